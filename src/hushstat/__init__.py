@@ -1,0 +1,1 @@
+"""Differentially private statistics, and truth discovery under local privacy."""

@@ -1,0 +1,3 @@
+from hushstat.cli import main
+
+main()

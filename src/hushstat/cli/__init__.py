@@ -1,0 +1,28 @@
+"""The `hushstat` command. Its modules import heavy libraries inside their functions, to start fast."""
+
+import sys
+
+import typer
+
+from hushstat.errors import HushstatError
+
+app = typer.Typer(
+    help="Publish private statistics, and find the truth in privately randomised crowd reports.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,  # they would print local variables, which hold private values
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _root() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="hushstat")
+    except HushstatError as error:
+        print(f"hushstat: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
