@@ -1,12 +1,16 @@
 """One question, however it was asked: by flags, in Python or in SQL."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
-from hushstat.query.expressions import Expression
-from hushstat.query.relations import Relation
+from hushstat.errors import InputError
+from hushstat.query.expressions import Expression, describe
+from hushstat.query.relations import Relation, is_public, require_single_row
 
 StatisticKind = Literal["count", "people", "sum", "mean", "mean_per_person", "std", "variance", "quantile"]
+
+MAX_KEYS = 32
+MAX_STATISTICS = 200
 
 
 @dataclass(frozen=True)
@@ -17,12 +21,38 @@ class Statistic:
     value: Expression | None = None
     quantile: float | None = None
 
+    def __post_init__(self) -> None:
+        if self.kind not in get_args(StatisticKind):
+            raise InputError(f"There is no statistic {self.kind!r}.")
+        if self.value is not None:
+            require_single_row(self.value, "A statistic")
+        elif self.kind not in ("count", "people"):
+            raise InputError(f"The statistic {self.kind} needs a column.")
+        if self.kind == "quantile" and not (self.quantile is not None and 0 < self.quantile < 1):
+            raise InputError(f"A quantile must lie between 0 and 1, such as 0.9, not {self.quantile}.")
+
+    @property
+    def name(self) -> str:
+        """The default name of its column in a result."""
+        prefix: str = self.kind
+        if self.quantile is not None:
+            prefix = "median" if self.quantile == 0.5 else f"q{self.quantile * 100:.10g}"
+        return prefix if self.value is None else f"{prefix}_{describe(self.value)}"
+
 
 @dataclass(frozen=True)
 class Query:
     relation: Relation
     keys: tuple[Expression, ...]
     statistics: tuple[Statistic, ...]
+
+    def __post_init__(self) -> None:
+        if is_public(self.relation):
+            raise InputError("This query reads only public tables. Ask about a private one.")
+        if len(self.keys) > MAX_KEYS or len(self.statistics) > MAX_STATISTICS:
+            raise InputError(f"A query may have {MAX_KEYS} keys and {MAX_STATISTICS} statistics. Split it.")
+        for key in self.keys:
+            require_single_row(key, "GROUP BY")
 
     @property
     def values(self) -> tuple[Expression, ...]:

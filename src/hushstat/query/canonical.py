@@ -1,0 +1,179 @@
+"""One spelling for each question, so that asking again is recognised however it is written."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from hashlib import sha256
+
+from hushstat.query.expressions import (
+    Call,
+    Column,
+    Expression,
+    Literal,
+    constant_text,
+    is_call,
+    joined,
+    replace_columns,
+    terms,
+)
+from hushstat.query.model import Query, Statistic
+from hushstat.query.names import Columns, Names
+from hushstat.query.relations import Filter, Join, Relation, Subquery, Table, sources, tables_in
+
+VERSION = 1
+_MIRRORED = {
+    "lt": "gt",
+    "le": "ge",
+    "gt": "lt",
+    "ge": "le",
+    "eq": "eq",
+    "ne": "ne",
+    "add": "add",
+    "mul": "mul",
+}
+
+
+def canonical(
+    query: Query, columns: Columns | None = None, identities: Mapping[str, str] | None = None
+) -> str:
+    """Text that two queries share only if they ask the same of the same tables.
+
+    The name of a lone table is left out, so the caller must say which source it is. Where there are
+    several, each appears by its entry in `identities`, or else by its name. `columns` lets a column of a
+    join be recognised with or without its table.
+    """
+    spelling = _Spelling(query, columns, identities)
+    keys, statistics = sorted(set(spelling.keys)), sorted(set(spelling.statistics))
+    relation = spelling.relation(spelling.query.relation)
+    return f"v{VERSION} from {relation} by [{','.join(keys)}] ask [{','.join(statistics)}]"
+
+
+def normalise(query: Query, columns: Columns | None = None) -> Query:
+    """The same query with each key and statistic once, in canonical order."""
+    spelling = _Spelling(query, columns)
+    keys = dict(zip(spelling.keys, query.keys, strict=True))
+    shared: dict[str, Expression] = {}
+    statistics = {}
+    for text, value, statistic in zip(spelling.statistics, spelling.values, query.statistics, strict=True):
+        statistics[text] = replace(
+            statistic, value=statistic.value and shared.setdefault(value, statistic.value)
+        )
+    return Query(
+        query.relation,
+        tuple(keys[text] for text in sorted(keys)),
+        tuple(statistics[text] for text in sorted(statistics)),
+    )
+
+
+def positions(query: Query, columns: Columns | None = None) -> tuple[list[int], list[int]]:
+    """Where each of the query's keys, and each of its statistics, stands in `normalise(query)`."""
+    spelling = _Spelling(query, columns)
+    keys, statistics = sorted(set(spelling.keys)), sorted(set(spelling.statistics))
+    return [keys.index(k) for k in spelling.keys], [statistics.index(s) for s in spelling.statistics]
+
+
+def spelled(expression: Expression) -> str:
+    """Text that two expressions over one relation share only if they mean the same."""
+    if isinstance(expression, Column):
+        return json.dumps([expression.table and expression.table.casefold(), expression.name.casefold()])
+    if isinstance(expression, Literal):
+        return f"{expression.kind}:{json.dumps(constant_text(expression.value))}"
+    function, arguments = expression.function, list(expression.arguments)
+    if function == "not" and isinstance(inner := arguments[0], Call) and is_call(inner, "eq", "ne"):
+        function, arguments = "ne" if inner.function == "eq" else "eq", list(inner.arguments)
+    if function in ("and", "or"):
+        parts = sorted({spelled(term) for term in terms(expression, function)})
+    else:
+        parts = [spelled(argument) for argument in arguments]
+    if function == "in":
+        parts[1:] = sorted(set(parts[1:]))
+        function = "eq" if len(parts) == 2 else function
+    if function in _MIRRORED and parts[0] > parts[1]:
+        function, parts = _MIRRORED[function], parts[::-1]
+    return f"{function}({','.join(parts)})"
+
+
+class _Spelling:
+    def __init__(self, query: Query, columns: Columns | None, identities: Mapping[str, str] | None = None):
+        self.names = Names(columns)
+        self.query = self._without_projections(self.names.query(query))
+        used = {table.name for table in tables_in(query.relation)}
+        self.identities = {name: (identities or {}).get(name, name) if len(used) > 1 else "" for name in used}
+        self.definitions: dict[tuple[int, str], str] = {}
+        relation = self.query.relation
+        self.keys = [self.expression(key, relation) for key in self.query.keys]
+        self.values = [self.expression(s.value, relation) if s.value else "" for s in self.query.statistics]
+        self.statistics = [
+            f"{s.kind}({value};{'' if s.quantile is None else float(s.quantile)})"
+            for s, value in zip(self.query.statistics, self.values, strict=True)
+        ]
+
+    def _without_projections(self, query: Query) -> Query:
+        """Naming columns in a subquery changes nothing, so put their definitions in their place."""
+        conditions, source = _filters(query.relation)
+        if not isinstance(source, Subquery) or source.group_by is not None:
+            return query
+
+        def inline(expression: Expression) -> Expression:
+            return replace_columns(expression, lambda column: self.names.definition(source, column.name))
+
+        relation = Filter(source.source, inline(joined("and", *conditions))) if conditions else source.source
+        statistics = tuple(
+            Statistic(s.kind, s.value and inline(s.value), s.quantile) for s in query.statistics
+        )
+        return self._without_projections(Query(relation, tuple(map(inline, query.keys)), statistics))
+
+    def expression(self, expression: Expression, relation: Relation) -> str:
+        """Tables go by their position, and a subquery's columns by what they compute."""
+        places = {source.label.casefold(): (i, source) for i, source in enumerate(sources(relation))}
+
+        def anonymous(column: Column) -> Column:
+            if column.table is None:
+                return Column(column.name, "any of " + self._named_outputs(column.name, relation))
+            position, source = places[column.table.casefold()]
+            if isinstance(source, Table):
+                return Column(column.name, str(position))
+            return Column(self._definition(source, column.name), f"{position} computes")
+
+        return spelled(replace_columns(expression, anonymous))
+
+    def _definition(self, subquery: Subquery, name: str) -> str:
+        key = (id(subquery), name.casefold())
+        if key not in self.definitions:
+            text = self.expression(self.names.definition(subquery, name), subquery.source)
+            self.definitions[key] = sha256(text.encode()).hexdigest()
+        return self.definitions[key]
+
+    def _named_outputs(self, name: str, relation: Relation) -> str:
+        """What a column of unknown table would be in each subquery that may hold it."""
+        return ",".join(
+            f"{i}:{self._definition(source, name)}"
+            for i, source in enumerate(sources(relation))
+            if isinstance(source, Subquery) and self.names.offers(source, name) is not False
+        )
+
+    def relation(self, relation: Relation) -> str:
+        if isinstance(relation, Table):
+            person = relation.person and relation.person.casefold()
+            return f"table{json.dumps([self.identities[relation.name], person, relation.public])}"
+        if isinstance(relation, Filter):
+            conditions, source = _filters(relation)
+            return f"filter({self.relation(source)};{self._conditions(conditions, source)})"
+        if isinstance(relation, Join):
+            condition = self._conditions(terms(relation.condition), relation)
+            return f"{relation.how}_join({self.relation(relation.left)};{self.relation(relation.right)};{condition})"
+        if relation.group_by is None:
+            return f"select({self.relation(relation.source)})"
+        keys = sorted({self.expression(key, relation.source) for key in relation.group_by})
+        return f"group({self.relation(relation.source)};{','.join(keys)})"
+
+    def _conditions(self, conditions: list[Expression], relation: Relation) -> str:
+        return ",".join(sorted({self.expression(c, relation) for c in conditions}))
+
+
+def _filters(relation: Relation) -> tuple[list[Expression], Relation]:
+    conditions: list[Expression] = []
+    while isinstance(relation, Filter):
+        conditions += terms(relation.condition)
+        relation = relation.source
+    return conditions, relation

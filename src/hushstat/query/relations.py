@@ -1,0 +1,146 @@
+"""Where rows come from. Every private row belongs to one person, and depends on no one else's rows."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from hushstat.errors import InputError
+from hushstat.query.expressions import Expression, has_aggregate
+
+MAX_TABLES = 16
+MAX_NESTING = 48
+
+
+@dataclass(frozen=True)
+class Table:
+    """`person` is None where each row is one person, and in a public table, which is about nobody."""
+
+    name: str
+    person: str | None = None
+    public: bool = False
+    alias: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.public and self.person is not None:
+            raise InputError(f"The public table {self.name} cannot have a person column.")
+
+    @property
+    def label(self) -> str:
+        return self.alias or self.name
+
+
+@dataclass(frozen=True)
+class Filter:
+    source: "Relation"
+    condition: Expression
+
+    def __post_init__(self) -> None:
+        _check_size(self)
+        require_single_row(self.condition, "WHERE")
+
+
+@dataclass(frozen=True)
+class Join:
+    """Rows match where the `using` columns are equal on both sides and `condition` holds.
+
+    Two private sides must be matched on their person columns.
+    """
+
+    left: "Relation"
+    right: "Relation"
+    condition: Expression | None = None
+    how: Literal["inner", "left"] = "inner"
+    using: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        _check_size(self)
+        if self.how not in ("inner", "left"):
+            raise InputError(f"A join is 'inner' or 'left', not {self.how!r}.")
+        if self.how == "left" and is_public(self.left) and not is_public(self.right):
+            raise InputError(
+                "A left join from a public table makes rows that say nobody matched. Put the private table "
+                "first, and give the public keys as groups to get every one of them back."
+            )
+        if self.condition is None and not self.using:
+            raise InputError("A join needs columns to match on: write JOIN b ON a.x = b.x, or USING (x).")
+        if self.condition is not None:
+            require_single_row(self.condition, "ON")
+        if len(sources(self.right)) > 1:
+            raise InputError("Join one table at a time: a JOIN b ON ... JOIN c ON ...")
+        labels = [source.label.casefold() for source in sources(self)]
+        if labels[-1] in labels[:-1]:
+            raise InputError(f"Two joined tables are called {labels[-1]}. Give one of them an alias.")
+
+
+@dataclass(frozen=True)
+class Subquery:
+    """Named columns computed from each row, or from each group when `group_by` is given.
+
+    Over private rows `group_by` must include the person column, so that no group spans two people.
+    """
+
+    source: "Relation"
+    outputs: tuple[tuple[str, Expression], ...]
+    group_by: tuple[Expression, ...] | None = None
+    label: str = "subquery"
+    keeps_columns: bool = False  # as SELECT *: the columns of the source stay, unless an output hides them
+
+    def __post_init__(self) -> None:
+        _check_size(self)
+        names = [name.casefold() for name, _ in self.outputs]
+        if len(set(names)) < len(names):
+            raise InputError("Two columns of a subquery have the same name. Rename one with AS.")
+        for key in self.group_by or ():
+            require_single_row(key, "GROUP BY")
+        if self.group_by is None and any(has_aggregate(e) for _, e in self.outputs):
+            raise InputError(
+                "A subquery cannot aggregate across people. Add GROUP BY with the person column."
+            )
+        if self.group_by is not None and self.keeps_columns:
+            raise InputError("A grouped subquery cannot select *. Name its keys and aggregates.")
+
+    def output(self, name: str) -> Expression | None:
+        return next((e for n, e in self.outputs if n.casefold() == name.casefold()), None)
+
+
+Relation: TypeAlias = Table | Filter | Join | Subquery
+Source: TypeAlias = Table | Subquery
+
+
+def require_single_row(expression: Expression, place: str) -> None:
+    if has_aggregate(expression):
+        raise InputError(f"{place} cannot hold an aggregate. Compute it in a subquery grouped by the person.")
+
+
+def _inputs(relation: Relation) -> tuple[Relation, ...]:
+    if isinstance(relation, Table):
+        return ()
+    return (relation.left, relation.right) if isinstance(relation, Join) else (relation.source,)
+
+
+def _nesting(relation: Relation) -> int:
+    return 1 + max(map(_nesting, _inputs(relation)), default=0)
+
+
+def _check_size(relation: Relation) -> None:
+    if _nesting(relation) > MAX_NESTING or len(tables_in(relation)) > MAX_TABLES:
+        raise InputError(
+            f"A query may read {MAX_TABLES} tables through {MAX_NESTING} steps. Write a simpler one."
+        )
+
+
+def tables_in(relation: Relation) -> list[Table]:
+    """Every use of a table, from left to right, inside subqueries too."""
+    if isinstance(relation, Table):
+        return [relation]
+    return [table for inner in _inputs(relation) for table in tables_in(inner)]
+
+
+def sources(relation: Relation) -> list[Source]:
+    """The tables and subqueries whose columns an expression over this relation can name."""
+    if isinstance(relation, Table | Subquery):
+        return [relation]
+    return [source for inner in _inputs(relation) for source in sources(inner)]
+
+
+def is_public(relation: Relation) -> bool:
+    return all(table.public for table in tables_in(relation))
