@@ -1,0 +1,150 @@
+"""Private, durable, versioned SQLite files. One that cannot be trusted is refused, never reset."""
+
+import os
+import sqlite3
+import threading
+import zlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from pathlib import Path
+
+from hushstat.errors import LedgerError
+
+LOCK_WAIT_SECONDS = 60
+_KEEP = "It was left as it is; restore it from a backup."
+
+
+def ledger_path() -> Path:
+    if named := os.environ.get("HUSHSTAT_LEDGER"):
+        return Path(named).expanduser().absolute()
+    from platformdirs import user_data_path
+
+    return user_data_path("hushstat", appauthor=False) / "ledger.sqlite"
+
+
+def state_folder() -> Path:
+    """Where other state lives: beside the ledger, so that HUSHSTAT_LEDGER moves all of it."""
+    return ledger_path().parent
+
+
+class Store:
+    """An open file. Threads may share it and take turns; a forked child must open its own."""
+
+    def __init__(self, path: Path, name: str, created: bool) -> None:
+        self.path, self.name, self.created = path, name, created
+        self._turn = threading.RLock()
+        self._db = sqlite3.connect(
+            f"{path.as_uri()}?mode=rw",
+            uri=True,
+            timeout=LOCK_WAIT_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+        )
+        self._db.row_factory = sqlite3.Row
+
+    def read(self) -> AbstractContextManager[sqlite3.Connection]:
+        """A consistent view, which does not block writers."""
+        return self._transaction("BEGIN", "read")
+
+    def write(self) -> AbstractContextManager[sqlite3.Connection]:
+        """One writer at a time. All of the block is on disk when it ends, or none of it if it raises."""
+        return self._transaction("BEGIN IMMEDIATE", "write to")
+
+    def close(self) -> None:
+        with self._turn:
+            self._db.close()
+
+    def __enter__(self) -> "Store":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def _transaction(self, begin: str, verb: str) -> Iterator[sqlite3.Connection]:
+        with self._turn, _explained(verb, self.name, self.path):
+            self._db.execute(begin)
+            try:
+                yield self._db
+                self._db.commit()
+            finally:
+                self._db.rollback()
+
+    def _check(self, version: int) -> None:
+        db, what = self._db, f"The {self.name} at {self.path}"
+        db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA foreign_keys = ON")
+        if db.execute("PRAGMA page_count").fetchone()[0] == 0:
+            raise LedgerError(f"{what} has been emptied. {_KEEP}")
+        if db.execute("PRAGMA application_id").fetchone()[0] != _application_id(self.name):
+            raise LedgerError(f"{self.path} is not a hushstat {self.name}. Name another file.")
+        found = db.execute("PRAGMA user_version").fetchone()[0]
+        if found > version:
+            raise LedgerError(f"{what} has format {found}, newer than format {version}. Upgrade hushstat.")
+        if found != version:
+            raise LedgerError(f"{what} has the unknown format {found}. {_KEEP}")
+
+
+def open_store(path: str | os.PathLike[str], *, name: str, version: int, schema: str) -> Store:
+    """Open the file, creating it from the SQL script `schema` if there is none.
+
+    `name` says what it holds ("ledger"). It appears in messages and is stamped on the file for good.
+    """
+    path = Path(path).expanduser().absolute()
+    with _explained("open", name, path):
+        path = Path(os.path.realpath(path))
+        created = not path.exists() and _create(path, name, version, schema)
+        store = Store(path, name, created)
+        try:
+            store._check(version)
+        except BaseException:
+            store.close()
+            raise
+    return store
+
+
+def _create(path: Path, name: str, version: int, schema: str) -> bool:
+    """Build the file aside and link it into place: of racing creators one wins, and none sees half a file."""
+    log = Path(f"{path}-wal")
+    if log.exists() and not path.exists():  # SQLite would replay the old log into the new file
+        raise LedgerError(f"The {name} at {path} is gone but {log.name} remains. Restore one or remove both.")
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.urandom(8).hex()}")
+    draft.touch(mode=0o600, exist_ok=False)  # SQLite gives its side files the same mode
+    try:
+        with closing(sqlite3.connect(draft, isolation_level=None)) as db:
+            db.executescript(
+                f"BEGIN; PRAGMA application_id = {_application_id(name)}; PRAGMA user_version = {version};"
+                f"{schema}; COMMIT; PRAGMA journal_mode = WAL;"
+            )
+        os.link(draft, path)
+    except FileExistsError:
+        return False
+    finally:
+        draft.unlink()
+    with suppress(PermissionError):  # Windows cannot open a folder, and has no need to
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+    return True
+
+
+def _application_id(name: str) -> int:
+    return zlib.crc32(f"hushstat {name}".encode()) >> 1
+
+
+@contextmanager
+def _explained(verb: str, name: str, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+        raise  # about the caller's statement, not the file
+    except (sqlite3.OperationalError, OSError) as error:
+        raise LedgerError(
+            f"Cannot {verb} the {name} at {path}: {error}. "
+            "Check that the disk has space and that the file and its folder are writable."
+        ) from error
+    except sqlite3.DatabaseError as error:
+        raise LedgerError(f"The {name} at {path} is damaged: {error}. {_KEEP}") from error
