@@ -1,0 +1,56 @@
+"""What every method takes and returns."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from hushstat.crowd.arrays import Floats, Ints, Mask
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Who reported on what: one entry per report. Every worker has a report; a task may have none."""
+
+    worker: Ints
+    task: Ints
+    workers: int
+    tasks: int
+
+    @cached_property
+    def per_worker(self) -> Ints:
+        return np.bincount(self.worker, minlength=self.workers)
+
+    @cached_property
+    def per_task(self) -> Ints:
+        return np.bincount(self.task, minlength=self.tasks)
+
+    def worker_sums(self, values: Floats) -> Floats:
+        return np.bincount(self.worker, values, self.workers)
+
+    def task_sums(self, values: Floats) -> Floats:
+        return np.bincount(self.task, values, self.tasks)
+
+    def task_means(self, values: Floats, weights: Floats) -> Floats:
+        return self.task_sums(values * weights) / np.maximum(self.task_sums(weights), 1e-300)
+
+    def task_medians(self, values: Floats) -> tuple[Floats, Floats]:
+        """The two middle values of each task, which are the same one when its count is odd."""
+        order = np.argsort(values)
+        ordered = values[order[np.argsort(self.task[order], kind="stable")]]
+        starts = np.cumsum(self.per_task) - self.per_task
+        lower, upper = starts + (self.per_task - 1) // 2, starts + self.per_task // 2
+        return ordered.take(lower, mode="clip"), ordered.take(upper, mode="clip")
+
+    def select(self, keep: Mask) -> "Graph":
+        return Graph(self.worker[keep], self.task[keep], self.workers, self.tasks)
+
+
+@dataclass
+class Estimate:
+    """Columns of figures by task (`truth` first) and by worker (`quality` first, from 0 to 1)."""
+
+    tasks: dict[str, Floats]
+    workers: dict[str, Floats]
+    dropped: Mask | None = None  # by report
+    notes: list[str] = field(default_factory=list)
