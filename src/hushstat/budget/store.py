@@ -5,8 +5,9 @@ import sqlite3
 import threading
 import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
+from weakref import WeakSet
 
 from hushstat.errors import LedgerError
 
@@ -28,19 +29,14 @@ def state_folder() -> Path:
 
 
 class Store:
-    """An open file. Threads may share it and take turns; a forked child must open its own."""
+    """An open file. Threads may share it and take turns, and it may be carried across a fork."""
 
-    def __init__(self, path: Path, name: str, created: bool) -> None:
-        self.path, self.name, self.created = path, name, created
+    def __init__(self, path: Path, name: str, version: int, created: bool) -> None:
+        self.path, self.name, self.version, self.created = path, name, version, created
         self._turn = threading.RLock()
-        self._db = sqlite3.connect(
-            f"{path.as_uri()}?mode=rw",
-            uri=True,
-            timeout=LOCK_WAIT_SECONDS,
-            isolation_level=None,
-            check_same_thread=False,
-        )
-        self._db.row_factory = sqlite3.Row
+        self._db: sqlite3.Connection | None = None
+        with _registry_turn:
+            _stores.add(self)
 
     def read(self) -> AbstractContextManager[sqlite3.Connection]:
         """A consistent view, which does not block writers."""
@@ -52,7 +48,9 @@ class Store:
 
     def close(self) -> None:
         with self._turn:
-            self._db.close()
+            if self._db is not None:
+                self._db.close()
+                self._db = None
 
     def __enter__(self) -> "Store":
         return self
@@ -62,16 +60,34 @@ class Store:
 
     @contextmanager
     def _transaction(self, begin: str, verb: str) -> Iterator[sqlite3.Connection]:
-        with self._turn, _explained(verb, self.name, self.path):
-            self._db.execute(begin)
+        with self._turn, explained(verb, self.name, self.path):
+            db = self._connection()
+            db.execute(begin)
             try:
-                yield self._db
-                self._db.commit()
+                yield db
+                db.commit()
             finally:
-                self._db.rollback()
+                db.rollback()
 
-    def _check(self, version: int) -> None:
-        db, what = self._db, f"The {self.name} at {self.path}"
+    def _connection(self) -> sqlite3.Connection:
+        if self._db is None:
+            self._db = sqlite3.connect(
+                f"{self.path.as_uri()}?mode=rw",
+                uri=True,
+                timeout=LOCK_WAIT_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
+            )
+            self._db.row_factory = sqlite3.Row
+            try:
+                self._check(self._db)
+            except BaseException:
+                self.close()
+                raise
+        return self._db
+
+    def _check(self, db: sqlite3.Connection) -> None:
+        version, what = self.version, f"The {self.name} at {self.path}"
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA foreign_keys = ON")
         if db.execute("PRAGMA page_count").fetchone()[0] == 0:
@@ -85,21 +101,43 @@ class Store:
             raise LedgerError(f"{what} has the unknown format {found}. {_KEEP}")
 
 
+_stores: WeakSet[Store] = WeakSet()
+_registry_turn = threading.RLock()
+_paused: list[Store] = []
+
+
+def _pause_for_fork() -> None:
+    """A child that inherits a connection believes it holds locks that it does not, and can lose writes."""
+    _registry_turn.acquire()
+    for store in list(_stores):
+        store._turn.acquire()
+        _paused.append(store)
+        store.close()
+
+
+def _resume_after_fork() -> None:
+    while _paused:
+        _paused.pop()._turn.release()
+    _registry_turn.release()
+
+
+os.register_at_fork(
+    before=_pause_for_fork, after_in_parent=_resume_after_fork, after_in_child=_resume_after_fork
+)
+
+
 def open_store(path: str | os.PathLike[str], *, name: str, version: int, schema: str) -> Store:
     """Open the file, creating it from the SQL script `schema` if there is none.
 
     `name` says what it holds ("ledger"). It appears in messages and is stamped on the file for good.
     """
     path = Path(path).expanduser().absolute()
-    with _explained("open", name, path):
+    with explained("open", name, path):
         path = Path(os.path.realpath(path))
         created = not path.exists() and _create(path, name, version, schema)
-        store = Store(path, name, created)
-        try:
-            store._check(version)
-        except BaseException:
-            store.close()
-            raise
+        store = Store(path, name, version, created)
+        with store._turn:
+            store._connection()
     return store
 
 
@@ -122,12 +160,11 @@ def _create(path: Path, name: str, version: int, schema: str) -> bool:
         return False
     finally:
         draft.unlink()
-    with suppress(PermissionError):  # Windows cannot open a folder, and has no need to
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
     return True
 
 
@@ -136,7 +173,7 @@ def _application_id(name: str) -> int:
 
 
 @contextmanager
-def _explained(verb: str, name: str, path: Path) -> Iterator[None]:
+def explained(verb: str, name: str, path: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.IntegrityError, sqlite3.ProgrammingError):

@@ -1,0 +1,70 @@
+"""The ledger's stored format."""
+
+import re
+import zlib
+from datetime import UTC, datetime
+from fractions import Fraction
+
+from hushstat.budget.balance import Balance
+from hushstat.budget.cost import Cost
+from hushstat.errors import InputError, LedgerError
+
+VERSION = 1
+SCHEMA = """
+CREATE TABLE budgets (
+    name TEXT PRIMARY KEY, balance BLOB NOT NULL, releases INTEGER NOT NULL DEFAULT 0);
+CREATE TABLE sources (
+    name TEXT PRIMARY KEY, budget TEXT NOT NULL REFERENCES budgets);
+CREATE TABLE analysts (
+    name TEXT PRIMARY KEY, budget TEXT NOT NULL REFERENCES budgets, token_hash BLOB NOT NULL UNIQUE,
+    created TEXT NOT NULL, revoked TEXT, balance BLOB NOT NULL);
+CREATE TABLE charges (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, budget TEXT NOT NULL REFERENCES budgets, created TEXT NOT NULL,
+    epsilon TEXT NOT NULL, delta TEXT NOT NULL, description TEXT NOT NULL, balance_after BLOB NOT NULL,
+    analyst TEXT REFERENCES analysts);
+CREATE INDEX charges_by_budget ON charges (budget);
+CREATE TABLE results (
+    id INTEGER PRIMARY KEY REFERENCES charges, replay_key TEXT UNIQUE, payload BLOB NOT NULL);
+CREATE TABLE questions (
+    analyst TEXT NOT NULL REFERENCES analysts, charge INTEGER NOT NULL REFERENCES charges,
+    asked TEXT NOT NULL, replayed INTEGER NOT NULL);
+CREATE INDEX questions_by_analyst ON questions (analyst);
+CREATE TABLE versions (
+    name TEXT NOT NULL, version TEXT NOT NULL, fingerprint TEXT NOT NULL, PRIMARY KEY (name, version))
+"""
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def check_name(name: str, of: str) -> None:
+    if not re.fullmatch(r"\w[\w.@-]{0,63}", name):
+        raise InputError(
+            f"The name of {of} has 1 to 64 letters, digits and . _ - @, and starts with a letter or digit; "
+            f"got {name!r:.80}."
+        )
+
+
+def sealed(content: bytes) -> bytes:
+    """With a checksum: SQLite notices damage to its own structure, but not a changed digit in a value."""
+    return zlib.crc32(content).to_bytes(4) + content
+
+
+def unsealed(stored: bytes) -> bytes:
+    if not isinstance(stored, bytes) or zlib.crc32(content := stored[4:]).to_bytes(4) != stored[:4]:
+        raise LedgerError("The ledger is damaged: a record fails its checksum. Restore it from a backup.")
+    return content
+
+
+def encode_balance(balance: Balance) -> bytes:
+    limits = (balance.total.epsilon, balance.total.delta, balance.limit, balance.delta_limit)
+    return sealed(
+        " ".join(map(str, (balance.accounting, *limits, balance.used, balance.delta_used))).encode()
+    )
+
+
+def decode_balance(stored: bytes) -> Balance:
+    accounting, *amounts = unsealed(stored).decode().split()
+    epsilon, delta, *rest = map(Fraction, amounts)
+    return Balance("zcdp" if accounting == "zcdp" else "sum", Cost(epsilon, delta), *rest)
