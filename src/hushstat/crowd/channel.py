@@ -36,17 +36,17 @@ class Channel:
         table = _integer_table(weights)
         totals = {sum(row) for row in table.tolist()}  # Python integers cannot wrap
         if len(totals) != 1:
-            raise InputError("the channel is not private: its rows do not all have the same sum")
+            raise InputError("The channel is not private: its rows do not all have the same sum.")
         self.total: int = totals.pop()
         if not 0 < self.total <= MAX_TOTAL:
-            raise InputError("each row of the channel must add up to between 1 and 2^53 - 1")
+            raise InputError("Each row of the channel must add up to between 1 and 2^53 - 1.")
         bound = exp_floor(micro_epsilon)
         extremes = zip(table.max(axis=0).tolist(), table.min(axis=0).tolist(), strict=True)
         for column, (largest, smallest) in enumerate(extremes):
             if smallest == 0 or largest * ONE > smallest * bound:
                 raise InputError(
-                    f"the channel is not private at epsilon {micro_epsilon / MICRO:g}: column {column} has "
-                    f"weights from {smallest} to {largest}"
+                    f"The channel is not private at epsilon {micro_epsilon / MICRO:g}: column {column} has "
+                    f"weights from {smallest} to {largest}."
                 )
         table.flags.writeable = False
         self.weights = table
@@ -60,7 +60,7 @@ class Channel:
         """Of the draws 0 .. total - 1, exactly weights[level, j] give column j."""
         rows, columns = self.weights.shape
         if len(levels) and not 0 <= levels.min() <= levels.max() < rows:
-            raise InputError(f"a level must be between 0 and {rows - 1}")
+            raise InputError(f"A level must be between 0 and {rows - 1}.")
         return np.searchsorted(self._ends, levels * self.total + draws, side="right") - levels * columns
 
     @property
@@ -73,9 +73,9 @@ def _integer_table(weights: ArrayLike) -> NDArray[np.int64]:
     try:
         table = np.array(weights)
     except ValueError:
-        raise InputError("the channel's rows must all have the same length") from None
+        raise InputError("The channel's rows must all have the same length.") from None
     if table.ndim != 2 or table.dtype.kind != "i" or (table < 0).any():
-        raise InputError("the channel must be a table of whole numbers, none of them negative")
+        raise InputError("The channel must be a table of whole numbers, none of them negative.")
     if not (2 <= table.shape[0] <= MAX_LEVELS and table.shape[1] <= MAX_COLUMNS):
-        raise InputError(f"the channel must have 2 to {MAX_LEVELS} rows and at most {MAX_COLUMNS} columns")
+        raise InputError(f"The channel must have 2 to {MAX_LEVELS} rows and at most {MAX_COLUMNS} columns.")
     return table.astype(np.int64)

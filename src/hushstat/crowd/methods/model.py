@@ -28,6 +28,9 @@ class Graph:
     def worker_sums(self, values: Floats) -> Floats:
         return np.bincount(self.worker, values, self.workers)
 
+    def worker_means(self, values: Floats) -> Floats:
+        return self.worker_sums(values) / np.maximum(self.per_worker, 1)
+
     def task_sums(self, values: Floats) -> Floats:
         return np.bincount(self.task, values, self.tasks)
 
@@ -54,3 +57,24 @@ class Estimate:
     workers: dict[str, Floats]
     dropped: Mask | None = None  # by report
     notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Numeric reports. Randomised ones are read on the campaign's scale from 0 to 1; clear ones are
+    standardised."""
+
+    graph: Graph
+    values: Floats
+    columns: Ints | None = None  # with the channel's probabilities, if the reports were randomised
+    channel: Floats | None = None
+    laplace_scale: float | None = None  # if the channel adds Laplace noise
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Reported labels by position. For clear ones the channel is the identity."""
+
+    graph: Graph
+    columns: Ints
+    channel: Floats

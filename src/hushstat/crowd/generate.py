@@ -1,0 +1,49 @@
+"""Made-up crowds with known truths, for planning and benchmarks. Nothing here is private, so seeds are fine."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hushstat.crowd.arrays import Floats, Ints
+from hushstat.crowd.methods.model import Graph
+
+TRUTH_SPREAD = 1 / 8  # standard deviations, as shares of the range
+WORKER_ERRORS = (0.01, 0.08)
+
+
+@dataclass(frozen=True)
+class Crowd:
+    """Readings and truths on the scale from 0 to 1, or labels by position. An unknown truth is NaN."""
+
+    graph: Graph
+    values: Floats
+    truths: Floats
+
+
+def generate(
+    workers: int, tasks: int, readings: int, *, labels: int | None = None, careless: float = 0.2, seed: int = 0
+) -> Crowd:
+    """Each worker reads `readings` tasks. The careless answer at random; the rest differ in precision."""
+    generator = np.random.default_rng(seed)
+    readings = min(readings, tasks)
+    worker = np.repeat(np.arange(workers), readings)
+    task = _distinct_tasks(generator, workers, tasks, readings)
+    guesses = (generator.permutation(workers) < careless * workers)[worker]
+    truths: Floats
+    if labels is None:
+        truths = np.clip(generator.normal(0.5, TRUTH_SPREAD, tasks), 0, 1)
+        errors = np.exp(generator.uniform(*np.log(WORKER_ERRORS), workers))
+        careful = np.clip(generator.normal(truths[task], errors[worker]), 0, 1)
+        values = np.where(guesses, generator.random(len(task)), careful)
+    else:
+        truths = generator.integers(labels, size=tasks).astype(np.float64)
+        guesses |= generator.random(len(task)) > generator.uniform(0.5, 1, workers)[worker]
+        values = np.where(guesses, generator.integers(labels, size=len(task)), truths[task])
+    return Crowd(Graph(worker, task, workers, tasks), values, truths)
+
+
+def _distinct_tasks(generator: np.random.Generator, workers: int, tasks: int, readings: int) -> Ints:
+    """Sorted draws, each raised by its position, never repeat. A random turn makes all tasks equally likely."""
+    draws = np.sort(generator.integers(tasks - readings + 1, size=(workers, readings)), axis=1)
+    turned = (draws + np.arange(readings) + generator.integers(tasks, size=(workers, 1))) % tasks
+    return generator.permutation(tasks)[turned.ravel()]
