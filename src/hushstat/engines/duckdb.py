@@ -1,0 +1,102 @@
+"""The embedded engine, for files and frames."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Self
+
+import duckdb
+import numpy as np
+from numpy.typing import NDArray
+from sqlglot import ErrorLevel, exp
+
+from hushstat.engines.connection import Connection
+from hushstat.engines.readers import open_source
+from hushstat.engines.source import OpenTable
+from hushstat.errors import InputError
+from hushstat.files.binding import packed, quoted, unpacked
+from hushstat.files.options import ReadOptions
+from hushstat.kinds import Kind
+
+_TYPE_OF_KIND = {
+    Kind.TEXT: "VARCHAR",
+    Kind.INTEGER: "BIGINT",
+    Kind.NUMBER: "DOUBLE",
+    Kind.DATE: "DATE",
+    Kind.TIMESTAMP: "TIMESTAMP",
+    Kind.BOOLEAN: "BOOLEAN",
+}
+# NumPy would round wider integers and decimals to floats, and turn dates into times.
+_EXACT_IN_NUMPY = {"BIGINT", "INTEGER", "DOUBLE", "BOOLEAN", "VARCHAR"}
+
+
+class DuckDBSession:
+    dialect = "duckdb"
+
+    def __init__(self) -> None:
+        self.connection = Connection()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def open(
+        self, source: object, options: ReadOptions | None = None, wanted: Collection[str] | None = None
+    ) -> OpenTable:
+        """Text formats are scanned here, once, for the wanted columns. With none wanted only the header is."""
+        return open_source(self.connection, source, options or ReadOptions(), wanted)
+
+    def fetch(self, query: exp.Query) -> dict[str, NDArray[Any]]:
+        try:
+            with self.connection.working():
+                result = self.connection.database.execute(_sql(query))
+                types = {column[0]: str(column[1]) for column in result.description}
+                if set(types.values()) <= _EXACT_IN_NUMPY:
+                    return {name: _plain(values) for name, values in result.fetchnumpy().items()}
+                rows = result.fetchall()
+        except _READ_ERRORS:
+            raise _unreadable() from None
+        return {name: _array([row[i] for row in rows], types[name]) for i, name in enumerate(types)}
+
+    def keep(self, query: exp.Query) -> exp.Query:
+        try:
+            return exp.select("*").from_(self.connection.store(_sql(query)))
+        except _READ_ERRORS:
+            raise _unreadable() from None
+
+    def upload(self, columns: Mapping[str, tuple[Kind, Sequence[Any] | NDArray[Any]]]) -> exp.Query:
+        outputs = ", ".join(
+            f"{unpacked(_TYPE_OF_KIND[kind])} AS {quoted(name)}" for name, (kind, _) in columns.items()
+        )
+        lists = (packed(values) for _, values in columns.values())
+        return exp.select("*").from_(self.connection.store(f"SELECT {outputs}", *lists))
+
+    def close(self) -> None:
+        self.connection.close()
+
+
+_READ_ERRORS = (duckdb.IOException, duckdb.InvalidInputException)
+
+
+def _unreadable() -> InputError:
+    # DuckDB's own message may quote a value.
+    return InputError("The source is damaged or changed while it was read, or the temporary folder is full.")
+
+
+def _sql(query: exp.Query) -> str:
+    return query.sql("duckdb", unsupported_level=ErrorLevel.RAISE)
+
+
+def _plain(values: Any) -> NDArray[Any]:
+    data: NDArray[Any] = np.asarray(values)
+    nulls = getattr(values, "mask", np.False_)
+    if data.dtype == np.int64 and not nulls.any():
+        return data
+    data = data.astype(object)
+    data[nulls] = None
+    return data
+
+
+def _array(values: list[Any], sql_type: str) -> NDArray[Any]:
+    is_int64 = sql_type == "BIGINT" and None not in values
+    return np.fromiter(values, np.int64 if is_int64 else object, len(values))

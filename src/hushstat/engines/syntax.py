@@ -1,0 +1,78 @@
+"""Small pieces of SQL that mean the same on DuckDB, Spark and PostgreSQL, and cannot fail on a value.
+
+Functions are built as anonymous calls, so that SQLGlot prints them as they stand.
+"""
+
+import re
+from typing import TypeAlias
+
+from sqlglot import exp
+
+Sql: TypeAlias = exp.Expr
+
+# Tabs, line ends and Unicode's space separators.
+SPACES = "\t\n\r \u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+
+
+def node(value: Sql | str | float) -> Sql:
+    return value.copy() if isinstance(value, exp.Expr) else exp.convert(value)
+
+
+def call(name: str, *arguments: Sql | str | float) -> Sql:
+    return exp.Anonymous(this=name, expressions=[node(argument) for argument in arguments])
+
+
+def case(*branches: tuple[Sql, Sql | str | float], default: Sql | str | float | None = None) -> Sql:
+    ifs = [exp.If(this=node(condition), true=node(value)) for condition, value in branches]
+    return exp.Case(ifs=ifs, default=None if default is None else node(default))
+
+
+def cast(value: Sql | str | float, to: str) -> Sql:
+    return exp.Cast(this=node(value), to=exp.DataType.build(to))
+
+
+def try_cast(value: Sql, to: str, dialect: str) -> Sql:
+    """PostgreSQL has none: there the value must already be null unless it can be cast."""
+    if dialect == "postgres":
+        return cast(value, to)
+    return exp.TryCast(this=node(value), to=exp.DataType.build(to), safe=True)
+
+
+def is_null(value: Sql) -> Sql:
+    return value.is_(exp.null())
+
+
+def matches(text: Sql, pattern: str, dialect: str) -> Sql:
+    """Whether all of the text matches. Patterns keep to what RE2, Java and PostgreSQL share."""
+    name = "regexp_matches" if dialect == "duckdb" else "regexp_like"
+    return call(name, text, _whole(f"(?:{pattern})", dialect))
+
+
+def if_matches(text: Sql, pattern: str, dialect: str) -> Sql:
+    """The text, evaluated once, if all of it matches; otherwise something that `try_cast` makes null."""
+    whole = _whole(f"({pattern})", dialect)
+    return call("substring", text, whole) if dialect == "postgres" else call("regexp_extract", text, whole, 1)
+
+
+def rewrite(text: Sql, pattern: str, template: str, dialect: str) -> Sql:
+    """Rearranges a text that matches. The template names groups as $1."""
+    template = template if dialect == "spark" else template.replace("$", "\\")
+    return call("regexp_replace", text, _whole(pattern, dialect), template)
+
+
+def trimmed(text: Sql, dialect: str) -> Sql:
+    if dialect != "duckdb":
+        return call("btrim", text, SPACES)
+    # DuckDB's trim is several times slower with a list of characters; its own list lacks only these.
+    has_controls = exp.or_(*(call("contains", text, control) for control in "\t\n\r"))
+    return case((has_controls, call("trim", text, SPACES)), default=call("trim", text))
+
+
+def literally(text: str) -> str:
+    """A pattern for exactly this text."""
+    return re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", text)
+
+
+def _whole(pattern: str, dialect: str) -> str:
+    # Java's $ also matches before a last line break.
+    return f"^{pattern}" + (r"\z" if dialect == "spark" else "$")

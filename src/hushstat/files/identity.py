@@ -1,0 +1,79 @@
+"""What a source is called, and whether it has changed. Nothing heavy is imported: a replay must be quick."""
+
+import hashlib
+import os
+import pickle
+from collections.abc import Mapping
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from hushstat.errors import InputError
+from hushstat.files.paths import is_path, matching_files
+
+# Smaller files go by their content, so saving the same bytes again is no new version.
+_HASHED_BYTES = 16 << 20
+_PROCESS_SALT = os.urandom(32)
+
+
+def source_name(source: object) -> str | None:
+    """The same for a file, folder or pattern from any working folder and through links. None for a frame."""
+    return os.path.realpath(os.path.expanduser(source)) if is_path(source) else None
+
+
+def source_version(source: object) -> str:
+    """Changes with any matched file. A frame's version holds in this process only."""
+    if not is_path(source):
+        return _frame_version(source)
+    digest = hashlib.sha256()
+    try:
+        files = {path.resolve(): path.stat() for path in matching_files(source)}
+        is_small = sum(status.st_size for status in files.values()) <= _HASHED_BYTES
+        for path, status in files.items():
+            # The change time moves even when a tool puts the modification time back.
+            state = _content_hash(path) if is_small else (status.st_mtime_ns, status.st_ctime_ns)
+            digest.update(ascii((str(path), status.st_size, state)).encode())
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+    return digest.hexdigest()
+
+
+def library_of(frame: object) -> str:
+    """Names a frame's library, subclasses included, without importing any."""
+    packages = (kind.__module__.partition(".")[0] for kind in type(frame).__mro__)
+    return next((name for name in packages if name in ("pandas", "polars", "pyarrow")), "")
+
+
+def _content_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _frame_version(frame: Any) -> str:
+    digest = hashlib.sha256(_PROCESS_SALT)
+    library = library_of(frame)
+    if library == "polars" and hasattr(frame, "lazy"):
+        rows = frame.lazy().collect()
+        content: object = (str(rows.schema), rows.hash_rows().to_numpy() if rows.width else None)
+    elif library == "pandas" and hasattr(frame, "columns"):
+        # Column by column, since pandas regroups a frame's blocks as it pleases.
+        content = (frame.index.names, frame.index.array if frame.index.nlevels == 1 else list(frame.index))
+        content = (content, [(name, column.array) for name, column in frame.items()])
+    elif library == "pyarrow" or isinstance(frame, Mapping):
+        content = frame
+    else:
+        raise unknown_source(frame)
+    pickler = pickle.Pickler(SimpleNamespace(write=digest.update), protocol=5)
+    pickler.fast = True  # no memo, so equal values give equal bytes whether or not they are one object
+    try:
+        pickler.dump(content)
+    except (pickle.PicklingError, TypeError, AttributeError, ValueError):
+        return os.urandom(32).hex()  # what cannot be compared is never replayed
+    return digest.hexdigest()
+
+
+def unknown_source(source: object) -> InputError:
+    return InputError(
+        f"A {type(source).__name__} is not a table. Give a path, a pandas, Polars or Arrow table, or a "
+        "dict of columns."
+    )

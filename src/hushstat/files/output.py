@@ -1,0 +1,154 @@
+"""Results on their way out: to a file, a terminal, a pipe or a frame."""
+
+import csv
+import json
+import math
+import os
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO, TypeAlias
+
+from hushstat.errors import InputError
+from hushstat.files.cells import guard_formula
+from hushstat.files.extras import require
+from hushstat.files.paths import PathName, is_path, matching_files
+
+Columns: TypeAlias = Mapping[str, Any]  # each a list or an array
+
+TABLE_SUFFIXES = (".csv", ".parquet", ".json")
+FORMAT_VERSION = 1
+_ROWS_ON_A_TERMINAL = 1_000
+
+
+def check_writable(
+    path: PathName, inputs: Iterable[object] = (), suffixes: tuple[str, ...] = TABLE_SUFFIXES
+) -> None:
+    """Call it before anything is spent. `inputs` are the sources; frames and None among them are passed over."""
+    target = Path(path).expanduser()
+    if target.suffix.lower() not in suffixes:
+        raise InputError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
+    with _reported(path):
+        if target.exists():
+            if not target.is_file() or not os.access(target, os.W_OK):
+                raise InputError(f"Cannot write {path}: it is a folder or is read-only. Choose another name.")
+            local = (source for source in inputs if is_path(source) and "://" not in os.fspath(source))
+            if any(target.samefile(file) for source in local for file in matching_files(source)):
+                raise InputError(f"Cannot write {path}: it is one of the inputs. Choose another name.")
+        tempfile.TemporaryFile(dir=target.resolve().parent).close()
+
+
+@contextmanager
+def replacing(path: PathName) -> Iterator[Path]:
+    """A scratch file that takes the place of `path` once it is whole."""
+    target = Path(path).expanduser().resolve()
+    with _reported(path), tempfile.TemporaryDirectory(prefix=".hushstat-", dir=target.parent) as folder:
+        scratch = Path(folder, "partial")
+        yield scratch
+        with scratch.open("r+b") as file:
+            os.fsync(file.fileno())
+        if target.exists():
+            scratch.chmod(target.stat().st_mode)
+        scratch.replace(target)
+
+
+def write_table(columns: Columns, path: PathName, metadata: Mapping[str, Any] | None = None) -> None:
+    """Metadata stands beside `rows` in JSON and under the key `hushstat` in Parquet. CSV has no place for it."""
+    check_writable(path)
+    suffix = Path(path).suffix.lower()
+    about = {"format_version": FORMAT_VERSION, **(metadata or {})}
+    with replacing(path) as scratch:
+        if suffix == ".parquet":
+            from hushstat.files.parquet import write_parquet
+
+            write_parquet(columns, scratch, json.dumps(about, default=str))
+            return
+        with scratch.open("w", encoding="utf-8", newline="") as file:
+            if suffix == ".csv":
+                _write_csv(columns, file)
+            else:
+                _write_json(columns, file, about)
+
+
+def show_table(columns: Columns, file: TextIO | None = None) -> None:
+    """A table on a terminal, CSV in a pipe."""
+    file = file or sys.stdout
+    if not file.isatty():
+        _write_csv(columns, file)
+        return
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    def cell(value: object) -> Text:
+        text = "" if value is None else str(value)
+        return Text(text if text.isprintable() else repr(text)[1:-1])  # neither markup nor escape codes
+
+    lists = [_values(column[:_ROWS_ON_A_TERMINAL]) for column in columns.values()]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name, values in zip(columns, lists, strict=True):
+        table.add_column(cell(name), justify="left" if any(isinstance(v, str) for v in values) else "right")
+    for row in zip(*lists, strict=True):
+        table.add_row(*map(cell, row))
+    # Wider than any terminal, since a figure cut short would be a wrong figure.
+    Console(file=file, width=100_000).print(table)
+    if (hidden := max(map(len, columns.values()), default=0) - _ROWS_ON_A_TERMINAL) > 0:
+        print(f"... and {hidden:,} more rows. Use --out or a pipe to get them all.", file=file)
+
+
+def to_pandas(columns: Columns) -> Any:
+    return require("pandas", "frames").DataFrame(_for_frames(columns))
+
+
+def to_polars(columns: Columns) -> Any:
+    return require("polars", "frames").DataFrame(_for_frames(columns), strict=False, nan_to_null=True)
+
+
+def to_arrow(columns: Columns) -> Any:
+    return require("pyarrow", "frames").table(_for_frames(columns))
+
+
+def _for_frames(columns: Columns) -> dict[str, Any]:
+    return {
+        name: c if hasattr(c, "dtype") and c.dtype.kind in "iufb" else _values(c)
+        for name, c in columns.items()
+    }
+
+
+@contextmanager
+def _reported(path: PathName) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        reason = "its folder does not exist" if isinstance(error, FileNotFoundError) else error.strerror
+        raise InputError(f"Cannot write {path}: {reason or error}. Choose another place.") from None
+
+
+def _values(column: Any) -> list[Any]:
+    """Plain Python values, with None for NaN."""
+    values = column.tolist() if hasattr(column, "tolist") else column
+    return [value if value == value else None for value in values]
+
+
+def _write_csv(columns: Columns, file: TextIO) -> None:
+    def cells(column: Any) -> list[Any]:
+        values = _values(column)
+        guarded = {text: guard_formula(text) for text in set(values) if isinstance(text, str)}
+        return list(map(guarded.get, values, values)) if guarded else values
+
+    lists = [cells(column) for column in (columns.values())]
+    # Python quotes a carriage return only if it is part of the line ending.
+    has_return = any("\r" in v for values in lists for v in set(values) if isinstance(v, str))
+    writer = csv.writer(file, lineterminator="\r\n" if has_return else "\n")
+    writer.writerow(map(guard_formula, columns))
+    writer.writerows(zip(*lists, strict=True))
+
+
+def _write_json(columns: Columns, file: TextIO, about: Mapping[str, Any]) -> None:
+    # JSON has no infinity.
+    lists = [[str(v) if v in (math.inf, -math.inf) else v for v in _values(c)] for c in columns.values()]
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+    file.write(json.dumps({**about, "rows": rows}, ensure_ascii=False, default=str) + "\n")
