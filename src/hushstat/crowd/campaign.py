@@ -132,6 +132,21 @@ class Campaign:
         """Every report that the channel can produce, by column."""
         return tuple(f"{self.id}:{column}" for column in range(self.channel.weights.shape[1]))
 
+    def accepts(self, task: str) -> bool:
+        return self.tasks is None or task in self._task_set
+
+    def label_position(self, label: str) -> int:
+        """In any letter case. It is -1 if the campaign has no such label."""
+        return self._label_positions.get(label.casefold(), -1)
+
+    @cached_property
+    def _task_set(self) -> frozenset[str]:
+        return frozenset(self.tasks or ())
+
+    @cached_property
+    def _label_positions(self) -> dict[str, int]:
+        return {label.casefold(): position for position, label in enumerate(self.labels or ())}
+
     def levels(self, values: Floats) -> Ints:
         """The channel's row for each reading: a number's nearest level, or a label's position."""
         if self.scale is not None:

@@ -1,0 +1,73 @@
+"""Noise-aware weight and importance estimation, after Zhang et al., Journal of Software 36(7), 2025.
+
+docs/crowd-nwie.md gives the model, and says where and why this departs from the printed formulas.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hushstat.crowd.arrays import Floats
+from hushstat.crowd.methods.model import Estimate, Graph, Numbers
+from hushstat.crowd.methods.weighted import FLOOR, log_weights, medians, summarise
+
+CORNER = 0.3  # in widths: the Laplace term is rounded within this, since no worker is perfect
+PEAKS = np.sqrt(2 / np.pi)  # the height of the Gaussian density over the Laplace one
+MAX_ROUNDS = 30
+
+
+@dataclass(frozen=True)
+class Fit:
+    truths: Floats
+    weights: Floats  # by worker; exp(-weights) adds up to 1
+    importances: Floats  # by task; likewise
+    gaussian_share: float
+    width: float
+
+
+def nwie(data: Numbers) -> Estimate:
+    return estimate_from(data.graph, data.values, fit(data.graph, data.values, data.laplace_scale))
+
+
+def fit(graph: Graph, values: Floats, laplace_scale: float | None) -> Fit:
+    truths, share = medians(graph, values), 0.5
+    width = laplace_scale or _typical_residual(values - truths[graph.task])
+    reporting, reported = graph.per_worker > 0, graph.per_task > 0
+    weights, importances = np.zeros(graph.workers), np.ones(graph.tasks)
+    for _ in range(MAX_ROUNDS):
+        losses, pulls, gaussian = mixture((values - truths[graph.task]) / width, share)
+        weights[reporting] = log_weights(graph.worker_means(losses * importances[graph.task])[reporting])
+        by_report = weights[graph.worker]
+        importances[reported] = log_weights(graph.task_sums(losses * by_report)[reported] / graph.per_task[reported])
+        share = float(np.clip(gaussian.mean(), 0.02, 0.98))
+        before, truths = truths, graph.task_means(values, pulls * by_report)
+        if np.mean(np.abs(truths - before)) < 1e-4 * width:
+            break
+    return Fit(truths, weights, importances, share, width)
+
+
+def mixture(residuals: Floats, share: float) -> tuple[Floats, Floats, Floats]:
+    """For residuals in widths: the loss, its slope over the residual, and the chance of the Gaussian part.
+
+    The loss is the negative logarithm of the mixture's density, counted from its peak.
+    """
+    size = np.abs(residuals)
+    outer = np.maximum(size, CORNER)
+    laplace = (size**2 / outer + outer - CORNER) / 2
+    prior_odds = PEAKS * share / (1 - share)
+    odds = prior_odds * np.exp(np.maximum(laplace - size**2 / 2, -60))
+    gaussian = odds / (1 + odds)
+    return laplace - np.log1p(odds) + np.log1p(prior_odds), gaussian + (1 - gaussian) / outer, gaussian
+
+
+def estimate_from(graph: Graph, values: Floats, found: Fit) -> Estimate:
+    estimate = summarise(graph, values, found.truths, np.maximum(found.weights, FLOOR)[graph.worker])
+    estimate.tasks["importance"] = found.importances
+    estimate.workers["weight"] = found.weights
+    return estimate
+
+
+def _typical_residual(residuals: Floats) -> float:
+    """The Laplace width that fits the middle of the residuals, leaving out the medians' own zeros."""
+    sizes = np.abs(residuals[residuals != 0])
+    return max(float(np.median(sizes)) / np.log(2), FLOOR) if sizes.size else 1.0
