@@ -32,7 +32,7 @@ def create(db: Connection, name: str, budget: str, epsilon: Fraction, delta: Fra
         raise InputError(f"The token name {name!r} is taken, even if revoked. Choose another name.")
     shared = budgets.find_stored(db, budget).balance
     if delta is None:
-        delta = shared.total.delta * min(epsilon / shared.total.epsilon, 1)
+        delta = shared.total.delta * min(epsilon / shared.total.epsilon, Fraction(1))
     # The allowance accounts as its budget does, since a release under zCDP need not be epsilon-private.
     selection = delta * shared.delta_limit / shared.total.delta if shared.accounting == "zcdp" else None
     allowance = Balance.new(Cost(epsilon, delta), shared.accounting, selection)

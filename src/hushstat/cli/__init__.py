@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from hushstat.cli import budget, token
 from hushstat.errors import HushstatError
 
 app = typer.Typer(
@@ -13,6 +14,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, which hold private values
     rich_markup_mode=None,
 )
+app.add_typer(budget.app, name="budget")
+app.add_typer(token.app, name="token")
 
 
 @app.callback()

@@ -33,8 +33,8 @@ def _accepted(scale: Fraction, attempts: int) -> Integers:
     # x = whole * n + part has chance proportional to exp(-x / n), so m = x // d has exp(-m / scale).
     magnitudes = (wholes * n + parts) // d
     negative = random_bits(magnitudes.size)
-    values = magnitudes * (1 - 2 * negative.view(np.int8))
-    return values[~(negative & (magnitudes == 0))]  # zero would otherwise count twice
+    values = magnitudes * (1 - 2 * negative.astype(np.int64))
+    return np.compress(~(negative & (magnitudes == 0)), values)  # zero would otherwise count twice
 
 
 def tail(scale: Fraction, k: int) -> float:
