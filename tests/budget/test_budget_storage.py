@@ -87,6 +87,9 @@ def test_a_read_only_ledger_computes_nothing(locked):
         (lambda content: content[: len(content) // 2], "damaged"),
         (lambda content: content[:4096] + b"\xff" * (len(content) - 4096), "damaged"),
         (lambda content: content.replace(b"1/1000000 3 0", b"1/1000000 1 0"), "damaged"),
+        (lambda content: content.replace(b"balance_after", b"balance_aftex"), "damaged"),
+        (lambda content: content.replace(b"CREATE TABLE", b"CREATE T\xffBLE"), "damaged"),
+        (lambda content: content.replace(b"+00:00", b"+0x:00"), "damaged"),
         (lambda content: content.replace(b"answer", b"answex"), "damaged"),
     ],
 )

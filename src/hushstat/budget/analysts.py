@@ -10,7 +10,7 @@ from sqlite3 import Connection, Row
 from hushstat.budget import budgets
 from hushstat.budget.balance import Balance
 from hushstat.budget.cost import Cost
-from hushstat.budget.schema import check_name, decode_balance, encode_balance, now
+from hushstat.budget.schema import check_name, decode_balance, encode_balance, now, reading_record
 from hushstat.errors import BudgetExhausted, InputError
 
 
@@ -47,6 +47,7 @@ def _hash(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()
 
 
+@reading_record()
 def _analyst(row: Row) -> Analyst:
     created, revoked = datetime.fromisoformat(row["created"]), row["revoked"] is not None
     return Analyst(row["name"], row["budget"], decode_balance(row["balance"]), created, revoked)

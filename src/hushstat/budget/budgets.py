@@ -8,8 +8,8 @@ from sqlite3 import Connection
 
 from hushstat.budget.balance import Accounting, Balance
 from hushstat.budget.cost import Cost
-from hushstat.budget.schema import check_name, decode_balance, encode_balance
-from hushstat.errors import BudgetExhausted, InputError, LedgerError
+from hushstat.budget.schema import check_name, damaged, decode_balance, encode_balance
+from hushstat.errors import BudgetExhausted, InputError
 
 DEFAULT = "default"
 DEFAULT_TOTAL = Cost(Fraction(5), Fraction(1, 10**6))
@@ -50,7 +50,7 @@ def find(db: Connection, name: str) -> Budget:
     if row := db.execute("SELECT * FROM budgets WHERE name = ?", (name,)).fetchone():
         return Budget(name, decode_balance(row["balance"]), row["releases"])
     if db.execute("SELECT 1 FROM charges WHERE budget = ? LIMIT 1", (name,)).fetchone():
-        raise LedgerError(f"The ledger is damaged: the budget {name!r} is gone. Restore it from a backup.")
+        raise damaged(f"the budget {name!r} is gone")
     if name == DEFAULT:
         return _UNUSED_DEFAULT
     raise InputError(f"There is no budget {name!r}. Make it with: hushstat budget create {name} --epsilon E")

@@ -15,7 +15,7 @@ from hushstat.budget.balance import Balance
 from hushstat.budget.budgets import Budget
 from hushstat.budget.cost import Cost
 from hushstat.budget.releases import Charge, Question, StoredRelease
-from hushstat.budget.schema import SCHEMA, VERSION
+from hushstat.budget.schema import SCHEMA, VERSION, check_tables
 from hushstat.budget.store import ledger_path, open_store
 from hushstat.budget.turns import turn
 from hushstat.errors import InputError
@@ -41,6 +41,8 @@ class Ledger:
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self._store = open_store(path or ledger_path(), name="ledger", version=VERSION, schema=SCHEMA)
         self.path = self._store.path
+        with self._store.read() as db:
+            check_tables(db)
         if self._store.created:  # a new ledger means fresh budgets, which must never pass unnoticed
             print(f"Started a new privacy ledger at {self.path}", file=sys.stderr)
 

@@ -7,7 +7,7 @@ from sqlite3 import Connection, Row
 
 from hushstat.budget.balance import Balance
 from hushstat.budget.cost import Cost
-from hushstat.budget.schema import decode_balance, encode_balance, now, sealed, unsealed
+from hushstat.budget.schema import decode_balance, encode_balance, now, reading_record, sealed, unsealed
 from hushstat.errors import InputError
 
 _CHARGE = "charges.*, EXISTS (SELECT 1 FROM results WHERE results.id = charges.id) AS finished"
@@ -40,6 +40,7 @@ class Question:
     replayed: bool
 
 
+@reading_record()
 def _charge(row: Row) -> Charge:
     return Charge(
         id=row["id"],

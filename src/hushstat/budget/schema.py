@@ -2,14 +2,18 @@
 
 import re
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from fractions import Fraction
+from sqlite3 import Connection
 
 from hushstat.budget.balance import Balance
 from hushstat.budget.cost import Cost
 from hushstat.errors import InputError, LedgerError
 
 VERSION = 1
+# Its text is part of the format: opening a ledger compares it.
 SCHEMA = """
 CREATE TABLE budgets (
     name TEXT PRIMARY KEY, balance BLOB NOT NULL, releases INTEGER NOT NULL DEFAULT 0);
@@ -46,6 +50,24 @@ def check_name(name: str, of: str) -> None:
         )
 
 
+def damaged(symptom: str) -> LedgerError:
+    return LedgerError(f"The ledger is damaged: {symptom}. It was left as it is; restore it from a backup.")
+
+
+def check_tables(db: Connection) -> None:
+    stored = {row[0] for row in db.execute("SELECT CAST(sql AS BLOB) FROM sqlite_master")}
+    if any(statement.strip().encode() not in stored for statement in SCHEMA.split(";")):
+        raise damaged("its tables are not those of its format")
+
+
+@contextmanager
+def reading_record() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, ZeroDivisionError) as error:
+        raise damaged("a record cannot be read") from error
+
+
 def sealed(content: bytes) -> bytes:
     """With a checksum: SQLite notices damage to its own structure, but not a changed digit in a value."""
     return zlib.crc32(content).to_bytes(4) + content
@@ -53,7 +75,7 @@ def sealed(content: bytes) -> bytes:
 
 def unsealed(stored: bytes) -> bytes:
     if not isinstance(stored, bytes) or zlib.crc32(content := stored[4:]).to_bytes(4) != stored[:4]:
-        raise LedgerError("The ledger is damaged: a record fails its checksum. Restore it from a backup.")
+        raise damaged("a record fails its checksum")
     return content
 
 

@@ -81,6 +81,9 @@ class Store:
             self._db.row_factory = sqlite3.Row
             try:
                 self._check(self._db)
+            except UnicodeDecodeError as error:  # SQLite's own complaint quoted the damaged bytes
+                self.close()
+                raise sqlite3.DatabaseError("malformed database schema") from error
             except BaseException:
                 self.close()
                 raise
