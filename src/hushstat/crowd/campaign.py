@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from hushstat.crowd.mechanisms import build_table
 from hushstat.crowd.names import as_name, as_names, whole_number
 from hushstat.crowd.scale import Scale
 from hushstat.errors import InputError
+from hushstat.files.output import replacing
 
 FORMAT, VERSION = "hushstat-campaign", 1
 MAX_LABELS = 256
@@ -69,13 +69,17 @@ class Campaign:
         else:
             raise InputError("Give either --epsilon, for all of a worker's reports, or --epsilon-per-report.")
         if each > MAX_EPSILON_PER_REPORT * MICRO:
-            raise InputError(f"Epsilon per report can be at most {MAX_EPSILON_PER_REPORT:,}; 1 to 4 is usual.")
+            raise InputError(
+                f"Epsilon per report can be at most {MAX_EPSILON_PER_REPORT:,}; 1 to 4 is usual."
+            )
         mechanism, table = build_table(mechanism, each, count)
         self._set_channel(max_reports, each, mechanism, table.weights, table.values)
 
     def _set_subject(self, name: object, bounds: Any, log: bool, labels: object, tasks: object) -> None:
         if (bounds is None) == (labels is None) or (log and bounds is None):
-            raise InputError("Give either --range=LO:HI (with --log if wanted) for numbers, or --labels A,B,C.")
+            raise InputError(
+                "Give either --range=LO:HI (with --log if wanted) for numbers, or --labels A,B,C."
+            )
         self.name = as_name(name, "campaign name")
         self.scale = None if bounds is None else Scale.of(bounds, log)
         self.labels = None if labels is None else as_names(labels, "label", MAX_LABELS)
@@ -85,7 +89,9 @@ class Campaign:
         if self.tasks == ():
             raise InputError("The list of tasks is empty. Leave it out to accept any task.")
 
-    def _set_channel(self, reports: object, each: object, mechanism: object, weights: Any, values: Any) -> None:
+    def _set_channel(
+        self, reports: object, each: object, mechanism: object, weights: Any, values: Any
+    ) -> None:
         self.max_reports = whole_number(reports, "max_reports", MAX_REPORTS)
         self.micro_epsilon = whole_number(each, "micro_epsilon_per_report", MAX_EPSILON_PER_REPORT * MICRO)
         self.mechanism = as_name(mechanism, "mechanism")
@@ -170,10 +176,8 @@ class Campaign:
         return "{\n" + ",\n".join(lines) + "\n}\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        try:
-            Path(path).write_text(self.to_json(), encoding="utf-8")
-        except OSError as error:
-            raise InputError(f"Cannot write the campaign to {path}: {error.strerror}.") from None
+        with replacing(path) as scratch:
+            scratch.write_text(self.to_json(), encoding="utf-8")
 
     @classmethod
     def from_dict(cls, document: object) -> "Campaign":
@@ -195,7 +199,9 @@ class Campaign:
         except (TypeError, ValueError, OverflowError):
             raise InputError("The campaign has a field of the wrong type. Get a fresh copy.") from None
         if not unchanged:
-            raise InputError("The campaign was changed after it was made. Get a fresh copy, or make a new one.")
+            raise InputError(
+                "The campaign was changed after it was made. Get a fresh copy, or make a new one."
+            )
         return self
 
     @classmethod
@@ -205,7 +211,9 @@ class Campaign:
         try:
             document = json.loads(text)
         except (ValueError, RecursionError):
-            raise InputError("This is not a campaign: it is not JSON. Make one with `hushstat crowd new`.") from None
+            raise InputError(
+                "This is not a campaign: it is not JSON. Make one with `hushstat crowd new`."
+            ) from None
         return cls.from_dict(document)
 
     @classmethod

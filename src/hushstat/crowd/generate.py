@@ -21,7 +21,13 @@ class Crowd:
 
 
 def generate(
-    workers: int, tasks: int, readings: int, *, labels: int | None = None, careless: float = 0.2, seed: int = 0
+    workers: int,
+    tasks: int,
+    readings: int,
+    *,
+    labels: int | None = None,
+    careless: float = 0.2,
+    seed: int = 0,
 ) -> Crowd:
     """Each worker reads `readings` tasks. The careless answer at random; the rest differ in precision."""
     generator = np.random.default_rng(seed)

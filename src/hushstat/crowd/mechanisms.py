@@ -28,7 +28,9 @@ def build_table(mechanism: str, micro_epsilon: int, labels: int | None) -> tuple
     name = "square-wave" if name == "auto" else name
     if labels is None and name in FOR_NUMBERS:
         return name, FOR_NUMBERS[name](_levels(micro_epsilon), micro_epsilon)
-    kind, choices = ("numbers", ", ".join(FOR_NUMBERS)) if labels is None else ("labels", "randomised-response")
+    kind, choices = (
+        ("numbers", ", ".join(FOR_NUMBERS)) if labels is None else ("labels", "randomised-response")
+    )
     raise InputError(f"There is no mechanism {mechanism!r:.40} for {kind}. Choose from auto, {choices}.")
 
 

@@ -29,14 +29,18 @@ def reports_from_epsilon(micro_epsilon: int, labels: int | None) -> int:
     return max(1, round(micro_epsilon / MICRO / best_part))
 
 
-def reports_for_crowd(micro_epsilon: int, labels: int | None, mechanism: str, tasks: int, workers: int) -> int:
+def reports_for_crowd(
+    micro_epsilon: int, labels: int | None, mechanism: str, tasks: int, workers: int
+) -> int:
     """The fewest reports whose forecast is close to the best."""
     usual = reports_from_epsilon(micro_epsilon, labels)
     counts = {max(1, round(usual * factor)) for factor in (0.25, 0.5, 0.7, 1, 1.4, 2, 3, 4)}
     errors = {}
     for count in sorted({min(count, tasks, micro_epsilon) for count in counts}):
         weights = build_table(mechanism, micro_epsilon // count, labels)[1].weights
-        errors[count] = forecast(weights / weights[0].sum(), labels is not None, workers * count / tasks).error
+        errors[count] = forecast(
+            weights / weights[0].sum(), labels is not None, workers * count / tasks
+        ).error
     return min(count for count, error in errors.items() if error <= 1.03 * min(errors.values()) + 1e-6)
 
 

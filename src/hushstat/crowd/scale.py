@@ -31,6 +31,9 @@ class Scale:
             raise InputError(f"The range {low!r}:{high!r} is too narrow to divide into levels. Widen it.")
         return cls(low, high, bool(log))
 
+    def __str__(self) -> str:
+        return f"the {'log ' * self.log}range {self.low:g}:{self.high:g}"
+
     @property
     def span(self) -> float:
         """The width of the range: in powers of ten on a log scale."""

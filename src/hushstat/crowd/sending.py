@@ -65,7 +65,11 @@ def send(campaign: Campaign, readings: Readings, max_epsilon: Amount, state: Sta
             )
         columns[chosen] = campaign.channel.sample(campaign.levels(values[chosen]))
         fresh = np.empty(len(chosen), ENTRY)
-        fresh["key"], fresh["value"], fresh["column"] = keys[readings.item[chosen]], values[chosen], columns[chosen]
+        fresh["key"], fresh["value"], fresh["column"] = (
+            keys[readings.item[chosen]],
+            values[chosen],
+            columns[chosen],
+        )
         kept = added[history.worker] > 0
         file.save(
             readings.workers,
@@ -108,7 +112,10 @@ def _stored_columns(readings: Readings, keys: Ints, history: History) -> Ints:
     found, entries = stored[nearest] == wanted, history.entries.take(nearest)
     changed = np.flatnonzero(found & (entries["value"] != readings.values))
     if changed.size:
-        worker, item = readings.workers[readings.worker[changed[0]]], readings.items[readings.item[changed[0]]]
+        worker, item = (
+            readings.workers[readings.worker[changed[0]]],
+            readings.items[readings.item[changed[0]]],
+        )
         raise InputError(
             f"Worker {worker!r:.60} already reported on {describe(item)}, and the reading has changed since. "
             "Restore it, give the new reading its own `round`, or start a campaign with another name."

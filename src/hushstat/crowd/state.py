@@ -71,7 +71,9 @@ class State:
             else:
                 spent[position] += cost
         sizes = np.array([len(blob) // ENTRY.itemsize for blob in blobs], np.int64)
-        return History(np.repeat(np.array(owners, np.int64), sizes), np.frombuffer(b"".join(blobs), ENTRY), spent)
+        return History(
+            np.repeat(np.array(owners, np.int64), sizes), np.frombuffer(b"".join(blobs), ENTRY), spent
+        )
 
     def save(self, workers: Sequence[str], campaign: str, each: int, worker: Ints, entries: Entries) -> None:
         """Replace the records of the workers that appear in `worker`. Every entry costs `each`."""

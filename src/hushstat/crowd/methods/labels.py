@@ -13,7 +13,7 @@ MAX_ROUNDS = 100
 SETTLED = 1e-4  # the mean change in a task's probabilities
 MAX_CELLS = 200_000_000
 SKILL_REPORTS = 4  # how many clear reports it takes for a worker's skill to count as much as the crowd's
-CONFUSION_REPORTS = 2  # the same for their own confusions, per label
+CONFUSION_REPORTS = 1  # the same for their own confusions, per label
 
 
 class Votes:
@@ -25,7 +25,9 @@ class Votes:
         if (len(answers) + data.graph.tasks) * self.labels > MAX_CELLS:
             raise InputError("There are too many labels for this many workers and tasks. Split the tasks up.")
         self.worker, self.label = np.divmod(answers, self.labels)
-        self.table = csr_array((np.ones(len(positions)), (data.graph.task, positions)), (data.graph.tasks, len(answers)))
+        self.table = csr_array(
+            (np.ones(len(positions)), (data.graph.task, positions)), (data.graph.tasks, len(answers))
+        )
         self.by_worker = _adder(self.worker, data.graph.workers)
         self.by_label = _adder(self.label, self.labels)
 

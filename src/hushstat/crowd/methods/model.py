@@ -1,7 +1,9 @@
 """What every method takes and returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +47,7 @@ class Graph:
         lower, upper = starts + (self.per_task - 1) // 2, starts + self.per_task // 2
         return ordered.take(lower, mode="clip"), ordered.take(upper, mode="clip")
 
-    def select(self, keep: Mask) -> "Graph":
+    def select(self, keep: Mask | Ints) -> "Graph":
         return Graph(self.worker[keep], self.task[keep], self.workers, self.tasks)
 
 
@@ -53,10 +55,16 @@ class Graph:
 class Estimate:
     """Columns of figures by task (`truth` first) and by worker (`quality` first, from 0 to 1)."""
 
-    tasks: dict[str, Floats]
-    workers: dict[str, Floats]
+    tasks: dict[str, Any]
+    workers: dict[str, Any]
     dropped: Mask | None = None  # by report
     notes: list[str] = field(default_factory=list)
+
+    def convert(self, truths: Callable[[Floats], Floats], error_unit: float) -> None:
+        """Put an estimate of numbers on another scale."""
+        for name in ("truth", "truth_low", "truth_high"):
+            self.tasks[name] = truths(self.tasks[name])
+        self.workers["error"] = self.workers["error"] * error_unit
 
 
 @dataclass(frozen=True)

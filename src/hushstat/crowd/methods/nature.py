@@ -28,7 +28,9 @@ def nature(data: Numbers) -> Estimate:
     estimate.workers["dropped"] = np.bincount(graph.worker[~keep], minlength=graph.workers)
     estimate.dropped = ~keep
     whole = int((estimate.workers["dropped"] == graph.per_worker).sum())
-    estimate.notes.append(f"Pruning dropped {(~keep).sum():,} report(s), including all of {whole:,} worker(s).")
+    estimate.notes.append(
+        f"Pruning dropped {(~keep).sum():,} report(s), including all of {whole:,} worker(s)."
+    )
     return estimate
 
 
@@ -56,7 +58,11 @@ def _worker_errors(graph: Graph, pushes: Floats, residuals: Floats) -> tuple[Flo
     def excess(figures: Floats) -> tuple[float, Floats]:
         means = graph.worker_means(figures)
         typical = float(np.median(means[graph.worker]))
-        spread = np.sqrt(np.mean((figures - means[graph.worker]) ** 2) * len(figures) / max(len(figures) - graph.workers, 1))
+        spread = np.sqrt(
+            np.mean((figures - means[graph.worker]) ** 2)
+            * len(figures)
+            / max(len(figures) - graph.workers, 1)
+        )
         doubt = DOUBT * spread / np.sqrt(graph.per_worker)
         gaps = means - typical
         return typical, np.where(np.abs(gaps) > doubt, gaps, 0)[graph.worker]
@@ -70,7 +76,9 @@ def _worker_errors(graph: Graph, pushes: Floats, residuals: Floats) -> tuple[Flo
 
 def _gains(graph: Graph, keep: Mask, biases: Floats, variances: Floats, importances: Floats) -> Floats:
     """By report: how far dropping it lowers its task's estimated squared error, times the task's importance."""
-    count, bias, variance = (graph.task_sums(keep * x)[graph.task] for x in (np.ones(len(keep)), biases, variances))
+    count, bias, variance = (
+        graph.task_sums(keep * x)[graph.task] for x in (np.ones(len(keep)), biases, variances)
+    )
     now = (bias**2 + variance) / count**2
     after = ((bias - biases) ** 2 + variance - variances) / np.maximum(count - 1, 1) ** 2
     return np.where(keep & (count > 1), importances[graph.task] * (now - after), 0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from hushstat.crowd.arrays import Floats
 from hushstat.crowd.methods.model import Estimate, Graph, Numbers
-from hushstat.crowd.methods.weighted import FLOOR, log_weights, medians, summarise
+from hushstat.crowd.methods.weighted import FLOOR, log_weights, medians, summarise, typical_size
 
 CORNER = 0.3  # in widths: the Laplace term is rounded within this, since no worker is perfect
 PEAKS = np.sqrt(2 / np.pi)  # the height of the Gaussian density over the Laplace one
@@ -31,14 +31,16 @@ def nwie(data: Numbers) -> Estimate:
 
 def fit(graph: Graph, values: Floats, laplace_scale: float | None) -> Fit:
     truths, share = medians(graph, values), 0.5
-    width = laplace_scale or _typical_residual(values - truths[graph.task])
+    width = laplace_scale or typical_size(values - truths[graph.task]) / np.log(2)
     reporting, reported = graph.per_worker > 0, graph.per_task > 0
     weights, importances = np.zeros(graph.workers), np.ones(graph.tasks)
     for _ in range(MAX_ROUNDS):
         losses, pulls, gaussian = mixture((values - truths[graph.task]) / width, share)
         weights[reporting] = log_weights(graph.worker_means(losses * importances[graph.task])[reporting])
         by_report = weights[graph.worker]
-        importances[reported] = log_weights(graph.task_sums(losses * by_report)[reported] / graph.per_task[reported])
+        importances[reported] = log_weights(
+            graph.task_sums(losses * by_report)[reported] / graph.per_task[reported]
+        )
         share = float(np.clip(gaussian.mean(), 0.02, 0.98))
         before, truths = truths, graph.task_means(values, pulls * by_report)
         if np.mean(np.abs(truths - before)) < 1e-4 * width:
@@ -65,9 +67,3 @@ def estimate_from(graph: Graph, values: Floats, found: Fit) -> Estimate:
     estimate.tasks["importance"] = found.importances
     estimate.workers["weight"] = found.weights
     return estimate
-
-
-def _typical_residual(residuals: Floats) -> float:
-    """The Laplace width that fits the middle of the residuals, leaving out the medians' own zeros."""
-    sizes = np.abs(residuals[residuals != 0])
-    return max(float(np.median(sizes)) / np.log(2), FLOOR) if sizes.size else 1.0

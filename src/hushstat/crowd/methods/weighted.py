@@ -33,6 +33,12 @@ def medians(graph: Graph, values: Floats) -> Floats:
     return (lower + upper) / 2
 
 
+def typical_size(residuals: Floats) -> float:
+    """The median size, leaving out zeros: each task's median report makes one."""
+    sizes = np.abs(residuals[residuals != 0])
+    return max(float(np.median(sizes)), FLOOR) if sizes.size else 1.0
+
+
 def summarise(graph: Graph, values: Floats, truths: Floats, weights: Floats, widen: float = 1) -> Estimate:
     """Student's interval for a weighted mean, with `weights` by report. It treats the weights as known."""
     residuals = values - truths[graph.task]

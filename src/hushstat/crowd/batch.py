@@ -1,0 +1,72 @@
+"""Randomise a table of readings, standing in for the devices of all its workers."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from hushstat.budget.cost import Amount, format_amount
+from hushstat.crowd.campaign import CampaignLike, as_campaign
+from hushstat.crowd.rows import Layout, Table, item_columns, readings_of
+from hushstat.crowd.sending import DEFAULT_MAX_EPSILON, WITHHELD, check_cap, send
+from hushstat.crowd.state import StatePath
+from hushstat.files import output
+from hushstat.files.options import ReadOptions
+from hushstat.files.paths import PathName
+
+
+@dataclass(frozen=True, repr=False)
+class Reports:
+    """`columns` is safe to send. The rest is for the owner of the readings."""
+
+    columns: dict[str, Any]
+    fresh: int
+    resent: int
+    withheld: int
+    most_spent: Fraction
+
+    def to_pandas(self) -> Any:
+        return output.to_pandas(self.columns)
+
+    def write(self, path: PathName) -> None:
+        output.write_table(self.columns, path)
+
+    def __len__(self) -> int:
+        return self.fresh + self.resent
+
+    def __repr__(self) -> str:
+        return (
+            f"Reports: {self.fresh:,} new, {self.resent:,} repeated from before at no cost. "
+            f"Readings held back by the campaign's limit: {self.withheld:,}. "
+            f"Most spent by one worker over all campaigns: epsilon {format_amount(self.most_spent, 'up')}."
+        )
+
+
+def randomize(
+    campaign: CampaignLike,
+    readings: object,
+    *,
+    max_epsilon: Amount = DEFAULT_MAX_EPSILON,
+    state: StatePath = None,
+    worker: str = "worker",
+    task: str = "task",
+    value: str | None = None,
+    round: str | None = None,
+    options: ReadOptions | None = None,
+) -> Reports:
+    """From a path or a frame with the columns worker, task, value and optionally round."""
+    campaign = as_campaign(campaign)
+    check_cap(campaign, max_epsilon)
+    table = Table(readings, Layout(worker, task, value, round), options)
+    checked = readings_of(table.read("value", as_text=campaign.labels is not None), campaign)
+    sent = send(campaign, checked, max_epsilon, state)
+    rows = np.flatnonzero(sent.columns != WITHHELD)
+    columns = {
+        "worker": np.array(checked.workers, dtype=object)[checked.worker[rows]],
+        **item_columns(checked.items, checked.item[rows]),
+        "report": np.array(campaign.reports, dtype=object)[sent.columns[rows]],
+    }
+    return Reports(
+        columns, sent.fresh, len(rows) - sent.fresh, len(sent.columns) - len(rows), sent.most_spent
+    )
