@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from hushstat.cli import budget, token
+from hushstat.cli import budget, crowd, token
 from hushstat.errors import HushstatError
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(budget.app, name="budget")
+app.add_typer(crowd.app, name="crowd")
 app.add_typer(token.app, name="token")
 
 
