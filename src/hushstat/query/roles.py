@@ -1,0 +1,144 @@
+"""What kind of value an expression has, found from the query and the columns' types and never from rows.
+
+A text column is OPEN: it is read as a number, a date or text according to how the query uses it.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Final, TypeAlias
+from typing import Literal as Only
+
+from hushstat.errors import InputError
+from hushstat.kinds import Kind
+from hushstat.query.expressions import (
+    CASTS,
+    CONDITIONS,
+    DATE_PARTS,
+    TRUNCATIONS,
+    Call,
+    Column,
+    Expression,
+    Literal,
+    call,
+    case_results,
+    describe,
+)
+
+OPEN: Final = "open"
+Found: TypeAlias = Kind | Only["open"] | None  # None is the kind of NULL
+
+NUMBERS = frozenset({Kind.INTEGER, Kind.NUMBER, Kind.BOOLEAN})
+MOMENTS = frozenset({Kind.DATE, Kind.TIMESTAMP})
+CHOICES = ("case", "coalesce", "nullif", "least", "greatest", "min", "max")
+TEXT_FUNCTIONS = ("lower", "upper", "trim", "right", "substring", "replace", "split_part")
+
+_RESULTS = {
+    **CASTS,
+    **dict.fromkeys(CONDITIONS, Kind.BOOLEAN),
+    **dict.fromkeys((*TEXT_FUNCTIONS, "concat", "bin"), Kind.TEXT),
+    **dict.fromkeys((*TRUNCATIONS, "add_days"), Kind.DATE),
+    **dict.fromkeys((*DATE_PARTS, "length", "days_between", "present"), Kind.INTEGER),
+    **dict.fromkeys(("count", "count_distinct"), Kind.INTEGER),
+}
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9:.]+)?")
+
+
+def choices(expression: Call) -> Sequence[Expression]:
+    """The arguments that one of CHOICES may return."""
+    if expression.function == "case":
+        return case_results(expression)
+    return expression.arguments[:1] if expression.function == "nullif" else expression.arguments
+
+
+@dataclass(frozen=True)
+class Roles:
+    column_kind: Callable[[Column], Found]
+
+    def kind(self, expression: Expression) -> Found:
+        if isinstance(expression, Column):
+            return self.column_kind(expression)
+        if isinstance(expression, Literal):
+            return expression.kind
+        if expression.function in ("add", "sub"):
+            return _RESULTS.get(self.on_dates(expression).function, Kind.NUMBER)
+        if expression.function in CHOICES:
+            return self._chosen(choices(expression))
+        return _RESULTS.get(expression.function, Kind.NUMBER)
+
+    def settled(self, expression: Expression) -> Kind:
+        """The kind where nothing asks for another, as in a key."""
+        kind = self.kind(expression)
+        return kind if isinstance(kind, Kind) else Kind.TEXT
+
+    def on_dates(self, sum_or_difference: Call) -> Call:
+        """With dates, + and - count days."""
+        a, b = sum_or_difference.arguments
+        first, second = self.kind(a), self.kind(b)
+        if sum_or_difference.function == "add" and Kind.DATE in (first, second):
+            return call("add_days", a, b) if first is Kind.DATE else call("add_days", b, a)
+        if second is Kind.DATE or (first is Kind.DATE and second in (OPEN, Kind.TEXT)):
+            return call("days_between", b, a)
+        return call("add_days", a, call("neg", b)) if first is Kind.DATE else sum_or_difference
+
+    def _split(self, expressions: Sequence[Expression]) -> tuple[set[Found], list[str]]:
+        """Quoted constants are set apart, because '2024-01-31' or '7' can stand for a date or a number."""
+        quoted = [e.value for e in expressions if isinstance(e, Literal) and isinstance(e.value, str)]
+        others = (e for e in expressions if not (isinstance(e, Literal) and isinstance(e.value, str)))
+        return {self.kind(e) for e in others} - {None}, quoted
+
+    def _chosen(self, results: Sequence[Expression]) -> Found:
+        kinds, quoted = self._split(results)
+        firm = kinds - {OPEN}
+        if not firm:
+            return OPEN if kinds else Kind.TEXT if quoted else None
+        if firm <= MOMENTS and all(map(_MOMENT.fullmatch, quoted)):
+            return Kind.DATE if firm == {Kind.DATE} else Kind.TIMESTAMP
+        if firm <= NUMBERS and not quoted:
+            return firm.pop() if len(kinds) == 1 or firm == {Kind.BOOLEAN} else Kind.NUMBER
+        return Kind.TEXT
+
+    def compared(self, operands: Sequence[Expression], *, ordered: bool) -> Kind:
+        """The kind in which operands are compared. It is the same for a text file and a typed one."""
+        kinds, quoted = self._split(operands)
+        firm = kinds - {OPEN, Kind.TEXT}
+        if firm & NUMBERS and firm & MOMENTS:
+            first, second = map(describe, operands[:2])
+            raise InputError(
+                f"{first} and {second} compare a date with a number. Write a date such as '2024-01-31', or "
+                "use year()."
+            )
+        if firm & MOMENTS:
+            timed = any(len(text) > len("2024-01-31") for text in quoted)
+            return Kind.DATE if kinds == {Kind.DATE} and not timed else Kind.TIMESTAMP
+        if firm == {Kind.BOOLEAN}:
+            return Kind.BOOLEAN
+        if firm == {Kind.INTEGER}:
+            if kinds == firm and not any("." in text for text in quoted):
+                return Kind.INTEGER
+            if not ordered and self._are_ids(operands):
+                return Kind.TEXT
+        if firm:
+            return Kind.NUMBER
+        if kinds == {OPEN} and quoted and all(map(_is_moment, quoted)):
+            return Kind.TIMESTAMP
+        if kinds == {OPEN} and ordered and all(map(_NUMBER.fullmatch, quoted)):
+            return Kind.NUMBER
+        return Kind.TEXT
+
+    @staticmethod
+    def _are_ids(operands: Sequence[Expression]) -> bool:
+        """Ids are matched as they are written: as doubles, long ones would be rounded together."""
+        long = (
+            isinstance(e, Literal) and isinstance(e.value, int) and abs(e.value) >= 2**53 for e in operands
+        )
+        return any(long) or all(isinstance(e, Column) for e in operands)
+
+
+def _is_moment(text: str) -> bool:
+    try:
+        return bool(_MOMENT.fullmatch(text) and datetime.fromisoformat(text))
+    except ValueError:
+        return False
