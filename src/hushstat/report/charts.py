@@ -1,16 +1,15 @@
 """Charts as SVG text, to save or to place in a page. All text is escaped; values that cannot be drawn are left out."""
 
 import math
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from html import escape
+
+from hushstat.report.escaping import escaped
 
 WIDTH, HEIGHT = 720, 360
 TOP, BOTTOM = 40, 50
 ROW = 22
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#8c564b", "#555555")
-_NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 Values = Sequence[float | None]
 
 
@@ -170,7 +169,7 @@ def _x_axis(axis: _Axis, height: int, label: str) -> list[str]:
 
 def _svg(parts: list[str], height: int, title: str) -> str:
     heading = (
-        f'<title>{_escaped(title)}</title><g font-size="15" font-weight="bold">{_text(16, 24, title)}</g>'
+        f'<title>{escaped(title)}</title><g font-size="15" font-weight="bold">{_text(16, 24, title)}</g>'
     )
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}" '
@@ -182,11 +181,7 @@ def _svg(parts: list[str], height: int, title: str) -> str:
 def _text(x: float, y: float, content: object, anchor: str = "start", longest: int = 80) -> str:
     text = str(content)
     text = text if len(text) <= longest else text[: longest - 1] + "…"
-    return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{_escaped(text)}</text>'
-
-
-def _escaped(text: str) -> str:
-    return escape(_NOT_XML.sub("\ufffd", text))
+    return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{escaped(text)}</text>'
 
 
 def _line(x1: float, y1: float, x2: float, y2: float) -> str:
