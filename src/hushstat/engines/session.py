@@ -1,11 +1,13 @@
 """What a release needs from an engine. The SQL itself is written once, for all of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
 from sqlglot import exp
 
+from hushstat.engines.source import OpenTable
+from hushstat.files.options import ReadOptions
 from hushstat.kinds import Kind
 
 
@@ -13,6 +15,11 @@ class Session(Protocol):
     """One release's connection to an engine. Closing it drops whatever it kept."""
 
     dialect: str
+
+    def open(
+        self, source: object, options: ReadOptions | None = None, wanted: Collection[str] | None = None
+    ) -> OpenTable:
+        """Only the `wanted` columns can be read afterwards. None wants all; with none wanted no row is read."""
 
     def fetch(self, query: exp.Query) -> dict[str, NDArray[Any]]:
         """Run a query. BIGINT without nulls comes as int64; other columns as objects, null as None."""

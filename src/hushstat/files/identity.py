@@ -9,7 +9,8 @@ from types import SimpleNamespace
 from typing import Any
 
 from hushstat.errors import InputError
-from hushstat.files.paths import is_path, matching_files
+from hushstat.files.paths import is_path, matching_files, remote_file
+from hushstat.files.remote import home_engine, is_spark_frame, postgres_table
 
 # Smaller files go by their content, so saving the same bytes again is no new version.
 _HASHED_BYTES = 16 << 20
@@ -17,12 +18,20 @@ _PROCESS_SALT = os.urandom(32)
 
 
 def source_name(source: object) -> str | None:
-    """The same for a file, folder or pattern from any working folder and through links. None for a frame."""
+    """The same from any working folder and through links, and never with a password. None for a frame."""
+    if home_engine(source) == "postgres":
+        return postgres_table(str(source)).name
+    if home_engine(source) == "spark":
+        return None if is_spark_frame(source) else str(source).lower()
+    if isinstance(source, str) and "://" in source:
+        raise remote_file()
     return os.path.realpath(os.path.expanduser(source)) if is_path(source) else None
 
 
-def source_version(source: object) -> str:
-    """Changes with any matched file. A frame's version holds in this process only."""
+def source_version(source: object) -> str | None:
+    """Changes with any matched file. A frame's holds in this process only; what an engine holds has none."""
+    if home_engine(source):
+        return None
     if not is_path(source):
         return _frame_version(source)
     digest = hashlib.sha256()
@@ -74,6 +83,6 @@ def _frame_version(frame: Any) -> str:
 
 def unknown_source(source: object) -> InputError:
     return InputError(
-        f"A {type(source).__name__} is not a table. Give a path, a pandas, Polars or Arrow table, or a "
+        f"A {type(source).__name__} is not a table. Give a path, a pandas, Polars, Arrow or Spark table, or a "
         "dict of columns."
     )

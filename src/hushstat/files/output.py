@@ -15,6 +15,7 @@ from hushstat.errors import InputError
 from hushstat.files.cells import guard_formula
 from hushstat.files.extras import require
 from hushstat.files.paths import PathName, is_path, matching_files
+from hushstat.files.remote import home_engine
 
 Columns: TypeAlias = Mapping[str, Any]  # each a list or an array
 
@@ -34,7 +35,7 @@ def check_writable(
         if target.exists():
             if not target.is_file() or not os.access(target, os.W_OK):
                 raise InputError(f"Cannot write {path}: it is a folder or is read-only. Choose another name.")
-            local = (source for source in inputs if is_path(source) and "://" not in os.fspath(source))
+            local = (source for source in inputs if is_path(source) and not home_engine(source))
             if any(target.samefile(file) for source in local for file in matching_files(source)):
                 raise InputError(f"Cannot write {path}: it is one of the inputs. Choose another name.")
         tempfile.TemporaryFile(dir=target.resolve().parent).close()

@@ -45,8 +45,7 @@ def matching_files(source: PathName) -> list[Path]:
     if os.path.isfile(name):
         return [Path(name).absolute()]
     if not name or "://" in name:
-        # Not quoted, since a URL can hold a password.
-        raise InputError("The source must be a local file, folder or pattern. Download a remote file first.")
+        raise remote_file()
     if os.path.isdir(name):
         # Spark and its kin leave notes such as _SUCCESS beside the data.
         inside = glob.glob(os.path.join("**", "*"), root_dir=name, recursive=True)
@@ -61,3 +60,11 @@ def matching_files(source: PathName) -> list[Path]:
     if len(files) > MAX_FILES:
         raise InputError(f"{name} matches over {MAX_FILES:,} files. Merge them or narrow the pattern.")
     return files
+
+
+def remote_file() -> InputError:
+    # The source is not quoted, since a URL can hold a password.
+    return InputError(
+        "The source must be a local file, folder or pattern, a postgresql:// URL or spark:TABLE. Download a "
+        "remote file first, or read it into a Spark DataFrame."
+    )
