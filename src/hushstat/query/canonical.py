@@ -161,7 +161,8 @@ class _Spelling:
             return f"filter({self.relation(source)};{self._conditions(conditions, source)})"
         if isinstance(relation, Join):
             condition = self._conditions(terms(relation.condition), relation)
-            return f"{relation.how}_join({self.relation(relation.left)};{self.relation(relation.right)};{condition})"
+            left, right = self.relation(relation.left), self.relation(relation.right)
+            return f"{relation.how}_join({left};{right};{condition})"
         if relation.group_by is None:
             return f"select({self.relation(relation.source)})"
         keys = sorted({self.expression(key, relation.source) for key in relation.group_by})
