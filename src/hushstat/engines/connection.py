@@ -1,24 +1,16 @@
 """An embedded DuckDB that stays off the network, keeps to a memory cap and spills only to a private folder."""
 
-import os
-import re
-import shutil
 import sys
-import tempfile
 import threading
-import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
-from pathlib import Path
 
 import duckdb
 
+from hushstat.engines.resources import PrivateFolder, memory_cap
 from hushstat.errors import InputError
 
-_DEFAULT_MEMORY = "1GB"
-_UNITS = {"m": 10**6, "g": 10**9, "t": 10**12, "mi": 2**20, "gi": 2**30, "ti": 2**40}
-_LEAST_MEMORY = 250 * 10**6
 # Python, its libraries and DuckDB's own unaccounted memory take the rest.
 _ENGINE_SHARE = 0.7
 _BYTES_PER_THREAD = 125 * 10**6
@@ -27,9 +19,9 @@ _QUIET_SECONDS = 1.5
 
 class Connection:
     def __init__(self) -> None:
-        memory = int(_memory_cap() * _ENGINE_SHARE)
-        self.folder = Path(tempfile.mkdtemp(prefix="hushstat-"))  # mode 0700
-        self._remove_folder = weakref.finalize(self, _remove, self.folder, os.getpid())
+        memory = int(memory_cap() * _ENGINE_SHARE)
+        self._folder = PrivateFolder()
+        self.folder = self._folder.path
         self._numbers = count()
         self.database = duckdb.connect(
             config={
@@ -78,7 +70,7 @@ class Connection:
 
     def close(self) -> None:
         self.database.close()
-        self._remove_folder()
+        self._folder.remove()
 
     def _show_progress(self, done: threading.Event) -> None:
         if done.wait(_QUIET_SECONDS):
@@ -90,16 +82,3 @@ class Connection:
             task = progress.add_task("Working", total=100)
             while not done.wait(0.1):
                 progress.update(task, completed=max(self.database.query_progress(), 0))
-
-
-def _remove(folder: Path, owner: int) -> None:
-    if os.getpid() == owner:  # a forked child must leave its parent's folder alone
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def _memory_cap() -> float:
-    setting = os.environ.get("HUSHSTAT_MEMORY") or _DEFAULT_MEMORY
-    parts = re.fullmatch(r"([0-9]{1,6}(?:\.[0-9]+)?) *([mgt]i?)b?", setting.strip().lower())
-    if not parts or (cap := float(parts[1]) * _UNITS[parts[2]]) < _LEAST_MEMORY:
-        raise InputError(f"HUSHSTAT_MEMORY must be a size of at least 250MB, such as 4GB, not {setting!r}.")
-    return cap

@@ -1,6 +1,7 @@
 """The embedded engine, for files and frames."""
 
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import duckdb
@@ -8,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlglot import ErrorLevel, exp
 
+from hushstat.engines.arrays import fetched
 from hushstat.engines.connection import Connection
 from hushstat.engines.readers import open_source
 from hushstat.engines.source import OpenTable
 from hushstat.errors import InputError
-from hushstat.files.binding import packed, quoted, unpacked
+from hushstat.files.binding import literal, packed, quoted, unpacked
 from hushstat.files.options import ReadOptions
 from hushstat.kinds import Kind
 
@@ -56,11 +58,20 @@ class DuckDBSession:
                 rows = result.fetchall()
         except _READ_ERRORS:
             raise _unreadable() from None
-        return {name: _array([row[i] for row in rows], types[name]) for i, name in enumerate(types)}
+        return {
+            name: fetched([row[i] for row in rows], types[name] == "BIGINT") for i, name in enumerate(types)
+        }
 
     def keep(self, query: exp.Query) -> exp.Query:
         try:
             return exp.select("*").from_(self.connection.store(_sql(query)))
+        except _READ_ERRORS:
+            raise _unreadable() from None
+
+    def save(self, query: exp.Query, path: Path) -> None:
+        try:
+            with self.connection.working():
+                self.connection.database.execute(f"COPY ({_sql(query)}) TO {literal(path)} (FORMAT parquet)")
         except _READ_ERRORS:
             raise _unreadable() from None
 
@@ -95,8 +106,3 @@ def _plain(values: Any) -> NDArray[Any]:
     data = data.astype(object)
     data[nulls] = None
     return data
-
-
-def _array(values: list[Any], sql_type: str) -> NDArray[Any]:
-    is_int64 = sql_type == "BIGINT" and None not in values
-    return np.fromiter(values, np.int64 if is_int64 else object, len(values))

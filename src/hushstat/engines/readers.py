@@ -106,7 +106,9 @@ def _typed_table(
         outputs.append(f"{value} AS {quoted(name)}")
     view = connection.new_name()
     connection.database.execute(f"CREATE TEMP VIEW {view} AS SELECT {', '.join(outputs) or 1} FROM {scan}")
-    return OpenTable(exp.select("*").from_(view), kinds, options, label, choice.repeated)
+    return OpenTable(
+        exp.select("*").from_(view), kinds, options, label, choice.repeated, chosen=tuple(choice.chosen)
+    )
 
 
 def _kind(sql_type: str) -> Kind:

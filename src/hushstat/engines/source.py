@@ -25,6 +25,11 @@ class OpenTable:
     repeated: frozenset[str] = frozenset()  # columns whose name stands twice in the header
     never_null: frozenset[str] = frozenset()  # as far as the format's own statistics tell
     has_semicolons: bool = False  # in such files 1.234 often means 1234
+    chosen: tuple[str, ...] = ()  # the columns that `query` gives
+
+    @property
+    def chosen_kinds(self) -> dict[str, Kind]:
+        return {name: self.columns[name] for name in self.chosen}
 
     def find(self, name: str) -> str:
         """The column's real name, whatever the letter case and stray spaces."""

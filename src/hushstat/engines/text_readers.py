@@ -118,7 +118,13 @@ def _table(
 ) -> OpenTable:
     kinds = dict.fromkeys(choice.named, Kind.TEXT)
     return OpenTable(
-        exp.select("*").from_(name), kinds, options, label, choice.repeated, has_semicolons=semicolons
+        exp.select("*").from_(name),
+        kinds,
+        options,
+        label,
+        choice.repeated,
+        has_semicolons=semicolons,
+        chosen=tuple(choice.chosen),
     )
 
 

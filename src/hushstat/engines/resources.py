@@ -1,0 +1,35 @@
+"""The memory and the disk that an engine on this machine may use."""
+
+import os
+import re
+import shutil
+import tempfile
+import weakref
+from pathlib import Path
+
+from hushstat.errors import InputError
+
+_DEFAULT_MEMORY = "1GB"
+_UNITS = {"m": 10**6, "g": 10**9, "t": 10**12, "mi": 2**20, "gi": 2**30, "ti": 2**40}
+_LEAST_MEMORY = 250 * 10**6
+
+
+class PrivateFolder:
+    """Only its owner can enter it. It goes on `remove()`, or else with this object or the process."""
+
+    def __init__(self) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="hushstat-"))
+        self.remove = weakref.finalize(self, _remove, self.path, os.getpid())
+
+
+def _remove(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:  # a forked child must leave its parent's folder alone
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def memory_cap() -> float:
+    setting = os.environ.get("HUSHSTAT_MEMORY") or _DEFAULT_MEMORY
+    parts = re.fullmatch(r"([0-9]{1,6}(?:\.[0-9]+)?) *([mgt]i?)b?", setting.strip().lower())
+    if not parts or (cap := float(parts[1]) * _UNITS[parts[2]]) < _LEAST_MEMORY:
+        raise InputError(f"HUSHSTAT_MEMORY must be a size of at least 250MB, such as 4GB, not {setting!r}.")
+    return cap
