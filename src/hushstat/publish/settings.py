@@ -1,0 +1,54 @@
+"""What the user fixed about a release. Whatever is None is chosen privately."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+
+from hushstat.errors import InputError
+
+MAX_GROUPS = 2_000_000
+LARGEST_BOUND = 1e150  # so that a square still fits in a float
+NOISES = ("auto", "laplace", "gaussian")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`bounds` and `max_total` go by the position of a value in `Query.values`."""
+
+    bounds: Mapping[int, tuple[float, float]] = field(default_factory=dict)
+    max_total: Mapping[int, float] = field(default_factory=dict)
+    max_rows: int | None = None
+    max_groups: int | None = None
+    noise: str = "auto"
+
+    def __post_init__(self) -> None:
+        for name, limit in (("max-rows", self.max_rows), ("max-groups", self.max_groups)):
+            if limit is not None and not (isinstance(limit, Integral) and 1 <= limit <= 10**12):
+                raise InputError(f"{name} must be a whole number from 1 to 10^12, not {limit!r:.40}.")
+        if self.noise not in NOISES:
+            raise InputError(f"noise must be one of {', '.join(NOISES)}, not {self.noise!r:.40}.")
+
+
+def checked_bounds(name: str, bounds: object) -> tuple[float, float]:
+    if not (isinstance(bounds, tuple | list) and len(bounds) == 2 and all(map(_is_modest, bounds))):
+        raise InputError(
+            f"The bounds of {name} must be two numbers between -1e150 and 1e150, such as 0 and 500; "
+            f"got {bounds!r:.60}."
+        )
+    low, high = map(float, bounds)
+    if low >= high:
+        raise InputError(f"The bounds of {name} must run from low to high; got {low:g} and {high:g}.")
+    if high - low < 1 / LARGEST_BOUND:
+        raise InputError(f"The bounds of {name} are under 1e-150 apart. Multiply the column by a constant.")
+    return low + 0.0, high + 0.0
+
+
+def checked_total(name: str, total: object) -> float:
+    if not (isinstance(total, Real) and _is_modest(total) and float(total) >= 1 / LARGEST_BOUND):
+        raise InputError(f"max-total of {name} must be a number from 1e-150 to 1e150; got {total!r:.40}.")
+    return float(total)
+
+
+def _is_modest(number: object) -> bool:
+    return isinstance(number, Real) and abs(number) <= LARGEST_BOUND and math.isfinite(number)
