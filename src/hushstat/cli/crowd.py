@@ -128,7 +128,8 @@ def infer(
         str,
         Option(
             metavar="NAME",
-            help="bayes, nwie, nature, crh, catd, gtm, mean or median; for labels bayes, dawid-skene or majority.",
+            help="bayes, nwie, nature, crh, catd, gtm, mean or median. "
+            "For labels: bayes, dawid-skene or majority.",
         ),
     ] = "bayes",
     out: Out = None,

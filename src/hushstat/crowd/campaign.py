@@ -135,8 +135,8 @@ class Campaign:
 
     @cached_property
     def reports(self) -> tuple[str, ...]:
-        """Every report that the channel can produce, by column."""
-        return tuple(f"{self.id}:{column}" for column in range(self.channel.weights.shape[1]))
+        """Every report that the channel can produce, by column. All have the same length."""
+        return tuple(f"{self.id}:{column:04}" for column in range(self.channel.weights.shape[1]))
 
     def accepts(self, task: str) -> bool:
         return self.tasks is None or task in self._task_set

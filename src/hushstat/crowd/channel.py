@@ -61,7 +61,8 @@ class Channel:
         rows, columns = self.weights.shape
         if len(levels) and not 0 <= levels.min() <= levels.max() < rows:
             raise InputError(f"A level must be between 0 and {rows - 1}.")
-        return np.searchsorted(self._ends, levels * self.total + draws, side="right") - levels * columns
+        cells = np.searchsorted(self._ends, levels * self.total + draws, side="right")
+        return np.asarray(cells - levels * columns, np.int64)
 
     @property
     def probabilities(self) -> NDArray[np.float64]:

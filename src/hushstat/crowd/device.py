@@ -20,7 +20,7 @@ from hushstat.errors import BudgetExhausted, InputError
 
 class Device:
     """Randomises one worker's readings. It stores what it sent, resends the same report for the same task,
-    and stops at `max_epsilon` over all campaigns, across restarts. `state` names its file, which is beside the
+    and stops at `max_epsilon` over all campaigns, across restarts. `state` names its file, beside the
     ledger by default. It holds no open file and no randomness, so it can be pickled and forked.
     """
 
@@ -43,17 +43,17 @@ class Device:
             return report
         raise BudgetExhausted(
             f"Worker {self.worker!r:.60} has sent the {self.campaign.max_reports:,} report(s) that this "
-            f"campaign allows, which cost epsilon {format_amount(self.campaign.epsilon)}. Nothing more was sent."
+            f"campaign allows, at epsilon {format_amount(self.campaign.epsilon)} in all. Nothing was sent."
         )
 
     def randomize(self, readings: Mapping[Any, object], *, round: object = None) -> dict[str, str]:
         """Reports by task, sorted, from values by task: a random subset if the campaign allows fewer."""
         if not hasattr(readings, "items"):
             raise InputError("Give the readings as a mapping from task to value.")
-        rounds = () if round is None else (as_name(round, "round"),)
         values: dict[Item, float] = {}
         for task, value in readings.items():
-            item: Item = (as_name(task, "task"), *rounds)
+            name = as_name(task, "task")
+            item: Item = (name,) if round is None else (name, as_name(round, "round"))
             if item in values:
                 raise InputError(f"There are two readings for {describe(item)}. Keep one.")
             if not self.campaign.accepts(item[0]):

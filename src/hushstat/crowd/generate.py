@@ -1,4 +1,4 @@
-"""Made-up crowds with known truths, for planning and benchmarks. Nothing here is private, so seeds are fine."""
+"""Made-up crowds with known truths, for planning and benchmarks. Nothing is private, so seeds are fine."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from hushstat.crowd.arrays import Floats, Ints
 from hushstat.crowd.methods.model import Graph
 
 TRUTH_SPREAD = 1 / 8  # standard deviations, as shares of the range
-WORKER_ERRORS = (0.01, 0.08)
+BEST_ERROR, WORST_ERROR = 0.01, 0.08
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def generate(
     truths: Floats
     if labels is None:
         truths = np.clip(generator.normal(0.5, TRUTH_SPREAD, tasks), 0, 1)
-        errors = np.exp(generator.uniform(*np.log(WORKER_ERRORS), workers))
+        errors = BEST_ERROR * (WORST_ERROR / BEST_ERROR) ** generator.random(workers)
         careful = np.clip(generator.normal(truths[task], errors[worker]), 0, 1)
         values = np.where(guesses, generator.random(len(task)), careful)
     else:
@@ -49,7 +49,7 @@ def generate(
 
 
 def _distinct_tasks(generator: np.random.Generator, workers: int, tasks: int, readings: int) -> Ints:
-    """Sorted draws, each raised by its position, never repeat. A random turn makes all tasks equally likely."""
+    """Sorted draws, each raised by its position, never repeat. A random turn evens out the tasks."""
     draws = np.sort(generator.integers(tasks - readings + 1, size=(workers, readings)), axis=1)
     turned = (draws + np.arange(readings) + generator.integers(tasks, size=(workers, 1))) % tasks
-    return generator.permutation(tasks)[turned.ravel()]
+    return generator.permutation(tasks).take(turned.ravel())

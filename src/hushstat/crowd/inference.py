@@ -36,8 +36,8 @@ def infer(
 ) -> Inference:
     """`reports` is a path, a frame, what `randomize` returned, or a list of (worker, task, report) rows.
 
-    Without a campaign it holds clear values: labels if `categorical`, or else numbers, which `range` clamps and
-    `log` puts on a log scale.
+    Without a campaign it holds clear values: labels if `categorical`, or else numbers, which `range` clamps
+    and `log` puts on a log scale.
     """
     layout = Layout(worker, task, value, round)
     if isinstance(reports, Reports):

@@ -55,7 +55,7 @@ def _laplace(levels: int, micro_epsilon: int) -> Table:
     edges = np.concatenate([-outside[::-1], positions[1:] - half_step, 1 + outside])
     distances = (edges - positions[:, None]) / scale
     chances = np.diff(-0.5 * np.sign(distances) * np.expm1(-np.abs(distances)), axis=1)
-    total = 2**40
+    total = 2**50
     weights = np.floor(chances * total).astype(np.int64)
     weights[:, len(outside) - 1] += total - weights.sum(axis=1)
     # Rounding moved each weight by less than the number of columns. A constant added to all of them

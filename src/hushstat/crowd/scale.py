@@ -20,7 +20,7 @@ class Scale:
     @classmethod
     def of(cls, bounds: tuple[float, float], log: bool = False) -> "Scale":
         try:
-            low, high = (float(bound) for bound in bounds)
+            low, high = np.asarray(bounds, dtype=np.float64).reshape(2).tolist()
         except (TypeError, ValueError, OverflowError):
             raise InputError(f"The range must be two numbers, such as 0:100; got {bounds!r:.40}.") from None
         if not -LARGEST <= low < high <= LARGEST:
@@ -47,5 +47,6 @@ class Scale:
 
     def from_unit(self, unit: Floats) -> Floats:
         if self.log:
-            return 10 ** np.clip(math.log10(self.low) + unit * self.span, -300, 300)
+            values: Floats = 10 ** np.clip(math.log10(self.low) + unit * self.span, -300, 300)
+            return values
         return self.low + unit * self.span

@@ -1,9 +1,9 @@
 """Randomise once, remember, resend. Every way of sending a report goes through `send`.
 
 A worker's reports to a campaign are at most `max_reports` independent draws from a checked channel, so they
-cost at most `max_reports` times its epsilon. Which readings are sent depends on the tasks and on fresh entropy,
-never on a value. A stored report that is sent again tells nothing new. Reports are on disk, with their cost,
-before they are returned.
+cost at most `max_reports` times its epsilon. Which readings are sent depends on the tasks and on fresh
+entropy, never on a value. A stored report that is sent again tells nothing new. Reports are on disk, with
+their cost, before they are returned.
 """
 
 import hashlib
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hushstat.budget.cost import Amount, format_amount, parse_epsilon
 from hushstat.crowd.arrays import Floats, Ints
@@ -19,7 +20,7 @@ from hushstat.crowd.campaign import Campaign
 from hushstat.crowd.channel import MICRO
 from hushstat.crowd.state import ENTRY, History, StatePath, locked_state
 from hushstat.errors import BudgetExhausted, InputError
-from hushstat.noise.entropy import random_words
+from hushstat.noise.entropy import random_bytes
 
 DEFAULT_MAX_EPSILON = 10
 WITHHELD = -1
@@ -85,8 +86,9 @@ def check_cap(campaign: Campaign, max_epsilon: Amount) -> Fraction:
     cap = parse_epsilon(max_epsilon)
     if campaign.epsilon > cap:
         raise BudgetExhausted(
-            f"The campaign asks each worker for epsilon {format_amount(campaign.epsilon, 'up')} in all, above "
-            f"the device's cap of {format_amount(cap)}. Nothing was sent. Raise --max-epsilon to allow it."
+            f"The campaign asks each worker for epsilon {format_amount(campaign.epsilon, 'up')} in all, "
+            f"above the device's cap of {format_amount(cap)}. Nothing was sent. "
+            "Raise --max-epsilon to allow it."
         )
     return cap
 
@@ -96,7 +98,7 @@ def describe(item: Item) -> str:
 
 
 def _keys(items: Sequence[Item]) -> Ints:
-    """Were two items ever to share a key, one would be resent or refused for the other: never a second draw."""
+    """If two items shared a key, one would be resent or refused for the other: never drawn twice."""
     texts = (f"{len(item[0])} {' '.join(item)}".encode() for item in items)
     return np.frombuffer(b"".join(hashlib.blake2b(text, digest_size=8).digest() for text in texts), "<i8")
 
@@ -128,13 +130,17 @@ def _random_subset(worker: Ints, allowed: Ints) -> Ints:
     counts = np.bincount(worker, minlength=len(allowed))
     if (counts <= allowed).all():
         return np.arange(len(worker))
-    # Sort by worker, then at random. A tie must not fall back on the file's order, which may follow the values.
+    # Sort by worker, then at random. A tie must not fall back on an order that may follow the values.
     shift = np.uint64(len(allowed).bit_length())
-    tickets = worker.astype(np.uint64) << (np.uint64(64) - shift) | random_words(len(worker)) >> shift
+    tickets = worker.astype(np.uint64) << (np.uint64(64) - shift) | _random_words(len(worker)) >> shift
     order = np.argsort(tickets)
     while (ties := np.flatnonzero(np.diff(tickets[order]) == 0)).size:
         tied = order[np.union1d(ties, ties + 1)]
-        tickets[tied] ^= random_words(len(tied)) >> shift
+        tickets[tied] ^= _random_words(len(tied)) >> shift
         order = np.argsort(tickets)
     ranks = np.arange(len(worker)) - np.repeat(np.cumsum(counts) - counts, counts)
     return np.sort(order[ranks < np.repeat(allowed, counts)])
+
+
+def _random_words(size: int) -> NDArray[np.uint64]:
+    return random_bytes(8 * size).view(np.uint64)

@@ -40,7 +40,7 @@ class Simulation:
         return output.to_pandas(self.columns)
 
     def panels(self) -> Iterator[tuple[str, str, Curves]]:
-        """Title, x axis and curves: against epsilon for each crowd size, or against size for a lone epsilon."""
+        """Title, x axis and curves: against epsilon for each crowd size, or size for a lone epsilon."""
         sizes, epsilons = self.columns["workers"], self.columns[self.varied]
         name = self.varied.replace("_", " ")
         by_size = len(set(epsilons)) == 1

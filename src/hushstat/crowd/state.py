@@ -1,4 +1,4 @@
-"""What a device has sent, kept on disk so that it never randomises a reading twice or forgets what it spent."""
+"""What a device has sent, on disk, so that it never randomises a reading twice or forgets what it spent."""
 
 import os
 import sqlite3
@@ -26,7 +26,16 @@ CREATE TABLE sent (
     entries BLOB NOT NULL,
     checksum INTEGER NOT NULL,
     PRIMARY KEY (worker, campaign)
-) WITHOUT ROWID
+) WITHOUT ROWID;
+CREATE TABLE tally (records INTEGER NOT NULL);
+INSERT INTO tally VALUES (0)
+"""
+# SQLite does not notice every kind of damage, and a record that went missing would give its budget back. So
+# records are counted, and a search also reads its two neighbours: a damaged name can only lead it there.
+_AROUND_ONE_WORKER = """
+SELECT * FROM sent WHERE worker = :worker
+UNION ALL SELECT * FROM (SELECT * FROM sent WHERE worker < :worker ORDER BY worker DESC LIMIT 1)
+UNION ALL SELECT * FROM (SELECT * FROM sent WHERE worker > :worker ORDER BY worker LIMIT 1)
 """
 ENTRY = np.dtype([("key", "<i8"), ("value", "<f8"), ("column", "<u2")])
 Entries = NDArray[np.void]
@@ -52,17 +61,16 @@ class State:
         positions = {worker: position for position, worker in enumerate(workers)}
         rows = self._db.cursor()
         rows.row_factory = None
+        if rows.execute("SELECT records = (SELECT count(*) FROM sent) FROM tally").fetchall() != [(1,)]:
+            raise self._damaged("records are missing")
         if len(workers) == 1:
-            rows.execute("SELECT * FROM sent WHERE worker = ?", tuple(workers))
+            rows.execute(_AROUND_ONE_WORKER, {"worker": workers[0]})
         else:
             rows.execute("SELECT * FROM sent")
         spent, owners, blobs = [0] * len(workers), [], []
         for worker, other, cost, blob, checksum in rows:
             if not isinstance(blob, bytes) or _checksum(worker, other, cost, blob) != checksum:
-                raise LedgerError(
-                    f"The device state at {self._path} is damaged: a record fails its checksum. "
-                    "It was left as it is; restore it from a backup."
-                )
+                raise self._damaged("a record fails its checksum")
             if (position := positions.get(worker)) is None:
                 continue
             if other == campaign:
@@ -89,6 +97,13 @@ class State:
                 yield *row, _checksum(*row)
 
         self._db.executemany("INSERT OR REPLACE INTO sent VALUES (?, ?, ?, ?, ?)", rows())
+        self._db.execute("UPDATE tally SET records = (SELECT count(*) FROM sent)")
+
+    def _damaged(self, cause: str) -> LedgerError:
+        return LedgerError(
+            f"The device state at {self._path} is damaged: {cause}. "
+            "It was left as it is; restore it from a backup."
+        )
 
 
 def state_path(path: StatePath = None) -> Path:
@@ -98,9 +113,9 @@ def state_path(path: StatePath = None) -> Path:
 @contextmanager
 def locked_state(path: StatePath) -> Iterator[State]:
     """All that the block saves is on disk when it ends, or none of it if it raises."""
-    with open_store(state_path(path), name="device state", version=VERSION, schema=SCHEMA) as store:
-        with store.write() as db:
-            yield State(db, store.path)
+    store = open_store(state_path(path), name="device state", version=VERSION, schema=SCHEMA)
+    with store, store.write() as db:
+        yield State(db, store.path)
 
 
 def _checksum(worker: str, campaign: str, cost: int, entries: bytes) -> int:

@@ -1,4 +1,4 @@
-"""Charts as SVG text, to save or to place in a page. All text is escaped; values that cannot be drawn are left out."""
+"""Charts as SVG text, to save or to place in a page. Text is escaped, and undrawable values are left out."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -149,9 +149,8 @@ def _rows_chart(
         parts.append(_text(axis.start - 8, middle + 4, label, "end", longest=28))
         if value is not None and bars:
             left, right = sorted((axis.place(0) or 0, value))
-            parts.append(
-                f'<rect x="{left}" y="{middle - 8}" width="{right - left:.1f}" height="16" fill="{COLOURS[5]}"/>'
-            )
+            size = f'width="{right - left:.1f}" height="16"'
+            parts.append(f'<rect x="{left}" y="{middle - 8}" {size} fill="{COLOURS[5]}"/>')
         if start is not None and stop is not None:
             parts.append(f'<path d="M{start} {middle - 4}v8m0 -4H{stop}m0 -4v8" fill="none" stroke="#222"/>')
         if value is not None and not bars:
@@ -172,9 +171,10 @@ def _svg(parts: list[str], height: int, title: str) -> str:
         f'<title>{escaped(title)}</title><g font-size="15" font-weight="bold">{_text(16, 24, title)}</g>'
     )
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}" '
-        f'role="img" font-family="sans-serif" font-size="12" fill="#222">'
-        f'<rect width="{WIDTH}" height="{height}" fill="#fff"/>{heading if title else ""}{"".join(parts)}</svg>'
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
+        f'viewBox="0 0 {WIDTH} {height}" role="img" font-family="sans-serif" font-size="12" fill="#222">'
+        f'<rect width="{WIDTH}" height="{height}" fill="#fff"/>'
+        f"{heading if title else ''}{''.join(parts)}</svg>"
     )
 
 

@@ -39,7 +39,8 @@ def reading_chances(grid: Floats, levels: Floats) -> Floats:
     distances = _edges(levels, -np.inf, np.inf) - grid[:, None]
 
     def bell(width: float) -> Floats:
-        return np.diff(ndtr(distances / width), axis=1)
+        below: Floats = ndtr(distances / width)
+        return np.diff(below, axis=1)
 
     careless = np.full((len(grid), len(levels)), 1 / len(levels))
     core = 1 - TAIL_SHARE - STRAY_SHARE

@@ -71,7 +71,7 @@ def dawid_skene(data: Labels) -> Estimate:
 
 
 def bayes_labels(data: Labels) -> Estimate:
-    """Each worker's confusions, through the known channel, lean on their skill and on the crowd's confusions."""
+    """Each worker's confusions, through the known channel, lean on their skill and on the crowd's."""
     votes, channel = Votes(data), data.channel
     labels, answers = votes.labels, np.arange(len(votes.label))
     least, most = channel.min(axis=0), channel.max(axis=0)  # no worker can make a report rarer or commoner
@@ -93,7 +93,8 @@ def bayes_labels(data: Labels) -> Estimate:
         expected[answers, votes.label] = hits[votes.worker, votes.label]
         weight = CONFUSION_REPORTS * labels * dilution
         own = (counts + weight * expected) / (totals + weight)[votes.worker]
-        return np.clip(own, least[votes.label, None], most[votes.label, None])
+        possible: Floats = np.clip(own, least[votes.label, None], most[votes.label, None])
+        return possible
 
     return _estimate(votes, votes.solve(chances, 1), channel)
 

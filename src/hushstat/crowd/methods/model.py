@@ -28,13 +28,13 @@ class Graph:
         return np.bincount(self.task, minlength=self.tasks)
 
     def worker_sums(self, values: Floats) -> Floats:
-        return np.bincount(self.worker, values, self.workers)
+        return np.asarray(np.bincount(self.worker, values, self.workers), np.float64)
 
     def worker_means(self, values: Floats) -> Floats:
         return self.worker_sums(values) / np.maximum(self.per_worker, 1)
 
     def task_sums(self, values: Floats) -> Floats:
-        return np.bincount(self.task, values, self.tasks)
+        return np.asarray(np.bincount(self.task, values, self.tasks), np.float64)
 
     def task_means(self, values: Floats, weights: Floats) -> Floats:
         return self.task_sums(values * weights) / np.maximum(self.task_sums(weights), 1e-300)

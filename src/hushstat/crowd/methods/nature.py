@@ -53,7 +53,7 @@ def _prune(graph: Graph, values: Floats, found: Fit) -> Mask:
 
 
 def _worker_errors(graph: Graph, pushes: Floats, residuals: Floats) -> tuple[Floats, Floats]:
-    """By report: the bias and the variance of its worker, as far as they stand out from the typical worker's."""
+    """By report: the bias and the variance of its worker, where they stand out from the typical worker's."""
 
     def excess(figures: Floats) -> tuple[float, Floats]:
         means = graph.worker_means(figures)
@@ -75,7 +75,7 @@ def _worker_errors(graph: Graph, pushes: Floats, residuals: Floats) -> tuple[Flo
 
 
 def _gains(graph: Graph, keep: Mask, biases: Floats, variances: Floats, importances: Floats) -> Floats:
-    """By report: how far dropping it lowers its task's estimated squared error, times the task's importance."""
+    """By report: how far dropping it lowers its task's estimated squared error, times its importance."""
     count, bias, variance = (
         graph.task_sums(keep * x)[graph.task] for x in (np.ones(len(keep)), biases, variances)
     )

@@ -58,7 +58,7 @@ def summarise(graph: Graph, values: Floats, truths: Floats, weights: Floats, wid
 
 
 def quality(error: Floats, values: Floats) -> Floats:
-    """1 for a worker without error, 0 for one no closer to the truths than two random reports are to each other."""
+    """1 for a worker without error, 0 for one as far from the truths as two random reports are apart."""
     ordered = np.sort(values)
     ranks = np.arange(len(ordered))
     chance = 2 * float(ordered @ (2 * ranks - ranks[-1])) / len(ordered) ** 2
