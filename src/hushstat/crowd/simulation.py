@@ -96,7 +96,7 @@ def simulate(
     own = (
         None
         if readings is None
-        else _own_crowd(Table(readings, Layout(worker, task, value, round), options), truth, subject)
+        else own_crowd(Table(readings, Layout(worker, task, value, round), options), truth, subject)
     )
     usual_sizes = (500, 5_000) if own is None else (own.graph.workers,)
     sizes = sorted({whole_number(size, "--workers", MAX_READINGS) for size in _listed(workers, usual_sizes)})
@@ -210,7 +210,7 @@ def _campaign(
     return Campaign(**arguments)
 
 
-def _own_crowd(table: Table, truth: object, subject: Campaign) -> Crowd:
+def own_crowd(table: Table, truth: object, subject: Campaign) -> Crowd:
     scale = subject.scale
     readings = readings_of(table.read("value", as_text=scale is None), subject)
     keys = [table.layout.task, table.layout.round or "round"][: len(readings.items[0])]
