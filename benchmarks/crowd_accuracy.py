@@ -32,6 +32,7 @@ class Case:
     name: str
     crowd: Crowd
     terms: dict
+    cheats: np.ndarray | None = None  # by worker: those who skip the randomiser and send the highest report
 
     def run(self, methods, epsilon, repeats, mechanism="auto"):
         """Each method's estimates, for every repeat, when all readings are sent at `epsilon` each."""
@@ -42,6 +43,8 @@ class Case:
     def run_campaign(self, methods, campaign, repeats):
         seeds = ([repeat, campaign.micro_epsilon] for repeat in range(repeats))
         sent = [collect(self.crowd, campaign, np.random.default_rng(seed)) for seed in seeds]
+        for graph, columns in sent if self.cheats is not None else ():
+            columns[self.cheats[graph.worker]] = len(campaign.reports) - 1
         return {m: [solve_private(m, *reports, campaign).tasks for reports in sent] for m in methods}
 
     def error(self, runs, clip=False):
@@ -127,19 +130,20 @@ def whole(data, repeats):
 def share_of_crh(case, repeats):
     runs = [case.run(["nwie", "nature", "median", "crh"], e, repeats, "laplace") for e in EPSILONS]
     *errors, crh = gmean([[case.error(each) for each in run.values()] for run in runs])
-    return np.array(errors) / crh
+    clamped = gmean([case.error(run["crh"], clip=True) for run in runs])
+    return np.array([*errors, clamped]) / crh
 
 
 def published(data, repeats):
-    """NWIE and NATURE on Laplace reports, as a share of CRH's error."""
-    row("set", "nwie", "nature", "median")
+    """NWIE and NATURE on Laplace reports, as a share of CRH's error. Both keep to the range; CRH does not."""
+    row("set", "nwie", "nature", "median", "CRH, clamped")
     shares = {case.name: share_of_crh(case, repeats) for case in public_cases(data, "range", RANGES)}
     if shares:
         for name, figures in (
             shares | {"pooled": gmean(list(shares.values())), "target": (0.9, 0.9)}
         ).items():
             row(name, *figures)
-    for kind in ("careless", "biased", "broken"):
+    for kind in ("careless", "biased", "broken", "cheating"):
         for share in (0, 0.1, 0.3) if kind == "careless" else (0.1, 0.3):
             row(f"{share:.0%} {kind}", *share_of_crh(with_outliers(kind, share), repeats))
     row("target", "", 0.8)
@@ -147,11 +151,14 @@ def published(data, repeats):
 
 def with_outliers(kind, share):
     """Careless workers read at random. Biased ones read 30 to 50% of the range too high or too low.
-    Broken ones are stuck at one end of the range. All randomise honestly.
+    Broken ones are stuck at one end of the range. All of those randomise honestly; cheats do not.
     """
     case = generated(100, 200, 60, careless=share if kind == "careless" else 0)
     graph, values, generator = case.crowd.graph, case.crowd.values, np.random.default_rng(1)
-    outlying = (generator.permutation(graph.workers) < share * graph.workers)[graph.worker]
+    chosen = generator.permutation(graph.workers) < share * graph.workers
+    if kind == "cheating":
+        return replace(case, cheats=chosen)
+    outlying = chosen[graph.worker]
     sides = generator.choice([-1, 1], graph.workers)
     offsets = {"careless": 0, "biased": generator.uniform(0.3, 0.5, graph.workers), "broken": 1}[kind] * sides
     return replace(

@@ -15,7 +15,7 @@ from hushstat.crowd import Campaign, Channel
 from hushstat.crowd.channel import MICRO, ONE, exp_floor
 from hushstat.errors import InputError
 
-MECHANISMS = ["square-wave", "piecewise", "laplace"]
+MECHANISMS = ["tuned-wave", "square-wave", "piecewise", "laplace"]
 
 
 def true_exp(micro_epsilon):

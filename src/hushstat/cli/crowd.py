@@ -23,7 +23,8 @@ Log = Annotated[bool, Option("--log", help="Treat the range on a log scale.")]
 LabelList = Annotated[str | None, Option("--labels", metavar="A,B,C", help="The labels to choose from.")]
 MaxReports = Annotated[int | None, Option(metavar="K", help="The most reports that one worker sends.")]
 Mechanism = Annotated[
-    str, Option(metavar="NAME", help="auto, square-wave, piecewise, laplace or randomised-response.")
+    str,
+    Option(metavar="NAME", help="auto, tuned-wave, square-wave, piecewise, laplace or randomised-response."),
 ]
 WorkerColumn = Annotated[str, Option(metavar="COL", help="The column that names the worker.")]
 TaskColumn = Annotated[str, Option(metavar="COL", help="The column that names the task.")]

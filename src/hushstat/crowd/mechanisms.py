@@ -25,7 +25,7 @@ def build_table(mechanism: str, micro_epsilon: int, labels: int | None) -> tuple
     name = str(mechanism).lower().replace("_", "-").replace("randomized", "randomised")
     if labels is not None and name in ("auto", "randomised-response"):
         return "randomised-response", Table(_band(labels, 1, micro_epsilon), None)
-    name = "square-wave" if name == "auto" else name
+    name = "tuned-wave" if name == "auto" else name
     if labels is None and name in FOR_NUMBERS:
         return name, FOR_NUMBERS[name](_levels(micro_epsilon), micro_epsilon)
     kind, choices = (
@@ -35,11 +35,23 @@ def build_table(mechanism: str, micro_epsilon: int, labels: int | None) -> tuple
 
 
 def _square_wave(levels: int, micro_epsilon: int) -> Table:
-    """Li, Wang, Lopuhaä-Zwakenberg, Li and Škorić (2020): the band that carries the most information."""
+    """Li, Wang, Lopuhaä-Zwakenberg, Li and Škorić (2020): the band with which one report tells the most."""
+    return _wave(levels, _square_width(micro_epsilon / MICRO), micro_epsilon)
+
+
+def _tuned_wave(levels: int, micro_epsilon: int) -> Table:
+    """The square wave, for combining several reports. At a small epsilon a narrower band tells nearby truths
+    apart better. At a large one a band far narrower than the workers' own errors only makes lies likelier.
+    """
     epsilon = micro_epsilon / MICRO
+    return _wave(
+        levels, _square_width(epsilon) * float(np.interp(epsilon, (2, 7), (0.7, 1.4))), micro_epsilon
+    )
+
+
+def _square_width(epsilon: float) -> float:
     grown = math.expm1(epsilon)
-    width = (epsilon * (grown + 1) - grown) / ((grown + 1) * (grown - epsilon))
-    return _wave(levels, width, micro_epsilon)
+    return (epsilon * (grown + 1) - grown) / ((grown + 1) * (grown - epsilon))
 
 
 def _piecewise(levels: int, micro_epsilon: int) -> Table:
@@ -86,6 +98,7 @@ def _levels(micro_epsilon: int) -> int:
 
 
 FOR_NUMBERS: dict[str, Callable[[int, int], Table]] = {
+    "tuned-wave": _tuned_wave,
     "square-wave": _square_wave,
     "piecewise": _piecewise,
     "laplace": _laplace,

@@ -78,6 +78,11 @@ class Numbers:
     channel: Floats | None = None
     laplace_scale: float | None = None  # if the channel adds Laplace noise
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """Where the truths are known to lie."""
+        return (-np.inf, np.inf) if self.channel is None else (0, 1)
+
 
 @dataclass(frozen=True)
 class Labels:

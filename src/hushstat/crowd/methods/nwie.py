@@ -26,12 +26,13 @@ class Fit:
 
 
 def nwie(data: Numbers) -> Estimate:
-    return estimate_from(data.graph, data.values, fit(data.graph, data.values, data.laplace_scale))
+    return estimate_from(data, fit(data))
 
 
-def fit(graph: Graph, values: Floats, laplace_scale: float | None) -> Fit:
-    truths, share = medians(graph, values), 0.5
-    width = laplace_scale or typical_size(values - truths[graph.task]) / np.log(2)
+def fit(data: Numbers) -> Fit:
+    graph, values = data.graph, data.values
+    truths, share = np.clip(medians(graph, values), *data.bounds), 0.5
+    width = data.laplace_scale or typical_size(values - truths[graph.task]) / np.log(2)
     reporting, reported = graph.per_worker > 0, graph.per_task > 0
     weights, importances = np.zeros(graph.workers), np.ones(graph.tasks)
     for _ in range(MAX_ROUNDS):
@@ -42,7 +43,7 @@ def fit(graph: Graph, values: Floats, laplace_scale: float | None) -> Fit:
             graph.task_sums(losses * by_report)[reported] / graph.per_task[reported]
         )
         share = float(np.clip(gaussian.mean(), 0.02, 0.98))
-        before, truths = truths, graph.task_means(values, pulls * by_report)
+        before, truths = truths, np.clip(graph.task_means(values, pulls * by_report), *data.bounds)
         if np.mean(np.abs(truths - before)) < 1e-4 * width:
             break
     return Fit(truths, weights, importances, share, width)
@@ -62,8 +63,10 @@ def mixture(residuals: Floats, share: float) -> tuple[Floats, Floats, Floats]:
     return laplace - np.log1p(odds) + np.log1p(prior_odds), gaussian + (1 - gaussian) / outer, gaussian
 
 
-def estimate_from(graph: Graph, values: Floats, found: Fit) -> Estimate:
-    estimate = summarise(graph, values, found.truths, np.maximum(found.weights, FLOOR)[graph.worker])
+def estimate_from(data: Numbers, found: Fit) -> Estimate:
+    weights = np.maximum(found.weights, FLOOR)[data.graph.worker]
+    estimate = summarise(data.graph, data.values, found.truths, weights)
+    estimate.tasks = {name: np.clip(column, *data.bounds) for name, column in estimate.tasks.items()}
     estimate.tasks["importance"] = found.importances
     estimate.workers["weight"] = found.weights
     return estimate

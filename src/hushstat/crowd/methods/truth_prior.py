@@ -37,11 +37,12 @@ def learn_prior(evidence: Floats) -> Floats:
 
 def _average_bell(evidence: Floats, grid: Floats) -> Floats:
     """Bells of every centre and width, weighted by how well each explains all the tasks."""
-    centres = np.linspace(0, 1, 65)
-    bells = np.concatenate([_bells(grid, centres, width) for width in np.geomspace(0.015, 1, 13)])
+    centres, widths = np.linspace(0, 1, 65), np.geomspace(0.015, 1, 13)
+    bells = np.concatenate([_bells(grid, centres, width) for width in widths])
     bells = 0.99 * bells + np.float32(0.01 / len(grid))
     scores = np.log(evidence @ bells.T).sum(axis=0, dtype=np.float64)
-    weights = np.exp(scores - scores.max())
+    # Noisy reports can never rule out a narrow bell. Unless it starts unlikely, intervals come out too short.
+    weights = np.exp(scores - scores.max()) * np.repeat(np.minimum(widths, 0.2) ** 1.5, len(centres))
     average: Floats = (weights @ bells / weights.sum()).astype(np.float32)
     return average
 
