@@ -47,6 +47,7 @@ class Measure:
     max_rows: float | None = None
     max_groups: float | None = None
     max_norm: float | None = None  # in L1, and in the measure's units
+    complement: bool = False  # measure what the limits take away, instead of what they leave
     base: float = 1
 
     @property
@@ -127,7 +128,8 @@ def _norm_and_factor(
             factors.append(f"{double(limit)} / CAST(all_{column} AS DOUBLE)")
     if measure.max_norm is not None:
         factors.append(f"{double(measure.max_norm)} / GREATEST({mass}, 1)")
-    return norm, f"LEAST({', '.join(['1', *factors])})" if factors else "1"
+    factor = f"LEAST(1, {', '.join(factors)})" if factors else "1"
+    return norm, f"(1 - {factor})" if measure.complement else factor
 
 
 def _totals(found: dict[str, NDArray[Any]], i: int) -> Totals:

@@ -1,0 +1,119 @@
+"""Each statistic from the measurements that it shares with the others. This reads noisy figures only."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hushstat.publish.figures import Figure, Floats
+from hushstat.publish.measuring import at_least_its_noise
+from hushstat.publish.plan import ALL_ROWS, Amount, Count, Plan
+from hushstat.publish.pooling import Estimate
+from hushstat.query.model import Statistic
+
+if TYPE_CHECKING:
+    from hushstat.publish.mechanism import Outcome
+
+_WIDTH = 2.12  # standard deviations that hold 95% of Laplace noise, and more of Gaussian
+_LOSS_VARIES = 2  # a group may lose this many times what the limits take overall
+
+
+class _Unknown(Exception):
+    """A measurement was not taken, for want of people."""
+
+
+def figure_of(statistic: Statistic, plan: Plan, outcome: "Outcome") -> Figure:
+    groups, value = len(outcome.groups), plan.value_of(statistic)
+    bounds = plan.settings.bounds.get(-1 if value is None else value, (-math.inf, math.inf))
+    try:
+        figure, (low, high) = _Statistics(plan, outcome).figure(statistic, bounds)
+    except _Unknown:
+        figure, (low, high) = Figure.unknown(groups), (-math.inf, math.inf)
+        if any(p.only_zeros and p.need.value == value for p in outcome.probes):
+            figure = Figure(np.zeros(groups), figure.low, figure.high)
+    whole = statistic.kind in ("count", "people")
+    return figure.clipped(low, high).rounded(whole=whole).clipped(low, high)
+
+
+class _Statistics:
+    def __init__(self, plan: Plan, outcome: "Outcome") -> None:
+        self.plan, self.outcome = plan, outcome
+
+    def figure(self, statistic: Statistic, bounds: tuple[float, float]) -> tuple[Figure, tuple[float, float]]:
+        """The figure, and the range that it cannot leave."""
+        kind, value, plan = statistic.kind, self.plan.value_of(statistic), self.plan
+        if kind in ("count", "people") or value is None:
+            count = plan.people if kind == "people" else Count("rows", value)
+            return _interval(self.count(count), self.lost(count)), (0, math.inf)
+        if statistic.quantile is not None:
+            unknown = Figure.unknown(len(self.outcome.groups))
+            return self.outcome.quantiles.get((value, statistic.quantile), unknown), bounds
+        amount = plan.amount_of(statistic)
+        signs = (0 if self.keeps_sign(amount, bounds, 1) else -math.inf, 0 if self.keeps_sign(amount, bounds, -1) else math.inf)
+        if kind == "sum":
+            return _interval(self.sum(amount), self.lost(amount.per or amount)), signs
+        if kind == "mean_per_person":
+            return _interval(self.mean(amount, plan.people), self.lost(amount)), signs
+        rows = Count("rows", value)
+        if kind == "mean":
+            within = (max(bounds[0], signs[0]), min(bounds[1], signs[1]))
+            return _interval(self.mean(amount, rows), self.lost(amount)), within
+        widest = ((bounds[1] - bounds[0]) / 2) ** 2
+        variance = _interval(self.variance(amount, rows), 0).clipped(0, widest)
+        if kind == "variance":
+            return variance, (0, widest)
+        return Figure(*map(np.sqrt, (variance.value, variance.low, variance.high))), (0, math.sqrt(widest))
+
+    def keeps_sign(self, amount: Amount, bounds: tuple[float, float], sign: int) -> bool:
+        """By the bounds, or because next to nobody was seen on the other side of zero."""
+        if math.isfinite(bounds[0]):
+            return min(sign * end for end in bounds) >= 0
+        return any(p.need == amount and p.sign == sign for p in self.outcome.probes)
+
+    def lost(self, need: Count | Amount) -> float:
+        return self.outcome.lost.get(need, 0.0)
+
+    def total(self, need: Count | Amount) -> Estimate:
+        if need not in self.outcome.measured:
+            raise _Unknown
+        return self.outcome.measured[need].total
+
+    def count(self, count: Count) -> Estimate:
+        if count != ALL_ROWS or self.plan.counts_all_rows is None:
+            return self.total(count)
+        present = self.total(self.plan.counts_all_rows)
+        rest = self.outcome.measured[self.plan.counts_all_rows].rest
+        return present if rest is None else Estimate(present.value + rest.value, present.variance + rest.variance)
+
+    def sum(self, amount: Amount) -> Estimate:
+        total = self.total(amount)
+        if amount.per is None:
+            return total
+        count, centre = self.count(amount.per), self.outcome.measured[amount].centre
+        return Estimate(centre * count.value.clip(0) + total.value, centre**2 * count.variance + total.variance)
+
+    def mean(self, amount: Amount, per: Count) -> Estimate:
+        total, count = self.total(amount), self.count(per)
+        divisor = at_least_its_noise(count)
+        offset = total.value / divisor
+        # People whom a limit scaled down may differ from the rest by about as much as rows do.
+        shift = self.lost(per) * self.row_distance(amount) / _WIDTH
+        variance = (total.variance + offset**2 * count.variance) / divisor**2 + shift**2
+        return Estimate(self.outcome.measured[amount].centre + offset, variance)
+
+    def row_distance(self, amount: Amount) -> float:
+        sums = {p.need: float(p.survey.sums.sum()) * p.step for p in self.outcome.probes if p.survey}
+        return sums.get(amount, 0.0) / sums[amount.per] if amount.per in sums and amount.per else 0.0
+
+    def variance(self, amount: Amount, rows: Count) -> Estimate:
+        """Of the population: the mean square about the centre, less the square of the mean's distance."""
+        mean, squares = self.mean(amount, rows), self.mean(Amount(amount.value, rows, squared=True), rows)
+        distance = mean.value - self.outcome.measured[amount].centre
+        variance = squares.variance + 4 * distance**2 * mean.variance + 2 * mean.variance**2
+        return Estimate(squares.value - distance**2, variance)
+
+
+def _interval(estimate: Estimate, lost: float) -> Figure:
+    value, half = estimate.value, _WIDTH * np.sqrt(estimate.variance)
+    missing: Floats = value * _LOSS_VARIES * lost / max(1 - lost, 0.01)
+    return Figure(value, value - half + missing.clip(None, 0), value + half + missing.clip(0))
