@@ -1,4 +1,4 @@
-"""The owner's look at a source on opening, in one pass. It can refuse, but never changes how a value is read."""
+"""The owner's look at a source, in one pass. It can refuse, but never changes how a value is read."""
 
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -13,7 +13,10 @@ from hushstat.engines.syntax import Sql, call, case, is_null, matches, trimmed
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 
-MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing", "\\n", "-", "--", "\u2013", "\u2014", ".", "?")  # fmt: skip
+MISSING = (
+    *("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing", "\\n"),
+    *("", "-", "--", "\u2013", "\u2014", ".", "?"),
+)
 # In exact letter case, since Nan and Na are names.
 _NO_ID = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
 _TOTALS = ("Total", "TOTAL", "Totals", "Grand Total", "Grand total")
@@ -86,7 +89,8 @@ def _id_faults(table: OpenTable, name: str, dialect: str) -> Iterator[Fault]:
         )
 
     if kind is Kind.TEXT:
-        yield Fault(name, call("coalesce", trimmed(column, dialect), "").isin("", *_NO_ID, *_TOTALS), explain)
+        is_no_id = call("coalesce", trimmed(column, dialect), "").isin("", *_NO_ID, *_TOTALS)
+        yield Fault(name, case((column.between("0", ":"), exp.false()), default=is_no_id), explain)
     elif kind is Kind.NUMBER:
         yield Fault(name, is_null(as_number(column, kind, table.options, dialect)), explain)
     elif kind is not Kind.INTEGER:
@@ -112,7 +116,7 @@ def number_faults(table: OpenTable, name: str, dialect: str) -> Iterator[Fault]:
         return f"holds {value!r}, which is not a number. Correct it or leave the cell empty."
 
     def explain_doubt(value: str) -> str:
-        return f"holds {value!r}, which can be read two ways. Name the decimal mark: --decimal '.' or --decimal ','."
+        return f"holds {value!r}, which can be read two ways. Name its decimal mark: --decimal '.' or ','."
 
     yield Fault(name, _unreadable(as_number(column, kind, table.options, dialect), column, dialect), explain)
     if decimal is None:

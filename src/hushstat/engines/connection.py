@@ -1,10 +1,11 @@
-"""An embedded DuckDB that stays off the network, keeps to a memory cap and spills only to a private folder."""
+"""An embedded DuckDB that stays off the network, keeps to a memory cap and spills to a private folder."""
 
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
+from pathlib import Path
 
 import duckdb
 
@@ -41,6 +42,9 @@ class Connection:
 
     def new_name(self) -> str:
         return f"hushstat_{next(self._numbers)}"
+
+    def new_path(self) -> Path:
+        return self.folder / self.new_name()
 
     def store(self, select: str, *parameters: str) -> str:
         """Runs a query into a temporary table, and names it."""

@@ -45,7 +45,7 @@ class DuckDBSession:
     def open(
         self, source: object, options: ReadOptions | None = None, wanted: Collection[str] | None = None
     ) -> OpenTable:
-        """Text formats are scanned here, once, for the wanted columns. With none wanted only the header is."""
+        """Text formats are scanned here, once, for the wanted columns."""
         return open_source(self.connection, source, options or ReadOptions(), wanted)
 
     def fetch(self, query: exp.Query) -> dict[str, NDArray[Any]]:

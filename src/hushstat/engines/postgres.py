@@ -128,8 +128,8 @@ class PostgresSession:
         described = self._run(
             "SELECT attrelid::regclass::text, attname, coalesce(base.typname, own.typname), "
             "attnotnull AND relkind IN ('r', 'p') AND NOT relhassubclass "
-            "FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid JOIN pg_type own ON own.oid = atttypid "
-            "LEFT JOIN pg_type base ON base.oid = own.typbasetype "
+            "FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid "
+            "JOIN pg_type own ON own.oid = atttypid LEFT JOIN pg_type base ON base.oid = own.typbasetype "
             "WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
             table.table,
         )

@@ -1,4 +1,4 @@
-"""Opening a source on DuckDB: the choice of reader, and the readers of sources that have types of their own."""
+"""Opening a source on DuckDB: the choice of reader, and the readers of sources with their own types."""
 
 import os
 from collections.abc import Collection

@@ -19,7 +19,7 @@ class Session(Protocol):
     def open(
         self, source: object, options: ReadOptions | None = None, wanted: Collection[str] | None = None
     ) -> OpenTable:
-        """Only the `wanted` columns can be read afterwards. None wants all; with none wanted no row is read."""
+        """Every column is described, but only the `wanted` ones can be read. None wants all."""
 
     def fetch(self, query: exp.Query) -> dict[str, NDArray[Any]]:
         """Run a query. BIGINT without nulls comes as int64; other columns as objects, null as None."""

@@ -133,7 +133,7 @@ class SparkSession:
         except (self._errors.PySparkException, require("py4j.protocol", "spark").Py4JError) as error:
             cause = getattr(error, "getCondition", lambda: None)() or type(error).__name__
             raise InputError(
-                f"Spark stopped with {cause}. Check that the source can be read to its end; Spark's log has more."
+                f"Spark stopped with {cause}. Check that the source can be read to its end."
             ) from None
 
 

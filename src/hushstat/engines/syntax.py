@@ -63,9 +63,13 @@ def rewrite(text: Sql, pattern: str, template: str, dialect: str) -> Sql:
 def trimmed(text: Sql, dialect: str) -> Sql:
     if dialect != "duckdb":
         return call("btrim", text, SPACES)
-    # DuckDB's trim is several times slower with a list of characters; its own list lacks only these.
-    has_controls = exp.or_(*(call("contains", text, control) for control in "\t\n\r"))
-    return case((has_controls, call("trim", text, SPACES)), default=call("trim", text))
+    # DuckDB's trim is several times slower than a look at both ends.
+    is_bare = exp.and_(*map(_starts_with_no_space, (text, call("array_extract", text, -1))))
+    return case((is_bare, text), default=call("trim", text, SPACES))
+
+
+def _starts_with_no_space(text: Sql) -> Sql:
+    return call("ascii", text).between(ord("!"), ord("~"))
 
 
 def literally(text: str) -> str:

@@ -16,7 +16,7 @@ from hushstat.files.cells import FORMULA_START
 from hushstat.files.header import MAX_LINE_BYTES, Header, find_header
 from hushstat.files.options import ReadOptions
 from hushstat.files.paths import Format, format_of, is_gzip
-from hushstat.files.text import copy_as_utf8, copy_sheet_as_csv, open_text
+from hushstat.files.text import copy_as_utf8, copy_sheet_as_csv, copy_with_tidy_lines, open_text
 from hushstat.kinds import Kind
 
 
@@ -27,27 +27,41 @@ def open_delimited(
     wanted: Collection[str] | None,
     label: str,
 ) -> OpenTable:
-    by_header: dict[Header, list[Path]] = defaultdict(list)
-    labels = {}
-    for original in files:
-        path = _as_utf8(connection, original, options)
-        labels[path] = label if len(files) == 1 else str(original)
+    labels = {_as_utf8(connection, path, options): label if len(files) == 1 else str(path) for path in files}
+    try:
+        return _open_csv(connection, labels, options, wanted, label)
+    except duckdb.InvalidInputException:
+        pass  # the engine takes neither mixed line ends nor lines of spaces, which edits by hand leave
+    labels = {copy_with_tidy_lines(path, connection.new_path()): name for path, name in labels.items()}
+    try:
+        return _open_csv(connection, labels, options, wanted, label)
+    except duckdb.InvalidInputException as error:
+        raise _explain(str(error), labels) from None
+
+
+def _open_csv(
+    connection: Connection,
+    labels: dict[Path, str],
+    options: ReadOptions,
+    wanted: Collection[str] | None,
+    label: str,
+) -> OpenTable:
+    by_header: dict[tuple[Header, bool], list[Path]] = defaultdict(list)
+    for path, own_label in labels.items():
         with open_text(path) as text:
             start = "".join(text.readline(MAX_LINE_BYTES) for _ in range(100))
         if "\0" in start:
             raise UnicodeError
-        by_header[find_header(start, wanted or (), labels[path])].append(path)
-    choice = choose(next(iter(by_header)).names, wanted, label)
+        by_header[find_header(start, wanted or (), own_label), is_gzip(path)].append(path)
+    headers = [header for header, _ in by_header]
+    choice = choose(headers[0].names, wanted, label)
     scans = []
-    for header, paths in by_header.items():
+    for header, paths in zip(headers, by_header.values(), strict=True):
         own = choose(header.names, choice.chosen, labels[paths[0]])
         table = _table("empty", own, options, labels[paths[0]])
         scans.append(_scan_csv(paths, header, {name: own.named[table.find(name)] for name in choice.chosen}))
-    try:
-        name = _load(connection, " UNION ALL ".join(scans), choice)
-    except duckdb.InvalidInputException as error:
-        raise _explain(str(error), labels) from None
-    return _table(name, choice, options, label, any(header.separator == ";" for header in by_header))
+    name = _load(connection, " UNION ALL ".join(scans), choice)
+    return _table(name, choice, options, label, any(header.separator == ";" for header in headers))
 
 
 def open_json(
@@ -58,15 +72,24 @@ def open_json(
     label: str,
 ) -> OpenTable:
     # The engine takes no byte-order mark in JSON, so those files are copied like other encodings.
-    paths = [
-        copy_as_utf8(path, options.encoding, connection.folder / connection.new_name()) for path in files
-    ]
-    records = connection.store(
-        f"SELECT json FROM read_json_objects({listed(paths)}, format = 'auto', maximum_object_size = {MAX_LINE_BYTES})"
-    )
+    paths = [copy_as_utf8(path, options.encoding, connection.new_path()) for path in files]
+    try:
+        records = connection.store(
+            f"SELECT json FROM read_json_objects({listed(paths)}, format = 'auto', "
+            f"maximum_object_size = {MAX_LINE_BYTES})"
+        )
+    except duckdb.InvalidInputException as error:
+        record = re.search("(?:record/value|line) ([0-9]+)", str(error))
+        raise InputError(
+            f"{label} is not valid JSON{f' near record {record[1]}' if record else ''}. It needs one object "
+            f"on each line, or one list of objects, each of at most {MAX_LINE_BYTES:,} bytes."
+        ) from None
+    if _is_our_result(connection, records):
+        records = connection.store(f"SELECT unnest(json_extract(json, '$.rows[*]')) AS json FROM {records}")
     keys = connection.database.execute(
-        f"SELECT key FROM (SELECT unnest(keys) AS key, generate_subscripts(keys, 1) AS place "
-        f"FROM (SELECT DISTINCT json_keys(json) AS keys FROM {records})) GROUP BY key ORDER BY min(place), key"
+        "SELECT key FROM (SELECT unnest(keys) AS key, generate_subscripts(keys, 1) AS place "
+        f"FROM (SELECT DISTINCT json_keys(json) AS keys FROM {records})) "
+        "GROUP BY key ORDER BY min(place), key"
     ).fetchall()
     choice = choose((key for (key,) in keys), wanted, label)
     outputs = []
@@ -80,8 +103,13 @@ def open_json(
     return _table(name, choice, options, label)
 
 
+def _is_our_result(connection: Connection, records: str) -> bool:
+    marks = "json_exists(json, '/format_version') AND json_type(json, '/rows') = 'ARRAY'"
+    return connection.database.execute(f"SELECT {marks} FROM {records} LIMIT 2").fetchall() == [(True,)]
+
+
 def _as_utf8(connection: Connection, path: Path, options: ReadOptions) -> Path:
-    target = connection.folder / connection.new_name()
+    target = connection.new_path()
     if format_of(path) is Format.WORKBOOK:
         return copy_sheet_as_csv(path, options, target)
     return copy_as_utf8(path, options.encoding, target) if options.encoding else path
@@ -91,7 +119,7 @@ def _scan_csv(paths: list[Path], header: Header, positions: dict[str, int]) -> s
     cells = [f"c{position}" for position in range(len(header.names))]
     guarded = literal(f"^'({FORMULA_START})")
     outputs = ", ".join(
-        f"if(starts_with(c{p}, ''''), regexp_replace(c{p}, {guarded}, '\\1'), c{p}) AS {quoted(name)}"
+        f"if(c{p} BETWEEN '''' AND '(', regexp_replace(c{p}, {guarded}, '\\1'), c{p}) AS {quoted(name)}"
         for name, p in positions.items()
     )
     types = ", ".join(f"{cell}: 'VARCHAR'" for cell in cells)
@@ -132,7 +160,7 @@ def _explain(message: str, labels: dict[Path, str]) -> Exception:
     if "Invalid unicode" in message:
         return UnicodeError()
     label = next(
-        (label for path, label in labels.items() if str(path) in message), next(iter(labels.values()))
+        (label for path, label in labels.items() if f"{path}\n" in message), next(iter(labels.values()))
     )
     line = re.search(r"Error on Line: ([0-9]+)", message)
     place = f"Line {line[1]} of {label}" if line else label

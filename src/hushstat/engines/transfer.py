@@ -38,7 +38,7 @@ def upload_table(
 
 def as_parquet(local: DuckDBSession, table: OpenTable) -> Path:
     """A copy of the chosen columns, by position, that lasts as long as the session."""
-    path = local.connection.folder / f"{local.connection.new_name()}.parquet"
+    path = local.connection.new_path()
     local.save(_rows(local, table), path)
     return path
 

@@ -60,14 +60,9 @@ def _from_pandas(column: Any, decimal: str | None) -> Any:
     if column.dtype == object and pandas.api.types.infer_dtype(column) == "string":
         return arrow.array(column, arrow.large_string(), from_pandas=True)
     values = column.dtype.categories.dtype if column.dtype == "category" else column.dtype
-    if (
-        values.kind in "iubM"
-        or (values.kind == "f" and values.itemsize > 2)
-        or values == "string"
-        or values == "str"
-    ):
-        if not isinstance(values, pandas.SparseDtype):
-            return arrow.array(column, from_pandas=True)
+    is_typed = values.kind in "iubfM" or values.name in ("string", "str", "string[pyarrow]")
+    if is_typed and values.name != "float16" and not isinstance(values, pandas.SparseDtype):
+        return arrow.array(column, from_pandas=True)
     return arrow.array(_texts(column, decimal), arrow.large_string())
 
 

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from hushstat.errors import InputError
-from hushstat.files.paths import is_path, matching_files, remote_file
+from hushstat.files.paths import is_path, local_name, matching_files
 from hushstat.files.remote import home_engine, is_spark_frame, postgres_table
 
 # Smaller files go by their content, so saving the same bytes again is no new version.
@@ -23,9 +23,7 @@ def source_name(source: object) -> str | None:
         return postgres_table(str(source)).name
     if home_engine(source) == "spark":
         return None if is_spark_frame(source) else str(source).lower()
-    if isinstance(source, str) and "://" in source:
-        raise remote_file()
-    return os.path.realpath(os.path.expanduser(source)) if is_path(source) else None
+    return os.path.realpath(local_name(source)) if is_path(source) else None
 
 
 def source_version(source: object) -> str | None:
@@ -83,6 +81,6 @@ def _frame_version(frame: Any) -> str:
 
 def unknown_source(source: object) -> InputError:
     return InputError(
-        f"A {type(source).__name__} is not a table. Give a path, a pandas, Polars, Arrow or Spark table, or a "
-        "dict of columns."
+        f"A {type(source).__name__} is not a table. Give a path, a pandas, Polars, Arrow or Spark table, "
+        "or a dict of columns."
     )

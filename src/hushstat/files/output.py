@@ -1,6 +1,7 @@
 """Results on their way out: to a file, a terminal, a pipe or a frame."""
 
 import csv
+import io
 import json
 import math
 import os
@@ -27,7 +28,7 @@ _ROWS_ON_A_TERMINAL = 1_000
 def check_writable(
     path: PathName, inputs: Iterable[object] = (), suffixes: tuple[str, ...] = TABLE_SUFFIXES
 ) -> None:
-    """Call it before anything is spent. `inputs` are the sources; frames and None among them are passed over."""
+    """Call it before anything is spent. Among the `inputs`, whatever is not a file is passed over."""
     target = Path(path).expanduser()
     if target.suffix.lower() not in suffixes:
         raise InputError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
@@ -56,7 +57,7 @@ def replacing(path: PathName) -> Iterator[Path]:
 
 
 def write_table(columns: Columns, path: PathName, metadata: Mapping[str, Any] | None = None) -> None:
-    """Metadata stands beside `rows` in JSON and under the key `hushstat` in Parquet. CSV has no place for it."""
+    """Metadata stands beside `rows` in JSON and under the key `hushstat` in Parquet. CSV has none."""
     check_writable(path)
     suffix = Path(path).suffix.lower()
     about = {"format_version": FORMAT_VERSION, **(metadata or {})}
@@ -76,6 +77,8 @@ def write_table(columns: Columns, path: PathName, metadata: Mapping[str, Any] | 
 def show_table(columns: Columns, file: TextIO | None = None) -> None:
     """A table on a terminal, CSV in a pipe."""
     file = file or sys.stdout
+    if isinstance(file, io.TextIOWrapper):  # a pipe gets what a file would, whatever the locale
+        file.reconfigure(encoding=None if file.isatty() else "utf-8", errors="backslashreplace")
     if not file.isatty():
         _write_csv(columns, file)
         return

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from enum import StrEnum
 from pathlib import Path
 from typing import TypeAlias, TypeGuard
@@ -41,11 +42,9 @@ def format_of(path: Path) -> Format:
 
 def matching_files(source: PathName) -> list[Path]:
     """The file itself, the files under a folder, or those that a pattern matches: absolute and sorted."""
-    name = os.path.expanduser(source)
+    name = local_name(source)
     if os.path.isfile(name):
         return [Path(name).absolute()]
-    if not name or "://" in name:
-        raise remote_file()
     if os.path.isdir(name):
         # Spark and its kin leave notes such as _SUCCESS beside the data.
         inside = glob.glob(os.path.join("**", "*"), root_dir=name, recursive=True)
@@ -62,9 +61,12 @@ def matching_files(source: PathName) -> list[Path]:
     return files
 
 
-def remote_file() -> InputError:
-    # The source is not quoted, since a URL can hold a password.
-    return InputError(
-        "The source must be a local file, folder or pattern, a postgresql:// URL or spark:TABLE. Download a "
-        "remote file first, or read it into a Spark DataFrame."
-    )
+def local_name(source: PathName) -> str:
+    name = os.path.expanduser(source)
+    # One slash is enough, since a Path makes one of two. The source is not quoted: it can hold a password.
+    if not name or (re.match(r"[A-Za-z][A-Za-z0-9+:]+:/|.*password\s*=", name) and not os.path.exists(name)):
+        raise InputError(
+            "The source must be a local file, folder or pattern, a postgresql:// URL or spark:TABLE. "
+            "Download a remote file first, or read it into a Spark DataFrame."
+        )
+    return name
