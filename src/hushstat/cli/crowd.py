@@ -1,6 +1,7 @@
 """`hushstat crowd`: from a campaign, through randomised reports, to truths."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -75,6 +76,10 @@ def new(
         workers=workers,
         name=campaign_file.stem if name is None else name,
     )
+    if campaign_file.exists():
+        with suppress(InputError):
+            if (old := Campaign.load(campaign_file)).id != campaign.id:
+                _say(f"This replaces campaign {old.id}. To read its reports, make it again with its options.")
     campaign.save(campaign_file)
     _say(f"Wrote campaign {campaign.id} ({campaign.mechanism}) to {campaign_file}.", campaign.notice)
     if campaign.tasks and workers:
@@ -138,6 +143,7 @@ def infer(
     dropped: Annotated[
         Path | None, Option(metavar="FILE", help="Write the reports that nature pruned.")
     ] = None,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with charts.")] = None,
     categorical: Annotated[bool, Option("--categorical", help="The clear values are labels.")] = False,
     bounds: Range = None,
     log: Log = False,
@@ -153,12 +159,15 @@ def infer(
     from hushstat import crowd
     from hushstat.files.options import ReadOptions
     from hushstat.files.output import check_writable, show_table, write_table
+    from hushstat.report.page import SUFFIXES
 
     outputs = [path for path in (out, workers, dropped) if path is not None]
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("--out, --workers and --dropped must name different files.")
     for path in outputs:
         check_writable(path, [reports, campaign])
+    if report is not None:
+        check_writable(report, [reports, campaign], SUFFIXES)
     found = crowd.infer(
         reports,
         campaign,
@@ -175,6 +184,10 @@ def infer(
     for table, target in ((found.workers, workers), (found.dropped, dropped)):
         if target is not None:
             write_table(table, target)
+    if report is not None:
+        from hushstat.report.crowd import crowd_page
+
+        crowd_page(found).write(report)
     show_table(found.truths) if out is None else found.write(out)
     _say(repr(found), *found.notes)
 

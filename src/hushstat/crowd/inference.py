@@ -66,7 +66,7 @@ def infer(
     estimate = solve_private(method, graph, checked.values.astype(np.int64), campaign)
     gain = _gain(estimate, graph, method, campaign)
     if campaign.scale is not None:
-        estimate.convert(campaign.scale.from_unit, campaign.scale.span)
+        estimate.convert(campaign.scale.rounded_from_unit, campaign.scale.span)
     return _result(checked, graph, estimate, method, campaign.labels, campaign, gain >= LITTLE)
 
 
@@ -148,6 +148,7 @@ def _result(
     extra = {"importance": tasks.pop("importance")} if "importance" in tasks else {}
     truths = item_columns(checked.items, np.arange(graph.tasks)) | tasks | {"reports": graph.per_task} | extra
     workers = {"worker": names, "quality": None, "reports": graph.per_worker} | estimate.workers
+    workers["quality"] = estimate.workers["quality"].astype(np.float64).round(4)
     rows = np.flatnonzero(False if estimate.dropped is None else estimate.dropped)
     dropped = {"worker": names[checked.worker[rows]]} | item_columns(checked.items, checked.item[rows])
     notes = list(estimate.notes)

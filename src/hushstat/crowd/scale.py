@@ -50,3 +50,10 @@ class Scale:
             values: Floats = 10 ** np.clip(math.log10(self.low) + unit * self.span, -300, 300)
             return values
         return self.low + unit * self.span
+
+    def rounded_from_unit(self, unit: Floats) -> Floats:
+        """Without digits far finer than any channel's levels."""
+        values = self.from_unit(unit)
+        if self.log:
+            return np.array([float(f"{value:.7g}") for value in values.tolist()])
+        return values.round(6 - math.floor(math.log10(self.span))) + 0.0

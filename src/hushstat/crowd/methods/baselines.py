@@ -24,13 +24,18 @@ def median(data: Numbers) -> Estimate:
 def crh(data: Numbers) -> Estimate:
     """Li et al. (SIGMOD 2014), with the squared loss over each task's spread."""
     spread = _spreads(data)[data.graph.task]
-    return _reweighted(data, lambda squares: log_weights(data.graph.worker_means(squares / spread)))
+    return _reweighted(
+        data, _means(data), lambda squares: log_weights(data.graph.worker_means(squares / spread))
+    )
 
 
 def catd(data: Numbers) -> Estimate:
     """Li et al. (PVLDB 2014): trust a worker as far as the upper confidence limit of their variance."""
     quantiles = chdtri(data.graph.per_worker, 0.975)  # 2.5% of the distribution lies below
-    return _reweighted(data, lambda squares: quantiles / np.maximum(data.graph.worker_sums(squares), FLOOR))
+    start = medians(data.graph, data.values)  # from the means, wild values would taint the honest workers
+    return _reweighted(
+        data, start, lambda squares: quantiles / np.maximum(data.graph.worker_sums(squares), FLOOR)
+    )
 
 
 def gtm(data: Numbers) -> Estimate:
@@ -50,14 +55,14 @@ def gtm(data: Numbers) -> Estimate:
     return _with_weights(data, centres + truths * spreads, precisions(truths))
 
 
-def _reweighted(data: Numbers, weigh: Callable[[Floats], Floats]) -> Estimate:
+def _reweighted(data: Numbers, start: Floats, weigh: Callable[[Floats], Floats]) -> Estimate:
     """Alternate weighted means with weights by worker, which `weigh` gives from squared residuals."""
     graph = data.graph
 
     def weights(truths: Floats) -> Floats:
         return weigh((data.values - truths[graph.task]) ** 2)
 
-    truths = settle(lambda truths: graph.task_means(data.values, weights(truths)[graph.worker]), _means(data))
+    truths = settle(lambda truths: graph.task_means(data.values, weights(truths)[graph.worker]), start)
     return _with_weights(data, truths, weights(truths))
 
 

@@ -12,8 +12,10 @@ from hushstat.errors import InputError
 MAX_ROUNDS = 100
 SETTLED = 1e-4  # the mean change in a task's probabilities
 MAX_CELLS = 200_000_000
-SKILL_REPORTS = 4  # how many clear reports it takes for a worker's skill to count as much as the crowd's
-CONFUSION_REPORTS = 1  # the same for their own confusions, per label
+SKILL_REPORTS = 12  # how many clear reports it takes for a worker's skill to count as much as the crowd's
+CONFUSION_REPORTS = 1.5  # the same for their own confusions, per label
+CROWD_REPORTS = 50  # the same for the crowd's confusions, against a worker who is right three times in four
+PRIOR_TASKS = 5  # imaginary tasks with each label, against a lopsided prior learnt from noise
 
 
 class Votes:
@@ -83,7 +85,9 @@ def bayes_labels(data: Labels) -> Estimate:
         nonlocal crowd
         totals, pooled = votes.by_worker @ counts, (votes.by_label @ counts).T  # [truth, report]
         for _ in range(5):
-            crowd = _normalised(crowd * ((pooled / (crowd @ channel)) @ channel.T) + 10 * dilution * start)
+            crowd = _normalised(
+                crowd * ((pooled / (crowd @ channel)) @ channel.T) + CROWD_REPORTS * dilution * start
+            )
         usual = crowd @ channel
         right = np.diagonal(usual)
         matches = votes.by_worker @ counts[answers, votes.label]
@@ -96,7 +100,8 @@ def bayes_labels(data: Labels) -> Estimate:
         possible: Floats = np.clip(own, least[votes.label, None], most[votes.label, None])
         return possible
 
-    return _estimate(votes, votes.solve(chances, 1), channel)
+    prior_tasks = 1 + PRIOR_TASKS * (dilution - 1) / float(data.graph.per_task.mean())
+    return _estimate(votes, votes.solve(chances, prior_tasks), channel)
 
 
 def _estimate(votes: Votes, truths: Floats, channel: Floats) -> Estimate:

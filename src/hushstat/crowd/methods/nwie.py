@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hushstat.crowd.arrays import Floats
-from hushstat.crowd.methods.model import Estimate, Graph, Numbers
+from hushstat.crowd.methods.model import Estimate, Numbers
 from hushstat.crowd.methods.weighted import FLOOR, log_weights, medians, summarise, typical_size
 
 CORNER = 0.3  # in widths: the Laplace term is rounded within this, since no worker is perfect
