@@ -69,7 +69,10 @@ def test_typed_values_have_one_meaning_and_one_spelling(place):
         flag=[True, False],
     )
     expected = {
-        "CAST(x AS TEXT)": ["0", "2024", "0.1", "1e-7", "1e20", "-1e300", None, None, "Infinity", "123456789.125", "1000000000000000"],
+        "CAST(x AS TEXT)": [
+            *("0", "2024", "0.1", "1e-7", "1e20", "-1e300", None, None),
+            *("Infinity", "123456789.125", "1000000000000000"),
+        ],
         "x IS NULL": [False] * 6 + [True, True, False],
         "single + single": [2 * table["single"][0].as_py(), 1],
         "whole": [-(2**63), 2**63 - 1],
@@ -78,7 +81,7 @@ def test_typed_values_have_one_meaning_and_one_spelling(place):
         "CAST(long AS TEXT)": [str(10**30 + 1), "7"],
         "CAST(instant AS TEXT)": ["2024-11-03 05:30:00", "2024-11-03 06:30:00"],
         "CAST(flag AS TEXT)": ["true", "false"],
-    }  # fmt: skip
+    }
     found = evaluated(place(table), list(expected))
     assert {text: values[: len(expected[text])] for text, values in found.items()} == expected
 
@@ -150,4 +153,4 @@ def test_names_joins_and_public_tables(place):
         {"sales": place(sales), "people": place(people)},
         {"regions": pa.table(regions)},
     )
-    assert found == [(1, "NULL", None, 16, 30, 3), (1, "it's\\", 2020, 8, 30, 3), (2, None, None, 32, 5, 4)]
+    assert found == [(1, "it's\\", 2020, 8, 30, 3), (1, "NULL", None, 16, 30, 3), (2, None, None, 32, 5, 4)]

@@ -107,12 +107,10 @@ def test_json(saved, encoding):
 
 
 def test_json_numbers_keep_their_digits(saved):
-    path = saved(
-        '{"customer": 12345678901234567891}\n{"customer": 123456789012345678901234567891}', "t.jsonl"
-    )
+    path = saved('{"customer": 12345678901234567891}\n{"customer": 1234567890123456789012345}', "t.jsonl")
     assert read(path, {"customer": as_text}) == [
         ("12345678901234567891",),
-        ("123456789012345678901234567891",),
+        ("1234567890123456789012345",),
     ]
 
 

@@ -4,6 +4,8 @@ Every expression here is total and looks at one value alone: what cannot be read
 and no row changes how another is read.
 """
 
+import math
+import sys
 from collections.abc import Collection
 
 from sqlglot import exp
@@ -28,9 +30,9 @@ def as_number(value: Sql, kind: Kind, options: ReadOptions, dialect: str) -> Sql
         return _parse_number(value, options.decimal or ".", dialect)
     if kind is Kind.BOOLEAN:
         return cast(cast(value, "INT"), "DOUBLE")
-    if kind is Kind.INTEGER and dialect != "postgres":
+    if kind is Kind.INTEGER:
         return cast(value, "DOUBLE")
-    if kind in (Kind.INTEGER, Kind.NUMBER):
+    if kind is Kind.NUMBER:
         # All three engines hold NaN equal to itself.
         double = _postgres_double(value) if dialect == "postgres" else cast(value, "DOUBLE")
         return call("nullif", double, cast("NaN", "DOUBLE"))
@@ -116,8 +118,8 @@ def _parse_number(text: Sql, decimal: str, dialect: str) -> Sql:
 def _postgres_double(value: Sql) -> Sql:
     """PostgreSQL raises an error on a NUMERIC too large or too small for a double."""
     return case(
-        (value.between(-1e-307, 1e-307), cast(0, "DOUBLE")),
-        (value.between(-1.7976931348623157e308, 1.7976931348623157e308), cast(value, "DOUBLE")),
+        (call("abs", value).between(math.ulp(0), sys.float_info.max), cast(value, "DOUBLE")),
+        (call("abs", value) < 1, cast(0, "DOUBLE")),
         (value < 0, cast("-Infinity", "DOUBLE")),
         (cast(value, "TEXT").neq("NaN"), cast("Infinity", "DOUBLE")),
     )
@@ -129,8 +131,12 @@ def _number_text(value: Sql, double: Sql, dialect: str) -> Sql:
     is_whole = exp.and_(size < 1e15, double.eq(call("round", double)))
     fixed = cast(try_cast(cast(value, "TEXT"), "DECIMAL(38, 18)", dialect), "TEXT")
     exponent = call("replace", call("lower", cast(double, "TEXT")), "e-0", "e-")
+    # PostgreSQL's NUMERIC may hold a long id, which a double would round.
+    digits = cast(value, "TEXT")
+    long_ids = [(matches(digits, "-?[0-9]{20,}", dialect), digits)] if dialect == "postgres" else []
     return case(
         (is_whole, cast(cast(double, "BIGINT"), "TEXT")),
+        *long_ids,
         (size.between(1e-6, 1e19), call("regexp_replace", fixed, "[.]?0*$", "")),
         (double.eq(cast("Infinity", "DOUBLE")), "Infinity"),
         (double.eq(cast("-Infinity", "DOUBLE")), "-Infinity"),

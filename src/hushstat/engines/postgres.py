@@ -1,5 +1,6 @@
 """PostgreSQL as the engine. A release is one transaction, on one snapshot, and is always rolled back."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import count
@@ -28,12 +29,13 @@ _TYPE_OF_KIND = {
     Kind.TIMESTAMP: "timestamp",
     Kind.BOOLEAN: "boolean",
 }
+_WHOLE_NUMERIC = "whole numeric"  # of at most 38 digits
 _KIND_OF_TYPE = {
-    **dict.fromkeys(("int2", "int4", "int8"), Kind.INTEGER),
-    **dict.fromkeys(("float4", "float8", "numeric"), Kind.NUMBER),
-    **dict.fromkeys(("timestamp", "timestamptz"), Kind.TIMESTAMP),
+    **dict.fromkeys(("smallint", "integer", "bigint", _WHOLE_NUMERIC), Kind.INTEGER),
+    **dict.fromkeys(("real", "double precision", "numeric"), Kind.NUMBER),
+    **dict.fromkeys(("timestamp without time zone", "timestamp with time zone"), Kind.TIMESTAMP),
     "date": Kind.DATE,
-    "bool": Kind.BOOLEAN,
+    "boolean": Kind.BOOLEAN,
 }
 # These decide what a query means. They last until the transaction ends.
 _FIXED_SETTINGS = {
@@ -126,7 +128,8 @@ class PostgresSession:
         table = postgres_table(str(source))
         label = f"table {shown(table.table)}"
         described = self._run(
-            "SELECT attrelid::regclass::text, attname, coalesce(base.typname, own.typname), "
+            "SELECT attrelid::regclass::text, attname, "
+            "format_type(coalesce(base.oid, own.oid), greatest(atttypmod, own.typtypmod)), "
             "attnotnull AND relkind IN ('r', 'p') AND NOT relhassubclass "
             "FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid "
             "JOIN pg_type own ON own.oid = atttypid LEFT JOIN pg_type base ON base.oid = own.typbasetype "
@@ -138,7 +141,8 @@ class PostgresSession:
                 f"{table.database} has no {label}. Name it as SQL does: schema.name, with double quotes "
                 "around capital letters."
             )
-        relations, names, types, complete = zip(*described, strict=True)
+        relations, names, declared, complete = zip(*described, strict=True)
+        types = list(map(_family, declared))
         choice = choose(names, wanted, label)
         kinds = {name: _KIND_OF_TYPE.get(types[i], Kind.TEXT) for name, i in choice.named.items()}
         outputs = [f"{_plain(names[i], types[i])} AS {quoted(name)}" for name, i in choice.chosen.items()]
@@ -150,7 +154,9 @@ class PostgresSession:
             options or ReadOptions(),
             label,
             choice.repeated,
-            never_null=frozenset(name for name, i in choice.named.items() if complete[i]),
+            never_null=frozenset(
+                name for name, i in choice.named.items() if complete[i] and types[i] != _WHOLE_NUMERIC
+            ),
             chosen=tuple(choice.chosen),
         )
 
@@ -235,9 +241,16 @@ class PostgresSession:
             raise InputError(f"PostgreSQL says: {shown(cause, 300)}") from None
 
 
+def _family(declared: str) -> str:
+    whole = re.fullmatch(r"numeric\(([0-9]+),0\)", declared)
+    return _WHOLE_NUMERIC if whole and int(whole[1]) <= 38 else re.sub(r"\(.*\)", "", declared)
+
+
 def _plain(name: str, type_name: str) -> str:
     """Text is compared byte by byte: under another collation one row would choose the spelling of a key."""
-    if type_name == "timestamptz":
+    if type_name == _WHOLE_NUMERIC:
+        return f"NULLIF({quoted(name)}, 'NaN')"
+    if type_name == "timestamp with time zone":
         return f"({quoted(name)} AT TIME ZONE 'UTC')"
     return quoted(name) if type_name in _KIND_OF_TYPE else f'CAST({quoted(name)} AS text) COLLATE "C"'
 

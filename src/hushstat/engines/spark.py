@@ -138,6 +138,8 @@ class SparkSession:
 
 
 def _kind(data_type: Any) -> Kind:
+    if data_type.typeName() == "decimal" and data_type.scale == 0:
+        return Kind.INTEGER
     return _KIND_OF_TYPE.get(data_type.typeName(), Kind.TEXT)
 
 

@@ -61,15 +61,10 @@ def rewrite(text: Sql, pattern: str, template: str, dialect: str) -> Sql:
 
 
 def trimmed(text: Sql, dialect: str) -> Sql:
-    if dialect != "duckdb":
-        return call("btrim", text, SPACES)
-    # DuckDB's trim is several times slower than a look at both ends.
-    is_bare = exp.and_(*map(_starts_with_no_space, (text, call("array_extract", text, -1))))
-    return case((is_bare, text), default=call("trim", text, SPACES))
-
-
-def _starts_with_no_space(text: Sql) -> Sql:
-    return call("ascii", text).between(ord("!"), ord("~"))
+    """Trimming a list of characters is several times slower than a look at both ends."""
+    last = call("array_extract", text, -1) if dialect == "duckdb" else call("right", text, 1)
+    is_bare = exp.and_(*(call("ascii", end).between(ord("!"), ord("~")) for end in (text, last)))
+    return case((is_bare, text), default=call("trim" if dialect == "duckdb" else "btrim", text, SPACES))
 
 
 def literally(text: str) -> str:
