@@ -144,8 +144,8 @@ def test_pandas_types_and_index():
 def test_parquet_and_its_folders(tmp_path):
     pl.DataFrame(COLUMNS).write_parquet(tmp_path / "table.parquet")
     assert read(tmp_path / "table.parquet") == ROWS
-    duckdb.sql(
-        f"COPY (FROM '{tmp_path}/table.parquet') TO '{tmp_path}/parts' (FORMAT parquet, PARTITION_BY customer)"
+    duckdb.read_parquet(f"{tmp_path}/table.parquet").to_parquet(
+        f"{tmp_path}/parts", partition_by=["customer"]
     )
     (tmp_path / "parts" / "_SUCCESS").touch()
     assert sorted(read(tmp_path / "parts")) == sorted(ROWS)

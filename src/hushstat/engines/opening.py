@@ -35,10 +35,18 @@ def engine_for(sources: Iterable[object], engine: str | None = None) -> str:
 
 
 @contextmanager
-def open_session(sources: Iterable[object], engine: str | None = None) -> Iterator["Session"]:
-    """A session on which each of these sources can be opened."""
+def open_session(
+    sources: Iterable[object], engine: str | None = None, *, private: Iterable[object] = ()
+) -> Iterator["Session"]:
+    """A session on which each of these sources can be opened. `private` are those that hold people."""
     sources = list(sources)
-    with closing(_connect(engine_for(sources, engine), sources)) as session:
+    engine = engine_for(sources, engine)
+    if engine == "postgres" and not all(map(home_engine, private)):
+        raise InputError(
+            "This would send a private file or frame to PostgreSQL, whose log could keep it. Store the private "
+            "table there, or save the PostgreSQL table to a file."
+        )
+    with closing(_connect(engine, sources)) as session:
         yield session
 
 

@@ -119,6 +119,8 @@ class SparkSession:
 
     def _view(self, frame: Any, names: Sequence[str] = ()) -> exp.Query:
         view = f"hushstat_{uuid.uuid4().hex}"
+        # Dropping a view uncaches any frame with the same plan, so ours must differ from the user's.
+        frame = frame.where(f"'{view}' IS NOT NULL")
         (frame.toDF(*map(_inert, names)) if names else frame).createTempView(view)
         self._cleanup.callback(self._spark.catalog.dropTempView, view)
         return exp.select("*").from_(view)
