@@ -90,7 +90,8 @@ def _gains(graph: Graph, keep: Mask, effects: Effects, importances: Floats) -> F
     """By report: how far dropping it lowers its task's estimated squared error, times its importance."""
 
     def error(bias: Floats, variance: Floats, grip: Floats) -> Floats:
-        return (bias**2 + variance) / grip.clip(0.1) ** 2
+        errors: Floats = (bias**2 + variance) / grip.clip(0.1) ** 2
+        return errors
 
     sums = [graph.task_sums(keep * effect)[graph.task] for effect in effects]
     gains = error(*sums) - error(*(total - own for total, own in zip(sums, effects, strict=True)))
