@@ -98,9 +98,11 @@ def sampler(folder, options):
 def commands(folder, options):
     """Targets: randomize 1 million readings a second; infer from 1 million reports in 5 s and 1 GB."""
     campaign, reports = folder / "campaign.json", folder / "reports.csv"
-    for size in (options.reports // 10, options.reports, options.reports * 5):
-        in_own_process(write_crowd, folder, size, 20, 20)
-        os.environ["HUSHSTAT_LEDGER"] = str(folder / str(size) / "ledger.sqlite")
+    most = 5 * options.reports
+    for size, per_task in ((most // 10, 20), (most // 5, 20), (most, 20), (most, 2_000)):
+        print(f"{size // 20:,} workers on {size // per_task:,} tasks")
+        in_own_process(write_crowd, folder, size, 20, per_task)
+        os.environ["HUSHSTAT_LEDGER"] = str(folder / f"{size}-{per_task}" / "ledger.sqlite")
         crowd_command("new", campaign, "--range=0:100", "--epsilon-per-report=2", "--max-reports=20")
         steps = {
             "randomize": (campaign, folder / "readings.csv", "--max-epsilon=40", "--out", reports),

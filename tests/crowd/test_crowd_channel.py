@@ -73,9 +73,12 @@ def test_a_checked_table_cannot_be_changed():
         channel.weights[0, 0] = 3
 
 
-@given(st.lists(st.integers(1, 9), min_size=2, max_size=6), st.integers(2, 5))
-def test_enumerating_the_draws_gives_back_the_weights(row, levels):
-    weights = [np.roll(row, level).tolist() for level in range(levels)]
+@given(
+    st.lists(st.integers(1, 9), min_size=2, max_size=6), st.integers(2, 5), st.sampled_from([1, 1024, 4999])
+)
+def test_enumerating_the_draws_gives_back_the_weights(row, levels, factor):
+    """The larger factors make enough draws for the sampler to look them up by span."""
+    weights = [np.roll(np.multiply(row, factor), level).tolist() for level in range(levels)]
     channel = Channel(weights, 3 * MICRO)
     for level, expected in enumerate(weights):
         columns = channel.column_at(np.full(channel.total, level), np.arange(channel.total))

@@ -62,6 +62,14 @@ def test_a_rerun_repeats_the_reports_and_a_changed_reading_is_refused(crowd):
     assert crowd("randomize c.json readings.csv", 2).out == ""
 
 
+def test_the_file_holds_what_a_pipe_gets(crowd, monkeypatch):
+    monkeypatch.setattr("hushstat.crowd.coded_csv._CELLS_AT_ONCE", 20)
+    rows = [(*row, "first\nround") for row in ROWS]
+    Path("a.csv").write_text(as_csv(rows, ("worker", "task", "value", "round")), encoding="utf-8")
+    crowd("randomize c.json a.csv --out reports.csv")
+    assert Path("reports.csv").read_text(encoding="utf-8") == crowd("randomize c.json a.csv").out
+
+
 def test_the_cap_adds_up_over_campaigns(crowd):
     crowd("randomize c.json readings.csv")
     crowd("new d.json --range=0:100 --epsilon 2")

@@ -88,6 +88,14 @@ def test_one_worker_over_the_cap_stops_the_whole_table():
     assert Device(campaign(), "w0").spent == 0
 
 
+def test_a_growing_table_keeps_every_workers_earlier_reports():
+    first = randomize(campaign(), readings(12, [5, 6])).to_pandas()
+    grown = randomize(campaign(), readings(15, [5, 6, 7]))
+    assert (grown.fresh, grown.resent) == (21, 24)
+    assert len(first.merge(grown.to_pandas())) == 24
+    assert randomize(campaign(), readings(15, [5, 6, 7])).to_pandas().equals(grown.to_pandas())
+
+
 def test_the_table_and_the_device_share_their_state():
     sent = randomize(campaign(), readings(2, [5, 6])).to_pandas()
     assert Device(campaign(), "w1").report("t1", 6) == sent["report"].iloc[-1]

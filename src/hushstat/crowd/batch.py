@@ -2,15 +2,19 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hushstat.budget.cost import Amount, format_amount
 from hushstat.crowd.campaign import CampaignLike, as_campaign
+from hushstat.crowd.coded_csv import write_coded_csv
 from hushstat.crowd.rows import Layout, Table, item_columns, readings_of
 from hushstat.crowd.sending import DEFAULT_MAX_EPSILON, WITHHELD, check_cap, send
 from hushstat.crowd.state import StatePath
+from hushstat.engines.columns import Coded
 from hushstat.files import output
 from hushstat.files.options import ReadOptions
 from hushstat.files.paths import PathName
@@ -20,17 +24,26 @@ from hushstat.files.paths import PathName
 class Reports:
     """`columns` is safe to send. The rest is for the owner of the readings."""
 
-    columns: dict[str, Any]
+    coded: dict[str, Coded]
     fresh: int
     resent: int
     withheld: int
     most_spent: Fraction
 
+    @cached_property
+    def columns(self) -> dict[str, Any]:
+        return {name: np.array(c.labels, dtype=object)[c.codes] for name, c in self.coded.items()}
+
     def to_pandas(self) -> Any:
         return output.to_pandas(self.columns)
 
     def write(self, path: PathName) -> None:
-        output.write_table(self.columns, path)
+        if Path(path).suffix.lower() != ".csv":
+            output.write_table(self.columns, path)
+            return
+        output.check_writable(path)
+        with output.replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+            write_coded_csv(self.coded, file)
 
     def __len__(self) -> int:
         return self.fresh + self.resent
@@ -62,10 +75,11 @@ def randomize(
     checked = readings_of(table.read("value", as_text=campaign.labels is not None), campaign)
     sent = send(campaign, checked, max_epsilon, state)
     rows = np.flatnonzero(sent.columns != WITHHELD)
+    item, names = checked.item[rows], item_columns(checked.items, np.arange(len(checked.items)))
     columns = {
-        "worker": np.array(checked.workers, dtype=object)[checked.worker[rows]],
-        **item_columns(checked.items, checked.item[rows]),
-        "report": np.array(campaign.reports, dtype=object)[sent.columns[rows]],
+        "worker": Coded(checked.worker[rows], list(checked.workers)),
+        **{field: Coded(item, by_item.tolist()) for field, by_item in names.items()},
+        "report": Coded(sent.columns[rows], list(campaign.reports)),
     }
     return Reports(
         columns, sent.fresh, len(rows) - sent.fresh, len(sent.columns) - len(rows), sent.most_spent

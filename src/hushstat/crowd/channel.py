@@ -16,6 +16,7 @@ MAX_LEVELS = 1024
 MAX_COLUMNS = 4096
 MAX_TOTAL = 2**53 - 1  # exact in JavaScript, and MAX_LEVELS rows laid end to end fit in an int64
 ONE = 2**80
+SPANS = 2048
 
 
 def exp_floor(micro_epsilon: int) -> int:
@@ -58,11 +59,24 @@ class Channel:
 
     def column_at(self, levels: NDArray[np.int64], draws: NDArray[np.int64]) -> NDArray[np.int64]:
         """Of the draws 0 .. total - 1, exactly weights[level, j] give column j."""
-        rows, columns = self.weights.shape
+        rows = len(self.weights)
         if len(levels) and not 0 <= levels.min() <= levels.max() < rows:
             raise InputError(f"A level must be between 0 and {rows - 1}.")
+        if len(levels) < rows * SPANS:
+            return self._search(levels, draws)
+        # The column rises with the draw, so a span of draws whose ends share a column needs no search.
+        shift = (self.total // SPANS).bit_length()
+        edges = np.minimum(np.arange(SPANS + 1) << shift, self.total - 1)
+        ends = self._search(np.arange(rows)[:, None], edges)
+        known = np.where(ends[:, :-1] == ends[:, 1:], ends[:, 1:], -1).astype(np.int16)
+        columns = known.take(levels * SPANS + (draws >> shift)).astype(np.int64)
+        rest = np.flatnonzero(columns < 0)
+        columns[rest] = self._search(levels[rest], draws[rest])
+        return columns
+
+    def _search(self, levels: NDArray[np.int64], draws: NDArray[np.int64]) -> NDArray[np.int64]:
         cells = np.searchsorted(self._ends, levels * self.total + draws, side="right")
-        return np.asarray(cells - levels * columns, np.int64)
+        return np.asarray(cells - levels * self.weights.shape[1], np.int64)
 
     @property
     def probabilities(self) -> NDArray[np.float64]:

@@ -29,7 +29,10 @@ Item = tuple[str] | tuple[str, str]  # a task, or a task and its round
 
 @dataclass(frozen=True)
 class Readings:
-    """Checked readings: no worker has two for one item. `values` are numbers, or positions of labels."""
+    """Checked readings, sorted by worker. No worker has two for one item.
+
+    `values` are numbers, or positions of labels.
+    """
 
     workers: Sequence[str]
     items: Sequence[Item]
@@ -48,14 +51,15 @@ class Sent:
 def send(campaign: Campaign, readings: Readings, max_epsilon: Amount, state: StatePath = None) -> Sent:
     """All or nothing: if any worker is refused, no worker spends."""
     cap = check_cap(campaign, max_epsilon)
-    keys, values = _keys(readings.items), readings.values
+    keys = _keys(readings.items)
     with locked_state(state) as file:
         history = file.history(readings.workers, campaign.fingerprint)
         columns = _stored_columns(readings, keys, history)
         counts = np.bincount(history.worker, minlength=len(readings.workers))
         unsent = np.flatnonzero(columns == WITHHELD)
         chosen = unsent[_random_subset(readings.worker[unsent], campaign.max_reports - counts)]
-        added = np.bincount(readings.worker[chosen], minlength=len(counts))
+        senders = readings.worker[chosen]
+        added = np.bincount(senders, minlength=len(counts))
         totals = np.array(history.spent_elsewhere) + (counts + added) * campaign.micro_epsilon
         over = np.flatnonzero((added > 0) & (totals > min(int(cap * MICRO), 2**62)))
         if over.size:
@@ -64,21 +68,15 @@ def send(campaign: Campaign, readings: Readings, max_epsilon: Amount, state: Sta
                 f"{format_amount(Fraction(int(totals[over[0]]), MICRO), 'up')} over all campaigns, above the "
                 f"device's cap of {format_amount(cap)}. Nothing was sent. Raise --max-epsilon to allow it."
             )
-        columns[chosen] = campaign.channel.sample(campaign.levels(values[chosen]))
-        fresh = np.empty(len(chosen), ENTRY)
-        fresh["key"], fresh["value"], fresh["column"] = (
-            keys[readings.item[chosen]],
-            values[chosen],
-            columns[chosen],
-        )
-        kept = added[history.worker] > 0
-        file.save(
-            readings.workers,
-            campaign.fingerprint,
-            campaign.micro_epsilon,
-            np.concatenate([history.worker[kept], readings.worker[chosen]]),
-            np.concatenate([history.entries[kept], fresh]),
-        )
+        entries = np.empty(len(chosen), ENTRY)
+        entries["key"] = keys[readings.item[chosen]]
+        entries["value"] = values = readings.values[chosen]
+        entries["column"] = columns[chosen] = campaign.channel.sample(campaign.levels(values))
+        if (kept := added[history.worker] > 0).any():
+            owners = np.concatenate([history.worker[kept], senders])
+            order = np.argsort(owners, kind="stable")
+            senders, entries = owners[order], np.concatenate([history.entries[kept], entries])[order]
+        file.save(readings.workers, campaign.fingerprint, campaign.micro_epsilon, senders, entries)
     return Sent(columns, len(chosen), Fraction(int(totals.max()), MICRO))
 
 

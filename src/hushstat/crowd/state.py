@@ -84,9 +84,8 @@ class State:
         )
 
     def save(self, workers: Sequence[str], campaign: str, each: int, worker: Ints, entries: Entries) -> None:
-        """Replace the records of the workers that appear in `worker`. Every entry costs `each`."""
-        order = np.argsort(worker, kind="stable")
-        packed, size = entries.take(order).tobytes(), ENTRY.itemsize
+        """Replace the records of the workers in `worker`, which is sorted. Every entry costs `each`."""
+        packed, size = entries.view(np.uint8).tobytes(), ENTRY.itemsize
         counts = np.bincount(worker)
         owners = np.flatnonzero(counts)
         spans = pairwise([0, *np.cumsum(counts[owners]).tolist()])
