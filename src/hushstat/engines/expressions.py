@@ -5,7 +5,6 @@ from typing import Protocol
 from sqlglot import exp
 
 from hushstat.engines import arithmetic, functions, parsing
-from hushstat.engines.source import ReadOptions
 from hushstat.engines.terms import (
     Term,
     all_of,
@@ -24,6 +23,7 @@ from hushstat.engines.terms import (
     text,
 )
 from hushstat.errors import InputError
+from hushstat.files.options import ReadOptions
 from hushstat.kinds import Kind
 from hushstat.query.expressions import (
     CASTS,

@@ -8,6 +8,7 @@ people. Users' names appear only where a table is read, so they cannot collide w
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
 from typing import Protocol
 
@@ -15,7 +16,7 @@ from sqlglot import exp
 
 from hushstat.engines import arithmetic, parsing
 from hushstat.engines.expressions import Writer, stored
-from hushstat.engines.source import OpenTable, ReadOptions
+from hushstat.engines.source import OpenTable
 from hushstat.engines.terms import (
     Term,
     all_of,
@@ -28,6 +29,7 @@ from hushstat.engines.terms import (
     negated,
     operator,
 )
+from hushstat.files.options import ReadOptions
 from hushstat.kinds import Kind
 from hushstat.query.expressions import AGGREGATES, Call, Column, Expression, columns_in, is_call, terms
 from hushstat.query.names import Names, equated, folded
@@ -164,7 +166,7 @@ class GroupWriter(Writer):
 
 class SubquerySource:
     def __init__(self, subquery: Subquery, context: Context):
-        self.definition = lambda name: context.names.definition(subquery, name)
+        self.definition = partial(context.names.definition, subquery)
         self.scope, self.layer = scope_of(subquery.source, context), Layer(context)
         self.groups = (
             None if subquery.group_by is None else GroupWriter(self.scope, subquery.group_by, context)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from itertools import pairwise
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
@@ -165,6 +165,13 @@ def _check_arguments(function: str, arguments: tuple[Expression, ...]) -> None:
 
 def call(function: str, *arguments: Expression) -> Call:
     return Call(function, arguments)
+
+
+def negative(expression: Expression) -> Expression:
+    """A negative number is a constant, so it can stand wherever one is needed."""
+    if isinstance(expression, Literal) and type(expression.value) in (int, float):
+        return Literal(-cast(float, expression.value))
+    return call("neg", expression)
 
 
 def is_call(expression: Expression, *functions: str) -> bool:

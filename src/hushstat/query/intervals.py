@@ -79,7 +79,7 @@ def _rounded(x: Floats, digits: Floats) -> Floats:
     unit = 10 ** np.abs(digits)
     scaled = np.where(digits >= 0, x * unit, x / unit)
     whole = np.trunc(scaled + np.sign(scaled) * 0.49999999999999994)
-    return np.where(digits >= 0, whole / unit, whole * unit)
+    return np.asarray(np.where(digits >= 0, whole / unit, whole * unit))
 
 
 def _root(x: Figure) -> Figure:
@@ -87,7 +87,7 @@ def _root(x: Figure) -> Figure:
 
 
 def _condition(holds: NDArray[np.bool_], surely: NDArray[np.bool_], maybe: NDArray[np.bool_]) -> Figure:
-    return Figure(holds * 1.0, surely * 1.0, maybe * 1.0)
+    return Figure(holds.astype(float), surely.astype(float), maybe.astype(float))
 
 
 def _less(a: Figure, b: Figure) -> Figure:

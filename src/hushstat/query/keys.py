@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
@@ -74,8 +74,8 @@ def as_kind(value: Any, kind: Kind) -> Value:
 def canonical_keys(values: Iterable[Any], kind: Kind) -> list[Value]:
     """Keys fetched from an engine, or read from a file of public groups, as keys of this kind."""
     final = _FORMS[kind][0]
-    plain = values.tolist() if hasattr(values, "tolist") else values
-    return [value if type(value) is final else as_kind(value, kind) for value in plain]
+    plain: Iterable[Any] = values.tolist() if hasattr(values, "tolist") else values
+    return [cast(Value, value) if type(value) is final else as_kind(value, kind) for value in plain]
 
 
 def value_order(value: Value) -> tuple[Any, ...]:

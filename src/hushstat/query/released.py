@@ -28,7 +28,7 @@ from hushstat.query.roles import CHOICES, choices
 
 Triple: TypeAlias = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]
 
-_KEYS, _STATISTICS = "keys", "statistics"
+_KEYS, _STATISTICS = "\0keys", "\0statistics"  # no query can name these tables
 _AVAILABLE = {*intervals.FUNCTIONS, "in", "is_null"}
 
 
@@ -121,7 +121,7 @@ class Released:
                 tests, rows = (call("eq", *choice.arguments),), [(None, *row) for row in rows]
             holds = [*(self.figure(test).value == 1 for test in tests), np.full(self.size, True)]
             return [row[first] for row, first in zip(rows, np.argmax(holds, axis=0), strict=True)]
-        known = [[label for label in row if label is not None] or [None] for row in rows]
+        known: list[list[Value]] = [[label for label in row if label is not None] or [None] for row in rows]
         if choice.function == "coalesce":
             return [row[0] for row in known]
         return [(min if choice.function == "least" else max)(row, key=value_order) for row in known]

@@ -1,0 +1,302 @@
+"""Expressions in Python: `col("amount") * 1.2`, `col("day").year()`, `when(col("x") > 0).then("gain")`.
+
+Each builds what the same words build in SQL, so a question is one entry in the ledger in either language.
+"""
+
+from collections.abc import Callable, Iterable
+from decimal import Decimal
+from typing import NoReturn, TypeAlias
+
+import numpy as np
+
+from hushstat.errors import InputError
+from hushstat.query.expressions import (
+    TO_THE_END,
+    Column,
+    Expression,
+    Literal,
+    Value,
+    call,
+    describe,
+    joined,
+    negative,
+)
+
+Operand: TypeAlias = "Expr | Value | Decimal | np.generic"
+
+
+def _unary(function: str) -> Callable[["Expr"], "Expr"]:
+    return lambda self: _applied(function, self)
+
+
+class Expr:
+    """A value computed from one row. Text among its operands is a constant; a column is `col(name)`."""
+
+    __array_ufunc__ = None  # so that a NumPy number on the left defers to the operators below
+
+    def __init__(self, expression: Expression, name: str | None = None):
+        self.expression, self._name = expression, name
+
+    @property
+    def name(self) -> str:
+        """What its column is called in a result."""
+        return self._name or describe(self.expression)
+
+    def alias(self, name: str) -> "Expr":
+        return Expr(self.expression, Column(name).name)
+
+    def __repr__(self) -> str:
+        return describe(self.expression) + (f" AS {self._name}" if self._name else "")
+
+    def __bool__(self) -> NoReturn:
+        raise InputError(
+            "An expression is not true or false by itself. Write &, | and ~ for and, or and not, with each "
+            "comparison in brackets: (col('a') > 1) & (col('a') < 5)."
+        )
+
+    def __add__(self, other: Operand) -> "Expr":
+        return _applied("add", self, other)
+
+    def __radd__(self, other: Operand) -> "Expr":
+        return _applied("add", other, self)
+
+    def __sub__(self, other: Operand) -> "Expr":
+        return _applied("sub", self, other)
+
+    def __rsub__(self, other: Operand) -> "Expr":
+        return _applied("sub", other, self)
+
+    def __mul__(self, other: Operand) -> "Expr":
+        return _applied("mul", self, other)
+
+    def __rmul__(self, other: Operand) -> "Expr":
+        return _applied("mul", other, self)
+
+    def __truediv__(self, other: Operand) -> "Expr":
+        return _applied("div", self, other)
+
+    def __rtruediv__(self, other: Operand) -> "Expr":
+        return _applied("div", other, self)
+
+    def __floordiv__(self, other: Operand) -> "Expr":
+        return (self / other).floor()
+
+    def __rfloordiv__(self, other: Operand) -> "Expr":
+        return (lit(other) / self).floor()
+
+    def __mod__(self, other: Operand) -> "Expr":
+        """As in SQL, the remainder has the sign of the left side."""
+        return _applied("mod", self, other)
+
+    def __rmod__(self, other: Operand) -> "Expr":
+        return _applied("mod", other, self)
+
+    def __pow__(self, other: Operand) -> "Expr":
+        return _applied("power", self, other)
+
+    def __rpow__(self, other: Operand) -> "Expr":
+        return _applied("power", other, self)
+
+    def __neg__(self) -> "Expr":
+        return Expr(negative(self.expression))
+
+    def __eq__(self, other: Operand) -> "Expr":  # type: ignore[override]
+        return _applied("eq", self, _not_null(other))
+
+    def __ne__(self, other: Operand) -> "Expr":  # type: ignore[override]
+        return _applied("ne", self, _not_null(other))
+
+    def __lt__(self, other: Operand) -> "Expr":
+        return _applied("lt", self, other)
+
+    def __le__(self, other: Operand) -> "Expr":
+        return _applied("le", self, other)
+
+    def __gt__(self, other: Operand) -> "Expr":
+        return _applied("gt", self, other)
+
+    def __ge__(self, other: Operand) -> "Expr":
+        return _applied("ge", self, other)
+
+    def __and__(self, other: Operand) -> "Expr":
+        return Expr(joined("and", self.expression, lit(other).expression))
+
+    def __or__(self, other: Operand) -> "Expr":
+        return Expr(joined("or", self.expression, lit(other).expression))
+
+    __rand__, __ror__ = __and__, __or__
+
+    def __invert__(self) -> "Expr":
+        return _applied("not", self)
+
+    def is_null(self) -> "Expr":
+        return _applied("is_null", self)
+
+    def is_not_null(self) -> "Expr":
+        return ~self.is_null()
+
+    def is_in(self, values: Iterable[Operand]) -> "Expr":
+        return _applied("in", self, *_listed(values, "is_in(['a', 'b'])"))
+
+    def between(self, low: Operand, high: Operand) -> "Expr":
+        """Both ends are included."""
+        return (self >= low) & (self <= high)
+
+    def coalesce(self, *others: Operand) -> "Expr":
+        """The first that is not null."""
+        return _applied("coalesce", self, *others)
+
+    def null_if(self, value: Operand) -> "Expr":
+        return _applied("nullif", self, value)
+
+    def least(self, *others: Operand) -> "Expr":
+        return _applied("least", self, *others)
+
+    def greatest(self, *others: Operand) -> "Expr":
+        return _applied("greatest", self, *others)
+
+    def bin(self, edges: Iterable[Operand]) -> "Expr":
+        """The label of the interval that holds the value, such as '[0, 50)'."""
+        return _applied("bin", self, *_listed(edges, "bin([0, 50, 100])"))
+
+    def round(self, digits: int = 0) -> "Expr":
+        return _applied("round", self, digits)
+
+    def add_days(self, days: Operand) -> "Expr":
+        return _applied("add_days", self, days)
+
+    def days_since(self, start: Operand) -> "Expr":
+        return _applied("days_between", start, self)
+
+    def like(self, pattern: str) -> "Expr":
+        return _applied("like", self, pattern)
+
+    def starts_with(self, text: str) -> "Expr":
+        return _applied("starts_with", self, text)
+
+    def ends_with(self, text: str) -> "Expr":
+        return _applied("ends_with", self, text)
+
+    def contains(self, text: str) -> "Expr":
+        return _applied("contains", self, text)
+
+    def substring(self, start: int, length: int = TO_THE_END) -> "Expr":
+        """The first character is number 1."""
+        return _applied("substring", self, start, length)
+
+    def left(self, length: int) -> "Expr":
+        return self.substring(1, length)
+
+    def right(self, length: int) -> "Expr":
+        return _applied("right", self, length)
+
+    def replace(self, old: str, new: str) -> "Expr":
+        return _applied("replace", self, old, new)
+
+    def split_part(self, separator: str, position: int) -> "Expr":
+        return _applied("split_part", self, separator, position)
+
+    def concat(self, *others: Operand) -> "Expr":
+        """Null if any part is, as with || in SQL."""
+        result = self
+        for other in others:
+            result = _applied("concat", result, other)
+        return result
+
+    abs = __abs__ = _unary("abs")
+    sign, floor, ceil, sqrt = map(_unary, ("sign", "floor", "ceil", "sqrt"))
+    ln, log10, exp = map(_unary, ("ln", "log10", "exp"))
+    lower, upper, trim, length = map(_unary, ("lower", "upper", "trim", "length"))
+    year, quarter, month, week, day = map(_unary, ("year", "quarter", "month", "week", "day"))
+    weekday, day_of_year, hour, minute = map(_unary, ("weekday", "day_of_year", "hour", "minute"))
+    year_start, quarter_start = map(_unary, ("year_start", "quarter_start"))
+    year_month, week_start = map(_unary, ("year_month", "week_start"))
+    to_number, to_text, to_boolean = map(_unary, ("to_number", "to_text", "to_boolean"))
+    to_date, to_timestamp = map(_unary, ("to_date", "to_timestamp"))
+    # Exact aggregates of one person's rows, for the outputs of a subquery grouped by the person.
+    sum, mean, min, max = map(_unary, ("sum", "avg", "min", "max"))
+    count, count_distinct = map(_unary, ("count", "count_distinct"))
+
+
+class When:
+    """A condition that waits for its result."""
+
+    def __init__(self, parts: tuple[Operand, ...]):
+        self._parts = parts
+
+    def then(self, result: Operand) -> "Then":
+        return Then((*self._parts, result))
+
+
+class Then(Expr):
+    """Null where no condition holds, unless `otherwise` follows."""
+
+    def __init__(self, parts: tuple[Operand, ...]):
+        super().__init__(_applied("case", *parts, None).expression)
+        self._parts = parts
+
+    def when(self, condition: "Expr | str") -> When:
+        return When((*self._parts, Expr(as_expression(condition))))
+
+    def otherwise(self, result: Operand) -> Expr:
+        return _applied("case", *self._parts, result)
+
+
+def col(name: str, table: str | None = None) -> Expr:
+    """`table` is needed only where two joined tables have a column of this name."""
+    return Expr(Column(name, table))
+
+
+def lit(value: Operand) -> Expr:
+    """A constant: a number, text, a date or time, true or false, or None."""
+    if isinstance(value, Expr):
+        return value
+    if isinstance(value, When):
+        raise InputError("when(...) needs a result: write when(...).then(...).")
+    if isinstance(value, np.datetime64):
+        value = value if value.dtype == "datetime64[D]" else value.astype("datetime64[us]")
+    plain = value.item() if isinstance(value, np.generic) else value
+    return Expr(Literal(float(plain) if isinstance(plain, Decimal) else plain))
+
+
+def when(condition: Expr | str) -> When:
+    return When((Expr(as_expression(condition)),))
+
+
+def row_count() -> Expr:
+    """COUNT(*) of one person's rows, for a subquery grouped by the person."""
+    return _applied("count", 1)
+
+
+def as_expression(value: Expr | Expression | str) -> Expression:
+    """Text is the name of a column."""
+    if isinstance(value, str):
+        return Column(value)
+    if isinstance(value, Expression):
+        return value
+    if not isinstance(value, Expr | When):
+        raise InputError(
+            f"Give a column's name or an expression such as col('x'), not a {type(value).__name__}."
+        )
+    return lit(value).expression
+
+
+def name_of(value: Expr | Expression | str) -> str:
+    """Its alias, or else its description."""
+    return value.name if isinstance(value, Expr) else describe(as_expression(value))
+
+
+def _applied(function: str, *operands: Operand) -> Expr:
+    return Expr(call(function, *(lit(operand).expression for operand in operands)))
+
+
+def _not_null(operand: Operand) -> Operand:
+    if operand is None:
+        raise InputError("Nothing is equal or unequal to None. Write is_null() or is_not_null().")
+    return operand
+
+
+def _listed(values: Iterable[Operand], example: str) -> Iterable[Operand]:
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise InputError(f"A list is needed here, as in {example}.")
+    return values
