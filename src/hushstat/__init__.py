@@ -1,1 +1,47 @@
-"""Differentially private statistics, and truth discovery under local privacy."""
+"""Differentially private statistics, and truth discovery under local privacy.
+
+Names are imported on first use, so that the command starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from hushstat.errors import BudgetExhausted, HushstatError, InputError, LedgerError
+
+if TYPE_CHECKING:
+    from hushstat import crowd as crowd
+    from hushstat.api.answering import release as release
+    from hushstat.api.laplace import laplace as laplace
+    from hushstat.api.protected import Protected as Protected
+    from hushstat.api.protected import protect as protect
+    from hushstat.api.protected import public as public
+    from hushstat.api.release import Release as Release
+    from hushstat.api.statistics import *  # noqa: F403
+    from hushstat.query.builder import col as col
+    from hushstat.query.builder import lit as lit
+    from hushstat.query.builder import when as when
+
+_NAMES_BY_MODULE = {
+    "api.answering": "release",
+    "api.laplace": "laplace",
+    "api.protected": "Protected protect public",
+    "api.release": "Release",
+    "api.statistics": "count people sum mean mean_per_person std variance median quantile",
+    "query.builder": "col lit when",
+}
+_MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
+
+__all__ = ["BudgetExhausted", "HushstatError", "InputError", "LedgerError", "crowd"]
+__all__ += _MODULES
+
+
+def __getattr__(name: str) -> Any:
+    if name == "crowd":
+        return import_module("hushstat.crowd")
+    if name not in _MODULES:
+        raise AttributeError(f"module 'hushstat' has no attribute {name!r}")
+    return getattr(import_module(f"hushstat.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

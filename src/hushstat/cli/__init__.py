@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from hushstat.cli import budget, crowd, token
+from hushstat.cli import budget, crowd, publish, token
 from hushstat.errors import HushstatError
 
 app = typer.Typer(
@@ -14,6 +14,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, which hold private values
     rich_markup_mode=None,
 )
+app.command()(publish.publish)
+app.command()(publish.sql)
+app.command()(publish.example)
+app.add_typer(publish.release_app, name="release")
 app.add_typer(budget.app, name="budget")
 app.add_typer(crowd.app, name="crowd")
 app.add_typer(token.app, name="token")

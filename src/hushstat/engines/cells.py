@@ -158,7 +158,9 @@ def magnitudes(rows: People, value: int, low: float, high: float) -> NDArray[np.
     Each person is counted once at most.
     """
     size = f"ABS({clamped(f'v{value}', max(low, -1e308), min(high, 1e308))})"
-    largest = f"SELECT {size if rows.one_each else f'MAX({size})'} AS size FROM source WHERE v{value} IS NOT NULL"
+    largest = (
+        f"SELECT {size if rows.one_each else f'MAX({size})'} AS size FROM source WHERE v{value} IS NOT NULL"
+    )
     power = f"FLOOR(LN(size) / {double(math.log(16))})"
     bucket = whole(f"{clamped(power, MAGNITUDES[0], MAGNITUDES[-1])} + {-MAGNITUDES[0]}")
     found = rows.fetch(

@@ -53,7 +53,10 @@ class Measure:
     @property
     def parts(self) -> tuple[str, str]:
         if self.rest:
-            return f"{self.total} * {double(self.unit)}", f"({self.rest} - {self.total}) * {double(self.unit)}"
+            return (
+                f"{self.total} * {double(self.unit)}",
+                f"({self.rest} - {self.total}) * {double(self.unit)}",
+            )
         return f"GREATEST({self._value}, 0)", f"GREATEST(-{self._value}, 0)"
 
     @property

@@ -59,31 +59,10 @@ def variance(scale: Fraction) -> float:
     return 2 * math.exp(-rate) / math.expm1(-rate) ** 2
 
 
-def selection_threshold(weight: int, scale: Fraction, delta: Fraction, max_groups: int | None = None) -> int:
-    """The least T at which keeping groups with a noisy total >= T exposes a person with chance <= delta.
-
-    A person alone in t groups puts weight // t on each. That needs T >= weight // t + margin(t), for every
-    t up to `max_groups`. Past `weight` groups they put nothing, and a total of zero is never a candidate.
-    Rounding errs upward, by parts in 10^13; a delta above one half is treated as one half.
-    """
-    most = weight if max_groups is None else min(weight, max_groups)
-    if most < 1 or not 0 < delta < 1:
-        raise ValueError("Selecting groups needs a positive weight and cap, and a delta between 0 and 1.")
+def margin(scale: Fraction, delta: Fraction) -> int:
+    """The least k >= 0 with P(noise >= k) <= delta. Rounding errs upward, by parts in 10^13."""
+    if not 0 < delta < 1:
+        raise ValueError("A margin needs a delta between 0 and 1.")
     spread = float(rounded_up(scale))
-    log_all_hidden = math.log1p(-min(float(delta), 0.5))
-
-    def margin(groups: int) -> int:
-        """The least k with 1 - (1 - tail(k)) ** groups <= delta."""
-        allowed = -math.expm1(log_all_hidden / groups) * (1 - _MARGIN)
-        return math.ceil(-spread * math.log(allowed * (1 + math.exp(-1 / spread))) * (1 + _MARGIN))
-
-    # The share falls with t and the margin rises, so the ends of a range bound all that lies between.
-    threshold = max(weight + margin(1), weight // most + margin(most))
-    ranges = [(1, most)]
-    while ranges:
-        low, high = ranges.pop()
-        if high - low > 1 and weight // low + margin(high) > threshold:
-            middle = (low + high) // 2
-            threshold = max(threshold, weight // middle + margin(middle))
-            ranges += [(low, middle), (middle, high)]
-    return threshold
+    allowed = float(delta) * (1 - _MARGIN) * (1 + math.exp(-1 / spread))
+    return max(math.ceil(-spread * math.log(allowed) * (1 + _MARGIN)), 0)

@@ -30,7 +30,7 @@ class Noise:
 
 @dataclass(frozen=True)
 class Measured:
-    """In the value's own units. `rest` is the second part of a count; `centre` was taken off each one counted."""
+    """In the value's units. `rest` is the second part of a count; `centre` was taken off each one counted."""
 
     total: Estimate
     rest: Estimate | None
@@ -46,6 +46,7 @@ def measure_all(
     groups: int,
     epsilon: Fraction,
     noise: Noise,
+    weights: Estimate | None,
 ) -> dict[Count | Amount, Measured]:
     if noise.gaussian:
         # Lowering the ladder by the spread keeps people in the tiers where their survey found them.
@@ -57,7 +58,7 @@ def measure_all(
     shares = _split(probes, needs, 1 if noise.gaussian else 2 / 3)
     results: dict[Count | Amount, Measured] = {}
     for probe, share in zip(_with_totals(probes, noise), shares, strict=True):
-        sizes = _sizes(results, probe.need)
+        sizes = _sizes(results, probe.need) or (weights and _shares(weights))
         results[probe.need] = _measure(spender, probe, groups, allowance * share, noise, sizes)
     return results
 
@@ -85,7 +86,9 @@ def _split(probes: list[Probe], needs: Mapping[Count | Amount, float], power: fl
             whole = max(abs(p.measure.centre) * centred, float(p.survey.sums.sum()), 1e-9)
             errors[p.need] = p.survey.typical_limit / whole
     usual = max(errors.values(), default=1.0)
-    wants = np.array([(errors.get(p.need, usual) / usual * math.sqrt(needs[p.need])) ** power for p in probes])
+    wants = np.array(
+        [(errors.get(p.need, usual) / usual * math.sqrt(needs[p.need])) ** power for p in probes]
+    )
     parts = np.maximum(wants / wants.max() * 1000, 100).astype(int).tolist()
     return [Fraction(part, sum(parts)) for part in parts]
 
@@ -139,7 +142,7 @@ def _measure(
         model = Tiers(noisy[0], variance, surprise, limits, *(np.zeros(0),) * 3)
         estimates = _pooled(model, noisy, probe, tiers, _spread(probe, noise), sizes)
     total, *rest = (Estimate(e.value * probe.step, e.variance * probe.step**2) for e in estimates)
-    limit = min(limits[-1], probe.top or math.inf) * probe.step
+    limit = min(float(limits[-1]), probe.top or math.inf) * probe.step
     return Measured(total, next(iter(rest), None), probe.measure.centre * probe.step, limit, variance**0.5)
 
 
@@ -180,7 +183,9 @@ def _pooled(
         if len(noisy) == 1 or not _has_rest(noisy[1], model, seen[:, 1], seen_variance[:, 1], first):
             return [total]
         rest = fitted(1, summed[1], summed_variance)
-        lacking = replace(model, noisy=noisy[1], net=rest.people, net_variance=rest.variance, gross=rest.people)
+        lacking = replace(
+            model, noisy=noisy[1], net=rest.people, net_variance=rest.variance, gross=rest.people
+        )
         return [total, pool(lacking, None)]
 
     below = fitted(1, np.zeros(len(tiers)), np.inf)

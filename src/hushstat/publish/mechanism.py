@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import product
 
-from hushstat.engines.cells import Cells, People, cells_of, people_of
+from hushstat.engines.cells import Cells, Grid, People, cells_of, people_of
 from hushstat.engines.rows import Rows
 from hushstat.engines.session import Session
 from hushstat.publish.figures import Figure
 from hushstat.publish.measuring import Measured, Noise, measure_all
 from hushstat.publish.plan import Amount, Count, Plan
+from hushstat.publish.pooling import Estimate
 from hushstat.publish.probes import Probe, Prober
 from hushstat.publish.selection import Key, select_groups
 from hushstat.publish.settings import MAX_GROUPS
@@ -27,6 +28,7 @@ class Outcome:
 
     groups: list[Key]
     threshold: float | None = None  # the people a group needed, where groups were selected
+    weights: Estimate | None = None  # of the selected groups, which tell their sizes for free
     probes: list[Probe] = field(default_factory=list)
     measured: dict[Count | Amount, Measured] = field(default_factory=dict)
     quantiles: dict[tuple[int, float], Figure] = field(default_factory=dict)
@@ -61,7 +63,7 @@ def run(session: Session, rows: Rows, plan: Plan, groups: Sequence[Key] | None, 
     for_each_quantile = spender.epsilon_left / max(len(plan.quantiles) + len(probes), 1)
     if probes:
         epsilon = spender.epsilon_left - for_each_quantile * len(plan.quantiles)
-        outcome.measured = measure_all(spender, probes, plan.needs, count, epsilon, noise)
+        outcome.measured = measure_all(spender, probes, plan.needs, count, epsilon, noise, outcome.weights)
     for value, levels in plan.quantiles.items():
         from hushstat.publish.quantiles import measure_quantiles
 
@@ -70,8 +72,10 @@ def run(session: Session, rows: Rows, plan: Plan, groups: Sequence[Key] | None, 
     return outcome
 
 
-def _select(people: People, rows: Rows, plan: Plan, spender: Spender, grids: dict) -> tuple[Outcome, Cells | None]:
-    """Keys whose values the query lists, such as bins, are not selected: every selected group gets them all."""
+def _select(
+    people: People, rows: Rows, plan: Plan, spender: Spender, grids: dict[int, Grid]
+) -> tuple[Outcome, Cells | None]:
+    """Keys whose values the query lists, such as bins, are not selected: every group gets them all."""
     listed = [public_values(key) for key in plan.query.keys]
     hidden = [i for i, values in enumerate(listed) if values is None]
     choices = [
@@ -80,20 +84,25 @@ def _select(people: People, rows: Rows, plan: Plan, spender: Spender, grids: dic
     keys = tuple(f"k{i}" for i in hidden)
     cells = cells_of(replace(people, keys=keys), {} if choices else grids, ungrouped=False)
     shares_delta = plan.settings.noise != "laplace" and not spender.concentrated and not rows.one_row_each
-    selected, threshold = select_groups(
+    found = select_groups(
         spender,
         cells,
         [rows.key_kinds[i] for i in hidden],
         0.9 if shares_delta or plan.settings.noise == "gaussian" else 1,
         MAX_GROUPS // math.prod(map(len, choices)),
     )
+    selected, threshold = found.groups, found.threshold
     if choices:
         order = [*hidden, *(i for i in range(len(listed)) if i not in hidden)]
         crossed = ((*key, *others) for key in selected for others in product(*choices))
-        return Outcome([tuple(key[order.index(i)] for i in range(len(order))) for key in crossed], threshold), None
+        return Outcome(
+            [tuple(key[order.index(i)] for i in range(len(order))) for key in crossed], threshold
+        ), None
     if not selected:
         return Outcome([], threshold), None
-    return Outcome(selected, threshold), Cells(cells.table.within(rows, selected).kept(), cells.values)
+    return Outcome(selected, threshold, found.weights), Cells(
+        cells.table.within(rows, selected).kept(), cells.values
+    )
 
 
 def _noise(plan: Plan, spender: Spender, prober: Prober, measurements: int) -> Noise:

@@ -69,7 +69,9 @@ class Plan:
             scaled = limits_total or (self.settings.max_rows is not None and not self.one_row_each)
             return Amount(value, None if scaled else self.people)
         by_row = Amount(value, None if limits_total else Count("rows", value))
-        if statistic.kind != "sum" or any((kind, value) in self._asked for kind in ("mean", "std", "variance")):
+        if statistic.kind != "sum" or any(
+            (kind, value) in self._asked for kind in ("mean", "std", "variance")
+        ):
             return by_row
         if ("mean_per_person", value) in self._asked:
             return self.amount_of(Statistic("mean_per_person", statistic.value))

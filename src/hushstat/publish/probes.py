@@ -89,7 +89,10 @@ class Prober:
         amounts = {a.value: a for a in self.plan.amounts if a.squared}
         if not amounts:
             return []
-        about = {i: next(p for p in plain if p.need in (replace(a, squared=False), Amount(i))) for i, a in amounts.items()}
+        about = {
+            i: next(p for p in plain if p.need in (replace(a, squared=False), Amount(i)))
+            for i, a in amounts.items()
+        }
         rows = squared(self.rows, scaled.grids, {i: round(p.measure.centre) for i, p in about.items()})
         sizes = {i: p.survey.typical_limit if p.survey else 1.0 for i, p in about.items()}
         grids = {i: Grid(max(step_for(size**2), _SMALLEST_SQUARE_STEP)) for i, size in sizes.items()}
@@ -146,7 +149,10 @@ class Prober:
 
     def _about(self, amount: Amount, cells: Cells, step: float, centre: float) -> Probe:
         centre = min(max(centre, -(2.0**62)), 2.0**62)
-        measure, top = self.plan.amount_measure(amount, step, centre), self.plan.amount_top(amount, step, centre)
+        measure, top = (
+            self.plan.amount_measure(amount, step, centre),
+            self.plan.amount_top(amount, step, centre),
+        )
         return Probe(amount, self.label(amount), cells, measure, step, top)
 
     def _surveyed(self, probe: Probe, totals: Totals) -> Probe:

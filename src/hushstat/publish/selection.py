@@ -1,6 +1,7 @@
 """Which groups may be named, when the user gives no list of them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
@@ -8,35 +9,45 @@ import numpy as np
 from hushstat.engines.cells import Cells
 from hushstat.engines.totals import WEIGHT, selection_weights
 from hushstat.kinds import Kind
-from hushstat.noise.laplace import selection_threshold
-from hushstat.publish.spender import Spender
+from hushstat.publish.ordering import sorting_order
+from hushstat.publish.pooling import Estimate
+from hushstat.publish.spender import Integers, Spender, selection_threshold
 from hushstat.query.expressions import Value
-from hushstat.query.keys import canonical_keys, key_order
+from hushstat.query.keys import canonical_keys
 
 Key = tuple[Value, ...]
 
 _LOOK = 0.02
-_LEAST, _MOST = 0.1, 0.4
+_LEAST, _MOST = 0.1, 0.45
+
+
+@dataclass(frozen=True)
+class Selected:
+    groups: list[Key]  # in the order of their keys
+    weights: Estimate  # in people, each shared among their groups
+    threshold: float
 
 
 def select_groups(
     spender: Spender, cells: Cells, kinds: Sequence[Kind], delta_part: float, most: int
-) -> tuple[list[Key], float]:
-    """The selected groups in the order of their keys, and how many people a group needed to be among them."""
+) -> Selected:
     columns, weights = selection_weights(cells)
     delta = spender.delta_left * Fraction(delta_part)
     epsilon = spender.share(_part_needed(spender, weights))
     chosen, noisy = spender.select("choosing the groups", weights, WEIGHT, epsilon, delta)
-    keys = zip(*(canonical_keys(c[chosen], kind) for c, kind in zip(columns, kinds, strict=True)), strict=True)
+    keys = [canonical_keys(column[chosen], kind) for column, kind in zip(columns, kinds, strict=True)]
     # The engine's order says something about the data, so ties and the result go by the keys.
-    found = sorted(zip(keys, noisy.tolist(), strict=True), key=lambda group: key_order(group[0]))
-    if len(found) > most:
-        largest = sorted(range(len(found)), key=lambda i: -found[i][1])[:most]
-        found = [found[i] for i in sorted(largest)]
-    return [key for key, _ in found], selection_threshold(WEIGHT, WEIGHT / epsilon, delta) / WEIGHT
+    order = sorting_order(keys)
+    order = order[np.sort(np.argsort(-noisy[order], kind="stable")[:most])]
+    groups = list(zip(*keys, strict=True))
+    return Selected(
+        [groups[i] for i in order.tolist()],
+        Estimate(noisy[order] / WEIGHT, np.full(len(order), float(2 / epsilon**2))),
+        selection_threshold(WEIGHT, epsilon, delta) / WEIGHT,
+    )
 
 
-def _part_needed(spender: Spender, weights: np.ndarray) -> float:
+def _part_needed(spender: Spender, weights: Integers) -> float:
     """Spend more on selection only if there are groups that little would miss.
 
     Privacy: a group scores its weight up to a peak and falls back to zero as fast, so the sum of the scores

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from hushstat.budget.cost import Cost
 from hushstat.budget.zcdp import rho_for
 from hushstat.noise import gaussian, laplace
+from hushstat.noise.entropy import uniform_below
 
 Integers = NDArray[np.int64]
 
@@ -26,6 +27,10 @@ class Step:
     epsilon: Fraction = Fraction(0)
     delta: Fraction = Fraction(0)
     rho: Fraction = Fraction(0)
+
+
+def selection_threshold(sensitivity: int, epsilon: Fraction, delta: Fraction) -> int:
+    return 2 * sensitivity + laplace.margin(sensitivity / epsilon, delta)
 
 
 class Spender:
@@ -49,13 +54,17 @@ class Spender:
     ) -> tuple[Integers, Integers]:
         """The positions of the groups that may be named, and their noisy weights.
 
-        A group that only one person is in exists only with that person. The threshold keeps the chance
-        that any such group is named within delta, however many they are in.
+        A group is a candidate with the chance weight / sensitivity, or surely if that is over 1, and is
+        named if it is a candidate and its noisy weight reaches the threshold.
+
+        Privacy: with the candidates held fixed this is the Laplace mechanism. A person changes who is a
+        candidate only in groups that weigh under `sensitivity` without them, and so under twice that with
+        them, and in one such group on average, however many they are in. The threshold lets a group that
+        light through with chance delta at most.
         """
         self._pay(epsilon, delta)
         step = Step(purpose, "laplace", sensitivity, sensitivity / epsilon, epsilon, delta)
-        threshold = laplace.selection_threshold(sensitivity, step.spread, delta)
-        return self.passing(step, weights, threshold)
+        return self.passing(step, weights, selection_threshold(sensitivity, epsilon, delta))
 
     def rho_within_reach(self, epsilon: Fraction) -> Fraction:
         """The rho that this much epsilon and the delta that is left would buy."""
@@ -91,6 +100,6 @@ class Spender:
         return noisy
 
     def passing(self, step: Step, weights: Integers, threshold: int) -> tuple[Integers, Integers]:
-        candidates = np.flatnonzero(weights > 0)
+        candidates = np.flatnonzero(uniform_below(step.sensitivity, weights.size) < weights)
         noisy = self.noisy(step, weights[candidates])
         return candidates[noisy >= threshold], noisy[noisy >= threshold]

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from hushstat.publish.mechanism import Outcome
 
 _WIDTH = 2.12  # standard deviations that hold 95% of Laplace noise, and more of Gaussian
+_ANY = (-math.inf, math.inf)
 _LOSS_VARIES = 2  # a group may lose this many times what the limits take overall
 
 
@@ -24,11 +25,11 @@ class _Unknown(Exception):
 
 def figure_of(statistic: Statistic, plan: Plan, outcome: "Outcome") -> Figure:
     groups, value = len(outcome.groups), plan.value_of(statistic)
-    bounds = plan.settings.bounds.get(-1 if value is None else value, (-math.inf, math.inf))
+    bounds = plan.settings.bounds.get(-1 if value is None else value, _ANY)
     try:
         figure, (low, high) = _Statistics(plan, outcome).figure(statistic, bounds)
     except _Unknown:
-        figure, (low, high) = Figure.unknown(groups), (-math.inf, math.inf)
+        figure, (low, high) = Figure.unknown(groups), _ANY
         if any(p.only_zeros and p.need.value == value for p in outcome.probes):
             figure = Figure(np.zeros(groups), figure.low, figure.high)
     whole = statistic.kind in ("count", "people")
@@ -49,26 +50,32 @@ class _Statistics:
             unknown = Figure.unknown(len(self.outcome.groups))
             return self.outcome.quantiles.get((value, statistic.quantile), unknown), bounds
         amount = plan.amount_of(statistic)
-        signs = (0 if self.keeps_sign(amount, bounds, 1) else -math.inf, 0 if self.keeps_sign(amount, bounds, -1) else math.inf)
-        if kind == "sum":
-            return _interval(self.sum(amount), self.lost(amount.per or amount)), signs
-        if kind == "mean_per_person":
-            return _interval(self.mean(amount, plan.people), self.lost(amount)), signs
         rows = Count("rows", value)
+        if kind == "sum":
+            return self.signed(
+                _interval(self.sum(amount), self.lost(amount.per or amount)), amount, bounds
+            ), _ANY
+        if kind == "mean_per_person":
+            return self.signed(
+                _interval(self.mean(amount, plan.people), self.lost(amount)), amount, bounds
+            ), _ANY
         if kind == "mean":
-            within = (max(bounds[0], signs[0]), min(bounds[1], signs[1]))
-            return _interval(self.mean(amount, rows), self.lost(amount)), within
+            return self.signed(_interval(self.mean(amount, rows), self.lost(amount)), amount, bounds), bounds
         widest = ((bounds[1] - bounds[0]) / 2) ** 2
         variance = _interval(self.variance(amount, rows), 0).clipped(0, widest)
         if kind == "variance":
             return variance, (0, widest)
         return Figure(*map(np.sqrt, (variance.value, variance.low, variance.high))), (0, math.sqrt(widest))
 
-    def keeps_sign(self, amount: Amount, bounds: tuple[float, float], sign: int) -> bool:
-        """By the bounds, or because next to nobody was seen on the other side of zero."""
-        if math.isfinite(bounds[0]):
-            return min(sign * end for end in bounds) >= 0
-        return any(p.need == amount and p.sign == sign for p in self.outcome.probes)
+    def signed(self, figure: Figure, amount: Amount, bounds: tuple[float, float]) -> Figure:
+        """Keep to the sign that the bounds or nearly all people have, unless a group clearly differs."""
+        if bounds != _ANY:
+            return figure.clipped(0 if bounds[0] >= 0 else -math.inf, 0 if bounds[1] <= 0 else math.inf)
+        sign = next(p.sign for p in self.outcome.probes if p.need == amount)
+        follows = sign * figure.value > -2 * (figure.high - figure.low)
+        return figure.clipped(
+            np.where(follows & (sign > 0), 0, -math.inf), np.where(follows & (sign < 0), 0, math.inf)
+        )
 
     def lost(self, need: Count | Amount) -> float:
         return self.outcome.lost.get(need, 0.0)
@@ -83,14 +90,20 @@ class _Statistics:
             return self.total(count)
         present = self.total(self.plan.counts_all_rows)
         rest = self.outcome.measured[self.plan.counts_all_rows].rest
-        return present if rest is None else Estimate(present.value + rest.value, present.variance + rest.variance)
+        return (
+            present
+            if rest is None
+            else Estimate(present.value + rest.value, present.variance + rest.variance)
+        )
 
     def sum(self, amount: Amount) -> Estimate:
         total = self.total(amount)
         if amount.per is None:
             return total
         count, centre = self.count(amount.per), self.outcome.measured[amount].centre
-        return Estimate(centre * count.value.clip(0) + total.value, centre**2 * count.variance + total.variance)
+        return Estimate(
+            centre * count.value.clip(0) + total.value, centre**2 * count.variance + total.variance
+        )
 
     def mean(self, amount: Amount, per: Count) -> Estimate:
         total, count = self.total(amount), self.count(per)

@@ -69,4 +69,6 @@ class Survey:
 def survey(spender: Spender, purpose: str, measure: Measure, totals: Totals, epsilon: Fraction) -> Survey:
     """`totals` must be limited in L1: adding up groups then leaves a person's norm within WEIGHT."""
     together = folded(Totals(np.zeros_like(totals.groups), totals.tiers, totals.amounts), 1, range(TIERS))[0]
-    return Survey(spender.laplace(purpose, together, WEIGHT, epsilon) / WEIGHT, float(1 / epsilon), measure.base)
+    return Survey(
+        spender.laplace(purpose, together, WEIGHT, epsilon) / WEIGHT, float(1 / epsilon), measure.base
+    )

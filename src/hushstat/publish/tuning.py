@@ -50,9 +50,7 @@ class Tuner:
         found = epsilon and survey(self.spender, purpose, measure, totals, epsilon)
         return found if isinstance(found, Survey) and found.found else None
 
-    def look_overall(
-        self, cells: Cells, looks: Sequence[tuple[str, Measure, float]]
-    ) -> list[Survey | None]:
+    def look_overall(self, cells: Cells, looks: Sequence[tuple[str, Measure, float]]) -> list[Survey | None]:
         """At people's totals over all groups. Each look is a purpose, a measure and a least share."""
         totals = ladder_totals(cells.overall, [measure for _, measure, _ in looks])
         return [self.look(p, m, t, least) for (p, m, least), t in zip(looks, totals, strict=True)]
@@ -83,7 +81,9 @@ def first_grids(values: Sequence[int], bounds: Mapping[int, tuple[float, float]]
     return grids
 
 
-def recentred(centre: float, count: float, found: Survey | None, look: Callable[[float], Survey | None]) -> float:
+def recentred(
+    centre: float, count: float, found: Survey | None, look: Callable[[float], Survey | None]
+) -> float:
     """Move the centre while nearly everyone lies to one side of it, as with years or other offset values."""
     for _ in range(6):
         if found is None or not is_lopsided(found):

@@ -1,0 +1,66 @@
+"""Noise for figures that were computed elsewhere, charged like any other release."""
+
+import math
+from fractions import Fraction
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hushstat.budget.cost import Amount, Cost, parse_epsilon
+from hushstat.budget.ledger import Ledger, Request
+from hushstat.errors import InputError
+from hushstat.publish.local_sensitivity import LocalSensitivity
+from hushstat.publish.result import Result, from_bytes, to_bytes
+from hushstat.publish.spender import Spender
+
+_STEPS_IN_A_SCALE = 40  # as a power of two; noise then stays far below 2^53 steps, and exact as a float
+_LARGEST = 1e150
+
+
+def laplace(values: ArrayLike, sensitivity: float, epsilon: Amount = 1, *, budget: str | None = None) -> Any:
+    """The values with exact Laplace noise: a float for one number, and otherwise an array.
+
+    `sensitivity` is the most that adding or removing one person can change all the values together (L1),
+    on any data. Every call is charged, and draws fresh noise.
+    """
+    cost, figures = Cost(parse_epsilon(epsilon)), _figures(values)
+    if isinstance(sensitivity, LocalSensitivity):
+        raise InputError(
+            "A local sensitivity depends on the people in the data, so noise scaled to it gives them away. "
+            "Use the most that anyone could change the figures, or let hs.protect limit people for you."
+        )
+    if not (isinstance(sensitivity, Real) and 1 / _LARGEST <= float(sensitivity) <= _LARGEST):
+        raise InputError(f"sensitivity must be a number from 1e-150 to 1e150; got {sensitivity!r:.40}.")
+    if figures.size / cost.epsilon > 2**_STEPS_IN_A_SCALE:
+        raise InputError("epsilon is too small for this many values. Raise it, or pass fewer.")
+    step = 2.0 ** (math.floor(math.log2(float(sensitivity) / cost.epsilon)) - _STEPS_IN_A_SCALE)
+    # Rounding to the grid can widen a difference by one step for each value.
+    steps = math.ceil(Fraction(float(sensitivity)) / Fraction(step)) + figures.size
+
+    def compute(_: None) -> bytes:
+        noise = Spender(cost).laplace("measuring", np.zeros(figures.size, np.int64), steps, cost.epsilon)
+        # Both terms are exact, so their rounded sum depends on the exact noisy integer alone.
+        noisy = (np.rint(figures.ravel().clip(-step * 1e300, step * 1e300) / step) + noise) * step
+        facts = {"sensitivity": float(sensitivity), "noise": "laplace", "steps": [], "notes": []}
+        return to_bytes(Result([], [], facts), {"value": noisy})
+
+    with Ledger() as ledger:
+        request = Request(cost, f"{figures.size:,} figures computed elsewhere", budget)
+        noisy = from_bytes(ledger.answer(request, lambda: None, compute).payload)[1]["value"]
+    return noisy.reshape(figures.shape) if figures.ndim else float(noisy[0])
+
+
+def _figures(values: ArrayLike) -> NDArray[np.float64]:
+    given = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
+    try:
+        figures = given.astype(np.float64)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError("values must be numbers, in an array or a list of even shape.") from None
+    if figures.size == 0 or not (np.abs(figures) <= _LARGEST).all():
+        raise InputError("values must be one or more numbers between -1e150 and 1e150, with none missing.")
+    large = np.abs(figures) >= 2**53
+    if given.dtype.kind != "f" and (given[large].astype(object) != figures[large].astype(object)).any():
+        raise InputError("Whole numbers beyond 2^53 would be rounded unevenly. Subtract a constant first.")
+    return figures

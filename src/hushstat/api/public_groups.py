@@ -1,0 +1,70 @@
+"""The groups that a user lists, or that the query itself spells out."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import product
+
+from hushstat.errors import InputError
+from hushstat.files.options import ReadOptions
+from hushstat.kinds import Kind
+from hushstat.publish.settings import MAX_GROUPS
+from hushstat.query.expressions import Expression, public_values
+from hushstat.query.keys import as_kind
+
+Texts = list[str | None]
+
+
+def listed_groups(
+    source: object,
+    keys: Sequence[Expression],
+    names: Mapping[int, str],
+    asked_order: Sequence[int],
+    options: ReadOptions,
+) -> list[Texts] | None:
+    """A column of text for each key, distinct and in a fixed order. None if groups must be selected.
+
+    Keys that the source leaves out, such as bins, are crossed with it if the query lists their values.
+    """
+    spelled = {i: values for i, key in enumerate(keys) if (values := public_values(key))}
+    if source is None and len(spelled) < len(keys):
+        return None
+    if source is not None and not keys:
+        raise InputError("Public groups were given, but the question has no keys. Add the keys to group by.")
+    given = {} if source is None else _read(source, {i: names[i] for i in asked_order}, set(spelled), options)
+    rows = sorted(set(zip(*given.values(), strict=True)), key=repr) if given else [()]
+    others = [i for i in spelled if i not in given]
+    count = len(rows) * math.prod(len(spelled[i]) for i in others)
+    if not 0 < count <= MAX_GROUPS:
+        raise InputError(f"A release needs 1 to {MAX_GROUPS:,} public groups, and this one has {count:,}.")
+    crossed = (
+        [(*row, *rest) for row in rows for rest in product(*(spelled[i] for i in others))] if others else rows
+    )
+    columns = dict(zip([*given, *others], zip(*crossed, strict=True), strict=True))
+    return [list(columns[i]) for i in range(len(keys))]
+
+
+def _read(
+    source: object, names: dict[int, str], optional: set[int], options: ReadOptions
+) -> dict[int, Texts]:
+    if isinstance(source, list | tuple | range | set):
+        rows = [tuple(row) if isinstance(row, tuple | list) else (row,) for row in source]
+        order = [i for i in names if i not in optional or (rows and len(rows[0]) == len(names))]
+        if not rows or any(len(row) != len(order) for row in rows):
+            raise InputError(f"Each public group needs one value for each of: {', '.join(names.values())}.")
+        columns = dict(zip(order, zip(*rows, strict=True), strict=True))
+        return {i: [_text(value) for value in columns[i]] for i in sorted(order)}
+
+    from hushstat.engines.columns import column_names, read_columns
+    from hushstat.engines.source import match
+
+    # A workbook of groups has its own sheets.
+    options = ReadOptions(options.encoding, options.decimal, options.date_format)
+    header = column_names(source, options) if optional else []
+    wanted = {i: name for i, name in sorted(names.items()) if i not in optional or match(name, header)}
+    read = read_columns(source, text=list(wanted.values()), options=options, allow_missing=True)
+    return {i: read[name].tolist() for i, name in wanted.items()}
+
+
+def _text(value: object) -> str | None:
+    text = as_kind(value, Kind.TEXT)
+    return None if text is None else str(text).strip() or None

@@ -1,0 +1,45 @@
+"""A published table with its receipt."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hushstat.api.receipt import Receipt
+from hushstat.budget.releases import StoredRelease
+from hushstat.files import output
+
+
+class Release:
+    def __init__(self, columns: dict[str, Any], stored: StoredRelease, facts: Mapping[str, Any]) -> None:
+        self.columns = columns
+        self.receipt = Receipt.of(stored, facts)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Plain Python values, with None where a figure is unknown."""
+        columns = [
+            column if isinstance(column, list) else column.tolist() for column in self.columns.values()
+        ]
+        return [
+            {name: value if value == value else None for name, value in zip(self.columns, row, strict=True)}
+            for row in zip(*columns, strict=True)
+        ]
+
+    def to_pandas(self) -> Any:
+        return output.to_pandas(self.columns)
+
+    def to_polars(self) -> Any:
+        return output.to_polars(self.columns)
+
+    def to_arrow(self) -> Any:
+        return output.to_arrow(self.columns)
+
+    def write(self, path: output.PathName) -> None:
+        """As .csv, .parquet or .json. The last two carry the receipt."""
+        output.write_table(self.columns, path, {"receipt": self.receipt.to_json()})
+
+    def __repr__(self) -> str:
+        return (
+            f"<Release {self.receipt['id']}: {len(self):,} rows of {', '.join(self.columns)}>\n{self.receipt}"
+        )

@@ -1,0 +1,73 @@
+"""The statistics that `agg` takes. Each reads a column's name or an expression made with `col`."""
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import cast
+
+from hushstat.api.terms import Written, named
+from hushstat.errors import InputError
+from hushstat.query.expressions import call
+from hushstat.query.model import Statistic, StatisticKind
+
+
+@dataclass(frozen=True)
+class Asked:
+    statistic: Statistic
+    name: str
+
+    def alias(self, name: str) -> "Asked":
+        """Under another name in the result."""
+        return replace(self, name=name)
+
+
+def asked(kind: str, value: "Written | None" = None, level: float | None = None) -> Asked:
+    expression = None if value is None else named(value)[1]
+    if kind == "count" and expression is not None:
+        expression = call("present", expression)  # so that text can be counted too
+    statistic = Statistic(cast(StatisticKind, kind), expression, level)
+    return Asked(statistic, statistic.name)
+
+
+def count(value: "Written | None" = None) -> Asked:
+    """The number of rows, or of those where `value` is not missing."""
+    return asked("count", value)
+
+
+def people() -> Asked:
+    """The number of different people."""
+    return asked("people")
+
+
+def sum(value: Written) -> Asked:
+    return asked("sum", value)
+
+
+def mean(value: Written) -> Asked:
+    """The mean over rows."""
+    return asked("mean", value)
+
+
+def mean_per_person(value: Written) -> Asked:
+    """The mean, over the people in a group, of each one's total there."""
+    return asked("mean_per_person", value)
+
+
+def std(value: Written) -> Asked:
+    """The standard deviation over rows, of the population."""
+    return asked("std", value)
+
+
+def variance(value: Written) -> Asked:
+    """The variance over rows, of the population."""
+    return asked("variance", value)
+
+
+def median(value: Written) -> Asked:
+    return quantile(value, 0.5)
+
+
+def quantile(value: Written, level: float) -> Asked:
+    """The value that the share `level` of rows does not exceed."""
+    if not isinstance(level, Real):
+        raise InputError(f"A quantile must be a number between 0 and 1, such as 0.9, not {level!r:.40}.")
+    return asked("quantile", value, float(level))

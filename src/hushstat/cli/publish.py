@@ -1,0 +1,149 @@
+"""The commands that make releases, and show stored ones again."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from hushstat.cli.asking import Asking, Limiting, Reading, Spending, with_option_groups
+from hushstat.cli.listing import print_listing
+from hushstat.cli.options import Out
+from hushstat.errors import InputError
+
+if TYPE_CHECKING:
+    from hushstat.api.job import Options, Question
+    from hushstat.api.release import Release
+
+release_app = typer.Typer(help="List stored releases, and show one again at no cost.", no_args_is_help=True)
+
+Report = Annotated[
+    Path | None, Option(metavar="FILE.html", help="Also write a page with charts and the receipt.")
+]
+
+
+@with_option_groups
+def publish(
+    asking: Asking,
+    reading: Reading,
+    limiting: Limiting,
+    spending: Spending,
+    out: Out = None,
+    report: Report = None,
+) -> None:
+    """Publish statistics about people, with noise, and charge a budget."""
+    from hushstat.cli import questions
+
+    question = questions.aggregation(asking, reading).question()
+    _release(question, questions.options(limiting, spending, reading), out, report)
+
+
+@with_option_groups
+def sql(
+    text: Annotated[str, Argument(metavar="SELECT", help="One SELECT with aggregates.")],
+    reading: Reading,
+    limiting: Limiting,
+    spending: Spending,
+    table: Annotated[list[str] | None, Option(metavar="NAME=SOURCE", help="A private table.")] = None,
+    public: Annotated[list[str] | None, Option(metavar="NAME=SOURCE", help="A table about nobody.")] = None,
+    out: Out = None,
+    report: Report = None,
+) -> None:
+    """Publish the answer to a SQL query, with noise, and charge a budget."""
+    from hushstat.api import protected
+    from hushstat.cli import questions
+
+    private = questions.pairs(table, "--table", "NAME=SOURCE", name_first=True)
+    if not private:
+        raise InputError("Name the private table that the query reads: --table NAME=SOURCE.")
+    tables = [questions.protected(source, reading, name) for name, source in private]
+    for name, source in questions.pairs(public, "--public", "NAME=SOURCE", name_first=True):
+        how = {option: getattr(reading, option) for option in ("encoding", "decimal", "date_format")}
+        tables.append(protected.public(source, name=name, **how))
+    _release(
+        protected.sql_question(text, tables), questions.options(limiting, spending, reading), out, report
+    )
+
+
+def _release(question: "Question", options: "Options", out: Path | None, report: Path | None) -> None:
+    from hushstat.api.answering import publish_question
+
+    _check_outputs(out, report, [*(source.data for source in question.sources.values()), options.groups])
+    _show(publish_question(question, options), out, report)
+
+
+def _check_outputs(out: Path | None, report: Path | None, inputs: list[object]) -> None:
+    from hushstat.files.output import check_writable
+
+    if out:
+        check_writable(out, inputs)
+    if report:
+        check_writable(report, inputs, suffixes=(".html",))
+
+
+def _show(release: "Release", out: Path | None, report: Path | None) -> None:
+    from hushstat.files.output import show_table
+
+    try:
+        if out:
+            release.write(out)
+        else:
+            show_table(release.columns)
+            sys.stdout.flush()
+        if report:
+            release.report(report)
+    finally:  # the receipt says how to get the release again
+        print(release.receipt, file=sys.stderr)
+
+
+@release_app.command("list")
+def list_releases(
+    budget: Annotated[str | None, Option(metavar="NAME", help="Only this budget's releases.")] = None,
+    limit: Annotated[int, Option(min=1, metavar="N", help="How many of the newest to list.")] = 100,
+) -> None:
+    """List releases, newest first."""
+    from hushstat.budget.cost import format_amount
+    from hushstat.budget.ledger import Ledger
+
+    with Ledger() as ledger:
+        charges = ledger.releases(budget, limit)
+    rows = [
+        [
+            str(c.id),
+            f"{c.created:%Y-%m-%d %H:%M}",
+            c.budget,
+            format_amount(c.cost.epsilon),
+            format_amount(c.cost.delta),
+            "stored" if c.finished else "unfinished",
+            c.description,
+        ]
+        for c in charges
+    ]
+    print_listing(["id", "created", "budget", "epsilon", "delta", "state", "question"], rows)
+
+
+@release_app.command("show")
+def show_release(
+    number: Annotated[int, Argument(metavar="ID", help="From a receipt or `release list`.")],
+    out: Out = None,
+    report: Report = None,
+) -> None:
+    """Show a stored release again, with its receipt."""
+    from hushstat.api.answering import release
+
+    _check_outputs(out, report, [])
+    _show(release(number), out, report)
+
+
+def example(
+    file: Annotated[Path, Argument(metavar="FILE", help="A new .csv, .parquet or .json file.")],
+    customers: Annotated[int, Option(min=1, max=10_000_000, metavar="N")] = 20_000,
+) -> None:
+    """Write made-up purchases (customer, city, year, amount) to try the other commands on."""
+    from hushstat.example import purchases
+    from hushstat.files.output import write_table
+
+    if file.exists():
+        raise InputError(f"{file} exists already. Choose another name, or delete it first.")
+    write_table(purchases(customers), file)

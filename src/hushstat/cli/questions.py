@@ -1,0 +1,72 @@
+"""From a command's options to the library's own question and options."""
+
+import re
+from dataclasses import asdict
+
+import hushstat as hs
+from hushstat.api.job import Options
+from hushstat.api.protected import Aggregation, Protected, protect
+from hushstat.api.statistics import Asked, asked
+from hushstat.cli.asking import Asking, Limiting, Reading, Spending
+from hushstat.errors import InputError
+
+_COMMAS_OUTSIDE_BRACKETS = re.compile(r",(?![^(]*\))")
+
+
+def protected(source: str, reading: Reading, name: str | None = None) -> Protected:
+    return protect(source, name=name, **asdict(reading))
+
+
+def aggregation(asking: Asking, reading: Reading) -> Aggregation:
+    table = protected(asking.source, reading)
+    for condition in asking.where or ():
+        table = table.where(condition)
+    keys = [key.strip() for text in asking.by or () for key in _COMMAS_OUTSIDE_BRACKETS.split(text)]
+    bins = [
+        hs.col(column).bin([_number(edge, "--bin") for edge in edges.split(",")]).alias(f"{column}_bin")
+        for column, edges in pairs(asking.bin, "--bin", "COL=0,50,100")
+    ]
+    return table.group_by(*keys, *bins).agg(*_statistics(asking))
+
+
+def _statistics(asking: Asking) -> list[Asked]:
+    found = [asked(kind) for kind in ("count", "people") if getattr(asking, kind)]
+    for kind in ("sum", "mean", "mean_per_person", "std", "variance"):
+        found += [asked(kind, column) for column in getattr(asking, kind) or ()]
+    found += [asked("quantile", column, 0.5) for column in asking.median or ()]
+    for column, level in pairs(asking.quantile, "--quantile", "COL=0.9"):
+        found += [asked("quantile", column, _number(one, "--quantile")) for one in level.split(",")]
+    if not found:
+        raise InputError("Ask for at least one statistic, such as --count, --people or --mean COL.")
+    return found
+
+
+def options(limiting: Limiting, spending: Spending, reading: Reading) -> Options:
+    bounds = {}
+    for column, text in pairs(limiting.bounds, "--bounds", "COL=LO:HI"):
+        low, colon, high = text.partition(":")
+        if not colon:
+            raise InputError(f"Write --bounds as COL=LO:HI, such as {column}=0:500.")
+        bounds[column] = (_number(low, "--bounds"), _number(high, "--bounds"))
+    totals = {
+        c: _number(total, "--max-total") for c, total in pairs(limiting.max_total, "--max-total", "COL=T")
+    }
+    given = asdict(limiting) | {"bounds": bounds, "max_total": totals}
+    return Options(**given, **asdict(spending), engine=reading.engine)
+
+
+def pairs(
+    texts: list[str] | None, flag: str, form: str, *, name_first: bool = False
+) -> list[tuple[str, str]]:
+    """A column's name may hold an equals sign, and so may a source's."""
+    parts = [text.partition("=") if name_first else text.rpartition("=") for text in texts or ()]
+    if any(not (name.strip() and value.strip()) for name, _, value in parts):
+        raise InputError(f"Write {flag} as {form}.")
+    return [(name.strip(), value.strip()) for name, _, value in parts]
+
+
+def _number(text: str, flag: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"{flag} needs a number such as 12.5 where it has {text!r:.40}.") from None

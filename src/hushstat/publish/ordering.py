@@ -1,0 +1,18 @@
+"""The order of groups, which follows from their keys alone."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hushstat.query.expressions import Value
+from hushstat.query.keys import value_order
+
+
+def sorting_order(keys: Sequence[Sequence[Value]]) -> NDArray[np.intp]:
+    """The positions that sort groups by their first key, then their second, and so on."""
+    ranks = []
+    for column in reversed(keys):
+        rank = {value: i for i, value in enumerate(sorted(set(column), key=value_order))}
+        ranks.append(np.fromiter(map(rank.__getitem__, column), np.int64, len(column)))
+    return np.lexsort(ranks) if ranks else np.arange(1)

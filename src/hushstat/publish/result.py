@@ -1,0 +1,77 @@
+"""What a release consists of, and the bytes that the ledger keeps of it.
+
+Format 1: a line of JSON, then the columns that it lists, each as little-endian numbers or as a JSON list.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hushstat.errors import LedgerError
+from hushstat.query.expressions import Value
+
+FORMAT_VERSION = 1
+Triple = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]
+_MOMENTS = {"datetime": datetime, "date": date}
+
+
+@dataclass(frozen=True)
+class Result:
+    """In the query's canonical order, so that it can be shown again to any spelling of the question."""
+
+    keys: list[list[Value]]
+    figures: list[Triple]
+    facts: dict[str, Any]  # for the receipt
+
+
+def to_bytes(result: Result, table: Mapping[str, Any]) -> bytes:
+    """`table` is the result as it was first shown. Equal columns are stored once."""
+    stored: dict[tuple[str, bytes], int] = {}
+
+    def place(column: Any) -> int:
+        return stored.setdefault(_encoded(column), len(stored))
+
+    header = {
+        "format_version": FORMAT_VERSION,
+        "keys": [place(column) for column in result.keys],
+        "figures": [[place(column) for column in triple] for triple in result.figures],
+        "table": {name: place(column) for name, column in table.items()},
+        "facts": result.facts,
+    }
+    header["columns"] = [(form, len(data)) for form, data in stored]
+    return b"".join([json.dumps(header).encode(), b"\n", *(data for _, data in stored)])
+
+
+def from_bytes(payload: bytes) -> tuple[Result, dict[str, Any]]:
+    start = payload.index(b"\n") + 1
+    header = json.loads(payload[:start])
+    if header["format_version"] != FORMAT_VERSION:
+        raise LedgerError("This release was stored by a newer hushstat. Upgrade hushstat to read it.")
+    columns = []
+    for form, size in header["columns"]:
+        columns.append(_decoded(form, payload[start : start + size]))
+        start += size
+    figures = [(columns[value], columns[low], columns[high]) for value, low, high in header["figures"]]
+    result = Result([columns[i] for i in header["keys"]], figures, header["facts"])
+    return result, {name: columns[i] for name, i in header["table"].items()}
+
+
+def _encoded(column: Any) -> tuple[str, bytes]:
+    if isinstance(column, np.ndarray):
+        form = "<i8" if column.dtype.kind == "i" else "<f8"
+        return form, column.astype(form).tobytes()
+    first = next((value for value in column if value is not None), None)
+    form = next((name for name, kind in _MOMENTS.items() if isinstance(first, kind)), "json")
+    return form, json.dumps(column, default=str).encode()
+
+
+def _decoded(form: str, data: bytes) -> Any:
+    if form.startswith("<"):
+        return np.frombuffer(data, form).copy()
+    values = json.loads(data)
+    return values if form == "json" else [value and _MOMENTS[form].fromisoformat(value) for value in values]
