@@ -8,7 +8,7 @@ from hushstat.engines import arithmetic, functions, parsing
 from hushstat.engines.terms import (
     Term,
     all_of,
-    built,
+    among,
     case,
     cast,
     collated,
@@ -52,6 +52,7 @@ _PARSERS = {
 }
 _PARSER_USES, _PARSER_DEPTH = 12, 16  # about how often a parser names its operand, and how deep
 _INTEGER_DIGITS = 39
+_NULL_MARKS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N")
 
 
 class Columns(Protocol):
@@ -138,14 +139,12 @@ class Writer:
             case "not":
                 return negated(self.write(first, Kind.BOOLEAN))
             case "is_null":
-                return is_null(self.write(first, self.roles.settled(first)))
+                return self._is_missing(first)
             case "present":
                 known = self.write(call("not", call("is_null", first)), Kind.BOOLEAN)
                 return case(known, integer(1)).within(0, 0, whole=True)
             case "in":
-                value, *listed = self.compared(arguments, ordered=False)
-                within = exp.In(this=value.node, expressions=[item.node for item in listed])
-                return built(exp.Paren(this=within), value, *listed)
+                return among(*self.compared(arguments, ordered=False))
             case "bin":
                 return self._bin(expression)
             case "round":
@@ -161,6 +160,13 @@ class Writer:
                 days = self.write(call("floor", last), Kind.NUMBER)
                 return functions.add_days(self.write(first, Kind.DATE), days, dialect)
         raise InputError(f"{describe(expression)} is an aggregate, and cannot stand inside another.")
+
+    def _is_missing(self, expression: Expression) -> Term:
+        """Text of no known role may be numbers or dates, where exports write NA or NULL for none."""
+        value = self.write(expression, self.roles.settled(expression))
+        if self.roles.kind(expression) != OPEN:
+            return is_null(value)
+        return function("COALESCE", among(value, *map(text, _NULL_MARKS)), Term(exp.true()))
 
     def compared(self, operands: tuple[Expression, ...], *, ordered: bool) -> list[Term]:
         kind = self.roles.compared(operands, ordered=ordered)

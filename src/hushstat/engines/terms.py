@@ -78,6 +78,11 @@ def is_null(term: Term) -> Term:
     return operator(exp.Is, term, Term(exp.Null()))
 
 
+def among(value: Term, *listed: Term) -> Term:
+    within = exp.In(this=value.node, expressions=[item.node for item in listed])
+    return built(exp.Paren(this=within), value, *listed)
+
+
 def case(*parts: Term) -> Term:
     """Condition, result, condition, result and so on; last, optionally, the result otherwise."""
     branches = [exp.If(this=c.node, true=r.node) for c, r in zip(parts[::2], parts[1::2], strict=False)]

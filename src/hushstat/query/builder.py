@@ -22,14 +22,14 @@ from hushstat.query.expressions import (
     negative,
 )
 
-Operand: TypeAlias = "Expr | Value | Decimal | np.generic"
+Operand: TypeAlias = "Term | Value | Decimal | np.generic"
 
 
-def _unary(function: str) -> Callable[["Expr"], "Expr"]:
+def _unary(function: str) -> Callable[["Term"], "Term"]:
     return lambda self: _applied(function, self)
 
 
-class Expr:
+class Term:
     """A value computed from one row. Text among its operands is a constant; a column is `col(name)`."""
 
     __array_ufunc__ = None  # so that a NumPy number on the left defers to the operators below
@@ -42,8 +42,8 @@ class Expr:
         """What its column is called in a result."""
         return self._name or describe(self.expression)
 
-    def alias(self, name: str) -> "Expr":
-        return Expr(self.expression, Column(name).name)
+    def alias(self, name: str) -> "Term":
+        return Term(self.expression, Column(name).name)
 
     def __repr__(self) -> str:
         return describe(self.expression) + (f" AS {self._name}" if self._name else "")
@@ -54,149 +54,149 @@ class Expr:
             "comparison in brackets: (col('a') > 1) & (col('a') < 5)."
         )
 
-    def __add__(self, other: Operand) -> "Expr":
+    def __add__(self, other: Operand) -> "Term":
         return _applied("add", self, other)
 
-    def __radd__(self, other: Operand) -> "Expr":
+    def __radd__(self, other: Operand) -> "Term":
         return _applied("add", other, self)
 
-    def __sub__(self, other: Operand) -> "Expr":
+    def __sub__(self, other: Operand) -> "Term":
         return _applied("sub", self, other)
 
-    def __rsub__(self, other: Operand) -> "Expr":
+    def __rsub__(self, other: Operand) -> "Term":
         return _applied("sub", other, self)
 
-    def __mul__(self, other: Operand) -> "Expr":
+    def __mul__(self, other: Operand) -> "Term":
         return _applied("mul", self, other)
 
-    def __rmul__(self, other: Operand) -> "Expr":
+    def __rmul__(self, other: Operand) -> "Term":
         return _applied("mul", other, self)
 
-    def __truediv__(self, other: Operand) -> "Expr":
+    def __truediv__(self, other: Operand) -> "Term":
         return _applied("div", self, other)
 
-    def __rtruediv__(self, other: Operand) -> "Expr":
+    def __rtruediv__(self, other: Operand) -> "Term":
         return _applied("div", other, self)
 
-    def __floordiv__(self, other: Operand) -> "Expr":
+    def __floordiv__(self, other: Operand) -> "Term":
         return (self / other).floor()
 
-    def __rfloordiv__(self, other: Operand) -> "Expr":
+    def __rfloordiv__(self, other: Operand) -> "Term":
         return (lit(other) / self).floor()
 
-    def __mod__(self, other: Operand) -> "Expr":
+    def __mod__(self, other: Operand) -> "Term":
         """As in SQL, the remainder has the sign of the left side."""
         return _applied("mod", self, other)
 
-    def __rmod__(self, other: Operand) -> "Expr":
+    def __rmod__(self, other: Operand) -> "Term":
         return _applied("mod", other, self)
 
-    def __pow__(self, other: Operand) -> "Expr":
+    def __pow__(self, other: Operand) -> "Term":
         return _applied("power", self, other)
 
-    def __rpow__(self, other: Operand) -> "Expr":
+    def __rpow__(self, other: Operand) -> "Term":
         return _applied("power", other, self)
 
-    def __neg__(self) -> "Expr":
-        return Expr(negative(self.expression))
+    def __neg__(self) -> "Term":
+        return Term(negative(self.expression))
 
-    def __eq__(self, other: Operand) -> "Expr":  # type: ignore[override]
+    def __eq__(self, other: Operand) -> "Term":  # type: ignore[override]
         return _applied("eq", self, _not_null(other))
 
-    def __ne__(self, other: Operand) -> "Expr":  # type: ignore[override]
+    def __ne__(self, other: Operand) -> "Term":  # type: ignore[override]
         return _applied("ne", self, _not_null(other))
 
-    def __lt__(self, other: Operand) -> "Expr":
+    def __lt__(self, other: Operand) -> "Term":
         return _applied("lt", self, other)
 
-    def __le__(self, other: Operand) -> "Expr":
+    def __le__(self, other: Operand) -> "Term":
         return _applied("le", self, other)
 
-    def __gt__(self, other: Operand) -> "Expr":
+    def __gt__(self, other: Operand) -> "Term":
         return _applied("gt", self, other)
 
-    def __ge__(self, other: Operand) -> "Expr":
+    def __ge__(self, other: Operand) -> "Term":
         return _applied("ge", self, other)
 
-    def __and__(self, other: Operand) -> "Expr":
-        return Expr(joined("and", self.expression, lit(other).expression))
+    def __and__(self, other: Operand) -> "Term":
+        return Term(joined("and", self.expression, lit(other).expression))
 
-    def __or__(self, other: Operand) -> "Expr":
-        return Expr(joined("or", self.expression, lit(other).expression))
+    def __or__(self, other: Operand) -> "Term":
+        return Term(joined("or", self.expression, lit(other).expression))
 
     __rand__, __ror__ = __and__, __or__
 
-    def __invert__(self) -> "Expr":
+    def __invert__(self) -> "Term":
         return _applied("not", self)
 
-    def is_null(self) -> "Expr":
+    def is_null(self) -> "Term":
         return _applied("is_null", self)
 
-    def is_not_null(self) -> "Expr":
+    def is_not_null(self) -> "Term":
         return ~self.is_null()
 
-    def is_in(self, values: Iterable[Operand]) -> "Expr":
+    def is_in(self, values: Iterable[Operand]) -> "Term":
         return _applied("in", self, *_listed(values, "is_in(['a', 'b'])"))
 
-    def between(self, low: Operand, high: Operand) -> "Expr":
+    def between(self, low: Operand, high: Operand) -> "Term":
         """Both ends are included."""
         return (self >= low) & (self <= high)
 
-    def coalesce(self, *others: Operand) -> "Expr":
+    def coalesce(self, *others: Operand) -> "Term":
         """The first that is not null."""
         return _applied("coalesce", self, *others)
 
-    def null_if(self, value: Operand) -> "Expr":
+    def null_if(self, value: Operand) -> "Term":
         return _applied("nullif", self, value)
 
-    def least(self, *others: Operand) -> "Expr":
+    def least(self, *others: Operand) -> "Term":
         return _applied("least", self, *others)
 
-    def greatest(self, *others: Operand) -> "Expr":
+    def greatest(self, *others: Operand) -> "Term":
         return _applied("greatest", self, *others)
 
-    def bin(self, edges: Iterable[Operand]) -> "Expr":
+    def bin(self, edges: Iterable[Operand]) -> "Term":
         """The label of the interval that holds the value, such as '[0, 50)'."""
         return _applied("bin", self, *_listed(edges, "bin([0, 50, 100])"))
 
-    def round(self, digits: int = 0) -> "Expr":
+    def round(self, digits: int = 0) -> "Term":
         return _applied("round", self, digits)
 
-    def add_days(self, days: Operand) -> "Expr":
+    def add_days(self, days: Operand) -> "Term":
         return _applied("add_days", self, days)
 
-    def days_since(self, start: Operand) -> "Expr":
+    def days_since(self, start: Operand) -> "Term":
         return _applied("days_between", start, self)
 
-    def like(self, pattern: str) -> "Expr":
+    def like(self, pattern: str) -> "Term":
         return _applied("like", self, pattern)
 
-    def starts_with(self, text: str) -> "Expr":
+    def starts_with(self, text: str) -> "Term":
         return _applied("starts_with", self, text)
 
-    def ends_with(self, text: str) -> "Expr":
+    def ends_with(self, text: str) -> "Term":
         return _applied("ends_with", self, text)
 
-    def contains(self, text: str) -> "Expr":
+    def contains(self, text: str) -> "Term":
         return _applied("contains", self, text)
 
-    def substring(self, start: int, length: int = TO_THE_END) -> "Expr":
+    def substring(self, start: int, length: int = TO_THE_END) -> "Term":
         """The first character is number 1."""
         return _applied("substring", self, start, length)
 
-    def left(self, length: int) -> "Expr":
+    def left(self, length: int) -> "Term":
         return self.substring(1, length)
 
-    def right(self, length: int) -> "Expr":
+    def right(self, length: int) -> "Term":
         return _applied("right", self, length)
 
-    def replace(self, old: str, new: str) -> "Expr":
+    def replace(self, old: str, new: str) -> "Term":
         return _applied("replace", self, old, new)
 
-    def split_part(self, separator: str, position: int) -> "Expr":
+    def split_part(self, separator: str, position: int) -> "Term":
         return _applied("split_part", self, separator, position)
 
-    def concat(self, *others: Operand) -> "Expr":
+    def concat(self, *others: Operand) -> "Term":
         """Null if any part is, as with || in SQL."""
         result = self
         for other in others:
@@ -228,66 +228,66 @@ class When:
         return Then((*self._parts, result))
 
 
-class Then(Expr):
+class Then(Term):
     """Null where no condition holds, unless `otherwise` follows."""
 
     def __init__(self, parts: tuple[Operand, ...]):
         super().__init__(_applied("case", *parts, None).expression)
         self._parts = parts
 
-    def when(self, condition: "Expr | str") -> When:
-        return When((*self._parts, Expr(as_expression(condition))))
+    def when(self, condition: "Term | str") -> When:
+        return When((*self._parts, Term(as_expression(condition))))
 
-    def otherwise(self, result: Operand) -> Expr:
+    def otherwise(self, result: Operand) -> Term:
         return _applied("case", *self._parts, result)
 
 
-def col(name: str, table: str | None = None) -> Expr:
+def col(name: str, table: str | None = None) -> Term:
     """`table` is needed only where two joined tables have a column of this name."""
-    return Expr(Column(name, table))
+    return Term(Column(name, table))
 
 
-def lit(value: Operand) -> Expr:
+def lit(value: Operand) -> Term:
     """A constant: a number, text, a date or time, true or false, or None."""
-    if isinstance(value, Expr):
+    if isinstance(value, Term):
         return value
     if isinstance(value, When):
         raise InputError("when(...) needs a result: write when(...).then(...).")
     if isinstance(value, np.datetime64):
         value = value if value.dtype == "datetime64[D]" else value.astype("datetime64[us]")
     plain = value.item() if isinstance(value, np.generic) else value
-    return Expr(Literal(float(plain) if isinstance(plain, Decimal) else plain))
+    return Term(Literal(float(plain) if isinstance(plain, Decimal) else plain))
 
 
-def when(condition: Expr | str) -> When:
-    return When((Expr(as_expression(condition)),))
+def when(condition: Term | str) -> When:
+    return When((Term(as_expression(condition)),))
 
 
-def row_count() -> Expr:
+def row_count() -> Term:
     """COUNT(*) of one person's rows, for a subquery grouped by the person."""
     return _applied("count", 1)
 
 
-def as_expression(value: Expr | Expression | str) -> Expression:
+def as_expression(value: Term | Expression | str) -> Expression:
     """Text is the name of a column."""
     if isinstance(value, str):
         return Column(value)
     if isinstance(value, Expression):
         return value
-    if not isinstance(value, Expr | When):
+    if not isinstance(value, Term | When):
         raise InputError(
             f"Give a column's name or an expression such as col('x'), not a {type(value).__name__}."
         )
     return lit(value).expression
 
 
-def name_of(value: Expr | Expression | str) -> str:
+def name_of(value: Term | Expression | str) -> str:
     """Its alias, or else its description."""
-    return value.name if isinstance(value, Expr) else describe(as_expression(value))
+    return value.name if isinstance(value, Term) else describe(as_expression(value))
 
 
-def _applied(function: str, *operands: Operand) -> Expr:
-    return Expr(call(function, *(lit(operand).expression for operand in operands)))
+def _applied(function: str, *operands: Operand) -> Term:
+    return Term(call(function, *(lit(operand).expression for operand in operands)))
 
 
 def _not_null(operand: Operand) -> Operand:

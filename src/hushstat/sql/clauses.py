@@ -1,5 +1,6 @@
 """The clauses of every SELECT, be it the whole query or a subquery: outputs, WHERE, GROUP BY."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
@@ -65,6 +66,10 @@ class Clauses:
         self.outputs: list[tuple[str, Expression]] = []  # the name is empty without an alias
         self.keys: dict[str, Expression] = {}
         self._aliases: dict[str, Expression] = {}
+        self._qualifiers: dict[str, set[str]] = defaultdict(set)
+        for node in select.walk(prune=lambda node: node is not select and isinstance(node, exp.Query)):
+            if isinstance(node, exp.Column) and node.table:
+                self._qualifiers[node.name.casefold()].add(node.table.casefold())
         self._rows = Reader(column=self._in_row)
         self._groups = self._rows
 
@@ -83,9 +88,17 @@ class Clauses:
         return Filter(self.source, self.allowance.spend(self._rows.read(where.this)))
 
     def resolved(self, expression: Expression) -> Expression:
-        return replace_columns(
-            expression, lambda c: c if is_noisy(c) else self.names.expression(c, self.resolved_source)
-        )
+        return replace_columns(expression, self._resolved)
+
+    def _resolved(self, column: Column) -> Expression:
+        """Where the tables' columns are unknown, `t.x` elsewhere in the SELECT says whose `x` is."""
+        if is_noisy(column):
+            return column
+        found = self.names.expression(column, self.resolved_source)
+        tables = self._qualifiers[column.name.casefold()]
+        if isinstance(found, Column) and found.table is None and len(tables) == 1:
+            return Column(column.name, min(tables))
+        return found
 
     def identity(self, expression: Expression) -> str:
         return spelled(self.resolved(expression))
@@ -136,7 +149,10 @@ class Clauses:
 
     def _key(self, node: exp.Expr) -> Expression:
         position = self.position(node)
-        key = Reader(column=self._in_output).read(node) if position is None else self.outputs[position][1]
+        key = Reader(column=self._in_key).read(node) if position is None else self.outputs[position][1]
+        alias = self._alias(key) if position is None and isinstance(key, Column) else None
+        if alias is not None and not isinstance(alias, Column) and not is_aggregated(alias):
+            refuse(node, "it is both a column and an alias. GROUP BY the position, as in GROUP BY 1")
         if is_aggregated(key):
             refuse(node, "it is an aggregate. To group people by one, compute it in a subquery first")
         return self.allowance.spend(key)
@@ -158,14 +174,23 @@ class Clauses:
         return alias
 
     def _in_output(self, column: Column) -> Expression:
-        """Where the table's columns are unknown, an alias is meant unless it reads its own name."""
+        """Where the table's columns are unknown, only an aggregate's alias is taken to be meant."""
         alias = self._alias(column)
-        if alias is None or (offered := self._offered(column)):
+        if alias is None or self._is_column(column, alias):
             return column
-        hides = offered is None and column.name.casefold() in (c.name.casefold() for c in columns_in(alias))
-        return column if hides else alias
+        return alias if self._offered(column) is False or is_aggregated(alias) else column
+
+    def _in_key(self, column: Column) -> Expression:
+        alias = self._alias(column)
+        return column if alias is None or is_aggregated(alias) or self._is_column(column, alias) else alias
+
+    def _is_column(self, column: Column, alias: Expression) -> bool:
+        """Whether a table is known to have a column with the name of this alias."""
+        read = {c.name.casefold() for c in columns_in(alias)}
+        return bool(self._offered(column)) or column.name.casefold() in read
 
     def _in_group(self, column: Column) -> Expression:
         alias = self._alias(column)
-        is_key = self._offered(column) is not False and alias and self.identity(column) in self.keys
-        return column if is_key else alias or column
+        if alias is None or (self._offered(column) is not False and self.identity(column) in self.keys):
+            return column
+        return alias
