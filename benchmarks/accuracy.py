@@ -27,7 +27,11 @@ VERSIONS = count()
 def generated(customers: int, cities: int = 300) -> pd.DataFrame:
     table = pd.DataFrame(purchases(customers, seed=7))
     group = table["city"].str[-3:].astype(int) % cities * 3 + table["year"] - 2022
-    return pd.DataFrame({"person": table["customer"], "group": group, "value": table["amount"]})
+    return with_keys(table["customer"], group, table["amount"])
+
+
+def with_keys(person: np.ndarray, group: np.ndarray, value: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame({"person": person, "group": group, "city": group // 3, "year": group % 3, "value": value})
 
 
 def heavy_in_few_groups() -> pd.DataFrame:
@@ -36,7 +40,7 @@ def heavy_in_few_groups() -> pd.DataFrame:
     person = np.repeat(np.arange(120), 300)
     group = np.array([4, 17, 33])[person % 3] * 3 + random.integers(0, 3, person.size)
     value = random.lognormal(np.log(300), 0.8, person.size)
-    return pd.concat([table, pd.DataFrame({"person": -1 - person, "group": group, "value": value})])
+    return pd.concat([table, with_keys(-1 - person, group, value)])
 
 
 def signed() -> pd.DataFrame:
@@ -61,9 +65,13 @@ def tables(data: Path | None, large: bool) -> Iterator[tuple[str, Callable[[], p
     yield "signed", signed
 
 
-def publish(table: pd.DataFrame, statistics: list, **choices: object) -> pd.DataFrame:
+def publish(table: pd.DataFrame, statistics: list, public: bool = True, **choices: object) -> pd.DataFrame:
+    """By city and year where the table has them. The result is indexed by the group's number."""
+    keys = ["city", "year"] if "city" in table else ["group"]
+    groups = table[sorted({"group", *keys})].drop_duplicates().set_index("group", drop=False).sort_index()
     source = hs.protect(table, person="person", budget="benchmark", version=str(next(VERSIONS)))
-    return source.group_by("group").agg(*statistics).publish(**choices).to_pandas().set_index("group")
+    release = source.group_by(*keys).agg(*statistics).publish(groups=groups[keys] if public else None, **choices)
+    return groups.reset_index(drop=True).merge(release.to_pandas(), on=keys).set_index("group")
 
 
 def error(figures: np.ndarray, truth: np.ndarray, percentile: float = 50) -> float:
@@ -76,7 +84,7 @@ def compare(name: str, table: pd.DataFrame, runs: int, hindsight: bool) -> list[
     table = table.assign(group=pd.factorize(table["group"], sort=True)[0])
     truth = table.groupby("group")["value"].agg(list(STATISTICS))
     asked = [hs.count(), hs.sum("value").alias("sum"), hs.mean("value").alias("mean")]
-    ours = [publish(table, asked, groups=list(truth.index)) for _ in range(runs)]
+    ours = [publish(table, asked) for _ in range(runs)]
     usual = Usual(table["person"], table["group"].to_numpy(), table["value"].to_numpy(), len(truth))
     theirs = usual.release(usual.limits(), 1, 100)
     best = theirs
@@ -107,7 +115,7 @@ def mean_per_customer(runs: int) -> str:
     table = generated(100_000)
     truth = table.groupby(["group", "person"])["value"].sum().groupby("group").mean()
     asked = [hs.mean_per_person("value").alias("mean")]
-    ours = [publish(table, asked, groups=list(truth.index)) for _ in range(runs)]
+    ours = [publish(table, asked) for _ in range(runs)]
     covered = np.mean([truth.between(r["mean_low"], r["mean_high"]) for r in ours])
     median = error(np.array([r["mean"] for r in ours]), truth.to_numpy())
     return f"Mean per customer at 1 million rows: median error {median:.1%}, coverage {covered:.1%}"

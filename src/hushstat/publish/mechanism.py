@@ -9,8 +9,9 @@ from itertools import product
 from hushstat.engines.cells import Cells, Grid, People, cells_of, people_of
 from hushstat.engines.rows import Rows
 from hushstat.engines.session import Session
+from hushstat.publish.families import families_of
 from hushstat.publish.figures import Figure
-from hushstat.publish.measuring import Measured, Noise, measure_all
+from hushstat.publish.measuring import Groups, Measured, Noise, measure_all
 from hushstat.publish.plan import Amount, Count, Plan
 from hushstat.publish.pooling import Estimate
 from hushstat.publish.probes import Probe, Prober
@@ -28,7 +29,7 @@ class Outcome:
 
     groups: list[Key]
     threshold: float | None = None  # the people a group needed, where groups were selected
-    weights: Estimate | None = None  # of the selected groups, which tell their sizes for free
+    weights: Estimate | None = None  # of the selected groups
     probes: list[Probe] = field(default_factory=list)
     measured: dict[Count | Amount, Measured] = field(default_factory=dict)
     quantiles: dict[tuple[int, float], Figure] = field(default_factory=dict)
@@ -63,7 +64,8 @@ def run(session: Session, rows: Rows, plan: Plan, groups: Sequence[Key] | None, 
     for_each_quantile = spender.epsilon_left / max(len(plan.quantiles) + len(probes), 1)
     if probes:
         epsilon = spender.epsilon_left - for_each_quantile * len(plan.quantiles)
-        outcome.measured = measure_all(spender, probes, plan.needs, count, epsilon, noise, outcome.weights)
+        layout = Groups(count, families_of(outcome.groups), outcome.weights)
+        outcome.measured = measure_all(spender, probes, plan.needs, layout, epsilon, noise)
     for value, levels in plan.quantiles.items():
         from hushstat.publish.quantiles import measure_quantiles
 

@@ -6,7 +6,7 @@ a tilt of its own, give or take the chance of who happened to come. How far grou
 ways is learnt from the groups themselves, as a mixture (empirical Bayes).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 _CHANCES = (0.03, 0.25, 1.0)
-_LEVELS = (0.04, 0.15, 0.5, 2.5)
-_TILTS = (0.03, 0.15, 0.5, 1.5)
+_LEVELS = (0.01, 0.06, 0.2, 0.6, 2.5)
+_TILTS = (0.02, 0.15, 0.5, 1.5)
 _GROUPS_TO_LEARN_FROM = 1500
 _ENTRIES_AT_ONCE = 1 << 17
 _WORK = 3e7  # entries times components, beyond which only the likeliest components are kept
@@ -30,11 +30,11 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Tiers:
-    """One measure, in people. Arrays go by tier, except `noisy`, which goes by group and tier."""
+    """One measure, in people. Arrays go by tier, but `noisy` by group and tier."""
 
     noisy: Floats
-    noise_variance: float
-    surprise: float  # noise reaches this in no entry, almost surely
+    noise_variance: Floats  # by group
+    surprise: float  # standard deviations that the noise reaches in no entry, almost surely
     limits: Floats
     net: Floats  # over all groups, signed
     net_variance: Floats
@@ -45,12 +45,13 @@ def pool(tiers: Tiers, shares: Estimate | None) -> Estimate:
     """`shares` is each group's part of all people, where another measure has shown it."""
     groups, count = tiers.noisy.shape
     known = shares is not None
-    shares = shares or _own_shares(tiers)
+    shares = shares or own_shares(tiers)
     components = np.array(list(product(_CHANCES, _LEVELS if known else [0.0], _TILTS)))
 
     def solve(rows: slice, chosen: Floats) -> tuple[Floats, Floats, Floats]:
+        some = replace(tiers, noisy=tiers.noisy[rows], noise_variance=tiers.noise_variance[rows])
         part = Estimate(shares.value[rows], shares.variance[rows])
-        return _solve(tiers, tiers.noisy[rows], part, chosen, known)
+        return _solve(some, part, chosen, known)
 
     sample = solve(slice(None, None, -(-groups // _GROUPS_TO_LEARN_FROM)), components)
     weights = _mixture(sample[0])
@@ -67,24 +68,24 @@ def pool(tiers: Tiers, shares: Estimate | None) -> Estimate:
     return Estimate(np.concatenate([p.value for p in parts]), np.concatenate([p.variance for p in parts]))
 
 
-def _own_shares(tiers: Tiers) -> Estimate:
+def own_shares(tiers: Tiers) -> Estimate:
     strength = max(float(tiers.gross @ tiers.gross), 1e-12)
-    variance = np.full(len(tiers.noisy), tiers.noise_variance / strength)
+    variance = tiers.noise_variance / strength
     return Estimate(np.maximum(np.abs(tiers.noisy @ tiers.gross) / strength, np.sqrt(variance) / 2), variance)
 
 
 def _solve(
-    tiers: Tiers, noisy: Floats, shares: Estimate, components: Floats, known: bool
+    tiers: Tiers, shares: Estimate, components: Floats, known: bool
 ) -> tuple[Floats, Floats, Floats]:
     """By component and group: the log likelihood, and the mean and variance of the total."""
-    noise, limits, share = tiers.noise_variance, tiers.limits, shares.value[:, None]
+    noisy, noise, limits, share = tiers.noisy, tiers.noise_variance[:, None], tiers.limits, shares.value[:, None]
     people = share * tiers.gross
     chance, level, tilt = (components[:, i, None] for i in range(3))
     # A tier that usually holds nobody of a group should not move its figure, or widen its interval.
-    expected = share * tiers.net * people / (people + 0.2)
+    expected = share * tiers.net * people / (people + 0.05)
     gap = noisy - expected
-    outlier = np.abs(gap) > tiers.surprise + 4 * np.sqrt(people) + people
-    fixed = share**2 * tiers.net_variance + np.where(outlier, 1e4 * gap**2, 0) + (0.05 * people) ** 2
+    outlier = np.abs(gap) > tiers.surprise * np.sqrt(noise) + 4 * np.sqrt(people) + people
+    fixed = share**2 * tiers.net_variance + np.where(outlier, 1e4 * gap**2, 0) + (0.02 * people) ** 2
     own = chance[:, :, None] * (people * people / (people + 0.05)) + fixed
     precision = 1 / (own + noise)
 

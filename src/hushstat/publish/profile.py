@@ -13,9 +13,7 @@ Floats = NDArray[np.float64]
 
 _LOG_STEPS = np.linspace(-9, 9, 181)
 _NOISE_STEPS = np.linspace(-6, 6, 61)
-_FALL_STEEPENS = 0.3
-_FIRST_FALL = 0.5
-_SLOWEST_FALL = 0.2
+_FINAL_FALL = 0.03  # far out, a tier is expected to hold this share of the one before
 _PRIOR_WIDTH = 1.0
 _CLEAR = 5  # standard deviations
 
@@ -29,12 +27,12 @@ class Profile:
 def profile(noisy: Floats, variance: Floats, peak: int) -> Profile:
     people, spread = noisy.clip(0), variance.copy()
     people[peak] = max(people[peak], np.sqrt(variance[peak]) / 2)
-    fall = _FIRST_FALL / _FALL_STEEPENS
+    fall = 1.0
     for tier in range(peak + 1, len(noisy)):
-        expected = people[tier - 1] * fall * _FALL_STEEPENS
+        expected = people[tier - 1] * np.sqrt(fall * _FINAL_FALL)
         if noisy[tier] < _CLEAR * np.sqrt(variance[tier]):
             people[tier], spread[tier] = _posterior(noisy[tier], variance[tier], expected)
-        fall = min(people[tier] / max(people[tier - 1], 1e-300), _SLOWEST_FALL / _FALL_STEEPENS)
+        fall = min(people[tier] / max(people[tier - 1], 1e-300), 1)
     return Profile(people, spread)
 
 

@@ -54,7 +54,7 @@ def _part_needed(spender: Spender, weights: Integers) -> float:
     moves by no more than the weights do.
     """
     epsilon = float(spender.cost.epsilon)
-    peak = min(int(WEIGHT * (1 + 20 / (_LEAST * epsilon))), 2**60)
+    peak = min(int(WEIGHT * (2 + 11 / (_LEAST * epsilon))), 2**60)
     small = np.minimum(weights, 2 * peak - weights).clip(0).sum(keepdims=True)
     people = spender.laplace("looking for small groups", small, WEIGHT, spender.share(_LOOK))[0] / WEIGHT
-    return float(np.interp(people * epsilon, [50, 300], [_LEAST, _MOST]))
+    return float(np.interp(people * epsilon, [60, 200], [_LEAST, _MOST]))
