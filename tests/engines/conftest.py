@@ -34,6 +34,10 @@ def need(is_present, what):
         stop(f"{what} is not installed")
 
 
+def need_spark():
+    need(find_spec("pyspark") and find_spec("grpc") and shutil.which("java"), "Spark")
+
+
 class Postgres:
     """`reader` may only read. `visitor` may also make temporary tables, as PostgreSQL allows by default."""
 
@@ -77,7 +81,7 @@ def postgres():
 
 @pytest.fixture(scope="package")
 def spark(tmp_path_factory):
-    need(find_spec("pyspark") and find_spec("grpc") and shutil.which("java"), "Spark")
+    need_spark()
     with running_spark(tmp_path_factory.mktemp("warehouse")) as session:
         yield session
 

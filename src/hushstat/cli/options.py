@@ -19,7 +19,3 @@ Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The sheet 
 Out = Annotated[
     Path | None, Option("--out", metavar="FILE", help="Write the result to a .csv, .parquet or .json file.")
 ]
-Engine = Annotated[
-    str | None,
-    Option("--engine", metavar="NAME", help="duckdb, spark or postgres. Chosen from the source if left out."),
-]

@@ -43,8 +43,8 @@ def open_session(
     engine = engine_for(sources, engine)
     if engine == "postgres" and not all(map(home_engine, private)):
         raise InputError(
-            "This would send a private file or frame to PostgreSQL, whose log could keep it. Store the private "
-            "table there, or save the PostgreSQL table to a file."
+            "This would send a private file or frame to PostgreSQL, whose log could keep it. Store the "
+            "private table there, or save the PostgreSQL table to a file."
         )
     with closing(_connect(engine, sources)) as session:
         yield session

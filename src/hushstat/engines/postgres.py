@@ -46,7 +46,7 @@ _FIXED_SETTINGS = {
     "transform_null_equals": "off",
 }
 # These decide only its speed, and give way to any choice by the server's owner or in the URL.
-_TUNING = {"work_mem": "256MB", "temp_buffers": "256MB", "jit": "off"}
+_TUNING = {"work_mem": "256MB", "temp_buffers": "256MB", "jit": "off", "enable_mergejoin": "off"}
 _PLAIN_CAUSES = (
     "08",
     "0A",
@@ -256,4 +256,10 @@ def _plain(name: str, type_name: str) -> str:
 
 
 def _sql(query: exp.Query) -> str:
-    return query.sql("postgres", unsupported_level=ErrorLevel.RAISE)
+    """An OFFSET makes a subquery compute a column once. Otherwise it is computed again at every use."""
+    query = query.copy()
+    for select in list(query.find_all(exp.Select)):
+        computes = any(not isinstance(output.unalias(), exp.Column | exp.Star) for output in select.selects)
+        if computes and isinstance(select.parent, exp.Subquery) and not select.args.get("offset"):
+            select.offset(exp.null(), copy=False)  # unlike OFFSET 0, it still allows parallel workers
+    return query.sql("postgres", copy=False, unsupported_level=ErrorLevel.RAISE)

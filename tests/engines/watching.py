@@ -1,0 +1,29 @@
+"""The totals that a release hands to the noise, so that two runs can be compared step by step."""
+
+from contextlib import contextmanager
+from unittest.mock import patch
+
+import numpy as np
+
+from hushstat.publish.spender import Spender
+
+
+@contextmanager
+def watched(earlier=None):
+    """No noise is added. A run that follows `earlier` is given its totals, and so makes the same choices."""
+    seen = []
+
+    def noisy(spender, step, totals):
+        spender.steps.append(step)
+        is_selection = step.delta > 0  # whose totals come in the engine's own order
+        seen.append((step, np.sort(totals) if is_selection else totals))
+        return totals if earlier is None or is_selection else earlier[len(seen) - 1][1]
+
+    with patch.object(Spender, "noisy", noisy):
+        yield seen
+
+
+def largest_difference(first, second):
+    """In units of the grid, of which one person has about 2^30."""
+    assert [step for step, _ in first] == [step for step, _ in second]
+    return max(int(np.abs(a - b).max(initial=0)) for (_, a), (_, b) in zip(first, second, strict=True))
