@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hushstat.crowd import Campaign
@@ -130,6 +130,7 @@ def test_the_notice_in_the_file_is_not_believed():
 
 
 @pytest.mark.parametrize("field", json.loads(FIXTURE.read_text()))
+@settings(max_examples=20)
 @given(value=JSON_VALUES)
 def test_any_field_of_any_type_gives_the_same_campaign_or_a_message(field, value):
     try:

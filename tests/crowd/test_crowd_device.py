@@ -88,6 +88,14 @@ def test_one_worker_over_the_cap_stops_the_whole_table():
     assert Device(campaign(), "w0").spent == 0
 
 
+@pytest.mark.parametrize("spelling", ["Jose\u0301", " Jos\u00e9\t", "Jos\u00e9\u00a0", "Jos\u00e9\u3000"])
+def test_another_spelling_of_a_name_gets_no_second_budget(spelling):
+    sent = Device(campaign(), "Jos\u00e9").report("Jos\u00e9", 1)
+    again = randomize(campaign(), pd.DataFrame({"worker": [spelling], "task": spelling, "value": 1}))
+    assert again.columns["report"].tolist() == [sent] == [Device(campaign(), spelling).report(spelling, 1)]
+    assert again.fresh == 0
+
+
 def test_a_growing_table_keeps_every_workers_earlier_reports():
     first = randomize(campaign(), readings(12, [5, 6])).to_pandas()
     grown = randomize(campaign(), readings(15, [5, 6, 7]))

@@ -8,6 +8,7 @@ import pytest
 from hushstat.crowd import Campaign, infer, randomize, simulate
 from hushstat.crowd.generate import generate
 from hushstat.crowd.methods.solve import FOR_LABELS, FOR_NUMBERS
+from hushstat.crowd.simulation import collect
 from hushstat.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -114,6 +115,7 @@ def test_a_change_of_unit_changes_only_the_unit(method):
 
 
 def test_rounds_are_estimated_apart():
+    """False alarms: far below 1e-6, since over half of each round's 60 reports are expected within 3."""
     table = frame([(w, "a", 10 + 80 * r) for r in (0, 1) for w in range(60)]).assign(
         round=[1] * 60 + [2] * 60
     )
@@ -134,7 +136,9 @@ def test_a_listed_task_without_reports_gets_a_guess_and_a_note():
 def test_it_says_when_the_reports_tell_little(labels, epsilon, informative):
     subject = {"labels": range(labels)} if labels else {"range": (0, 100)}
     campaign = Campaign(**subject, epsilon_per_report=epsilon, max_reports=2)
-    found = infer(randomize(campaign, generated(1_000, 200, 2, labels=labels)), campaign)
+    graph, columns = collect(generate(1_000, 200, 2, labels=labels), campaign, np.random.default_rng(0))
+    reports = [campaign.reports[column] for column in columns]
+    found = infer(list(zip(graph.worker, graph.task, reports, strict=True)), campaign)
     assert found.informative == informative
     assert any("little more" in note for note in found.notes) != informative
 

@@ -1,7 +1,11 @@
-"""Workers, tasks, rounds and labels are known by their text, without the spaces around it."""
+"""Workers, tasks, rounds and labels are known by their text, without the spaces around it.
+
+An accent counts the same whether it was saved with its letter or after it, so one worker has one budget.
+"""
 
 from collections.abc import Iterable
 from numbers import Integral
+from unicodedata import normalize
 
 from hushstat.errors import InputError
 
@@ -15,7 +19,11 @@ def as_name(value: object, what: str) -> str:
     # A lone surrogate, which JSON can carry, could be neither stored nor printed.
     if not name or name.encode(errors="replace").decode() != name:
         raise InputError(f"A {what} must be text or a number, and not empty; got {value!r:.40}.")
-    return name
+    return composed(name)
+
+
+def composed(text: str) -> str:
+    return normalize("NFC", text)
 
 
 def as_names(values: object, what: str, most: int) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from hushstat.crowd.arrays import Floats, Ints, Mask
 from hushstat.crowd.campaign import Campaign
-from hushstat.crowd.names import as_name
+from hushstat.crowd.names import as_name, composed
 from hushstat.crowd.sending import Item, Readings, describe
 from hushstat.engines.columns import Coded, column_names, read_columns
 from hushstat.engines.source import match
@@ -74,6 +74,7 @@ class Table:
             raise InputError("The worker, the task, the value and the round must be different columns.")
         text, numbers = ([*keys, value], []) if as_text else (keys, [value])
         columns = read_columns(self.source, text=text, numbers=numbers, options=self.options)
+        columns |= {name: with_composed_labels(columns[name]) for name in text}
         return _rows(self.label, columns[value], *(columns[key] for key in keys))
 
 
@@ -136,6 +137,13 @@ def read_tasks(source: object, options: ReadOptions | None = None) -> list[str]:
     """The column `task` of a table."""
     tasks: Coded = read_columns(source, text=["task"], options=options)["task"]
     return [tasks.labels[code] for code in tasks.codes.tolist()]
+
+
+def with_composed_labels(column: Coded) -> Coded:
+    if (labels := list(map(composed, column.labels))) == column.labels:
+        return column
+    merged = _coded(labels)
+    return Coded(np.append(merged.codes, -1)[column.codes], merged.labels)
 
 
 def item_columns(items: Sequence[Item], positions: Ints) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from hushstat.crowd.generate import Crowd, generate
 from hushstat.crowd.methods.model import Graph
 from hushstat.crowd.methods.solve import method_name, solve_private
 from hushstat.crowd.names import whole_number
-from hushstat.crowd.rows import Layout, Table, readings_of
+from hushstat.crowd.rows import Layout, Table, readings_of, with_composed_labels
 from hushstat.engines.columns import read_columns
 from hushstat.errors import InputError
 from hushstat.files import output
@@ -216,6 +216,7 @@ def own_crowd(table: Table, truth: object, subject: Campaign) -> Crowd:
     keys = [table.layout.task, table.layout.round or "round"][: len(readings.items[0])]
     text, numbers = ([*keys, "truth"], []) if scale is None else (keys, ["truth"])
     given = read_columns(truth, text=text, numbers=numbers, options=table.options, allow_missing=["truth"])
+    given |= {name: with_composed_labels(given[name]) for name in text}
     values: Floats
     if scale is None:
         spelled = given["truth"].tolist()
