@@ -157,6 +157,10 @@ class Writer:
                     self.write(first, Kind.DATE), self.write(last, Kind.DATE), dialect
                 )
             case "add_days":
+                if self.roles.kind(first) is Kind.TIMESTAMP:
+                    raise InputError(
+                        f"Adding days to {describe(first)} would drop its time of day. Cast it to a date first."
+                    )
                 days = self.write(call("floor", last), Kind.NUMBER)
                 return functions.add_days(self.write(first, Kind.DATE), days, dialect)
         raise InputError(f"{describe(expression)} is an aggregate, and cannot stand inside another.")
