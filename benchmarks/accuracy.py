@@ -31,7 +31,9 @@ def generated(customers: int, cities: int = 300) -> pd.DataFrame:
 
 
 def with_keys(person: np.ndarray, group: np.ndarray, value: np.ndarray) -> pd.DataFrame:
-    return pd.DataFrame({"person": person, "group": group, "city": group // 3, "year": group % 3, "value": value})
+    return pd.DataFrame(
+        {"person": person, "group": group, "city": group // 3, "year": group % 3, "value": value}
+    )
 
 
 def heavy_in_few_groups() -> pd.DataFrame:
@@ -70,7 +72,9 @@ def publish(table: pd.DataFrame, statistics: list, public: bool = True, **choice
     keys = ["city", "year"] if "city" in table else ["group"]
     groups = table[sorted({"group", *keys})].drop_duplicates().set_index("group", drop=False).sort_index()
     source = hs.protect(table, person="person", budget="benchmark", version=str(next(VERSIONS)))
-    release = source.group_by(*keys).agg(*statistics).publish(groups=groups[keys] if public else None, **choices)
+    release = (
+        source.group_by(*keys).agg(*statistics).publish(groups=groups[keys] if public else None, **choices)
+    )
     return groups.reset_index(drop=True).merge(release.to_pandas(), on=keys).set_index("group")
 
 

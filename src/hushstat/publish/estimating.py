@@ -37,19 +37,26 @@ def plainly(reading: Reading) -> list[Estimate]:
     (limit,) = limits_of(reading.base, reading.tiers)
     groups, deviation = reading.noisy.shape[1], math.sqrt(reading.variance)
     first, *rest = reading.noisy[:, :, 0]
-    rest = [y for y in rest if y.sum() > 3 * deviation * groups**0.5 or y.max() > deviation * reading.surprise]
+    rest = [
+        y for y in rest if y.sum() > 3 * deviation * groups**0.5 or y.max() > deviation * reading.surprise
+    ]
     return [Estimate(y * limit, np.full(groups, reading.variance * limit**2)) for y in (first, *rest)]
 
 
 class Estimator:
-    def __init__(self, reading: Reading, survey: Survey, sizes: Estimate | None, families: Families | None) -> None:
+    def __init__(
+        self, reading: Reading, survey: Survey, sizes: Estimate | None, families: Families | None
+    ) -> None:
         self.reading, self.sizes, self.families = reading, sizes, families
         tiers, spread = reading.tiers, reading.spread
         lower = range(min(survey.tiers.start, tiers.start), tiers.start)
         self.seen = survey.people[tiers.start : tiers.stop] * spread
         self.seen[0] += limits_of(spread, lower) / 4.0**tiers.start @ survey.people[lower.start : lower.stop]
         self.seen_variance = 2 * (survey.scale * spread) ** 2 + (0.4 * (1 - 1 / spread) * self.seen) ** 2
-        self.summed, self.summed_variance = reading.noisy.sum(axis=1), reading.variance * reading.noisy.shape[1]
+        self.summed, self.summed_variance = (
+            reading.noisy.sum(axis=1),
+            reading.variance * reading.noisy.shape[1],
+        )
         self.peak = min(max(survey.peak - tiers.start, 0), len(tiers) - 1)
 
     def counts(self) -> list[Estimate]:
@@ -89,6 +96,9 @@ class Estimator:
 
     def _has_rest(self, present: Profile) -> bool:
         reading, shape = self.reading, present.people / np.linalg.norm(present.people)
-        scores = (self.seen[:, 1] / np.sqrt(self.seen_variance[:, 1]), self.summed[1] / self.summed_variance**0.5)
+        scores = (
+            self.seen[:, 1] / np.sqrt(self.seen_variance[:, 1]),
+            self.summed[1] / self.summed_variance**0.5,
+        )
         in_a_group = reading.noisy[1].max() > reading.surprise * math.sqrt(reading.variance)
         return bool(in_a_group or any(score @ shape > 3.5 or score.max() > 6 for score in scores))

@@ -43,7 +43,9 @@ def _codes(values: Sequence[object]) -> NDArray[np.intp]:
     return np.fromiter(map(numbers.__getitem__, values), np.intp, len(values))
 
 
-def pool_families(tiers: Tiers, shares: Estimate | None, families: Families | None, *, count: bool) -> Estimate:
+def pool_families(
+    tiers: Tiers, shares: Estimate | None, families: Families | None, *, count: bool
+) -> Estimate:
     if families is None:
         return pool(tiers, shares)
     family, summed = families.family, families.summed
@@ -66,7 +68,9 @@ def pool_families(tiers: Tiers, shares: Estimate | None, families: Families | No
     )
     own = part * (whole_shares or own_shares(whole)).value[family] * (1 - part + 1e-9)
     apart = pool(differences, Estimate(own, np.zeros_like(own)))
-    return Estimate(part * totals.value[family] + apart.value, part**2 * totals.variance[family] + apart.variance)
+    return Estimate(
+        part * totals.value[family] + apart.value, part**2 * totals.variance[family] + apart.variance
+    )
 
 
 def _usual_parts(sizes: Floats, families: Families) -> Floats:

@@ -136,7 +136,10 @@ def _measure(
     # The difference of two parts is never larger than they are together.
     exact = np.ascontiguousarray(parts) if probe.measure.rest else parts[:1] - parts[1:]
     if noise.gaussian:
-        noisy, variance = spender.gaussian(f"measuring {probe.label}", exact, WEIGHT + 1, share), 1 / (2 * share)
+        noisy, variance = (
+            spender.gaussian(f"measuring {probe.label}", exact, WEIGHT + 1, share),
+            1 / (2 * share),
+        )
     else:
         noisy, variance = spender.laplace(f"measuring {probe.label}", exact, WEIGHT, share), 2 / share**2
 

@@ -74,11 +74,14 @@ def own_shares(tiers: Tiers) -> Estimate:
     return Estimate(np.maximum(np.abs(tiers.noisy @ tiers.gross) / strength, np.sqrt(variance) / 2), variance)
 
 
-def _solve(
-    tiers: Tiers, shares: Estimate, components: Floats, known: bool
-) -> tuple[Floats, Floats, Floats]:
+def _solve(tiers: Tiers, shares: Estimate, components: Floats, known: bool) -> tuple[Floats, Floats, Floats]:
     """By component and group: the log likelihood, and the mean and variance of the total."""
-    noisy, noise, limits, share = tiers.noisy, tiers.noise_variance[:, None], tiers.limits, shares.value[:, None]
+    noisy, noise, limits, share = (
+        tiers.noisy,
+        tiers.noise_variance[:, None],
+        tiers.limits,
+        shares.value[:, None],
+    )
     people = share * tiers.gross
     chance, level, tilt = (components[:, i, None] for i in range(3))
     # A tier that usually holds nobody of a group should not move its figure, or widen its interval.
