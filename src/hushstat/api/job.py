@@ -102,7 +102,7 @@ class Job:
     def _by_value(self, given: Mapping[str, T] | None, what: str) -> dict[int, T]:
         if not isinstance(given or {}, Mapping):
             raise InputError(f"{what} must name a column, as in {{'amount': ...}}.")
-        found = {}
+        found: dict[int, T] = {}
         for name, setting in (given or {}).items():
             values = [i for i, value in enumerate(self.query.values) if names_value(str(name), value)]
             if not values:

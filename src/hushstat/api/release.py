@@ -6,6 +6,7 @@ from typing import Any
 from hushstat.api.receipt import Receipt
 from hushstat.budget.releases import StoredRelease
 from hushstat.files import output
+from hushstat.files.paths import PathName
 
 
 class Release:
@@ -35,7 +36,7 @@ class Release:
     def to_arrow(self) -> Any:
         return output.to_arrow(self.columns)
 
-    def write(self, path: output.PathName) -> None:
+    def write(self, path: PathName) -> None:
         """As .csv, .parquet or .json. The last two carry the receipt."""
         output.write_table(self.columns, path, {"receipt": self.receipt.to_json()})
 

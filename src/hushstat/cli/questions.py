@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import asdict
+from typing import Any
 
 import hushstat as hs
 from hushstat.api.job import Options
@@ -51,7 +52,7 @@ def options(limiting: Limiting, spending: Spending, reading: Reading) -> Options
     totals = {
         c: _number(total, "--max-total") for c, total in pairs(limiting.max_total, "--max-total", "COL=T")
     }
-    given = asdict(limiting) | {"bounds": bounds, "max_total": totals}
+    given: dict[str, Any] = asdict(limiting) | {"bounds": bounds, "max_total": totals}
     return Options(**given, **asdict(spending), engine=reading.engine)
 
 

@@ -1,7 +1,7 @@
 """From a measurement's noisy tiers and its survey to a total for each group. Noisy figures only."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 

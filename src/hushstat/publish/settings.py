@@ -1,9 +1,9 @@
 """What the user fixed about a release. Whatever is None is chosen privately."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Integral, Real
+from typing import cast
 
 from hushstat.errors import InputError
 
@@ -51,4 +51,4 @@ def checked_total(name: str, total: object) -> float:
 
 
 def _is_modest(number: object) -> bool:
-    return isinstance(number, Real) and abs(number) <= LARGEST_BOUND and math.isfinite(number)
+    return isinstance(number, Real) and -LARGEST_BOUND <= cast(float, number) <= LARGEST_BOUND
