@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from hushstat.cli import budget, crowd, publish, token
+from hushstat.cli import audit, budget, crowd, publish, token
 from hushstat.errors import HushstatError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 app.command()(publish.publish)
 app.command()(publish.sql)
 app.command()(publish.example)
+app.command()(audit.audit)
 app.add_typer(publish.release_app, name="release")
 app.add_typer(budget.app, name="budget")
 app.add_typer(crowd.app, name="crowd")

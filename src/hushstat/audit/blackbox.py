@@ -1,0 +1,150 @@
+"""Black-box tests: how well do the published outputs alone tell two neighbouring inputs apart?
+
+One release with many like groups stands in for many releases of one. Every other sample of groups has one
+person more, and no person is in two samples. The samples share only what the release tuned on all of them.
+"""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hushstat.audit.cases import Case
+from hushstat.audit.distinguishing import Floats, epsilon_at_least
+from hushstat.audit.spending import spending_faults
+from hushstat.audit.verdict import Verdict
+from hushstat.audit.watching import watched_run
+from hushstat.crowd.batch import randomize
+from hushstat.crowd.campaign import Campaign
+
+_GROUPS_IN_A_RELEASE = 200_000
+_WORKERS_IN_A_BATCH = 250_000
+
+Rows = Sequence[tuple[int, float]]  # of one person: the group's place in its sample, and the amount
+
+
+@dataclass(frozen=True)
+class ReleaseGame:
+    """A sample's output is the sum of its groups' figures or, where groups are selected, how many show."""
+
+    name: str
+    statistic: str
+    options: dict[str, Any]
+    newcomer: Rows
+    residents: Sequence[Rows] = ()
+    selects: bool = False
+    one_row_each: bool = False
+
+    @property
+    def width(self) -> int:
+        return 1 + max(place for place, _ in self.newcomer)
+
+    def play(self, samples: int) -> Verdict:
+        outputs, faults = [], []
+        releases = -(-2 * samples * self.width // _GROUPS_IN_A_RELEASE)
+        each = 2 * -(-samples // releases)
+        for _ in range(releases):
+            groups = each * self.width
+            options = {"epsilon": 1, "groups": None if self.selects else range(groups), **self.options}
+            sql = f"SELECT place, {self.statistic} FROM t GROUP BY place"
+            case = Case(self.name, sql, options, None if self.one_row_each else "customer")
+            run = watched_run(case.job(self._table(each)))
+            figures = 1 if self.selects else run.result.figures[0][0]
+            by_group = np.zeros(groups)
+            by_group[np.array(run.result.keys[0], np.int64)] = figures
+            outputs.append(by_group.reshape(-1, 2, self.width).sum(axis=2))
+            faults += spending_faults(run)
+        without, with_newcomer = np.concatenate(outputs).T
+        found = epsilon_at_least(without, with_newcomer, float(run.cost.delta))
+        return _verdict("release", self.name, len(without), found, float(run.cost.epsilon), faults)
+
+    def _table(self, samples: int) -> dict[str, Any]:
+        people = [self.newcomer, *self.residents]
+        parts = []
+        for number, rows in enumerate(people):
+            present = np.arange(samples) if number else np.arange(1, samples, 2)
+            parts += [
+                (present * len(people) + number, present * self.width + place, np.full(len(present), amount))
+                for place, amount in rows
+            ]
+        columns = map(np.concatenate, zip(*parts, strict=True))
+        return dict(zip(("customer", "place", "amount"), columns, strict=True))
+
+
+@dataclass(frozen=True)
+class CrowdGame:
+    """Two kinds of worker, with other readings for the same tasks. The output is all that a worker sends."""
+
+    name: str
+    terms: dict[str, Any]
+    readings: tuple[Sequence[object], Sequence[object]]
+
+    def play(self, samples: int) -> Verdict:
+        campaign = Campaign(**self.terms)
+        batches = -(-samples // _WORKERS_IN_A_BATCH)
+        first, second = (
+            np.concatenate([_reports(campaign, values, -(-samples // batches)) for _ in range(batches)])
+            for values in self.readings
+        )
+        found = epsilon_at_least(first, second)
+        return _verdict("crowd", self.name, len(first), found, float(campaign.epsilon))
+
+
+def _reports(campaign: Campaign, values: Sequence[object], workers: int) -> Floats:
+    """For each worker, one number that tells which tasks were reported on, and how."""
+    readings = {
+        "worker": np.arange(workers).repeat(len(values)),
+        "task": np.tile(np.arange(len(values)), workers),
+        "value": np.tile(np.array(values), workers),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        sent = randomize(campaign, readings, state=Path(folder, "devices.sqlite")).coded
+    worker, task = (np.array(sent[c].labels).astype(np.int64)[sent[c].codes] for c in ("worker", "task"))
+    digits = (sent["report"].codes + 1.0) * (len(campaign.reports) + 1.0) ** task
+    return np.bincount(worker, digits, workers).astype(np.float64)
+
+
+def _verdict(
+    method: str, name: str, samples: int, found: float, epsilon: float, faults: Sequence[str] = ()
+) -> Verdict:
+    shown = [f"the outputs show epsilon {found:.3f} or more, where {epsilon:g} is promised"]
+    return Verdict(method, name, samples, found, epsilon, (*(shown if found > epsilon else ()), *faults))
+
+
+_UNIT = {"bounds": {"amount": (0, 1)}}
+_SOME = ([(0, 0.25)], [(0, 0.5), (0, 0.25)])
+
+RELEASE_GAMES = (
+    ReleaseGame("count", "COUNT(*)", {}, [(0, 1)], one_row_each=True),
+    ReleaseGame("count, many rows", "COUNT(*)", {"max_rows": 2}, [(0, 1)] * 5),
+    ReleaseGame("people, two groups", "COUNT(DISTINCT customer)", {"max_groups": 1}, [(0, 1), (1, 1)]),
+    ReleaseGame("sum, given bounds", "SUM(amount)", {**_UNIT, "max_rows": 1}, [(0, 1e9)]),
+    ReleaseGame("sum, self-tuned", "SUM(amount)", {}, [(0, 300)], _SOME),
+    ReleaseGame("mean", "AVG(amount)", _UNIT, [(0, 1)] * 3, _SOME),
+    ReleaseGame(
+        "gaussian noise", "COUNT(*)", {"noise": "gaussian", "delta": 0.001}, [(0, 1)], one_row_each=True
+    ),
+    ReleaseGame(
+        "groups of one person", "COUNT(*)", {"delta": 0.05}, [(place, 1) for place in range(8)], selects=True
+    ),
+)
+
+_ONE_REPORT = {"epsilon": 1, "max_reports": 1}
+
+CROWD_GAMES = (
+    *(
+        CrowdGame(name, {**_ONE_REPORT, "range": (0, 100), "mechanism": name}, ([-1e300], [np.inf]))
+        for name in ("tuned-wave", "square-wave", "piecewise", "laplace")
+    ),
+    CrowdGame("log range", {**_ONE_REPORT, "range": (1, 1000), "log": True}, ([0.0], [1000.0])),
+    CrowdGame("two labels", {**_ONE_REPORT, "labels": ["a", "b"]}, (["a"], ["b"])),
+    CrowdGame("five labels", {**_ONE_REPORT, "labels": [*"abcde"]}, (["a"], ["e"])),
+    CrowdGame(
+        "more readings than reports",
+        {"epsilon": 1, "max_reports": 2, "labels": ["a", "b"]},
+        (["a"] * 3, ["b"] * 3),
+    ),
+)

@@ -1,0 +1,91 @@
+"""The questions that are recorded and replayed: every statistic, and every way of reaching the noise."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from hushstat.api import statistics
+from hushstat.api.job import Job, Options
+from hushstat.api.protected import Aggregation, Protected, protect, public, sql_question
+from hushstat.audit.tables import CITIES, SHOPS, TAGS
+
+
+@dataclass(frozen=True)
+class Case:
+    """SQL may read the private table as t and as again, and the public tables shops and tags."""
+
+    name: str
+    question: str | Callable[[Protected], Aggregation]
+    options: dict[str, Any] = field(default_factory=dict)
+    person: str | None = "customer"  # None where each row is a person
+    concentrated: bool = False
+
+    def job(self, source: object) -> Job:
+        private = protect(source, self.person, one_row_per_person=self.person is None, name="t")
+        options = Options(**{"epsilon": 4, **self.options})
+        if callable(self.question):
+            return Job(self.question(private).question(), options)
+        tables = [private, private.renamed("again"), public(SHOPS, name="shops"), public(TAGS, name="tags")]
+        return Job(sql_question(self.question, tables), options)
+
+
+def _by_city(aggregates: str) -> str:
+    return f"SELECT city, {aggregates} FROM t GROUP BY city"
+
+
+def _mean_per_person(table: Protected) -> Aggregation:
+    return table.group_by("city").agg(statistics.mean_per_person("amount"))
+
+
+_LISTED = {"groups": [*CITIES, "Atlantis", "Nowhere"]}
+_BOUNDED = {**_LISTED, "bounds": {"amount": (-7, 200)}}
+_LIMITED = {**_BOUNDED, "max_rows": 4, "max_groups": 2}
+
+CASES = (
+    Case("counts", _by_city("COUNT(*), COUNT(amount), COUNT(DISTINCT customer)"), _LISTED),
+    Case("sum", _by_city("SUM(balance)"), _LISTED),
+    Case("mean", _by_city("AVG(amount)"), _LISTED),
+    Case("mean per person", _mean_per_person, _LISTED),
+    Case("variance and standard deviation", _by_city("VAR_POP(amount), STDDEV_POP(amount)"), _LISTED),
+    Case("no groups", "SELECT COUNT(*), SUM(amount), AVG(written) FROM t"),
+    Case("given limits", _by_city("COUNT(*), COUNT(DISTINCT customer), AVG(amount)"), _LIMITED),
+    Case("given total", _by_city("SUM(amount)"), {**_LISTED, "max_total": {"amount": 300}}),
+    Case("one row each", _by_city("COUNT(*), SUM(amount)"), _BOUNDED, person=None),
+    Case("tuning to tiny and huge values", "SELECT SUM(tiny), SUM(huge) FROM t"),
+    Case("tuning to offset values", _by_city('AVG("offset")'), _LISTED),
+    Case("tuning to zeros", "SELECT COUNT(*), SUM(zero) FROM t"),
+    Case("selected groups", _by_city("COUNT(DISTINCT customer), SUM(amount)")),
+    Case("selected groups, one row each", _by_city("COUNT(*)"), person=None),
+    Case("selected by date and number", "SELECT YEAR(day), SIGN(balance), COUNT(*) FROM t GROUP BY 1, 2"),
+    Case("gaussian noise", _by_city("COUNT(*), AVG(amount)"), {"noise": "gaussian"}),
+    Case("gaussian noise, given limits", _by_city("SUM(amount)"), {**_LIMITED, "noise": "gaussian"}),
+    Case("zcdp budget", _by_city("COUNT(*), SUM(amount)"), {"noise": "gaussian"}, concentrated=True),
+    Case("bins", "SELECT BIN(amount, 0, 10, 50), COUNT(*) FROM t GROUP BY 1"),
+    Case("bins in selected groups", "SELECT city, BIN(amount, 20), COUNT(*) FROM t GROUP BY 1, 2"),
+    Case(
+        "filters and expressions",
+        "SELECT SUM(CASE WHEN amount = 25 THEN 1e9 ELSE LN(balance) / amount END), COUNT(1 / zero) "
+        "FROM t WHERE city <> 'Accra' OR YEAR(day) = 2023",
+    ),
+    Case(
+        "join to a public table",
+        "SELECT region, COUNT(*) FROM t LEFT JOIN shops ON t.shop = shops.shop GROUP BY region",
+        person=None,
+    ),
+    Case(
+        "join that multiplies rows",
+        "SELECT tag, COUNT(*) FROM (SELECT customer, MIN(CAST(shop AS TEXT)) AS shop FROM t GROUP BY customer) "
+        "AS firsts JOIN tags ON firsts.shop = tags.shop GROUP BY tag",
+    ),
+    Case(
+        "join of private tables",
+        "SELECT city, SUM(amount / visits) FROM t JOIN (SELECT customer, COUNT(*) AS visits FROM again "
+        "GROUP BY customer) AS v ON t.customer = v.customer GROUP BY city",
+        _LISTED,
+    ),
+    Case(
+        "subquery for each person",
+        "SELECT visits > 2 AS regular, AVG(most) FROM (SELECT customer, COUNT(*) AS visits, MAX(amount) AS most "
+        "FROM t GROUP BY customer) GROUP BY 1",
+    ),
+)
