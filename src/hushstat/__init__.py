@@ -11,6 +11,7 @@ from hushstat.errors import BudgetExhausted, HushstatError, InputError, LedgerEr
 if TYPE_CHECKING:
     from hushstat import crowd as crowd
     from hushstat.api.answering import release as release
+    from hushstat.api.client import connect as connect
     from hushstat.api.laplace import laplace as laplace
     from hushstat.api.protected import Protected as Protected
     from hushstat.api.protected import protect as protect
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _NAMES_BY_MODULE = {
     "api.answering": "release",
+    "api.client": "connect",
     "api.laplace": "laplace",
     "api.protected": "Protected protect public",
     "api.release": "Release",

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from hushstat.cli import audit, budget, crowd, publish, token
+from hushstat.cli import audit, budget, crowd, publish, serve, token
 from hushstat.errors import HushstatError
 
 app = typer.Typer(
@@ -18,6 +18,8 @@ app.command()(publish.publish)
 app.command()(publish.sql)
 app.command()(publish.example)
 app.command()(audit.audit)
+app.command()(serve.serve)
+app.command()(serve.invite)
 app.add_typer(publish.release_app, name="release")
 app.add_typer(budget.app, name="budget")
 app.add_typer(crowd.app, name="crowd")

@@ -13,6 +13,7 @@ from hushstat.budget.cost import Amount, format_amount
 from hushstat.crowd.campaign import CampaignLike, as_campaign
 from hushstat.crowd.channel import MICRO
 from hushstat.crowd.names import as_name
+from hushstat.crowd.remote import MAX_NAME, Remote
 from hushstat.crowd.sending import DEFAULT_MAX_EPSILON, WITHHELD, Item, Readings, check_cap, describe, send
 from hushstat.crowd.state import StatePath, locked_state, state_path
 from hushstat.errors import BudgetExhausted, InputError
@@ -22,6 +23,9 @@ class Device:
     """Randomises one worker's readings. It stores what it sent, resends the same report for the same task,
     and stops at `max_epsilon` over all campaigns, across restarts. `state` names its file, beside the
     ledger by default. It holds no open file and no randomness, so it can be pickled and forked.
+
+    Given a link to a served campaign, it fetches and checks the campaign, and `report` and `send` deliver
+    to that server, retrying for `retry_for` seconds. The link may end in #INVITATION.
     """
 
     def __init__(
@@ -31,20 +35,39 @@ class Device:
         *,
         max_epsilon: Amount = DEFAULT_MAX_EPSILON,
         state: StatePath = None,
+        invitation: str | None = None,
+        retry_for: float = 60,
     ) -> None:
-        self.campaign = as_campaign(campaign)
+        self._remote = None
+        if isinstance(campaign, str) and "://" in campaign:
+            self._remote = Remote(campaign, invitation, retry_for)
+        elif invitation is not None:
+            raise InputError("An invitation is for a served campaign. Give its link in place of the file.")
+        self.campaign = self._remote.campaign if self._remote else as_campaign(campaign)
         self.worker = as_name(worker, "worker")
         self.max_epsilon = check_cap(self.campaign, max_epsilon)
         self.state = state_path(state)
 
     def report(self, task: object, value: object, *, round: object = None) -> str:
         """The report for one reading. Do not let a value decide whether to call this: that would show."""
-        for report in self.randomize({task: value}, round=round).values():
+        for report in (self.send if self._remote else self.randomize)({task: value}, round=round).values():
             return report
         raise BudgetExhausted(
             f"Worker {self.worker!r:.60} has sent the {self.campaign.max_reports:,} report(s) that this "
             f"campaign allows, at epsilon {format_amount(self.campaign.epsilon)} in all. Nothing was sent."
         )
+
+    def send(self, readings: Mapping[Any, object], *, round: object = None) -> dict[str, str]:
+        """Randomise, and deliver to the server. After any failure, call it again with the same readings."""
+        if self._remote is None:
+            raise InputError("This device has no server. Give it a campaign's link, or use `randomize`.")
+        turn = None if round is None else as_name(round, "round")
+        if hasattr(readings, "items") and any(len(str(name)) > MAX_NAME for name in (*readings.keys(), turn)):
+            raise InputError(f"A server takes tasks and rounds of at most {MAX_NAME:,} characters.")
+        self._remote.enrol(self.worker, self.state)  # first, so that a refusal costs nothing
+        reports = self.randomize(readings, round=turn)
+        self._remote.post(reports, turn)
+        return reports
 
     def randomize(self, readings: Mapping[Any, object], *, round: object = None) -> dict[str, str]:
         """Reports by task, sorted, from values by task: a random subset if the campaign allows fewer."""

@@ -1,0 +1,190 @@
+"""The analysts' API. No reply names another analyst, a path or a hidden column."""
+
+import asyncio
+import json
+import time
+from datetime import date, datetime
+from typing import Annotated, Any
+
+from anyio import CapacityLimiter, to_thread
+from fastapi import APIRouter, Depends, Query
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import BaseModel, Field
+
+from hushstat.api.release import Release
+from hushstat.budget.ledger import Analyst, Ledger
+from hushstat.budget.store import Store
+from hushstat.kinds import Kind
+from hushstat.server.answers import Answerer
+from hushstat.server.config import ServerConfig
+from hushstat.server.jobs import Asked
+from hushstat.server.limits import Rate
+from hushstat.server.replies import Reply, json_rows, problems, unauthorised
+from hushstat.server.tables import Served
+
+Bearer = Annotated[
+    HTTPAuthorizationCredentials | None, Depends(HTTPBearer(scheme_name="analyst", auto_error=False))
+]
+_WAITING_QUERIES = 64  # they have threads of their own, so that a queue of them holds up nothing else
+_KINDS = {
+    bool: Kind.BOOLEAN,
+    int: Kind.INTEGER,
+    float: Kind.NUMBER,
+    date: Kind.DATE,
+    datetime: Kind.TIMESTAMP,
+}
+
+
+class ResultColumn(BaseModel):
+    name: str
+    type: Kind
+
+
+class Answer(BaseModel):
+    columns: list[ResultColumn]
+    rows: list[dict[str, Any]]
+    receipt: dict[str, Any]
+    summary: list[tuple[str, str]] = Field(description="The receipt in plain words, under headings.")
+
+
+class TableColumn(ResultColumn):
+    bounds: tuple[float, float] | None
+    groups: int | None = Field(description="How many public groups are declared.")
+
+
+class OfferedTable(BaseModel):
+    name: str
+    description: str
+    version: str
+    public: bool
+    person: str | None
+    columns: list[TableColumn]
+
+
+class Tables(BaseModel):
+    tables: list[OfferedTable]
+
+
+class Balance(BaseModel):
+    name: str
+    accounting: str
+    epsilon_total: float
+    epsilon_spent: float
+    epsilon_left: float
+    delta_total: float
+    delta_spent: float
+    delta_left: float
+
+
+class Allowance(Balance):
+    budget: Balance
+
+
+class HistoryEntry(BaseModel):
+    asked: datetime
+    release: int
+    epsilon: float
+    delta: float
+    replayed: bool
+    request: dict[str, Any] | None = Field(description="Null until the query is answered.")
+
+
+class History(BaseModel):
+    history: list[HistoryEntry]
+
+
+def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: ServerConfig) -> APIRouter:
+    router = APIRouter(prefix="/v1", tags=["analysts"], responses=problems(_401="No valid token."))
+    rate = Rate(config.queries_per_minute, "queries by one analyst")
+    threads = CapacityLimiter(_WAITING_QUERIES)
+
+    def authenticated(bearer: Bearer) -> Analyst:
+        if analyst := bearer and ledger.authenticate(bearer.credentials):
+            return analyst
+        raise unauthorised("The token is missing, unknown or revoked. Ask the owner of the data for one.")
+
+    def answered(analyst: Analyst, asked: Asked) -> Reply:
+        release = answerer.answer(analyst, asked)
+        row = (analyst.name, release.receipt["id"], json.dumps(asked.model_dump(exclude_unset=True)))
+        with store.write() as db:
+            db.execute("INSERT INTO queries VALUES (NULL, ?, ?, ?)", row)
+        return Reply(_answer(release))
+
+    refusals = problems(_403="The allowance or the budget is spent.", _503="The server cannot answer.")
+
+    @router.post("/query", response_model=Answer, responses=refusals)
+    async def query(asked: Asked, analyst: Annotated[Analyst, Depends(authenticated)]) -> Reply:
+        """Answer a SELECT with noise, charging the allowance and the budget. A repeat is free."""
+        rate.take(analyst.name)
+        start = time.monotonic()
+        try:
+            return await to_thread.run_sync(answered, analyst, asked, limiter=threads)
+        finally:
+            await asyncio.sleep((start - time.monotonic()) % config.time_step)
+
+    @router.get("/tables", response_model=Tables)
+    def tables(analyst: Annotated[Analyst, Depends(authenticated)]) -> Any:
+        """The tables and columns that this token can query."""
+        return {"tables": [_described(served) for served in answerer.tables_for(analyst).values()]}
+
+    @router.get("/allowance", response_model=Allowance)
+    def allowance(analyst: Annotated[Analyst, Depends(authenticated)]) -> Any:
+        """What this token has left, and what the shared budget has left. A query needs room in both."""
+        return analyst.to_json() | {"budget": ledger.budget(analyst.budget).to_json()}
+
+    @router.get("/history", response_model=History)
+    def history(
+        analyst: Annotated[Analyst, Depends(authenticated)], limit: Annotated[int, Query(ge=1, le=1000)] = 100
+    ) -> Reply:
+        """This token's queries, newest first."""
+        questions, entries = ledger.history(analyst.name, limit), []
+        # The ledger says what was asked and paid. A release asked for twice may have two spellings.
+        statement = "SELECT * FROM queries WHERE analyst = ? AND release = ? AND id < ? ORDER BY id DESC"
+        before: dict[int, int] = {}
+        with store.read() as db:
+            for question in questions:
+                number = question.release.id
+                if stored := db.execute(
+                    statement, (analyst.name, number, before.get(number, 2**62))
+                ).fetchone():
+                    before[number] = stored["id"]
+                entry = {
+                    "asked": question.asked.isoformat(),
+                    "release": number,
+                    "epsilon": float(question.release.cost.epsilon),
+                    "delta": float(question.release.cost.delta),
+                    "replayed": question.replayed,
+                    "request": stored and json.loads(stored["request"]),
+                }
+                entries.append(entry)
+        return Reply({"history": entries})
+
+    return router
+
+
+def _answer(release: Release) -> dict[str, Any]:
+    def kind(cells: Any) -> Kind:
+        values = cells if isinstance(cells, list) else cells[:1].tolist()
+        return _KINDS.get(next((type(value) for value in values if value is not None), str), Kind.TEXT)
+
+    return {
+        "columns": [{"name": name, "type": kind(cells)} for name, cells in release.columns.items()],
+        "rows": json_rows(release.columns),
+        "receipt": release.receipt.to_json(),
+        "summary": release.receipt.lines(),
+    }
+
+
+def _described(served: Served) -> dict[str, Any]:
+    groups = {name: len(values) for name, values in served.groups.items()}
+    return {
+        "name": served.table.name,
+        "description": served.config.description,
+        "version": served.config.version,
+        "public": served.table.public,
+        "person": served.table.person,
+        "columns": [
+            {"name": name, "type": kind, "bounds": served.bounds.get(name), "groups": groups.get(name)}
+            for name, kind in served.columns.items()
+        ],
+    }

@@ -1,0 +1,106 @@
+"""The application: the three APIs and the pages, behind the limits."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import FileResponse
+from starlette.staticfiles import StaticFiles
+
+from hushstat.budget.ledger import Ledger
+from hushstat.budget.store import Store
+from hushstat.errors import LedgerError
+from hushstat.server.analyst_routes import analyst_routes
+from hushstat.server.answers import Answerer
+from hushstat.server.campaigns import Collection, collections
+from hushstat.server.commits import Commits
+from hushstat.server.config import Config, explained
+from hushstat.server.copying import folder_for_copies
+from hushstat.server.device_routes import device_routes
+from hushstat.server.limits import Gate
+from hushstat.server.owner_routes import owner_routes
+from hushstat.server.replies import Refusal, Reply, problems
+from hushstat.server.state import open_state
+from hushstat.server.tables import Served, serve_tables
+
+log = logging.getLogger(__name__)
+STATIC = Path(__file__).with_name("static")
+_PAGES = {"/": "console.html", "/owner": "owner.html", "/join/{name}": "join.html"}
+_JSON_WANTED = "The body must be a JSON object, sent with Content-Type: application/json."
+
+
+@dataclass(frozen=True)
+class Service:
+    app: FastAPI
+    tables: Mapping[str, Served]
+    campaigns: Mapping[str, Collection]
+
+
+@contextmanager
+def open_service(config: Config) -> Iterator[Service]:
+    """Every table and campaign has been checked by the time this yields."""
+    with Ledger() as ledger, open_state() as store, folder_for_copies() as folder:
+        campaigns = collections(config.campaigns, store)
+        tables = serve_tables(config.tables, ledger, folder)
+        yield Service(_app(config, tables, campaigns, ledger, store), tables, campaigns)
+
+
+def _app(
+    config: Config,
+    tables: Mapping[str, Served],
+    campaigns: Mapping[str, Collection],
+    ledger: Ledger,
+    store: Store,
+) -> FastAPI:
+    app = FastAPI(
+        title="hushstat",
+        version=version("hushstat"),
+        docs_url=None,  # FastAPI's pages load scripts from other sites
+        redoc_url=None,
+        redirect_slashes=False,
+        responses=problems(
+            _400="The request is refused.",
+            _413="The body is too large.",
+            _429="Too many requests. Retry-After says how long to wait.",
+            _4XX="Any other refusal.",
+        ),
+    )
+    settings = config.server
+    app.include_router(device_routes(campaigns, Commits(store), settings))
+    app.include_router(analyst_routes(Answerer(tables, ledger, settings), ledger, store, settings))
+    app.include_router(owner_routes(tables, campaigns, ledger))
+    app.mount("/static", StaticFiles(directory=STATIC))
+    for path, page in _PAGES.items():
+        _add_page(app, path, STATIC / page)
+    for kind in (Refusal, RequestValidationError, HTTPException, LedgerError, Exception):
+        app.add_exception_handler(kind, _refuse)
+    app.add_middleware(Gate, per_minute=settings.requests_per_minute)
+    return app
+
+
+def _add_page(app: FastAPI, path: str, file: Path) -> None:
+    app.add_route(path, lambda _: FileResponse(file), include_in_schema=False)
+
+
+async def _refuse(_: Request, error: Exception) -> Reply:
+    match error:
+        case Refusal():
+            return error.reply()
+        case RequestValidationError():
+            faults = [{**fault, "loc": fault["loc"][1:]} for fault in error.errors()[:10]]
+            if any(fault["type"] == "json_invalid" or not fault["loc"] for fault in faults):
+                return Refusal(400, _JSON_WANTED).reply()
+            return Refusal(400, f"In the request, {explained(faults)}").reply()
+        case HTTPException():
+            message = _JSON_WANTED if error.status_code == 400 else f"{error.detail}. See /openapi.json."
+            return Refusal(error.status_code, message, error.headers).reply()
+        case LedgerError():
+            log.error("%s", error)
+            return Refusal(503, "The server cannot use its storage. Try later, or tell the owner.").reply()
+    return Refusal(500, "The server failed. Its owner can see why in its log.").reply()

@@ -1,0 +1,96 @@
+"""From an analyst's request to a job. Nothing here sees a private row, so any message may go back."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import product
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from hushstat.api.job import Job, Options, Question, names_value
+from hushstat.engines.source import match
+from hushstat.errors import InputError
+from hushstat.query.expressions import Column, Expression, Value, public_values
+from hushstat.query.model import Query
+from hushstat.query.names import Names
+from hushstat.query.relations import Relation, Table, sources
+from hushstat.server.tables import MAX_GROUPS, Served
+from hushstat.sql.reader import read_select
+
+MAX_SQL_CHARACTERS = 20_000
+MAX_FIGURES = 1_000_000
+Bounds = Annotated[list[float], Field(min_length=2, max_length=2)]
+Key = str | int | float | bool | None
+
+
+class Asked(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    sql: str = Field(max_length=MAX_SQL_CHARACTERS, examples=["SELECT COUNT(*) FROM purchases"])
+    epsilon: float = Field(1, gt=0)
+    delta: float | None = Field(None, ge=0, lt=1)
+    bounds: dict[str, Bounds] = Field({}, max_length=200)
+    max_rows: int | None = Field(None, ge=1)
+    max_groups: int | None = Field(None, ge=1)
+    max_total: dict[str, float] = Field({}, max_length=200)
+    groups: list[list[Key]] | None = Field(None, description="Public groups, each with a value for each key.")
+
+
+def job_for(asked: Asked, tables: Mapping[str, Served], budget: str) -> Job:
+    """`tables` are all that the query can name."""
+    if not tables:
+        raise InputError(f"No table is served under the budget {budget!r}. Ask the owner of the data.")
+    columns = {name: list(served.columns) for name, served in tables.items()}
+    statement = read_select(asked.sql, {name: served.table for name, served in tables.items()}, columns)
+    declared = _Declared(statement.query, tables, Names(columns))
+    bounds = declared.bounds() | {name: (low, high) for name, (low, high) in asked.bounds.items()}
+    groups = declared.groups() if asked.groups is None else asked.groups
+    count = len(groups or [()]) * declared.spelled_groups
+    if count > MAX_GROUPS or count * len(statement.query.statistics) > MAX_FIGURES:
+        raise InputError(
+            f"A query may list {MAX_GROUPS:,} groups and {MAX_FIGURES:,} figures. Use fewer keys or bins."
+        )
+    question = Question(
+        statement.query,
+        statement.presentation,
+        tuple(statement.key_names),
+        {name: served.source for name, served in tables.items()},
+        columns,
+    )
+    limits = (bounds, asked.max_rows, asked.max_groups, asked.max_total)
+    return Job(question, Options(asked.epsilon, asked.delta, *limits, groups, budget=budget))
+
+
+class _Declared:
+    """The owner's bounds and groups hold wherever a query uses a column as it is, under any alias."""
+
+    def __init__(self, query: Query, tables: Mapping[str, Served], names: Names) -> None:
+        self.query, self.tables, self.names = names.query(query), tables, names
+        self.spelled_groups = math.prod(len(public_values(key) or [()]) for key in query.keys)
+
+    def bounds(self) -> dict[str, tuple[float, float]]:
+        found = defaultdict(set)
+        for name in {value.name for value in self.query.values if isinstance(value, Column)}:
+            for value in (value for value in self.query.values if names_value(name, value)):
+                origin = self._origin(value, self.query.relation)
+                found[name].add(origin and origin[0].bounds.get(origin[1]))
+        # Bounds go by name, so two columns of one name must agree.
+        return {name: one for name, (one, *others) in found.items() if one and not others}
+
+    def groups(self) -> list[tuple[Value, ...]] | None:
+        """Every combination, if each key has a list. Otherwise groups are selected privately."""
+        origins = [self._origin(k, self.query.relation) for k in self.query.keys if not public_values(k)]
+        lists = [origin[0].groups.get(origin[1], []) if origin else [] for origin in origins]
+        if not lists or not 0 < math.prod(map(len, lists)) * self.spelled_groups <= MAX_GROUPS:
+            return None
+        return list(product(*lists))
+
+    def _origin(self, expression: Expression, relation: Relation) -> tuple[Served, str] | None:
+        if not isinstance(expression, Column):
+            return None
+        source = next(source for source in sources(relation) if source.label == expression.table)
+        if not isinstance(source, Table):
+            return self._origin(self.names.definition(source, expression.name), source.source)
+        served = self.tables[source.name]
+        return served, match(expression.name, served.columns) or expression.name

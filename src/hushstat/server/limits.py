@@ -1,0 +1,105 @@
+"""What every request passes first: limits on rate and size, and the headers that confine a page."""
+
+import asyncio
+import ipaddress
+import math
+import time
+from collections import Counter
+from collections.abc import Callable
+from functools import lru_cache
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from hushstat.server.replies import Refusal
+
+MAX_BODY_BYTES = 2 << 20
+BODY_SECONDS = 60
+_HEADERS = [
+    (
+        b"content-security-policy",
+        b"default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
+        b"base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    ),
+    (b"x-content-type-options", b"nosniff"),
+    (b"referrer-policy", b"no-referrer"),
+    (b"cache-control", b"no-store"),
+]
+
+
+class Rate:
+    """Counts by caller, and forgets them all each minute. One thread uses it."""
+
+    def __init__(self, per_minute: int, what: str, clock: Callable[[], float] = time.monotonic) -> None:
+        self._most, self._what, self._clock = per_minute, what, clock
+        self._counts: Counter[str] = Counter()
+        self._ends = -math.inf
+
+    def take(self, caller: str) -> None:
+        if (now := self._clock()) >= self._ends:
+            self._counts.clear()
+            self._ends = now + 60
+        if self._counts[caller] >= self._most:
+            wait = math.ceil(self._ends - now)
+            message = f"The limit is {self._most:,} {self._what} a minute. Try again in {wait} s."
+            raise Refusal(429, message, {"Retry-After": str(wait)})
+        self._counts[caller] += 1
+
+
+def address(scope: Scope) -> str:
+    return _network((scope.get("client") or [""])[0])
+
+
+@lru_cache(4096)
+def _network(host: str) -> str:
+    """One subscriber holds a whole /64 of IPv6 addresses."""
+    try:
+        parsed = ipaddress.IPv6Address(host)
+    except ValueError:
+        return host
+    return str(parsed.ipv4_mapped or int(parsed) >> 64)
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, per_minute: int) -> None:
+        self._app, self._rate = app, Rate(per_minute, "requests from one address")
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+
+        async def send_confined(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *_HEADERS]
+            await send(message)
+
+        try:
+            self._rate.take(address(scope))
+            unread = [await _body(Request(scope, receive))]
+        except Refusal as refusal:
+            await refusal.reply()(scope, receive, send_confined)
+            return
+        except ClientDisconnect:
+            return
+
+        async def receive_again() -> Message:
+            return {"type": "http.request", "body": unread.pop()} if unread else await receive()
+
+        await self._app(scope, receive_again, send_confined)
+
+
+async def _body(request: Request) -> bytes:
+    too_large = Refusal(413, f"A request can have {MAX_BODY_BYTES >> 20} MiB. Send it in smaller parts.")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    try:
+        async with asyncio.timeout(BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > MAX_BODY_BYTES:
+                    raise too_large
+    except TimeoutError:
+        raise Refusal(408, f"The request took over {BODY_SECONDS} s to arrive. Send it again.") from None
+    return bytes(body)

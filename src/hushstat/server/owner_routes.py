@@ -1,0 +1,123 @@
+"""The owner's API. It shows who spent what and what devices sent, and nothing of a private table's rows."""
+
+import hmac
+import io
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Response
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import BaseModel, ConfigDict, Field
+
+from hushstat.budget.ledger import Ledger
+from hushstat.files.output import show_table
+from hushstat.server.campaigns import Collection
+from hushstat.server.device_routes import find
+from hushstat.server.replies import Reply, json_rows, problems, unauthorised
+from hushstat.server.state import hashed, owner_token
+from hushstat.server.tables import Served
+
+Bearer = Annotated[
+    HTTPAuthorizationCredentials | None, Depends(HTTPBearer(scheme_name="owner", auto_error=False))
+]
+MAX_INVITATIONS = 10_000
+_LATEST_RELEASES = 50
+
+
+class Inviting(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    count: int = Field(1, ge=1, le=MAX_INVITATIONS)
+
+
+class Invitation(BaseModel):
+    worker: str
+    invitation: str
+
+
+class Invitations(BaseModel):
+    invitations: list[Invitation]
+
+
+class Truths(BaseModel):
+    truths: list[dict[str, Any]]
+    workers: list[dict[str, Any]]
+    notes: list[str]
+
+
+class Overview(BaseModel):
+    budgets: list[dict[str, Any]]
+    campaigns: list[dict[str, Any]]
+
+
+def owner_routes(
+    tables: Mapping[str, Served], campaigns: Mapping[str, Collection], ledger: Ledger
+) -> APIRouter:
+    expected = hashed(owner_token())
+
+    async def authenticated(bearer: Bearer) -> None:
+        if bearer is None or not hmac.compare_digest(hashed(bearer.credentials), expected):
+            raise unauthorised("This needs the owner's token, from the file owner-token beside the ledger.")
+
+    router = APIRouter(
+        prefix="/v1/owner",
+        tags=["owner"],
+        dependencies=[Depends(authenticated)],
+        responses=problems(_401="Not the owner's token.", _404="No such campaign."),
+    )
+
+    def budget(name: str) -> dict[str, Any]:
+        latest = [
+            {
+                "release": charge.id,
+                "created": charge.created.isoformat(),
+                "analyst": charge.analyst,
+                "question": charge.description,
+                "epsilon": float(charge.cost.epsilon),
+                "finished": charge.finished,
+            }
+            for charge in ledger.releases(name, _LATEST_RELEASES)
+        ]
+        return ledger.budget(name).to_json() | {
+            "tables": [
+                n for n, served in tables.items() if not served.table.public and served.is_offered_to(name)
+            ],
+            "analysts": [analyst.to_json() for analyst in ledger.tokens() if analyst.budget == name],
+            "latest": latest,
+        }
+
+    @router.get("/overview", response_model=Overview)
+    def overview() -> Reply:
+        """The served budgets with their analysts and latest releases, and the campaigns."""
+        names = sorted({served.config.budget for served in tables.values() if not served.table.public})
+        listed = [
+            {"name": name, "id": each.campaign.id, "notice": each.campaign.notice, **each.counts()}
+            | each.config.model_dump(exclude={"file"})
+            for name, each in campaigns.items()
+        ]
+        return Reply({"budgets": [budget(name) for name in names], "campaigns": listed})
+
+    @router.post("/campaigns/{name}/invitations", response_model=Invitations)
+    def invite(name: str, inviting: Inviting) -> Reply:
+        """New invitations, each for one worker. They are shown once."""
+        return Reply({"invitations": find(campaigns, name).invite(inviting.count)})
+
+    @router.get("/campaigns/{name}/truths", response_model=Truths)
+    def truths(name: str) -> Reply:
+        """Each task's truth and each worker's quality, from all reports so far."""
+        if (found := find(campaigns, name).inference()) is None:
+            return Reply({"truths": [], "workers": [], "notes": ["No report has arrived yet."]})
+        return Reply(
+            {"truths": json_rows(found.truths), "workers": json_rows(found.workers), "notes": found.notes}
+        )
+
+    @router.get(
+        "/campaigns/{name}/reports", response_class=Response, responses={200: {"content": {"text/csv": {}}}}
+    )
+    def export(name: str) -> Response:
+        """The reports, as the CSV that `hushstat crowd infer` reads."""
+        text = io.StringIO()
+        show_table(find(campaigns, name).reports(), text)
+        return Response(text.getvalue(), media_type="text/csv")
+
+    return router

@@ -1,0 +1,51 @@
+"""What goes back over HTTP: JSON, and refusals that are fit for whoever asked."""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel
+from starlette.responses import JSONResponse
+
+
+class Refusal(Exception):
+    """Its message goes to the caller. That of any other exception goes only to the owner's log."""
+
+    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status, self.headers = status, headers
+
+    def reply(self) -> "Reply":
+        return Reply({"error": str(self)}, self.status, self.headers)
+
+
+class Problem(BaseModel):
+    error: str
+
+
+class Reply(JSONResponse):
+    def render(self, content: Any) -> bytes:
+        # In ASCII, since a message may quote a lone surrogate from the request.
+        return json.dumps(content, allow_nan=False, separators=(",", ":"), default=str).encode()
+
+
+def unauthorised(message: str) -> Refusal:
+    return Refusal(401, message, {"WWW-Authenticate": "Bearer"})
+
+
+def problems(**reasons: str) -> dict[int | str, dict[str, Any]]:
+    """For OpenAPI: `problems(_400="...")`."""
+    return {status[1:]: {"model": Problem, "description": text} for status, text in reasons.items()}
+
+
+def json_rows(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """JSON has neither NaN, which becomes null, nor infinity, which becomes text."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, float) and not math.isfinite(value):
+            return None if math.isnan(value) else str(value)
+        return value
+
+    lists = [map(plain, cells if isinstance(cells, list) else cells.tolist()) for cells in columns.values()]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]

@@ -1,0 +1,88 @@
+"""Listening, and telling the owner what is served."""
+
+import ipaddress
+import logging
+import signal
+import socket
+import sys
+from collections.abc import Iterator
+
+import uvicorn
+
+from hushstat.errors import InputError
+from hushstat.kinds import Kind
+from hushstat.server.app import Service, open_service
+from hushstat.server.config import Config, ServerConfig
+from hushstat.server.state import owner_token_path
+
+
+def check(config: Config) -> None:
+    with open_service(config) as service:
+        print(*_contents(service), sep="\n", file=sys.stderr)
+
+
+def run(config: Config) -> None:
+    settings = config.server
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    # uvicorn raises the signal again once it has stopped, and the copies must still be removed.
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda *_: sys.exit(0))
+    with _listening(settings) as listener, open_service(config) as service:
+        serving = uvicorn.Config(
+            service.app,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            ws="none",
+            ssl_certfile=settings.certificate,
+            ssl_keyfile=settings.private_key,
+        )
+        try:
+            serving.load()
+        except OSError as error:
+            raise InputError(f"Cannot use the certificate and its private key: {error}.") from None
+        host, port = listener.getsockname()[:2]
+        url = base_url(settings.model_copy(update={"port": port}))
+        lines = list(_contents(service))
+        if not settings.certificate and not ipaddress.ip_address(host).is_loopback:
+            lines.append(
+                "Warning: tokens will cross the network in the clear. Set certificate and private_key."
+            )
+        lines += [f"Owner's page: {url}/owner, with the token in {owner_token_path()}", f"Serving at {url}"]
+        listener.listen(serving.backlog)
+        print(*lines, sep="\n", file=sys.stderr, flush=True)
+        uvicorn.Server(serving).run([listener])
+
+
+def base_url(settings: ServerConfig) -> str:
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    return f"{'https' if settings.certificate else 'http'}://{host}:{settings.port}"
+
+
+def _listening(settings: ServerConfig) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((settings.host, settings.port))
+    except (OSError, TypeError) as error:
+        listener.close()
+        reason = getattr(error, "strerror", error)
+        raise InputError(
+            f"Cannot listen on {settings.host} port {settings.port}: {reason}. Choose another host or port."
+        ) from None
+    return listener
+
+
+def _contents(service: Service) -> Iterator[str]:
+    for name, served in service.tables.items():
+        payer = "public" if served.table.public else f"budget {served.config.budget}"
+        columns = ", ".join(f"{column!r} ({kind})" for column, kind in served.columns.items())
+        yield f"Table {name}, version {served.config.version}, {payer}: {columns}"
+        others = {kind for column, kind in served.columns.items() if column != served.table.person}
+        if others == {Kind.TEXT}:
+            yield "  Declare `types` to have numbers and dates checked. Unreadable ones count as missing."
+    for name, collection in service.campaigns.items():
+        counts, config = collection.counts(), collection.config
+        state = "closed" if config.closed else f"enrolment: {config.enrolment}"
+        yield f"Campaign {name} at /join/{name}, {state}, {counts['reports']:,} report(s) so far"

@@ -1,0 +1,51 @@
+"""What the server keeps beside the ledger: workers, their reports, analysts' SQL and the owner's token."""
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from hushstat.budget.store import Store, explained, open_store, state_folder
+from hushstat.errors import LedgerError
+
+VERSION = 1
+# A worker's row is made by an invitation or by open enrolment, and has a key once a device has claimed it.
+SCHEMA = """
+CREATE TABLE workers (
+    id INTEGER PRIMARY KEY, campaign TEXT NOT NULL, invitation_hash BLOB UNIQUE, key_hash BLOB,
+    reports INTEGER NOT NULL DEFAULT 0, UNIQUE (campaign, key_hash));
+CREATE TABLE reports (
+    worker INTEGER NOT NULL REFERENCES workers, task TEXT NOT NULL, round TEXT NOT NULL,
+    channel_column INTEGER NOT NULL, PRIMARY KEY (worker, task, round)) WITHOUT ROWID;
+CREATE TABLE queries (
+    id INTEGER PRIMARY KEY, analyst TEXT NOT NULL, release INTEGER NOT NULL, request TEXT NOT NULL);
+CREATE INDEX queries_by_release ON queries (analyst, release)
+"""
+_SHORTEST_TOKEN = 32
+
+
+def open_state() -> Store:
+    return open_store(state_folder() / "server.sqlite", name="server state", version=VERSION, schema=SCHEMA)
+
+
+def hashed(secret: str) -> bytes:
+    return hashlib.sha256(secret.encode(errors="replace")).digest()
+
+
+def owner_token_path() -> Path:
+    return state_folder() / "owner-token"
+
+
+def owner_token() -> str:
+    """Whoever can read the ledger's folder is the owner, so the token is kept there and never printed."""
+    path = owner_token_path()
+    with explained("open", "owner's token", path):
+        with (
+            suppress(FileExistsError),
+            open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file,
+        ):
+            print(f"hush_owner_{os.urandom(32).hex()}", file=file)
+        token = path.read_text(errors="replace").strip()
+    if len(token) < _SHORTEST_TOKEN:
+        raise LedgerError(f"The owner's token at {path} is too short. Remove the file to get a new one.")
+    return token
