@@ -1,0 +1,160 @@
+"""Histograms of one value, in which each person's rows share that person's place on the ladder of totals.py.
+
+Privacy: someone with n values gives each of them WEIGHT / n, split between two tiers and rounded down.
+Every row falls in exactly one bin, so one person moves all bins, tiers and groups of a histogram together
+by at most WEIGHT in L1, wherever the edges are.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hushstat.engines.cells import People
+from hushstat.engines.templates import clamped, double, statement, whole
+from hushstat.engines.totals import RATIO, TIERS, WEIGHT, Totals
+from hushstat.kinds import Kind
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+_POWERS = 480  # of 4, on each side of 1
+# The quarter keeps round numbers off the edges, where engines could round a logarithm differently.
+_SIZES = 4.0 ** (np.arange(-_POWERS, _POWERS + 1) + 0.25)
+SIZE_EDGES = np.concatenate([-_SIZES[::-1], _SIZES])  # the middle bin holds zero
+STEPS = (1.0, 0.1, 0.01, 0.0)  # what a value is a multiple of; the last is for all other values
+_FARTHEST = float(_SIZES[-1] / 2)
+
+
+@dataclass(frozen=True)
+class Overview:
+    """Three histograms of all groups together."""
+
+    sizes: Integers  # between SIZE_EDGES
+    steps: Integers  # by STEPS, leaving out zeros
+    tiers: Totals
+
+
+@dataclass(frozen=True)
+class WeightedValues:
+    """Columns: group `g`, value `v`, and the row's weights `lower` in its `tier` and `upper` in the next."""
+
+    table: People
+
+    def overview(self) -> Overview:
+        power = f"FLOOR(LN(ABS(v)) * {double(1 / math.log(4))} + {double(_POWERS + 0.75)})"
+        size = f"CASE WHEN ABS(v) < {double(_SIZES[0])} THEN 0 ELSE {whole(f'SIGN(v) * {power}')} END"
+        cents = f"CASE WHEN ABS(v) < {double(1e12)} THEN ABS(v) * 100 ELSE {double(0.5)} END"
+        step = (
+            f"CASE WHEN cents = 0 THEN {len(STEPS)} "
+            f"WHEN nearest = 0 OR ABS(cents - nearest) * {double(1e15)} > nearest THEN 3 "
+            "WHEN nearest % 100 = 0 THEN 0 WHEN nearest % 10 = 0 THEN 1 ELSE 2 END"
+        )
+        rows = f"SELECT tier, lower, upper, {size} AS size, {cents} AS cents FROM source"
+        rows = f"SELECT *, {whole(f'cents + {double(0.5)}')} AS nearest FROM ({rows}) AS sized"
+        rows = f"SELECT tier, lower, upper, size, {step} AS step FROM ({rows}) AS rounded"
+        found = self._summed(self.table, rows, "size", "step", "tier")
+        bins = len(SIZE_EDGES) - 1
+        return Overview(
+            _by_person(found, (found["size"] + bins // 2).clip(0, bins - 1), bins),
+            _by_person(found, found["step"], len(STEPS) + 1)[:-1],
+            _by_tier(found, np.zeros_like(found["tier"])),
+        )
+
+    def overall(self, edges: Floats) -> Integers:
+        """All groups and tiers together. Bin i ends with edge i, and the last is open."""
+        rows = f"SELECT lower, upper, {_bin([double(edge) for edge in edges])} AS bin FROM source"
+        found = self._summed(self.table, rows, "bin")
+        return _by_person(found, found["bin"], len(edges) + 1)
+
+    def by_group(self, edges: Floats) -> Totals:
+        """With a row of edges for each group. The totals go by `group * bins + bin`."""
+        table, (groups, count) = self.table, edges.shape
+        edges = edges.clip(SIZE_EDGES[0], SIZE_EDGES[-1])
+        if (edges == edges[0]).all():
+            names = [double(edge) for edge in edges[0]]
+        else:
+            names = [f"e{i}" for i in range(count)]
+            columns = {name: (Kind.NUMBER, edges[:, i]) for i, name in enumerate(names)}
+            listed = table.session.upload({"g": (Kind.INTEGER, range(groups)), **columns})
+            text = "SELECT * FROM source JOIN listed USING (g)"
+            table = replace(table, select=statement(text, source=table.select, listed=listed))
+        slot = f"CAST(g AS BIGINT) * {count + 1} + {_bin(names)}"
+        found = self._summed(table, f"SELECT tier, lower, upper, {slot} AS slot FROM source", "slot", "tier")
+        return _by_tier(found, found["slot"])
+
+    @staticmethod
+    def _summed(table: People, rows: str, *keys: str) -> dict[str, Integers]:
+        outputs = [f"CAST({key} AS BIGINT) AS {key}" for key in keys]
+        outputs += [f"CAST(SUM({side}) AS BIGINT) AS {side}" for side in ("lower", "upper")]
+        found = table.fetch(f"SELECT {', '.join(outputs)} FROM ({rows}) AS binned GROUP BY {', '.join(keys)}")
+        return {name: column.astype(np.int64) for name, column in found.items()}
+
+
+def weighted_values(
+    rows: People, value: int, bounds: tuple[float, float], max_rows: int | None, max_groups: int | None
+) -> WeightedValues:
+    """`rows` have group numbers. The user's limits scale a person down as they do in a count."""
+    ends = (min(max(end, -_FARTHEST), _FARTHEST) for end in bounds)
+    v = f"CASE WHEN v{value} IS NOT NULL THEN {clamped(f'v{value}', *ends)} END AS v"
+    columns = f"{'' if rows.one_each else 'person, '}CAST(g AS INTEGER) AS g, {v}"
+    if rows.one_each:
+        text = f"SELECT g, v, 0 AS tier, {WEIGHT} AS lower, 0 AS upper FROM source WHERE v IS NOT NULL"
+        return WeightedValues(_selected(_selected(rows, f"SELECT {columns} FROM source").kept(), text))
+
+    aggregates, factors = {"n": ("COUNT", "v")}, ["1"]
+    if max_rows:
+        aggregates["all_n"] = ("COUNT", "g")
+        factors.append(f"{double(max_rows)} / CAST(all_n AS DOUBLE)")
+    if max_groups:
+        columns += ", CASE WHEN ROW_NUMBER() OVER (PARTITION BY person, g ORDER BY g) = 1 THEN 1 END AS t"
+        aggregates["all_t"] = ("COUNT", "t")
+        factors.append(f"{double(max_groups)} / CAST(all_t AS DOUBLE)")
+    # Stored first, so that a person's count and their rows come from one reading of the source.
+    stored = _selected(rows, f"SELECT {columns} FROM source").kept()
+    tier = f"LEAST(FLOOR(LN(GREATEST(x, 1)) * {double(1 / math.log(RATIO))}), {TIERS - 2})"
+    share = clamped(f"(height - 1) / {double(RATIO - 1)}", 0, 1)
+    source = stored.beside_person(
+        aggregates,
+        [f"{double(WEIGHT)} / GREATEST(n, 1) AS rate", f"n * LEAST({double(1)}, {', '.join(factors)}) AS x"],
+        ["rate", "x", f"{tier} AS tier"],
+        ["rate", "tier", f"x / POWER({double(RATIO)}, tier) AS height"],
+        [
+            "CAST(tier AS SMALLINT) AS tier",
+            f"CAST(FLOOR(rate * LEAST(height, 1 - {share})) AS INTEGER) AS lower",
+            f"CAST(FLOOR(rate * {share}) AS INTEGER) AS upper",
+        ],
+    )
+    text = f"SELECT g, v, tier, lower, upper FROM {source} WHERE v IS NOT NULL"
+    return WeightedValues(_selected(stored, text).kept())
+
+
+def _selected(rows: People, text: str) -> People:
+    return replace(rows, select=statement(text, source=rows.select))
+
+
+def _bin(edges: Sequence[str], first: int = 0) -> str:
+    """A binary search, written out."""
+    if not edges:
+        return str(first)
+    middle = len(edges) // 2
+    below, above = _bin(edges[:middle], first), _bin(edges[middle + 1 :], first + middle + 1)
+    return f"CASE WHEN v <= {edges[middle]} THEN {below} ELSE {above} END"
+
+
+def _by_person(found: dict[str, Integers], bins: NDArray[Any], count: int) -> Integers:
+    totals = np.zeros(count, np.int64)
+    np.add.at(totals, bins, found["lower"] + found["upper"])
+    return totals
+
+
+def _by_tier(found: dict[str, Integers], slots: Integers) -> Totals:
+    amounts = np.concatenate([found["lower"], found["upper"]])
+    return Totals(
+        np.concatenate([slots, slots]),
+        np.concatenate([found["tier"], found["tier"] + 1]),
+        np.stack([amounts, np.zeros_like(amounts)], axis=1),
+    )
