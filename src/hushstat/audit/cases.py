@@ -74,8 +74,8 @@ CASES = (
     ),
     Case(
         "join that multiplies rows",
-        "SELECT tag, COUNT(*) FROM (SELECT customer, MIN(CAST(shop AS TEXT)) AS shop FROM t GROUP BY customer) "
-        "AS firsts JOIN tags ON firsts.shop = tags.shop GROUP BY tag",
+        "SELECT tag, COUNT(*) FROM (SELECT customer, MIN(CAST(shop AS TEXT)) AS shop FROM t "
+        "GROUP BY customer) AS firsts JOIN tags ON firsts.shop = tags.shop GROUP BY tag",
     ),
     Case(
         "join of private tables",
@@ -85,7 +85,7 @@ CASES = (
     ),
     Case(
         "subquery for each person",
-        "SELECT visits > 2 AS regular, AVG(most) FROM (SELECT customer, COUNT(*) AS visits, MAX(amount) AS most "
-        "FROM t GROUP BY customer) GROUP BY 1",
+        "SELECT visits > 2 AS regular, AVG(most) FROM (SELECT customer, COUNT(*) AS visits, "
+        "MAX(amount) AS most FROM t GROUP BY customer) GROUP BY 1",
     ),
 )

@@ -3,6 +3,9 @@
 The second run is handed the first one's noisy figures. If data reaches the outside only through the noise,
 it must then take the same steps and give the same result, and no step's totals may have moved by more than
 its declared sensitivity. These comparisons are exact, so they raise no false alarm.
+
+Rounding can hide what one person leaks past the noise. So a last run adds a whole crowd, which may move the
+totals by any amount, but must still change nothing else.
 """
 
 import math
@@ -10,59 +13,70 @@ from collections.abc import Callable, Iterator, Mapping
 
 from hushstat.audit.cases import Case
 from hushstat.audit.spending import spending_faults
-from hushstat.audit.tables import Table, joined
+from hushstat.audit.tables import Table, joined, strangers
 from hushstat.audit.verdict import Verdict
 from hushstat.audit.watching import Diverged, Event, Noising, Run, Selecting, watched_run
 from hushstat.publish.result import to_bytes
 
 Place = Callable[[Table], object]
+_CROWD = "a crowd of strangers"
 
 
 def replay(case: Case, table: Table, newcomers: Mapping[str, Table], place: Place = dict) -> Verdict:
-    """`place` stores a table where an engine can read it, and gives its source."""
-    recorded = watched_run(case.job(place(table)), concentrated=case.concentrated)
-    faults, most = spending_faults(recorded), 0.0
-    for name, rows in newcomers.items():
-        if case.person is None:
-            rows = {column: values[:1] for column, values in rows.items()}
-        job = case.job(place(joined(rows, table)))
+    """`place` stores a table where an engine can read it, and gives its source. It stops at a fault."""
+
+    def run(rows: Table, earlier: Run | None = None) -> Run:
+        return watched_run(case.job(place(rows)), concentrated=case.concentrated, earlier=earlier)
+
+    recorded = run(table)
+    faults, trials, most = spending_faults(recorded), 0, 0.0
+    added = {name: _first_row(rows) if case.person is None else rows for name, rows in newcomers.items()}
+    for name, rows in {**added, _CROWD: strangers()}.items():
+        if faults:
+            break
+        trials += 1
         try:
-            replayed = watched_run(job, concentrated=case.concentrated, earlier=recorded)
+            replayed = run(joined(rows, table), recorded)
         except Diverged as difference:
-            faults.append(f"with {name}, the steps differ: {difference}")
-            continue
+            found = [f"the steps differ: {difference}"]
         except Exception as error:  # any failure that one person causes gives them away
-            faults.append(f"with {name}, the release fails: {error!r:.200}")
-            continue
-        faults += [f"with {name}, {difference}" for difference in _differences(recorded, replayed)]
-        most = max([most, *(_moved(a, b)[0] for a, b in zip(recorded.steps, replayed.steps, strict=False))])
-    return Verdict("replay", case.name, len(newcomers), most, 1, tuple(faults))
+            found = [f"the release fails: {error!r:.200}"]
+        else:
+            found = list(_differences(recorded, replayed))
+            for before, after in zip(recorded.steps, replayed.steps if name in added else (), strict=False):
+                share, fault = _moved(before, after)
+                most, found = max(most, share), [*found, *fault]
+        faults = [f"with {name}, {fault}" for fault in found]
+    return Verdict("replay", case.name, trials, most, 1, tuple(faults))
+
+
+def _first_row(rows: Table) -> Table:
+    return {column: values[:1] for column, values in rows.items()}
 
 
 def _differences(recorded: Run, replayed: Run) -> Iterator[str]:
     if len(replayed.steps) < len(recorded.steps):
         yield f"the steps differ: {recorded.steps[len(replayed.steps)].step.purpose} is left out"
-    for before, after in zip(recorded.steps, replayed.steps, strict=False):
-        share, too_far = _moved(before, after)
-        if too_far:
-            yield f"the totals move by {share:.12g} times the sensitivity in {before.step.purpose}"
-        if isinstance(before, Selecting) and isinstance(after, Selecting):
-            if any(after.weights.get(key, 0) < weight for key, weight in before.weights.items()):
-                yield "a group's weight falls"
     if to_bytes(recorded.result, {}) != to_bytes(replayed.result, {}):
         yield "the result or its receipt differs, although every noisy figure is the same"
     if recorded.warnings != replayed.warnings:
         yield f"the warnings differ: {sorted({*recorded.warnings} ^ {*replayed.warnings})}"
 
 
-def _moved(before: Event, after: Event) -> tuple[float, bool]:
-    """The distance as a share of the sensitivity, and whether it is over. Python's integers cannot wrap."""
+def _moved(before: Event, after: Event) -> tuple[float, list[str]]:
+    """The distance as a share of the sensitivity, and any faults. Python's integers cannot wrap."""
+    step, faults = before.step, []
     if isinstance(before, Noising) and isinstance(after, Noising):
         changed = before.totals != after.totals
         pairs = list(zip(before.totals[changed].tolist(), after.totals[changed].tolist(), strict=True))
     else:
         assert isinstance(before, Selecting) and isinstance(after, Selecting)
         pairs = [(before.weights.get(k, 0), after.weights.get(k, 0)) for k in before.weights | after.weights]
-    power, sensitivity = 1 if before.step.noise == "laplace" else 2, before.step.sensitivity
-    distance = sum(abs(a - b) ** power for a, b in pairs)
-    return math.pow(distance, 1 / power) / sensitivity, distance > sensitivity**power
+        if any(new < old for old, new in pairs):  # the argument for selection rules this out
+            faults.append("a group loses weight")
+    power = 1 if step.noise == "laplace" else 2
+    distance = sum(abs(new - old) ** power for old, new in pairs)
+    share = math.pow(distance, 1 / power) / step.sensitivity
+    if distance > step.sensitivity**power:
+        faults.append(f"the totals move by {share:.12g} times the sensitivity in {step.purpose}")
+    return share, faults

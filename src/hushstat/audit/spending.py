@@ -8,7 +8,6 @@ import numpy as np
 
 from hushstat.audit.watching import Noising, Run, Selecting
 from hushstat.budget.zcdp import epsilon_for
-from hushstat.noise import laplace
 from hushstat.publish.spender import Spender, Step
 
 _FALSE_ALARM = 1e-12  # for each step
@@ -53,26 +52,22 @@ def _overspending(run: Run) -> Iterator[str]:
 def _threshold_faults(event: Selecting) -> Iterator[str]:
     """A group whose candidacy one person decides weighs up to twice the sensitivity: see `Spender.select`."""
     step = event.step
-    chance = laplace.tail(step.spread, event.threshold - 2 * step.sensitivity)
+    chance = _tail(step, max(event.threshold - 2 * step.sensitivity, 0))
     if step.noise != "laplace" or chance > step.delta:
-        yield f"the threshold lets a light group through with chance {chance:.12g}, over {float(step.delta):g}"
+        yield f"a light group passes the threshold with chance {chance:.6g}, over {float(step.delta):g}"
     if any(weight < event.threshold for weight in event.named.values()):
         yield "a group under the threshold was named"
 
 
 def _noise_faults(event: Noising) -> Iterator[str]:
-    """By the Dvoretzky-Kiefer-Wolfowitz inequality, against formulas that share no code with the samplers."""
+    """By the Dvoretzky-Kiefer-Wolfowitz inequality."""
     step, sizes = event.step, np.abs(event.noisy - event.totals)
     if sizes.size == 0:
         return
     tolerance = math.sqrt(math.log(2 / _FALSE_ALARM) / (2 * sizes.size))
-    scale = float(step.spread) if step.noise == "laplace" else math.sqrt(step.spread)
+    scale = _scale(step)
     for size in {math.ceil(scale * multiple) for multiple in _SIZES}:
-        if step.noise == "laplace":
-            expected = 2 * math.exp(-size / scale) / (1 + math.exp(-1 / scale))
-        else:
-            # The integral is within 0.03 / variance of the discrete tail.
-            expected = math.erfc((size - 0.5) / scale / math.sqrt(2)) - 0.03 / scale**2
+        expected = 2 * _tail(step, size)
         if (share := float((sizes >= size).mean())) < expected - tolerance:
             yield (
                 f"the noise is too small in {step.purpose}: {share:.1%} of it reaches {size / scale:.2g} "
@@ -87,3 +82,16 @@ def _noise_faults(event: Noising) -> Iterator[str]:
 def _repeats(run: Run, step: Step) -> bool:
     first, second = (Spender(run.cost).noisy(step, np.zeros(256, np.int64)) for _ in range(2))
     return step.spread >= 1 and bool((first == second).all())
+
+
+def _scale(step: Step) -> float:
+    return float(step.spread) if step.noise == "laplace" else math.sqrt(step.spread)
+
+
+def _tail(step: Step, size: int) -> float:
+    """P(noise >= size), by formulas that share no code with the samplers."""
+    scale = _scale(step)
+    if step.noise == "laplace":
+        return math.exp(-size / scale) / (1 + math.exp(-1 / scale))
+    # The integral is within 0.03 / variance of the discrete tail.
+    return math.erfc((size - 0.5) / scale / math.sqrt(2)) / 2 - 0.03 / scale**2

@@ -35,7 +35,7 @@ def purchases(customers: ArrayLike, cities: Sequence[str | None], amounts: Array
             "tiny": amount * 1e-14,
             "huge": amount * 1e25,
             "offset": amount / 50 + 2.0**30,
-            "zero": np.where(np.asarray(customers) == _NEWCOMER, amount, 0),
+            "zero": np.where(np.asarray(customers) <= _NEWCOMER, amount, 0),
         }
 
 
@@ -50,6 +50,14 @@ def population(people: int, seed: int = 0) -> Table:
     ]
     amounts = random.lognormal(3, 1, len(customers)).round(2)
     return purchases(customers, cities, np.where(random.random(len(amounts)) < 0.03, nan, amounts))
+
+
+def strangers() -> Table:
+    """Thousands of people unlike the population, with other values and other groups."""
+    rows = np.arange(8000)
+    return purchases(
+        -2 - rows % 4000, [*CITIES[:4], "Atlantis", "village 1", "El Dorado"], rows**1.5 - 50_000
+    )
 
 
 def newcomer(cities: Sequence[str | None], amounts: ArrayLike) -> Table:

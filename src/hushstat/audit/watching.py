@@ -129,7 +129,7 @@ def watched_run(job: Job, *, concentrated: bool = False, earlier: Run | None = N
     cost = job.cost(concentrated=concentrated)
     with _heard() as heard, _opened_unchecked(job) as source:
         session = WatchedSession(source.session, shuffled=earlier is not None)
-        watcher = Watcher(cost, session, earlier and earlier.steps, concentrated=concentrated)
+        watcher = Watcher(cost, session, earlier.steps if earlier else None, concentrated=concentrated)
         result = replace(source, session=cast(Session, session)).compute(watcher)
     return Run(cost, concentrated, watcher.events, result, heard)
 

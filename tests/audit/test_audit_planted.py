@@ -1,0 +1,294 @@
+"""Each bug is planted in the real code, and the audit must name it.
+
+A statistical check here misses its bug less than once in a million runs.
+"""
+
+import math
+import re
+import sys
+import warnings
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from hushstat.api.computing import Opened
+from hushstat.audit.running import checks
+from hushstat.budget.zcdp import rho_for
+from hushstat.crowd import channel, sending
+from hushstat.engines import rows, templates, totals
+from hushstat.engines.cells import Cells, Grid, People, people_of
+from hushstat.noise import gaussian, laplace
+from hushstat.publish import ordering, spender
+from hushstat.publish.spender import Spender, Step
+
+BUGS = []
+
+
+def caught_by(check, fault, samples=None):
+    def register(bug):
+        BUGS.append(pytest.param(bug, check, fault, samples, id=bug.__name__))
+        return bug
+
+    return register
+
+
+class Planter:
+    def __init__(self, monkeypatch):
+        self.set = monkeypatch.setattr
+
+    def wrap(self, owner, name, faulty):
+        """`faulty` is given the real function first. It also replaces that wherever it was imported."""
+        real = getattr(owner, name)
+        modules = [module for path, module in sys.modules.items() if path.startswith("hushstat.")]
+        for holder in {owner, *(module for module in modules if vars(module).get(name) is real)}:
+            self.set(holder, name, lambda *args, **options: faulty(real, *args, **options))
+
+    def peek(self, sql, faulty):
+        """`faulty` runs the release, knowing the exact answers to SQL over its rows."""
+
+        def compute(real, source, payer):
+            (exact,) = people_of(source.session, source.rows).fetch(sql).values()
+            return faulty(real, source, payer, exact.tolist())
+
+        self.wrap(Opened, "compute", compute)
+
+
+# Noise
+
+
+@caught_by("release: count", "the outputs show epsilon", samples=200_000)
+def laplace_noise_10_percent_too_small(plant):
+    plant.wrap(laplace, "sample", lambda real, scale, size: real(scale * Fraction(9, 10), size))
+
+
+@caught_by("release: count", "the noise is too small")
+def noise_scale_rounded_down(plant):
+    plant.set(laplace, "rounded_up", lambda scale: Fraction(2 ** (math.ceil(math.log2(scale)) - 1)))
+
+
+@caught_by("release: gaussian noise", "the noise is too small", samples=20_000)
+def gaussian_noise_10_percent_too_small(plant):
+    plant.wrap(gaussian, "sample", lambda real, variance, size: real(variance * Fraction(81, 100), size))
+
+
+@caught_by("replay: sum", "draws are shared")
+def one_draw_shared_between_groups(plant):
+    plant.wrap(laplace, "sample", lambda real, scale, size: np.resize(real(scale, 1), size))
+
+
+@caught_by("release: count", "the outputs show epsilon")
+def draws_reused_every_hundred_groups(plant):
+    plant.wrap(laplace, "sample", lambda real, scale, size: np.resize(real(scale, 100), size))
+
+
+@caught_by("replay: bins", "the noise repeats")
+def noise_from_a_seeded_generator(plant):
+    def sample(scale, size):
+        return np.random.default_rng(0).laplace(0, float(scale), size).astype(np.int64)
+
+    plant.set(laplace, "sample", sample)
+
+
+@caught_by("replay: sum", "the steps differ")
+def noise_scaled_to_local_sensitivity(plant):
+    def compute(real, source, payer, heaviest):
+        pay = payer.laplace
+
+        def faulty(purpose, exact, unit, epsilon):
+            return pay(purpose, exact, unit * (heaviest[0] if "measuring" in purpose else 1), epsilon)
+
+        payer.laplace = faulty
+        return real(source, payer)
+
+    plant.peek("SELECT MAX(n) AS n FROM (SELECT COUNT(*) AS n FROM source GROUP BY person) AS each", compute)
+
+
+# Limits
+
+
+@caught_by("replay: counts", "the totals move by")
+def limit_skipped_across_groups(plant):
+    plant.wrap(People, "beside_person", lambda real, self, *sql: real(replace(self, one_each=True), *sql))
+
+
+@caught_by("replay: join that multiplies rows", "the totals move by")
+def limit_skipped_after_a_join(plant):
+    plant.set(rows, "_is_unique", lambda session, side: True)
+
+
+@caught_by("replay: sum", "the totals move by")
+def limit_in_l2_under_laplace_noise(plant):
+    plant.wrap(totals, "ladder_totals", lambda real, *given, **_: real(*given, euclidean=True))
+
+
+@caught_by("replay: counts", r"the totals move by 1\.00000000")
+def contributions_rounded_up(plant):
+    plant.wrap(templates, "whole", lambda real, value: real(f"CEIL({value})"))
+
+
+@caught_by("replay: bins", "the totals move by .* in counting people")
+def rows_counted_as_people(plant):
+    plant.set(
+        Cells, "headcount", lambda self: int(self.table.fetch("SELECT SUM(n) AS n FROM source")["n"][0])
+    )
+
+
+@caught_by("replay: gaussian noise", "the totals move by")
+def gaussian_sensitivity_1_percent_too_small(plant):
+    def faulty(real, self, purpose, exact, sensitivity, rho):
+        return real(self, purpose, exact, sensitivity * 99 // 100, rho)
+
+    plant.wrap(Spender, "gaussian", faulty)
+
+
+# Reading the data for free
+
+
+@caught_by("replay: sum", "the result or its receipt differs|the totals move by")
+def bound_read_from_the_data(plant):
+    def compute(real, source, payer, largest):
+        source.job.settings = replace(source.job.settings, bounds={0: (-largest[0], largest[0])})
+        return real(source, payer)
+
+    plant.peek("SELECT MAX(ABS(v0)) AS largest FROM source WHERE ABS(v0) < 1e100", compute)
+
+
+@caught_by("replay: sum", "the result or its receipt differs|the steps differ|the totals move by")
+def tuning_on_exact_figures(plant):
+    def faulty(real, self, purpose, exact, *price):
+        noisy = real(self, purpose, exact, *price)
+        return noisy if purpose.startswith("measuring") else exact
+
+    plant.wrap(Spender, "laplace", faulty)
+
+
+@caught_by("replay: bins", "the result or its receipt differs")
+def exact_count_in_the_receipt(plant):
+    def compute(real, source, payer, count):
+        result = real(source, payer)
+        return replace(result, facts=result.facts | {"rows": count[0]})
+
+    plant.peek("SELECT COUNT(*) AS n FROM source", compute)
+
+
+@caught_by("replay: counts", "has another shape")
+def empty_public_groups_left_out(plant):
+    def compute(real, source, payer, present):
+        return real(replace(source, groups=[key for key in source.groups if key[0] in present]), payer)
+
+    plant.peek("SELECT DISTINCT k0 FROM source", compute)
+
+
+@caught_by("replay: selected groups, one row each", "the result or its receipt differs")
+def groups_in_the_order_of_the_engine(plant):
+    plant.wrap(ordering, "sorting_order", lambda _, keys: np.arange(len(keys[0])))
+
+
+@caught_by("replay: sum", "the warnings differ")
+def warning_about_one_value(plant):
+    def compute(real, source, payer, count):
+        if count[0]:
+            warnings.warn("Some values were clamped.", stacklevel=1)
+        return real(source, payer)
+
+    plant.peek("SELECT COUNT(*) AS n FROM source WHERE v0 > 1e100", compute)
+
+
+@caught_by("replay: sum", "the release fails")
+def overflow_on_one_value(plant):
+    plant.set(Grid, "steps", lambda self, value: templates.whole(f"{value} / {templates.double(self.step)}"))
+
+
+# Accounting
+
+
+@caught_by("replay: sum", r"the steps cost epsilon 4\.0")
+def uncharged_step(plant):
+    def faulty(real, self, purpose, exact, sensitivity, epsilon):
+        if self.steps:
+            return real(self, purpose, exact, sensitivity, epsilon)
+        return self.noisy(Step(purpose, "laplace", sensitivity, sensitivity / epsilon), exact)
+
+    plant.wrap(Spender, "laplace", faulty)
+
+
+@caught_by("replay: bins", "the result or its receipt differs")
+def step_that_goes_round_the_spender(plant):
+    plant.wrap(Spender, "laplace", lambda real, self, *step: real(Spender(self.cost), *step))
+
+
+@caught_by("replay: counts", "the steps cost epsilon")
+def whole_epsilon_for_each_measurement(plant):
+    def faulty(real, self, purpose, exact, sensitivity, epsilon):
+        if purpose.startswith("measuring"):
+            epsilon = self.epsilon_left = self.cost.epsilon
+        return real(self, purpose, exact, sensitivity, epsilon)
+
+    plant.wrap(Spender, "laplace", faulty)
+
+
+@caught_by("replay: gaussian noise", "the steps cost epsilon")
+def delta_spent_on_selection_and_again_on_gaussian_noise(plant):
+    plant.set(Spender, "rho_within_reach", lambda self, epsilon: rho_for(epsilon, self.cost.delta))
+
+
+@caught_by("replay: zcdp budget", "the steps cost epsilon")
+def rho_four_times_too_large(plant):
+    plant.set(Spender, "rho_within_reach", lambda self, epsilon: 2 * epsilon**2)
+
+
+# Selecting groups
+
+
+@caught_by("replay: selected groups, one row each", "a light group passes the threshold")
+def threshold_off_by_one(plant):
+    plant.wrap(spender, "selection_threshold", lambda real, person, *price: real(person, *price) - person)
+
+
+@caught_by("replay: selected groups, one row each", "a light group passes the threshold")
+def threshold_of_gaussian_noise_for_laplace_noise(plant):
+    plant.set(laplace, "margin", lambda scale, delta: math.ceil(2 * scale * math.sqrt(-math.log(delta))))
+
+
+@caught_by("replay: selected groups", "the totals move by .* in choosing the groups")
+def full_weight_in_every_group(plant):
+    def faulty(real, cells, *rest):
+        return real(replace(cells, table=replace(cells.table, one_each=True)), *rest)
+
+    plant.wrap(totals, "selection_weights", faulty)
+
+
+@caught_by("release: groups of one person", "the outputs show epsilon")
+def one_group_threshold_for_many_groups(plant):
+    plant.set(spender, "uniform_below", lambda bound, size: np.zeros(size, np.int64))
+
+
+# Crowds
+
+
+@caught_by("crowd: two labels", "the outputs show epsilon", samples=70_000)
+def channel_with_10_percent_more_epsilon(plant):
+    plant.wrap(channel, "exp_floor", lambda real, millionths: real(millionths * 11 // 10))
+
+
+@caught_by("crowd: five labels", "the outputs show epsilon")
+def truth_drawn_again_when_lying(plant):
+    def faulty(real, self, levels):
+        return np.where(np.arange(len(levels)) % 5 == 0, levels, real(self, levels))
+
+    plant.wrap(channel.Channel, "sample", faulty)
+
+
+@caught_by("crowd: more readings than reports", "the outputs show epsilon")
+def limit_on_reports_skipped(plant):
+    plant.set(sending, "_random_subset", lambda worker, allowed: np.arange(len(worker)))
+
+
+@pytest.mark.parametrize(("bug", "name", "fault", "samples"), BUGS)
+def test_the_audit_catches(bug, name, fault, samples, monkeypatch):
+    (check,) = (check for check in checks(samples=samples) if check.name == name)
+    bug(Planter(monkeypatch))
+    faults = check.run().faults
+    assert any(re.search(fault, found) for found in faults), faults
