@@ -73,7 +73,8 @@ def test_laplace_is_charged_every_time_and_has_the_right_scale():
 
 
 @pytest.mark.parametrize(
-    ("values", "sensitivity"), [([], 1), ([np.nan], 1), (["x"], 1), ([2**53 + 1], 1), (1, 0), (1, np.inf)]
+    ("values", "sensitivity"),
+    [([], 1), ([np.nan], 1), (["x"], 1), ([2**53 + 1], 1), (Fraction(1, 3), 1), (1, 0), (1, np.inf)],
 )
 def test_laplace_refuses_bad_input(values, sensitivity):
     with pytest.raises(hs.InputError):

@@ -1,4 +1,4 @@
-"""At a huge epsilon the figures are the exact ones. The tolerances are over 30 noise scales: chance < 1e-9."""
+"""At a huge epsilon the figures are the exact ones. Tolerances are over 30 noise scales: chance < 1e-9."""
 
 import numpy as np
 import pandas as pd
@@ -48,6 +48,20 @@ def test_values_of_any_sign_and_magnitude(factor, offset):
     found, expected = release(table, all_statistics(), HUGE), exact(table)
     for name in expected:
         assert (found[name] / expected[name]).to_numpy() == pytest.approx(1, rel=3e-3), name
+
+
+@pytest.mark.parametrize("asked", [all_statistics(), [hs.count()], [hs.people()]], ids=len)
+@pytest.mark.parametrize("options", [{}, {"max_rows": 50, "max_groups": 10}], ids=len)
+def test_tuning_on_a_sample_still_measures_everyone(monkeypatch, asked, options):
+    monkeypatch.setattr("hushstat.publish.tuning._SAMPLE_SUFFICES", 100)
+    table = shoppers(3000)
+    assert_close(release(table, asked, HUGE, **options), exact(table))
+
+
+@pytest.mark.parametrize("size", [1e-300, 1e200])
+def test_values_at_the_ends_of_floats_do_not_fail(size):
+    table = shoppers().assign(value=lambda t: t["value"] * size)
+    assert_close(release(table, all_statistics(), HUGE), exact(shoppers())[["count", "people"]])
 
 
 def test_no_keys():

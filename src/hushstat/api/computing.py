@@ -49,7 +49,9 @@ class Opened:
 def opened(job: Job) -> Iterator[Opened]:
     """As the owner, who is told of any value that cannot be read."""
     wanted = columns_used(job.query, job.question.columns)
-    with open_session([source.data for source in job.sources.values()], job.options.engine) as session:
+    sources = [source.data for source in job.sources.values()]
+    private = [source.data for name, source in job.sources.items() if not job.tables[name].public]
+    with open_session(sources, job.options.engine, private=private) as session:
         tables = {name: session.open(s.data, s.options, wanted[name]) for name, s in job.sources.items()}
         yield on_tables(job, session, tables, check=True)
 

@@ -60,7 +60,12 @@ def _figures(values: ArrayLike) -> NDArray[np.float64]:
         raise InputError("values must be numbers, in an array or a list of even shape.") from None
     if figures.size == 0 or not (np.abs(figures) <= _LARGEST).all():
         raise InputError("values must be one or more numbers between -1e150 and 1e150, with none missing.")
-    large = np.abs(figures) >= 2**53
-    if given.dtype.kind != "f" and (given[large].astype(object) != figures[large].astype(object)).any():
-        raise InputError("Whole numbers beyond 2^53 would be rounded unevenly. Subtract a constant first.")
+    # Rounding to a float can widen the gap that one person makes.
+    if given.dtype.kind != "f" or given.dtype.itemsize > 8:
+        doubtful = np.abs(figures) >= 2**53 if given.dtype.kind in "iub" else np.full(figures.shape, True)
+        if (given[doubtful].astype(object) != figures[doubtful].astype(object)).any():
+            raise InputError(
+                "values must be exact as floats, which decimals, fractions and whole numbers beyond 2^53 "
+                "may not be. Pass whole units such as cents, less a constant if they are that large."
+            )
     return figures

@@ -1,6 +1,7 @@
 """The groups that a user lists, or that the query itself spells out."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from itertools import product
 
@@ -67,4 +68,9 @@ def _read(
 
 def _text(value: object) -> str | None:
     text = as_kind(value, Kind.TEXT)
+    # An engine would join two halves into one character, and so make two listed groups the same.
+    if re.search("[\ud800-\udfff]", str(text)):
+        raise InputError(
+            f"The public group {text!a:.60} holds half of a character. Write it as Unicode text."
+        )
     return None if text is None else str(text).strip() or None

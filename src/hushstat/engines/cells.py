@@ -17,10 +17,11 @@ from sqlglot import exp
 from hushstat.engines.groups import with_group_numbers
 from hushstat.engines.rows import Rows
 from hushstat.engines.session import Session
-from hushstat.engines.templates import clamped, double, statement, whole, wide
+from hushstat.engines.templates import clamped, double, hashed, statement, verbatim, whole, wide
 from hushstat.query.expressions import Value
 
 LARGEST = 2.0**62
+ONE_IN = 8  # people in a sample
 MAGNITUDES = range(-240, 241)  # powers of 16
 
 
@@ -59,7 +60,17 @@ class People:
 
     def fetch(self, text: str) -> dict[str, NDArray[Any]]:
         """Run SQL that reads these rows as `source`."""
-        return self.session.fetch(statement(text, source=self.select))
+        return self.session.fetch(self._reading(text, ["*"]))
+
+    def derived(self, outputs: Sequence[str], rest: str = "FROM source") -> "People":
+        """Each output is a column's name, or ends in AS and a name."""
+        names = [output.rpartition(" ")[2] for output in outputs]
+        return replace(self, select=self._reading(f"SELECT {', '.join(outputs)} {rest}", names))
+
+    def _reading(self, text: str, columns: Sequence[str]) -> exp.Select:
+        if self.session.dialect == "duckdb":
+            return verbatim(text, columns, self.select)
+        return statement(text, source=self.select)
 
     def beside_person(self, aggregates: Mapping[str, tuple[str, str]], *derived: Sequence[str]) -> str:
         """A FROM clause: each row beside aggregates (function, argument) over all rows of its person.
@@ -80,9 +91,7 @@ class People:
         return f"source JOIN ({text}) AS people USING (person)" if joins else f"({text}) AS people"
 
     def kept(self) -> "People":
-        stored = self.session.keep(self.select)
-        columns = ", ".join(self.select.named_selects)
-        return replace(self, select=statement(f"SELECT {columns} FROM source", source=stored))
+        return replace(self, select=self.session.keep(self.select)).derived(self.select.named_selects)
 
     def within(self, rows: Rows, groups: Sequence[tuple[Value, ...]]) -> "People":
         """Only these groups, numbered by their position."""
@@ -104,16 +113,28 @@ class Cells:
     @cached_property
     def overall(self) -> "Cells":
         """One cell for each person, over all their groups."""
-        source, dialect = self.table, self.table.session.dialect
-        counts = ["n", "t", *(f"n{i}" for i in self.values)]
-        if source.one_each:
-            text = f"SELECT {', '.join([*counts, *(f's{i}' for i in self.values)])} FROM source"
-        else:
-            outputs = [f"CAST(SUM({name}) AS BIGINT) AS {name}" for name in counts]
-            outputs += [f"{_total(f's{i}', dialect)} AS s{i}" for i in self.values]
-            text = f"SELECT {', '.join(outputs)} FROM source GROUP BY person"
-        table = People(source.session, statement(text, source=source.select), (), one_each=True)
-        return Cells(table if source.one_each else table.kept(), self.values)
+        if self.table.one_each:
+            return Cells(replace(self.table, keys=()).derived([*self._counts, *self._sums]), self.values)
+        return self._by_person("")
+
+    @cached_property
+    def sample(self) -> "Cells":
+        """As `overall`, for about one person in ONE_IN. Who is among them follows from their own id alone."""
+        return self._by_person(f"WHERE {hashed('person', self.table.session.dialect)} % {ONE_IN} = 0")
+
+    def _by_person(self, condition: str) -> "Cells":
+        outputs = [f"CAST(SUM({name}) AS BIGINT) AS {name}" for name in self._counts]
+        outputs += [f"{_total(name, self.table.session.dialect)} AS {name}" for name in self._sums]
+        table = self.table.derived(outputs, f"FROM source {condition} GROUP BY person")
+        return Cells(replace(table, keys=(), one_each=True).kept(), self.values)
+
+    @property
+    def _counts(self) -> list[str]:
+        return ["n", "t", *(f"n{i}" for i in self.values)]
+
+    @property
+    def _sums(self) -> list[str]:
+        return [f"s{i}" for i in self.values]
 
     def headcount(self) -> int:
         return int(self.overall.table.fetch("SELECT COUNT(*) AS people FROM source")["people"][0])
@@ -126,14 +147,13 @@ def cells_of(rows: People, grids: Mapping[int, Grid], *, ungrouped: bool) -> Cel
         columns = [*rows.keys, "1 AS n", "1 AS t"]
         for i in grids:
             columns += [f"CASE WHEN q{i} IS NULL THEN 0 ELSE 1 END AS n{i}", f"COALESCE(q{i}, 0) AS s{i}"]
-        text = f"SELECT {', '.join(columns)} FROM {stepped}"
+        table = rows.derived(columns, f"FROM {stepped}")
     else:
         columns = [*(rows.keys if ungrouped else rows.identity), "COUNT(*) AS n", "1 AS t"]
         for i in grids:
             columns += [f"COUNT(q{i}) AS n{i}", f"{_total(f'q{i}', rows.session.dialect)} AS s{i}"]
-        text = f"SELECT {', '.join(columns)} FROM {stepped} GROUP BY {', '.join(rows.identity)}"
-    table = replace(rows, select=statement(text, source=rows.select), one_each=rows.one_each or ungrouped)
-    return Cells(table.kept(), tuple(grids))
+        table = rows.derived(columns, f"FROM {stepped} GROUP BY {', '.join(rows.identity)}")
+    return Cells(replace(table, one_each=rows.one_each or ungrouped).kept(), tuple(grids))
 
 
 def _total(steps: str, dialect: str) -> str:
@@ -145,11 +165,7 @@ def squared(rows: People, grids: Mapping[int, Grid], centres: Mapping[int, int])
     """Each value replaced by its squared distance from its centre, in squared steps."""
     gaps = [f"CAST({grids[i].steps(f'v{i}')} AS DOUBLE) - {double(at)} AS v{i}" for i, at in centres.items()]
     squares = [f"v{i} * v{i} AS v{i}" for i in centres]
-    text = (
-        f"SELECT {', '.join([*rows.identity, *squares])} "
-        f"FROM (SELECT {', '.join([*rows.identity, *gaps])} FROM source) AS gaps"
-    )
-    return replace(rows, select=statement(text, source=rows.select))
+    return rows.derived([*rows.identity, *gaps]).derived([*rows.identity, *squares])
 
 
 def magnitudes(rows: People, value: int, low: float, high: float) -> NDArray[np.int64]:

@@ -1,5 +1,7 @@
 """Aggregation SQL is written once as text with no user's words in it, and SQLGlot ports it to each engine."""
 
+from collections.abc import Iterable
+
 from sqlglot import exp, parse_one
 
 
@@ -9,6 +11,20 @@ def statement(text: str, **sources: exp.Query) -> exp.Select:
     for table in list(select.find_all(exp.Table)):
         table.replace(sources[table.name].subquery(table.alias_or_name))
     return select
+
+
+def verbatim(text: str, columns: Iterable[str], source: exp.Query) -> exp.Select:
+    """For DuckDB, whose dialect `text` is in already. Parsing it would be a fifth of a small job's time."""
+    select = exp.Select(expressions=[exp.Star() if name == "*" else exp.column(name) for name in columns])
+    written = exp.Subquery(this=exp.Var(this=text), alias=exp.TableAlias(this=exp.to_identifier("written")))
+    return select.from_(written, copy=False).with_("source", source.copy(), materialized=False, copy=False)
+
+
+def hashed(value: str, dialect: str) -> str:
+    """An integer that follows from the value alone, with no pattern in its last bits."""
+    return {"duckdb": "HASH({})", "spark": "XXHASH64({})", "postgres": "HASHTEXT(CAST({} AS TEXT))"}[
+        dialect
+    ].format(value)
 
 
 def double(value: float) -> str:

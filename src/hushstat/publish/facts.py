@@ -7,7 +7,7 @@ import numpy as np
 from hushstat.publish.figures import Figure
 from hushstat.publish.mechanism import Outcome
 from hushstat.publish.plan import Amount, Plan
-from hushstat.publish.probes import Probe
+from hushstat.publish.probes import Seen
 from hushstat.publish.spender import Spender
 from hushstat.query.expressions import describe
 
@@ -32,7 +32,7 @@ def facts_of(plan: Plan, outcome: Outcome, spender: Spender, figures: list[Figur
     }
 
 
-def _measurement(probe: Probe, outcome: Outcome) -> dict[str, Any]:
+def _measurement(probe: Seen, outcome: Outcome) -> dict[str, Any]:
     measured = outcome.measured[probe.need]
     centred = isinstance(probe.need, Amount) and probe.need.per is not None
     return {

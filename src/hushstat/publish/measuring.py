@@ -127,6 +127,7 @@ def _tiers(probe: Probe, groups: int) -> range:
     return range(min(max(seen.start, probe.survey.peak - 2), top), top + 1)
 
 
+@np.errstate(over="ignore")
 def _measure(
     spender: Spender, probe: Probe, groups: Groups, share: Fraction, noise: Noise, sizes: Estimate | None
 ) -> Measured:
@@ -150,6 +151,6 @@ def _measure(
         estimator = Estimator(reading, probe.survey, sizes, groups.families)
         is_count = isinstance(probe.need, Count)
         estimates = estimator.counts() if is_count else estimator.amounts(centred=probe.measure.centre != 0)
-    total, *rest = (Estimate(e.value * probe.step, e.variance * probe.step**2) for e in estimates)
+    total, *rest = (Estimate(e.value * probe.step, e.variance * probe.step * probe.step) for e in estimates)
     limit = min(float(limits_of(base, tiers)[-1]), probe.top or math.inf) * probe.step
     return Measured(total, next(iter(rest), None), probe.measure.centre * probe.step, limit)

@@ -14,7 +14,7 @@ from hushstat.publish.figures import Figure
 from hushstat.publish.measuring import Groups, Measured, Noise, measure_all
 from hushstat.publish.plan import Amount, Count, Plan
 from hushstat.publish.pooling import Estimate
-from hushstat.publish.probes import Probe, Prober
+from hushstat.publish.probes import Prober, Seen
 from hushstat.publish.selection import Key, select_groups
 from hushstat.publish.settings import MAX_GROUPS
 from hushstat.publish.spender import Spender
@@ -30,7 +30,7 @@ class Outcome:
     groups: list[Key]
     threshold: float | None = None  # the people a group needed, where groups were selected
     weights: Estimate | None = None  # of the selected groups
-    probes: list[Probe] = field(default_factory=list)
+    probes: list[Seen] = field(default_factory=list)
     measured: dict[Count | Amount, Measured] = field(default_factory=dict)
     quantiles: dict[tuple[int, float], Figure] = field(default_factory=dict)
     lost: dict[Count | Amount, float] = field(default_factory=dict)
@@ -55,9 +55,10 @@ def run(session: Session, rows: Rows, plan: Plan, groups: Sequence[Key] | None, 
     cells = cells or cells_of(people, grids, ungrouped=count == 1)
 
     prober = Prober(plan, spender, people, cells, count)
-    outcome.probes = prober.counts() + prober.amounts(grids)
-    outcome.lost = prober.lost_to_limits(outcome.probes)
-    probes = [probe for probe in outcome.probes if probe.measurable]
+    probes = prober.probes(grids)
+    outcome.lost = prober.lost_to_limits(probes)
+    outcome.probes = [Seen(**{name: getattr(p, name) for name in Seen.__annotations__}) for p in probes]
+    probes = [probe for probe in probes if probe.measurable]
     noise = _noise(plan, spender, prober, len(probes)) if probes else Noise()
     outcome.gaussian = noise.gaussian
 

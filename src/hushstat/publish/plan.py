@@ -132,6 +132,6 @@ class Plan:
             count=amount.per.column if amount.per else "n",
             max_rows=self.settings.max_rows,
             max_groups=self.settings.max_groups,
-            max_norm=total and min(total / step, 2.0**100),
+            max_norm=total and min(max(total / step, 2.0**-100), 2.0**100),  # PostgreSQL fails on underflow
             base=base_under(self.amount_top(amount, step, centre)),
         )

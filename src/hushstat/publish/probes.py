@@ -13,26 +13,33 @@ from hushstat.publish.tuning import Tuner, is_lopsided, is_resolved, recentred, 
 from hushstat.query.expressions import describe
 
 _GRAND_TOTAL = 0.035  # of epsilon, to learn how much the high tiers hold when groups are many
+_LOSS_IN_A_SAMPLE = 0.015  # of epsilon, as few people are over a limit
 _MANY_GROUPS = 100
 _SMALLEST_SQUARE_STEP = 1e-3
 
 
 @dataclass(frozen=True)
-class Probe:
+class Seen:
+    """The public and noisy part of a probe."""
+
     need: Count | Amount
     label: str
-    cells: Cells
-    measure: Measure
     step: float  # what one unit of the measure is worth
     top: float | None  # the most that one person can weigh, where that is known without looking
     survey: Survey | None = None
-    totals: Totals | None = None
     only_zeros: bool = False
     sign: int = 0  # 1 or -1 where next to nobody's total has the other sign
 
     @property
     def measurable(self) -> bool:
         return self.survey is not None or self.top is not None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probe(Seen):
+    cells: Cells
+    measure: Measure
+    totals: Totals | None = None
 
 
 @dataclass(frozen=True)
@@ -62,28 +69,46 @@ class Prober:
             return f"the spread of {name}" if need.squared else name
         return f"rows with {name}" if name else "people" if self.plan.one_row_each else need.of
 
-    def counts(self) -> list[Probe]:
-        plan, probes = self.plan, []
-        for count in plan.counts:
-            measure, top = plan.count_measure(count, self.groups), plan.count_top(count, self.groups)
-            probes.append(Probe(count, self.label(count), self.cells, measure, 1 / ROW, top))
-        centred = {amount.per for amount in plan.amounts}
-        unsure = [p for p in probes if p.top != ROW or p.need in centred]
-        looks = [(f"sizing up {p.label}", p.measure, self._least * (p.top != ROW)) for p in unsure]
-        found = self.tuner.look_overall(self.cells, looks) if looks else []
-        self._overall = {p.need: s for p, s in zip(unsure, found, strict=True) if isinstance(p.need, Count)}
-        return [replace(p, survey=self._overall.get(c)) for p, c in zip(probes, plan.counts, strict=True)]
-
-    def amounts(self, grids: Mapping[int, Grid]) -> list[Probe]:
-        """Call after `counts`, whose surveys give the centres."""
+    def probes(self, grids: Mapping[int, Grid]) -> list[Probe]:
+        counts = self._counts()
         plain = [amount for amount in self.plan.amounts if not amount.squared]
         if not plain:
-            return []
+            return self._with_totals(counts, self.cells) if self._sampled else counts
         scaled = self._scaled(self.rows, self.cells, grids, {a.value: a for a in plain})
-        probes = [self._centred(amount, scaled) for amount in plain]
-        totals = ladder_totals(scaled.cells, [probe.measure for probe in probes])
-        probes = [self._surveyed(probe, found) for probe, found in zip(probes, totals, strict=True)]
+        probes = self._with_totals([*counts, *(self._centred(a, scaled) for a in plain)], scaled.cells)
         return probes + self._squares(probes, scaled)
+
+    @property
+    def _sampled(self) -> bool:
+        """A count's first look then gives its size alone, and it still needs a survey of everyone."""
+        known = not self.plan.amounts and all(
+            self.plan.count_top(c, self.groups) == ROW for c in self.plan.counts
+        )
+        return not known and self.tuner.sampled
+
+    def _counts(self) -> list[Probe]:
+        plan, probes = self.plan, {}
+        for count in plan.counts:
+            measure, top = plan.count_measure(count, self.groups), plan.count_top(count, self.groups)
+            probes[count] = Probe(count, self.label(count), 1 / ROW, top, cells=self.cells, measure=measure)
+        centred = {amount.per for amount in plan.amounts}
+        full = {count for count, p in probes.items() if p.top != ROW and not self._sampled}
+        looks = {
+            count: (f"sizing up {p.label}", p.measure, self._least * (count in full))
+            for count, p in probes.items()
+            if count in full or count in centred
+        }
+        if looks:
+            self._overall = dict(
+                zip(looks, self.tuner.look_overall(self.cells, [*looks.values()]), strict=True)
+            )
+        return [replace(probe, survey=self._overall.get(count)) for count, probe in probes.items()]
+
+    def _with_totals(self, probes: list[Probe], cells: Cells) -> list[Probe]:
+        totals = ladder_totals(cells, [probe.measure for probe in probes])
+        return [
+            self._surveyed(replace(p, cells=cells, totals=t)) for p, t in zip(probes, totals, strict=True)
+        ]
 
     def _squares(self, plain: list[Probe], scaled: Scaled) -> list[Probe]:
         amounts = {a.value: a for a in self.plan.amounts if a.squared}
@@ -97,11 +122,10 @@ class Prober:
         sizes = {i: p.survey.typical_limit if p.survey else 1.0 for i, p in about.items()}
         grids = {i: Grid(max(step_for(size**2), _SMALLEST_SQUARE_STEP)) for i, size in sizes.items()}
         squares = self._scaled(rows, cells_of(rows, grids, ungrouped=self.groups == 1), grids, amounts)
-        probes = [self._centred(amount, squares) for amount in amounts.values()]
-        totals = ladder_totals(squares.cells, [probe.measure for probe in probes])
+        probes = self._with_totals([self._centred(a, squares) for a in amounts.values()], squares.cells)
         return [
-            replace(self._surveyed(probe, found), step=probe.step * scaled.grids[i].step ** 2)
-            for i, probe, found in zip(amounts, probes, totals, strict=True)
+            replace(probe, step=probe.step * scaled.grids[i].step ** 2)
+            for i, probe in zip(amounts, probes, strict=True)
         ]
 
     def _scaled(
@@ -153,12 +177,16 @@ class Prober:
             self.plan.amount_measure(amount, step, centre),
             self.plan.amount_top(amount, step, centre),
         )
-        return Probe(amount, self.label(amount), cells, measure, step, top)
+        return Probe(amount, self.label(amount), step, top, cells=cells, measure=measure)
 
-    def _surveyed(self, probe: Probe, totals: Totals) -> Probe:
-        assert isinstance(probe.need, Amount)
+    def _surveyed(self, probe: Probe) -> Probe:
+        assert probe.totals is not None
+        if isinstance(probe.need, Count) and (probe.top == ROW or not self._sampled):
+            return probe
         purpose = f"sizing up {probe.label}"
-        found = self.tuner.look(purpose, probe.measure, totals, self._least)
+        found = self.tuner.look(purpose, probe.measure, probe.totals, self._least)
+        if isinstance(probe.need, Count):
+            return replace(probe, survey=found)
         count = self._count(probe.need.per)
         if found and count and is_lopsided(found):
             about = partial(self._about, probe.need, probe.cells, probe.step)
@@ -171,7 +199,7 @@ class Prober:
             (moved_totals,) = ladder_totals(moved.cells, [moved.measure])
             if again := self.tuner.look(purpose, moved.measure, moved_totals, self._least):
                 return replace(moved, survey=again, totals=moved_totals, sign=probe.sign)
-        return replace(probe, survey=found, totals=totals)
+        return replace(probe, survey=found)
 
     def groups_per_person(self) -> float:
         if self.cells.table.one_each:
@@ -185,7 +213,8 @@ class Prober:
         limited = [(p, p.survey) for p in probes if p.survey and self._can_lose(p)]
         lost: dict[Count | Amount, float] = {}
         for probe, kept in limited:
-            look = (f"checking the limits on {probe.label}", replace(probe.measure, complement=True), 0.0)
+            least = _LOSS_IN_A_SAMPLE * self.tuner.sampled
+            look = (f"checking the limits on {probe.label}", replace(probe.measure, complement=True), least)
             (found,) = self.tuner.look_overall(probe.cells, [look])
             amount = float(found.sums.sum()) if found else 0.0
             lost[probe.need] = amount / (amount + float(kept.sums.sum()))

@@ -23,6 +23,7 @@ class _Unknown(Exception):
     """A measurement was not taken, for want of people."""
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def figure_of(statistic: Statistic, plan: Plan, outcome: "Outcome") -> Figure:
     groups, value = len(outcome.groups), plan.value_of(statistic)
     bounds = plan.settings.bounds.get(-1 if value is None else value, _ANY)
@@ -102,7 +103,7 @@ class _Statistics:
             return total
         count, centre = self.count(amount.per), self.outcome.measured[amount].centre
         return Estimate(
-            centre * count.value.clip(0) + total.value, centre**2 * count.variance + total.variance
+            centre * count.value.clip(0) + total.value, centre * centre * count.variance + total.variance
         )
 
     def mean(self, amount: Amount, per: Count) -> Estimate:
@@ -111,7 +112,7 @@ class _Statistics:
         offset = total.value / divisor
         # People whom a limit scaled down may differ from the rest by about as much as rows do.
         shift = self.lost(per) * self.row_distance(amount) / _WIDTH
-        variance = (total.variance + offset**2 * count.variance) / divisor**2 + shift**2
+        variance = (total.variance + offset**2 * count.variance) / divisor**2 + shift * shift
         return Estimate(self.outcome.measured[amount].centre + offset, variance)
 
     def row_distance(self, amount: Amount) -> float:
@@ -127,6 +128,7 @@ class _Statistics:
 
 
 def _interval(estimate: Estimate, lost: float) -> Figure:
-    value, half = estimate.value, _WIDTH * np.sqrt(estimate.variance)
+    half = _WIDTH * np.sqrt(estimate.variance)
+    value = np.where(np.isfinite(half), estimate.value, np.nan)  # past what floats can hold
     missing: Floats = value * _LOSS_VARIES * lost / max(1 - lost, 0.01)
     return Figure(value, value - half + missing.clip(None, 0), value + half + missing.clip(0))

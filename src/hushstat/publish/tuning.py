@@ -9,18 +9,20 @@ from fractions import Fraction
 
 import numpy as np
 
-from hushstat.engines.cells import MAGNITUDES, Cells, Grid, People, magnitudes
+from hushstat.engines.cells import MAGNITUDES, ONE_IN, Cells, Grid, People, magnitudes
 from hushstat.engines.totals import Measure, Totals, ladder_totals
 from hushstat.publish.spender import Spender
 from hushstat.publish.survey import Survey, survey
 
 USUAL_STEP = 1e-7
 _WELL_RESOLVED = range(8, 26)  # tiers far from both the grid's step and its end
+_STEPS = (1e-160, 1e140)  # so that a variance fits in a float
+_SAMPLE_SUFFICES = 50_000  # people in it, times epsilon
 _TUNING_CAP = 0.6  # of the epsilon that is left when tuning starts
 
 
 def step_for(magnitude: float) -> float:
-    return float(10.0 ** (math.floor(math.log10(magnitude)) - 10))
+    return float(np.clip(10.0 ** (math.floor(math.log10(magnitude)) - 10), *_STEPS))
 
 
 class Tuner:
@@ -31,14 +33,25 @@ class Tuner:
         epsilon, left = float(spender.cost.epsilon), float(spender.epsilon_left / spender.cost.epsilon)
         self._floor = spender.epsilon_left * (1 - Fraction(_TUNING_CAP))
         self._most = 0.6 * _TUNING_CAP * left / looks
-        exact = np.array([cells.headcount()])
-        for part in (0.005, 0.04 * left):
-            self.people = float(spender.laplace("counting people", exact, 1, spender.share(part))[0])
-            if self.people * part * epsilon > 6:
-                break
-        strength = max(self.people * epsilon, 1)
+        self.sampled, people = self._count_people(cells, left)
+        strength = max(people * epsilon, 1)
         self.enough_people = strength * min(self._most, 0.2) > 12
         self._part = min(max(min(400 / strength, 0.035), 70 / strength, 0.002), 0.2)
+
+    def _count_people(self, cells: Cells, left: float) -> tuple[bool, float]:
+        """Whether a sample will do for rough looks, which saves a pass; and how many people they see."""
+        epsilon = float(self.spender.cost.epsilon)
+
+        def count(some: Cells, part: float) -> float:
+            exact = np.array([some.headcount()])
+            return float(self.spender.laplace("counting people", exact, 1, self.spender.share(part))[0])
+
+        if not cells.table.one_each:
+            people = count(cells.sample, 0.0005)
+            if people * min(epsilon, 2) > _SAMPLE_SUFFICES:
+                return True, people
+        people = count(cells, 0.005)
+        return False, people if people * 0.005 * epsilon > 6 else count(cells, 0.04 * left)
 
     def afford(self, at_least: float = 0.0) -> Fraction | None:
         epsilon = self.spender.share(min(max(self._part, at_least), self._most))
@@ -52,8 +65,10 @@ class Tuner:
 
     def look_overall(self, cells: Cells, looks: Sequence[tuple[str, Measure, float]]) -> list[Survey | None]:
         """At people's totals over all groups. Each look is a purpose, a measure and a least share."""
-        totals = ladder_totals(cells.overall, [measure for _, measure, _ in looks])
-        return [self.look(p, m, t, least) for (p, m, least), t in zip(looks, totals, strict=True)]
+        totals = ladder_totals(cells.sample if self.sampled else cells.overall, [m for _, m, _ in looks])
+        found = [self.look(p, m, t, least) for (p, m, least), t in zip(looks, totals, strict=True)]
+        times = ONE_IN if self.sampled else 1
+        return [f and Survey(f.people * times, f.scale * times, f.base) for f in found]
 
     def better_step(self, purpose: str, rows: People, value: int, grid: Grid) -> float | None:
         """A step that suits the value's size; zero if nearly all values are; None if too few people tell."""
