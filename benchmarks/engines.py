@@ -39,7 +39,8 @@ if sys.argv[2] == "sql":
     text = "SELECT city, year, COUNT(*), SUM(amount), AVG(amount) FROM purchases GROUP BY city, year"
     release = shop.sql(text, **limits)
 else:
-    release = shop.group_by("city", "year").agg(hs.count(), hs.sum("amount"), hs.mean("amount")).publish(**limits)
+    asked = hs.count(), hs.sum("amount"), hs.mean("amount")
+    release = shop.group_by("city", "year").agg(*asked).publish(**limits)
 release.write("out.csv")
 """
 

@@ -3,7 +3,7 @@
     python -m benchmarks.spark_cluster PURCHASES.parquet
 
 Run it from the project's root. The cluster is started on loopback. The script fails unless the release gives
-one answer, for one charge, from the same totals as DuckDB. Noise is left out, so that the totals can be compared.
+one answer, for one charge, from the same totals as DuckDB. Noise is left out, so that they can be compared.
 """
 
 import os

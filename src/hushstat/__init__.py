@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from hushstat.api.statistics import *  # noqa: F403
     from hushstat.query.builder import col as col
     from hushstat.query.builder import lit as lit
+    from hushstat.query.builder import row_count as row_count
     from hushstat.query.builder import when as when
 
 _NAMES_BY_MODULE = {
@@ -29,7 +30,7 @@ _NAMES_BY_MODULE = {
     "api.protected": "Protected protect public",
     "api.release": "Release",
     "api.statistics": "count people sum mean mean_per_person std variance median quantile",
-    "query.builder": "col lit when",
+    "query.builder": "col lit row_count when",
 }
 _MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 

@@ -11,9 +11,9 @@ import pytest
 from hushstat.engines.groups import with_group_numbers
 from hushstat.engines.rows import columns_used, open_rows, refuse_many_to_many
 from hushstat.errors import InputError
+from hushstat.query.relations import Table
 from hushstat.query.totals import without_person_totals
 from hushstat.sql.reader import read_select
-from hushstat.query.relations import Table
 from tests.query.language import COLUMNS, TABLES, fetch_rows, opened, session, shop, statement, values_of
 
 EXPRESSIONS = [
@@ -38,15 +38,20 @@ QUERIES = [
     "SELECT COUNT(*), COUNT(city), COUNT(amount), COUNT(DISTINCT id), SUM(amount), AVG(amount) FROM sales",
     "SELECT STDDEV_POP(amount), VAR_POP(units), MEDIAN(amount), QUANTILE_CONT(amount, 0.9) FROM sales",
     "SELECT PERCENTILE_CONT(0.1) WITHIN GROUP (ORDER BY amount DESC) FROM sales",
-    "SELECT COUNT(*) FILTER (WHERE units > 2), SUM(amount) FILTER (WHERE units = 1), COUNT_IF(amount > 9) FROM sales",
+    "SELECT COUNT(*) FILTER (WHERE units > 2), SUM(amount) FILTER (WHERE units = 1), "
+    "COUNT_IF(amount > 9) FROM sales",
     "SELECT city AS c, SUM(amount) / COUNT(*) AS m FROM sales WHERE units <> 2 GROUP BY c ORDER BY m DESC",
-    "SELECT YEAR(day), city, COUNT(*) n FROM sales GROUP BY ALL HAVING n > 9 ORDER BY 1 DESC, 2 LIMIT 5 OFFSET 1",
+    "SELECT YEAR(day), city, COUNT(*) n FROM sales GROUP BY ALL HAVING n > 9 "
+    "ORDER BY 1 DESC, 2 LIMIT 5 OFFSET 1",
     "SELECT COALESCE(city, '?'), COUNT(*) FROM sales GROUP BY city ORDER BY city DESC NULLS FIRST",
-    "SELECT units + 1 FROM sales GROUP BY units HAVING units IN (1, 2, 5) AND AVG(amount) > 1 ORDER BY SUM(amount)",
-    "SELECT city, CASE WHEN COUNT(*) > 65 THEN 'big' ELSE 'small' END FROM sales GROUP BY 1 HAVING city > 'C' ORDER BY 1",
+    "SELECT units + 1 FROM sales GROUP BY units HAVING units IN (1, 2, 5) AND AVG(amount) > 1 "
+    "ORDER BY SUM(amount)",
+    "SELECT city, CASE WHEN COUNT(*) > 65 THEN 'big' ELSE 'small' END FROM sales GROUP BY 1 "
+    "HAVING city > 'C' ORDER BY 1",
     "SELECT DISTINCT city FROM sales ORDER BY city",
     "SELECT region, SUM(amount) FROM sales JOIN cities USING (city) GROUP BY cities.region ORDER BY 1",
-    "SELECT c.region, COUNT(*) FROM sales s LEFT JOIN cities c ON s.city = c.city AND units > 1 GROUP BY 1 ORDER BY 1",
+    "SELECT c.region, COUNT(*) FROM sales s LEFT JOIN cities c ON s.city = c.city AND units > 1 "
+    "GROUP BY 1 ORDER BY 1",
     "SELECT region, COUNT(DISTINCT id) FROM cities JOIN sales USING (city) GROUP BY 1 ORDER BY 1",
     "SELECT age > 40, AVG(amount) FROM sales s LEFT JOIN members m ON m.id = s.id GROUP BY 1 ORDER BY 1",
     "SELECT SUM(a.amount * b.units) FROM sales a JOIN sales b ON a.id = b.id AND a.day < b.day",
@@ -54,12 +59,15 @@ QUERIES = [
     f"SELECT AVG(total), COUNT(*) FROM {TOTALS}",
     f"SELECT city, AVG(total) FROM {TOTALS} t WHERE visits > 1 GROUP BY 1 ORDER BY 1",
     f"WITH t AS {TOTALS}, u(who, best) AS (SELECT id, MAX(total) FROM t GROUP BY 1) SELECT AVG(best) FROM u",
-    "SELECT COUNT(*) FROM (SELECT id FROM sales GROUP BY id HAVING SUM(amount) > 600 AND MIN(day) < '2023-02-01')",
-    "SELECT n, COUNT(*) FROM (SELECT COUNT(DISTINCT city) n FROM sales GROUP BY id HAVING n > 1) GROUP BY n ORDER BY n",
+    "SELECT COUNT(*) FROM (SELECT id FROM sales GROUP BY id "
+    "HAVING SUM(amount) > 600 AND MIN(day) < '2023-02-01')",
+    "SELECT n, COUNT(*) FROM (SELECT COUNT(DISTINCT city) n FROM sales GROUP BY id "
+    "HAVING n > 1) GROUP BY n ORDER BY n",
     "SELECT COUNT(*) FROM (SELECT DISTINCT id, city FROM sales)",
     "SELECT SUM(double), SUM(units) FROM (SELECT *, amount * 2 AS double FROM sales WHERE units > 1)",
     "SELECT SUM(old), SUM(units) FROM (SELECT amount AS units, units AS old FROM sales)",
-    "SELECT AVG(amount - usual) FROM sales JOIN (SELECT id, AVG(units) usual FROM sales GROUP BY id) u USING (id)",
+    "SELECT AVG(amount - usual) FROM sales JOIN (SELECT id, AVG(units) usual FROM sales "
+    "GROUP BY id) u USING (id)",
 ]
 
 
@@ -89,7 +97,9 @@ def close(rows):
 
 @pytest.mark.parametrize("text", EXPRESSIONS)
 def test_expressions_equal_plain_sql(text, numbered, plain):
-    assert values_of(text, numbered["typed"]) == close(value for (value,) in plain(f"SELECT {text} FROM sales"))
+    assert values_of(text, numbered["typed"]) == close(
+        value for (value,) in plain(f"SELECT {text} FROM sales")
+    )
 
 
 @pytest.mark.parametrize(
@@ -165,7 +175,9 @@ def test_the_rows_of_everyone_are_the_rows_of_each_part_alone(text, tables):
 
 def test_each_row_as_a_person_cannot_be_multiplied_by_a_join():
     data = shop() | {"cities": pa.concat_tables([shop()["cities"]] * 2)}
-    query = read_select("SELECT COUNT(*) FROM sales JOIN cities USING (city)", TABLES | {"sales": Table("sales")}).query
+    query = read_select(
+        "SELECT COUNT(*) FROM sales JOIN cities USING (city)", TABLES | {"sales": Table("sales")}
+    ).query
     assert open_rows(session(), query, opened(shop())).one_row_each
     with pytest.raises(InputError, match="match a row several times"):
         open_rows(session(), query, opened(data))
@@ -188,7 +200,9 @@ def test_groups_are_numbered_and_others_dropped(tables, plain):
     rows = open_rows(session(), statement("SELECT COUNT(*) FROM sales GROUP BY city, units").query, tables)
     groups = [("Oslo", 1), ("Nowhere", 1), (None, 2)]
     found = session().fetch(with_group_numbers(session(), rows.select, rows.key_kinds, groups))
-    counts = {(city, units): n for city, units, n in plain("SELECT city, units, COUNT(*) FROM sales GROUP BY ALL")}
+    counts = {
+        (city, units): n for city, units, n in plain("SELECT city, units, COUNT(*) FROM sales GROUP BY ALL")
+    }
     assert np.bincount(found["g"]).tolist() == [counts.get(group, 0) for group in groups]
 
 

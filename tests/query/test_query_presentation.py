@@ -58,7 +58,11 @@ def test_filters_and_orders(rest, cities):
 
 def test_derived_figures():
     table = shown(", s / n AS ratio, 2 * n AS twice, 100 * s AS cents, 1 / s AS inverse, n > 4 AS many")
-    assert (table["ratio"][0], table["ratio_low"][0], table["ratio_high"][0]) == (2, 1.2, pytest.approx(10 / 3))
+    assert (table["ratio"][0], table["ratio_low"][0], table["ratio_high"][0]) == (
+        2,
+        1.2,
+        pytest.approx(10 / 3),
+    )
     assert (table["twice_high"].tolist(), table["twice"].dtype) == ([10, 2, 22, 10], np.int64)
     assert table["cents"][2] == 7
     assert np.isnan([table["ratio"][1], table["inverse_low"][2], table["inverse_high"][2]]).all()

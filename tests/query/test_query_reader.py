@@ -101,7 +101,7 @@ def test_refusals_say_why_and_what_to_write(text, words):
 
 @pytest.mark.parametrize("name", TOO_LARGE)
 def test_text_past_a_limit_is_refused(name):
-    with pytest.raises(InputError, match="at most|may|too deeply"):
+    with pytest.raises(InputError, match=r"at most|may|too deeply"):
         statement(TOO_LARGE[name])
 
 
@@ -121,12 +121,15 @@ def test_keys_have_names_even_when_not_selected():
 
 
 def test_tables_are_told_from_ctes():
-    text = "WITH sales AS (SELECT * FROM sales), t AS (SELECT * FROM sales) SELECT 1 FROM t JOIN Cities USING (x)"
+    text = "WITH sales AS (SELECT * FROM sales), t AS (SELECT * FROM sales) "
+    text += "SELECT 1 FROM t JOIN Cities USING (x)"
     assert sorted(tables_named(text)) == ["Cities", "sales"]
 
 
 SEEDS = [re.findall(r"'[^']*'|\w+|\S", text) for text in (*QUERIES, *REFUSED) if text]
-SEEDS += [re.findall(r"'[^']*'|\w+|\S", f"SELECT {text}, COUNT(*) FROM sales GROUP BY 1") for text in EXPRESSIONS]
+SEEDS += [
+    re.findall(r"'[^']*'|\w+|\S", f"SELECT {text}, COUNT(*) FROM sales GROUP BY 1") for text in EXPRESSIONS
+]
 WORDS = sorted({word for seed in SEEDS for word in seed} | {*"[]{}?:@$^&|~", '""', "''", "1e999", "LATERAL"})
 EDITS = st.tuples(st.integers(0, 60), st.integers(0, 2), st.lists(st.sampled_from(WORDS), max_size=2))
 
@@ -152,4 +155,5 @@ def test_any_text_is_refused_cleanly_or_runs(tables, text, knows_columns):
             read(text)
     with suppress(InputError):
         query = statement(text, COLUMNS if knows_columns else None).query
-        assert "person" in session().fetch(open_rows(session(), query, tables, check=False).select)
+        rows = open_rows(session(), query, tables, check=False)
+        assert ("person" in session().fetch(rows.select)) != rows.one_row_each

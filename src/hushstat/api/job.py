@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, TypeVar
@@ -20,6 +20,7 @@ from hushstat.query.expressions import Column, Expression, describe
 from hushstat.query.model import Query
 from hushstat.query.presentation import Presentation
 from hushstat.query.relations import tables_in
+from hushstat.query.totals import without_person_totals
 
 DEFAULT_DELTA = Fraction(1, 10**8)
 _LEAST_EPSILON = Fraction(1, 1000)  # for each statistic, so that every step's noise fits in 64 bits
@@ -73,6 +74,7 @@ class Job:
     def __init__(self, question: Question, options: Options) -> None:
         if not question.query.statistics:
             raise InputError("Ask for at least one statistic, such as a count or a mean.")
+        question = _in_plainest_form(question, options)
         self.question, self.options = question, options
         self.query = normalise(question.query, question.columns)
         self.key_positions, self.statistic_positions = positions(question.query, question.columns)
@@ -144,6 +146,14 @@ class Job:
         statistics = ", ".join(dict.fromkeys(s.name for s in self.question.query.statistics))
         by = f" by {', '.join(self.question.key_names)}" if self.question.key_names else ""
         return f"{statistics}{by} from {', '.join(self.tables)}"
+
+
+def _in_plainest_form(question: Question, options: Options) -> Question:
+    """A subquery of each person's totals gives way to the rows, unless a limit speaks of the subquery."""
+    limited = [str(name) for given in (options.bounds, options.max_total) for name in given or ()]
+    if options.max_rows or any(names_value(name, v) for name in limited for v in question.query.values):
+        return question
+    return replace(question, query=without_person_totals(question.query, question.columns))
 
 
 def names_value(name: str, value: Expression) -> bool:

@@ -73,7 +73,7 @@ class Protected:
         """To a public table, or to a private one on the person. `on` is shared columns or a condition."""
         if not isinstance(other, Protected):
             raise InputError("Wrap the other table in hs.public(...) or hs.protect(...) before joining it.")
-        if not isinstance(on, Sequence):
+        if not isinstance(on, Sequence) or (isinstance(on, str) and "=" in on):
             relation = Join(self.relation, other.relation, formula(on), how)
         else:
             relation = Join(

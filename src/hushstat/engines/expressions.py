@@ -159,7 +159,7 @@ class Writer:
             case "add_days":
                 if self.roles.kind(first) is Kind.TIMESTAMP:
                     raise InputError(
-                        f"Adding days to {describe(first)} would drop its time of day. Cast it to a date first."
+                        f"Adding days to {describe(first)} would drop its time of day. Cast it to a date."
                     )
                 days = self.write(call("floor", last), Kind.NUMBER)
                 return functions.add_days(self.write(first, Kind.DATE), days, dialect)

@@ -9,7 +9,7 @@ from hushstat.engines import arithmetic
 from hushstat.engines.parsing import check_columns
 from hushstat.engines.scopes import Context, Scope, Side, scope_of
 from hushstat.engines.session import Session
-from hushstat.engines.source import OpenTable
+from hushstat.engines.source import OpenTable, match
 from hushstat.engines.terms import Term, is_null, negated
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
@@ -64,8 +64,8 @@ def refuse_many_to_many(
     relation, context = _resolved(session, query, tables)
     context.one_row_tables = one_row_tables
     scope_of(relation, context)
-    for match in context.matches:
-        sides = [match.right, match.left]
+    for joined in context.matches:
+        sides = [joined.right, joined.left]
         public = [side for side in sides if not side.scope.private]
         if public and not any(_is_unique(session, side) for side in public):
             raise InputError(
@@ -81,10 +81,17 @@ def refuse_many_to_many(
 
 def _resolved(session: Session, query: Query, tables: Mapping[str, OpenTable]) -> tuple[Relation, Context]:
     used = tables_in(query.relation)
-    names = Names({table.name: list(tables[table.name].columns) for table in used})
+    asked = columns_used(query)
+    names = Names({table.name: _spellings(tables[table.name], asked[table.name]) for table in used})
     kinds = {tables[t.name].columns[tables[t.name].find(t.person)] for t in used if t.person is not None}
     context = Context(session.dialect, tables, names, people_as_text=len(kinds) > 1)
     return names.relation(query.relation), context
+
+
+def _spellings(table: OpenTable, asked: list[str]) -> list[str]:
+    """Its columns, and the other spellings by which the query finds them, such as net_pay for Net Pay."""
+    own = {name.casefold() for name in table.columns}
+    return [*table.columns, *(n for n in asked if n.casefold() not in own and match(n, table.columns))]
 
 
 def _key(key: Expression, scope: Scope) -> tuple[Term, Kind]:

@@ -47,8 +47,8 @@ class Aggregate:
         if self.distinct and not (self.name == "count" and of_person):
             refuse(
                 self.node,
-                "across people, DISTINCT can only count the person column. GROUP BY the column to see its "
-                "common values",
+                "across people, DISTINCT can only count the person column, spelled as you declared it. GROUP "
+                "BY another column to see its common values",
             )
         if self.name != "count":
             return Statistic(_STATISTICS.get(self.name, "quantile"), self.filtered, self.quantile)

@@ -93,9 +93,9 @@ def _parsed(text: str, found: list[Token], into: type[exp.Expr] | None) -> exp.E
         (tree,) = reader.parse_into(into, found, text) if into else reader.parse(found, text)
     except InputError:
         raise
-    except RecursionError:
-        raise InputError(TOO_DEEP) from None
     except Exception as error:  # on odd text the parser also fails with errors that are not its own
+        if isinstance(error.__cause__ or error, RecursionError):
+            raise InputError(TOO_DEEP) from None
         raise _unreadable(error.errors if isinstance(error, ParseError) else []) from None
     if tree is None:
         raise _unreadable([])
