@@ -1,3 +1,3 @@
-from hushstat.cli import main
+from hushstat.cli import run
 
-main()
+run()

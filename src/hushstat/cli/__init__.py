@@ -1,5 +1,7 @@
 """The `hushstat` command. Its modules import heavy libraries inside their functions, to start fast."""
 
+import gc
+import os
 import sys
 
 import typer
@@ -29,6 +31,16 @@ app.add_typer(token.app, name="token")
 @app.callback()
 def _root() -> None:
     pass
+
+
+def run() -> None:
+    """As a process of its own. Collecting garbage amid imports and at exit would add a fifth to a small job."""
+    gc.set_threshold(500_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on the engine's cores
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main() -> None:
