@@ -51,7 +51,7 @@ class ReleaseGame:
             options = {"epsilon": 1, "groups": None if self.selects else range(groups), **self.options}
             sql = f"SELECT place, {self.statistic} FROM t GROUP BY place"
             case = Case(self.name, sql, options, None if self.one_row_each else "customer")
-            run = watched_run(case.job(self._table(each)))
+            run = watched_run(case, self._table(each))
             figures = 1 if self.selects else run.result.figures[0][0]
             by_group = np.zeros(groups)
             by_group[np.array(run.result.keys[0], np.int64)] = figures
@@ -123,6 +123,7 @@ RELEASE_GAMES = (
     ReleaseGame("people, two groups", "COUNT(DISTINCT customer)", {"max_groups": 1}, [(0, 1), (1, 1)]),
     ReleaseGame("sum, given bounds", "SUM(amount)", {**_UNIT, "max_rows": 1}, [(0, 1e9)]),
     ReleaseGame("sum, self-tuned", "SUM(amount)", {}, [(0, 300)], _SOME),
+    ReleaseGame("median", "MEDIAN(amount)", _UNIT, [(0, 1)] * 3, _SOME),
     ReleaseGame("mean", "AVG(amount)", _UNIT, [(0, 1)] * 3, _SOME),
     ReleaseGame(
         "gaussian noise", "COUNT(*)", {"noise": "gaussian", "delta": 0.001}, [(0, 1)], one_row_each=True

@@ -19,6 +19,7 @@ class Case:
     options: dict[str, Any] = field(default_factory=dict)
     person: str | None = "customer"  # None where each row is a person
     concentrated: bool = False
+    phantoms: int = 0  # added to each noisy count of people, to reach what only large tables do
 
     def job(self, source: object) -> Job:
         private = protect(source, self.person, one_row_per_person=self.person is None, name="t")
@@ -47,6 +48,13 @@ CASES = (
     Case("mean", _by_city("AVG(amount)"), _LISTED),
     Case("mean per person", _mean_per_person, _LISTED),
     Case("variance and standard deviation", _by_city("VAR_POP(amount), STDDEV_POP(amount)"), _LISTED),
+    Case("median", _by_city("MEDIAN(amount)"), _LISTED),
+    Case(
+        "quantiles, given limits",
+        _by_city("QUANTILE_CONT(amount, 0.1), QUANTILE_CONT(amount, 0.9)"),
+        _LIMITED,
+    ),
+    Case("median, one row each", "SELECT COUNT(*), MEDIAN(balance) FROM t", person=None),
     Case("no groups", "SELECT COUNT(*), SUM(amount), AVG(written) FROM t"),
     Case("given limits", _by_city("COUNT(*), COUNT(DISTINCT customer), AVG(amount)"), _LIMITED),
     Case("given total", _by_city("SUM(amount)"), {**_LISTED, "max_total": {"amount": 300}}),
@@ -54,6 +62,7 @@ CASES = (
     Case("tuning to tiny and huge values", "SELECT SUM(tiny), SUM(huge) FROM t"),
     Case("tuning to offset values", _by_city('AVG("offset")'), _LISTED),
     Case("tuning to zeros", "SELECT COUNT(*), SUM(zero) FROM t"),
+    Case("tuning on a sample", _by_city("AVG(amount)"), {**_LISTED, "epsilon": 200}, phantoms=10**6),
     Case("selected groups", _by_city("COUNT(DISTINCT customer), SUM(amount)")),
     Case("selected groups, one row each", _by_city("COUNT(*)"), person=None),
     Case("selected by date and number", "SELECT YEAR(day), SIGN(balance), COUNT(*) FROM t GROUP BY 1, 2"),

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from hushstat.audit.cases import Case
 from hushstat.audit.spending import spending_faults
-from hushstat.audit.tables import Table, joined, strangers
+from hushstat.audit.tables import Table, joined
 from hushstat.audit.verdict import Verdict
 from hushstat.audit.watching import Diverged, Event, Noising, Run, Selecting, watched_run
 from hushstat.publish.result import to_bytes
@@ -22,21 +22,19 @@ Place = Callable[[Table], object]
 _CROWD = "a crowd of strangers"
 
 
-def replay(case: Case, table: Table, newcomers: Mapping[str, Table], place: Place = dict) -> Verdict:
+def replay(
+    case: Case, table: Table, newcomers: Mapping[str, Table], crowd: Table | None = None, place: Place = dict
+) -> Verdict:
     """`place` stores a table where an engine can read it, and gives its source. It stops at a fault."""
-
-    def run(rows: Table, earlier: Run | None = None) -> Run:
-        return watched_run(case.job(place(rows)), concentrated=case.concentrated, earlier=earlier)
-
-    recorded = run(table)
+    recorded = watched_run(case, place(table))
     faults, trials, most = spending_faults(recorded), 0, 0.0
     added = {name: _first_row(rows) if case.person is None else rows for name, rows in newcomers.items()}
-    for name, rows in {**added, _CROWD: strangers()}.items():
+    for name, rows in (added | ({_CROWD: crowd} if crowd else {})).items():
         if faults:
             break
         trials += 1
         try:
-            replayed = run(joined(rows, table), recorded)
+            replayed = watched_run(case, place(joined(rows, table)), recorded)
         except Diverged as difference:
             found = [f"the steps differ: {difference}"]
         except Exception as error:  # any failure that one person causes gives them away

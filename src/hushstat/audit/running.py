@@ -8,7 +8,7 @@ from itertools import islice
 from hushstat.audit.blackbox import CROWD_GAMES, RELEASE_GAMES, CrowdGame, ReleaseGame
 from hushstat.audit.cases import CASES, Case
 from hushstat.audit.replay import replay
-from hushstat.audit.tables import newcomers, population, random_newcomers
+from hushstat.audit.tables import newcomers, population, random_newcomers, strangers
 from hushstat.audit.verdict import Verdict
 
 QUICK_SAMPLES, LONG_SAMPLES = 10_000, 1_000_000
@@ -34,13 +34,17 @@ def checks(*, long: bool = False, samples: int | None = None) -> list[Check]:
 
 
 def _quickly(case: Case) -> Verdict:
-    return replay(case, population(ENOUGH_TO_TUNE), dict(islice(newcomers().items(), _QUICK_NEWCOMERS)))
+    return replay(
+        case, population(ENOUGH_TO_TUNE), dict(islice(newcomers().items(), _QUICK_NEWCOMERS)), strangers()
+    )
 
 
 def _at_length(case: Case) -> Verdict:
     """Small tables take the paths that self-tuning keeps for too few people."""
     verdicts = {
-        people: replay(case, population(people), newcomers() | random_newcomers(_RANDOM_NEWCOMERS, people))
+        people: replay(
+            case, population(people), newcomers() | random_newcomers(_RANDOM_NEWCOMERS, people), strangers()
+        )
         for people in _LONG_POPULATIONS
     }
     faults = (f"among {people:,} people, {fault}" for people, v in verdicts.items() for fault in v.faults)

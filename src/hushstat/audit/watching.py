@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 
 from hushstat.api.computing import Opened, on_tables
 from hushstat.api.job import Job
+from hushstat.audit.cases import Case
 from hushstat.budget.cost import Cost
 from hushstat.engines.opening import open_session
+from hushstat.engines.rows import columns_used
 from hushstat.engines.session import Session
 from hushstat.publish.result import Result
 from hushstat.publish.spender import Integers, Spender, Step
@@ -69,11 +71,11 @@ class Watcher(Spender):
     """Records the real noise or, given an `earlier` run, hands out that run's noisy figures instead."""
 
     def __init__(
-        self, cost: Cost, session: WatchedSession, earlier: Sequence[Event] | None, *, concentrated: bool
+        self, case: Case, cost: Cost, session: WatchedSession, earlier: Sequence[Event] | None
     ) -> None:
-        super().__init__(cost, concentrated=concentrated)
+        super().__init__(cost, concentrated=case.concentrated)
         self.events: list[Event] = []
-        self._session, self._earlier = session, earlier
+        self._phantoms, self._session, self._earlier = case.phantoms, session, earlier
 
     def noisy(self, step: Step, totals: Integers) -> Integers:
         if self._earlier is None:
@@ -84,7 +86,7 @@ class Watcher(Spender):
                 raise Diverged(f"{step.purpose} has another shape")
             noisy = before.noisy
         self.events.append(Noising(step, totals.copy(), noisy.copy()))
-        return noisy.copy()
+        return noisy + (self._phantoms if step.sensitivity == noisy.size == 1 else 0)
 
     def passing(self, step: Step, weights: Integers, threshold: int) -> tuple[Integers, Integers]:
         keys = list(zip(*(column.tolist() for column in self._session.key_columns), strict=True))
@@ -125,21 +127,23 @@ class Run:
         return [e for e in self.events if isinstance(e, Selecting) or id(e.step) not in inner]
 
 
-def watched_run(job: Job, *, concentrated: bool = False, earlier: Run | None = None) -> Run:
-    cost = job.cost(concentrated=concentrated)
+def watched_run(case: Case, table: object, earlier: Run | None = None) -> Run:
+    job = case.job(table)
+    cost = job.cost(concentrated=case.concentrated)
     with _heard() as heard, _opened_unchecked(job) as source:
         session = WatchedSession(source.session, shuffled=earlier is not None)
-        watcher = Watcher(cost, session, earlier.steps if earlier else None, concentrated=concentrated)
+        watcher = Watcher(case, cost, session, earlier.steps if earlier else None)
         result = replace(source, session=cast(Session, session)).compute(watcher)
-    return Run(cost, concentrated, watcher.events, result, heard)
+    return Run(cost, case.concentrated, watcher.events, result, heard)
 
 
 @contextmanager
 def _opened_unchecked(job: Job) -> Iterator[Opened]:
     """As for an analyst, who is not told of values that cannot be read."""
     sources = [source.data for source in job.sources.values()]
+    wanted = columns_used(job.query)
     with open_session(sources, job.options.engine, private=()) as session:
-        tables = {name: session.open(s.data, s.options) for name, s in job.sources.items()}
+        tables = {name: session.open(s.data, s.options, wanted[name]) for name, s in job.sources.items()}
         yield on_tables(job, session, tables, check=False)
 
 
