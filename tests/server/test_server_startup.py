@@ -1,0 +1,159 @@
+import shutil
+import socket
+import ssl
+import stat
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+
+import hushstat as hs
+from hushstat.budget.ledger import Ledger
+from hushstat.server.app import open_service
+from hushstat.server.config import load_config
+from hushstat.server.state import owner_token_path
+from tests.engines.conftest import need
+from tests.engines.servers import PASSWORD, postgres_programs, postgres_url, running_postgres
+from tests.server.serving import NOISE, PURCHASES, as_command, make_budget, make_token, write_config
+
+FIXTURES = Path(__file__).with_name("fixtures")
+TABLE = '[tables.t]\nsource = "t.csv"\n'
+PEOPLE = TABLE + 'person = "id"\n'
+
+
+def command(*arguments):
+    return subprocess.run(
+        [sys.executable, "-m", "hushstat", *map(str, arguments)], capture_output=True, text=True
+    )
+
+
+@pytest.mark.parametrize(
+    ("sections", "words"),
+    [
+        ("", "nothing to serve"),
+        ("[tables", "not a TOML file"),
+        (TABLE, "say who is protected"),
+        (PEOPLE + "public = true", "say who is protected"),
+        (PEOPLE + 'hiden = ["x"]', "tables.t.hiden: there is no such field"),
+        (PEOPLE + 'hidden = ["nope"]', "no column 'nope'"),
+        (PEOPLE + 'hidden = ["ID"]', "cannot be declared or be the person"),
+        (PEOPLE + "version = 2024.10", "version: input should be a valid string"),
+        (PEOPLE + 'budget = "nope"', "no budget 'nope'"),
+        (PEOPLE + "one_row_per_person = true", "several rows"),
+        (TABLE + 'person = "gap"', "missing ids"),
+        (PEOPLE + 'types = {id = "integer"}', "could merge people"),
+        (PEOPLE + 'types = {x = "money"}', "should be 'text', 'integer'"),
+        (PEOPLE + 'types = {x = "integer"}', "'1.5', which is not a whole number"),
+        (PEOPLE + 'types = {x = "boolean"}', "not true or false"),
+        (PEOPLE + 'types = {day = "date"}', "the setting date_format %d/%m/%Y"),
+        (PEOPLE + "bounds = {day = [0, 1]}", "not a number"),
+        (PEOPLE + "bounds = {x = [1, 0]}", "from low to high"),
+        (PEOPLE + "groups = {x = []}", "needs 1 to 100,000"),
+        (PEOPLE + "groups = {x = 3}", "list of values"),
+        (PEOPLE + 'groups = {x = "t.csv"}', "cannot come from the private table"),
+        (PEOPLE + '[tables.u]\nsource = "t.csv"\npublic = true', "another budget or as public"),
+        (PEOPLE.replace("t.csv", "gone.csv"), "no file at"),
+        (NOISE.replace("noise.json", "t.csv"), "not a campaign"),
+        (NOISE + NOISE.replace("s.noise", "s.twin"), "same terms"),
+        (NOISE.replace("s.noise", 's."a/b"'), "1 to 64 letters"),
+    ],
+)
+def test_a_faulty_configuration_is_refused_and_leaves_no_copy(folder, ledger_path, sections, words):
+    (folder / "t.csv").write_text("id,x,day,gap\n1,1.5,01/02/2024,\n1,1,,a\n")
+    with pytest.raises(hs.InputError) as refusal, open_service(load_config(write_config(folder, sections))):
+        pass
+    assert words in str(refusal.value)
+    assert not list(ledger_path.parent.glob("served/*"))
+
+
+def test_declared_types_read_a_file_as_it_was_saved(serve, folder):
+    rows = "".join(f"{i};1.234,5;{i % 2};ja;yes;02/01/2024\r\n" for i in range(300))
+    (folder / "t.csv").write_bytes(f"id;Größe;n;word;flag;day\r\n{rows}x;n/a;-;;NA;\r\n".encode("cp1252"))
+    types = 'types = {"größe" = "number", n = "integer", flag = "boolean", day = "date"}'
+    site = serve(f'{PEOPLE}encoding = "cp1252"\ndecimal = ","\ndate_format = "%d/%m/%Y"\n{types}')
+    client = hs.connect(site.url, make_token(5, budget="default"))
+    kinds = [column["type"] for column in client.tables()[0]["columns"]]
+    assert kinds == ["text", "number", "integer", "text", "boolean", "date"]
+    release = client.sql('SELECT n, flag, day, AVG("Größe") AS m FROM t GROUP BY 1, 2, 3', 5)
+    assert [(row["n"], row["flag"], str(row["day"])) for row in release.rows()] == [
+        (n, True, "2024-01-02") for n in (0, 1)
+    ]
+    assert release.columns["m"].tolist() == pytest.approx([1234.5] * 2, rel=0.5)
+
+
+def test_a_source_keeps_the_budget_it_has_outside_the_server(serve, folder):
+    make_budget("earlier")
+    hs.protect(folder / "purchases.csv", "customer", budget="earlier").agg(hs.count()).publish()
+    with pytest.raises(hs.InputError, match="belongs to the budget 'earlier'"):
+        serve()
+
+
+def test_a_postgresql_table_is_copied_and_pinned(serve):
+    need(postgres_programs(), "PostgreSQL")
+    import psycopg
+
+    with running_postgres() as port, psycopg.connect(postgres_url(port), autocommit=True) as database:
+        database.execute(
+            "CREATE TABLE t AS SELECT i AS id, 2.5::numeric(9, 2) AS x, DATE '2024-01-02' AS day, "
+            "TIMESTAMP '2024-01-02 03:04' AS at, true AS flag, 'a' AS word FROM generate_series(1, 500) i"
+        )
+        sections = f'[tables.t]\nsource = "{postgres_url(port)}?table=t"\nperson = "id"\nbudget = "shoppers"'
+        client = hs.connect(serve(sections).url, make_token())
+        database.execute("DELETE FROM t WHERE id > 1")
+        (row,) = client.sql("SELECT day, at, flag, word, SUM(x) AS s FROM t GROUP BY 1, 2, 3, 4", 1000).rows()
+        assert (str(row["at"]), row["flag"], row["s"]) == (
+            "2024-01-02 03:04:00",
+            True,
+            pytest.approx(1250, abs=60),
+        )
+        with pytest.raises(hs.InputError, match="has changed") as refusal:
+            serve(sections)
+    assert PASSWORD not in str(refusal.value)
+
+
+def test_the_command_serves_invites_and_cleans_up(folder, ledger_path):
+    config = write_config(folder, PURCHASES + NOISE)
+    with as_command(config) as (process, url):
+        assert url.startswith("http://127.0.0.1:")
+        first = hs.connect(url, token := make_token()).sql("SELECT COUNT(*) FROM purchases").rows()
+        process.kill()
+    (left,) = ledger_path.parent.glob("served/*")
+    with as_command(config) as (process, url):
+        assert not left.exists()
+        assert hs.connect(url, token).sql("SELECT COUNT(*) FROM purchases").rows() == first
+        worker, link = command("invite", config, "noise", "--url", url).stdout.splitlines()[1].split(",")
+        assert worker == "w1" and hs.crowd.Device(link).report("a", 50)
+        for private in (*ledger_path.parent.glob("se*"), owner_token_path()):
+            assert stat.S_IMODE(private.stat().st_mode) & 0o077 == 0
+    assert process.returncode == 0 and not list(ledger_path.parent.glob("served/*"))
+    with Ledger() as ledger:
+        assert len(ledger.releases()) == 1
+
+
+def test_a_port_in_use_is_reported(folder):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = command("serve", write_config(folder, NOISE), "--port", taken.getsockname()[1])
+    assert done.returncode == 2 and "Choose another host or port" in done.stderr
+
+
+def test_it_serves_over_tls(folder):
+    need(shutil.which("openssl"), "OpenSSL")
+    making = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem"
+    naming = "-subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(f"openssl {making} {naming}".split(), cwd=folder, check=True, capture_output=True)
+    with as_command(write_config(folder, NOISE, certificate="cert.pem", private_key="key.pem")) as (_, url):
+        trusting = ssl.create_default_context(cafile=folder / "cert.pem")
+        assert httpx.get(f"{url}/v1/campaigns/noise", verify=trusting, trust_env=False).status_code == 200
+        with pytest.raises(hs.HushstatError, match="certificate verify failed"):
+            hs.connect(url, "token")
+
+
+def test_the_first_stored_formats_still_open(serve, folder, ledger_path):
+    shutil.copy(FIXTURES / "campaign.json", folder / "noise.json")
+    shutil.copy(FIXTURES / "server-format-1.db", ledger_path.with_name("server.sqlite"))
+    shutil.copy(FIXTURES / "device-key-format-1.db", folder / "device.key")
+    site = serve(NOISE)
+    hs.crowd.Device(f"{site.url}/join/noise", state=folder / "device").report("b", "yes")
+    assert [row[:2] for row in site.exported()] == [["w1", "a"], ["w1", "b"]]
