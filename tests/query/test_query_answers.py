@@ -56,6 +56,7 @@ QUERIES = [
     "SELECT age > 40, AVG(amount) FROM sales s LEFT JOIN members m ON m.id = s.id GROUP BY 1 ORDER BY 1",
     "SELECT SUM(a.amount * b.units) FROM sales a JOIN sales b ON a.id = b.id AND a.day < b.day",
     f"SELECT city, AVG(total), COUNT(*), SUM(visits), SUM(total) FROM {TOTALS} GROUP BY city ORDER BY city",
+    f"SELECT city, AVG(COALESCE(total, 0)), SUM(visits), SUM(total) FROM {TOTALS} GROUP BY 1 ORDER BY 1",
     f"SELECT AVG(total), COUNT(*) FROM {TOTALS}",
     f"SELECT city, AVG(total) FROM {TOTALS} t WHERE visits > 1 GROUP BY 1 ORDER BY 1",
     f"WITH t AS {TOTALS}, u(who, best) AS (SELECT id, MAX(total) FROM t GROUP BY 1) SELECT AVG(best) FROM u",
@@ -129,7 +130,7 @@ def exact_figure(statistic, people, values):
     if statistic.kind == "quantile":
         return np.quantile(numbers, statistic.quantile)
     if statistic.kind == "mean_per_person":
-        return sum(numbers) / persons
+        return sum(numbers) / len(set(people))
     return {"sum": np.sum, "mean": np.mean, "std": np.std, "variance": np.var}[statistic.kind](numbers)
 
 

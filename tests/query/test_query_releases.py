@@ -1,7 +1,8 @@
-"""SQL, and joins and expressions in Python, through to a release. At a huge epsilon it is the plain answer."""
+"""SQL, and joins and expressions in Python, through to a release at a huge epsilon."""
 
 import csv
 import io
+from functools import cache
 
 import duckdb
 import pyarrow.csv
@@ -18,10 +19,21 @@ EPSILON = 10**5
 col = hs.col
 
 
+@cache
+def crowded():
+    """Eight people in the place of each, so that every group is selected."""
+    tables = dict(shop())
+    for name in ("sales", "members"):
+        table, ids = tables[name], tables[name]["id"].to_numpy()
+        copies = (table.set_column(0, "id", [ids + 100 * i]) for i in range(8))
+        tables[name] = pyarrow.concat_tables(copies)
+    return tables
+
+
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch, ledger_path):
     monkeypatch.chdir(tmp_path)
-    for name, table in shop().items():
+    for name, table in crowded().items():
         pyarrow.csv.write_csv(table, f"{name}.csv")
     command("budget", "create", "big", "--epsilon=1e6", "--delta=1e-3")
 
@@ -49,27 +61,33 @@ def by_sql(text, **choices):
 
 def assert_plain_answer(release, text):
     with duckdb.connect() as connection:
-        for name, table in shop().items():
+        for name, table in crowded().items():
             connection.register(name, table)
         expected = connection.execute(text).fetchall()
     shown = [name for name in release.columns if not name.endswith(("_low", "_high", "too_noisy"))]
     found = [[row[name] for name in shown] for row in release.rows()]
     # A key in a text file is text, and a listed group comes back even if it is empty.
     found = [[float(v) if str(v).isdigit() else v for v in row] for row in found[: len(expected)]]
-    assert found == [pytest.approx(list(row), rel=0.03) for row in expected]
+    assert found == [
+        [pytest.approx(v, rel=0.03) if type(v) in (int, float) else v for v in row] for row in expected
+    ]
 
 
 @pytest.mark.parametrize("text", QUERIES)
 def test_sql_gives_the_plain_answer(text):
+    if "a.day < b.day" in text:  # two columns of text are compared as numbers
+        with pytest.raises(hs.InputError, match=r"write DATE\(column\)"):
+            by_sql(text)
+        text = text.replace("a.day", "DATE(a.day)")
     assert_plain_answer(by_sql(text), text)
 
 
 IN_PYTHON = {
-    "SELECT YEAR(day), SUM(amount * units), COUNT(city) FROM sales WHERE units > 1 GROUP BY 1 ORDER BY 1": (
+    "SELECT MONTH(day), SUM(amount * units), COUNT(city) FROM sales WHERE units > 1 GROUP BY 1 ORDER BY 1": (
         lambda sales, members, cities: (
             sales.where(col("units") > 1)
             .with_columns(paid=col("amount") * col("units"))
-            .group_by(col("day").year())
+            .group_by(col("day").month())
             .agg(hs.sum("paid"), hs.count("city"))
         )
     ),
@@ -99,7 +117,7 @@ def test_python_asks_what_sql_asks(text):
 def test_flags_python_and_sql_are_one_entry_in_the_ledger():
     options = ["--person=id", "--budget=big", f"--epsilon={EPSILON}"]
     asked = ["--by=city", "--where=units > 1", "--people", "--mean-per-person=amount"]
-    totals = "SELECT city, SUM(amount) AS total FROM sales WHERE 1 < units GROUP BY id, city"
+    totals = "SELECT city, COALESCE(SUM(amount), 0) AS total FROM sales WHERE 1 < units GROUP BY id, city"
     text = f"WITH totals AS ({totals}) SELECT city, COUNT(*), AVG(total) FROM totals GROUP BY city"
     by_flags = command("publish", "sales.csv", *asked, *options)
     assert command("sql", text, "--table=sales=sales.csv", *options)[1:] == by_flags[1:]

@@ -99,7 +99,8 @@ def test_joins_and_subqueries_built_in_python_are_those_of_sql():
 
 def test_the_average_of_each_persons_total_is_mean_per_person():
     text = (
-        "SELECT c, AVG(t), COUNT(*) FROM (SELECT city c, SUM(amount) t FROM sales GROUP BY c, id) GROUP BY c"
+        "SELECT c, AVG(t), COUNT(*) FROM (SELECT city c, COALESCE(SUM(amount), 0) t FROM sales "
+        "GROUP BY c, id) GROUP BY c"
     )
     statistics = (Statistic("mean_per_person", as_expression("amount")), Statistic("people"))
     direct = Query(TABLES["sales"], (as_expression("city"),), statistics)

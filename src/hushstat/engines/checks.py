@@ -113,6 +113,8 @@ def number_faults(table: OpenTable, name: str, dialect: str) -> Iterator[Fault]:
             return f"holds {value!r}, which seems to have a decimal comma. If so, give --decimal ','."
         if decimal == "," and re.fullmatch(r"[-+]?[0-9,\s']*\.[0-9]+", value):
             return f"holds {value!r}, which has a decimal point. Correct it or leave out --decimal ','."
+        if re.match(r"[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]", value):
+            return f"holds {value!r} where a number is needed. If it is a date, write DATE(column) there."
         return f"holds {value!r}, which is not a number. Correct it or leave the cell empty."
 
     def explain_doubt(value: str) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from hushstat.query.canonical import spelled
-from hushstat.query.expressions import Call, Column, Expression, Literal, call, replace_columns
+from hushstat.query.expressions import Call, Expression, Literal, call, replace_columns
 from hushstat.query.model import Query, Statistic
 from hushstat.query.names import Columns, Names
 from hushstat.query.relations import Subquery
@@ -12,7 +12,8 @@ from hushstat.query.relations import Subquery
 def without_person_totals(query: Query, columns: Columns | None = None) -> Query:
     """The same question asked of the rows themselves, or else `query` unchanged.
 
-    AVG(total) over SELECT city, SUM(x) AS total ... GROUP BY person, city is mean_per_person(x) by city.
+    AVG(COALESCE(total, 0)) over SELECT city, SUM(x) AS total ... GROUP BY person, city is mean_per_person(x)
+    by city. Without COALESCE it is not: AVG leaves out people who have no x at all.
     Keys and statistics keep their positions. Bounds given for `total` would no longer apply.
     """
     subquery = query.relation
@@ -32,15 +33,27 @@ def without_person_totals(query: Query, columns: Columns | None = None) -> Query
     def direct(asked: Statistic) -> Statistic | None:
         if asked.value is None:
             return Statistic("people")
-        total = inlined(asked.value) if isinstance(asked.value, Column) else None
+        written = inlined(asked.value)
+        total = _unfilled(written)
         if total == call("count", Literal(1)) and asked.kind == "sum":
             return Statistic("count")
-        if isinstance(total, Call) and total.function == "sum" and asked.kind in ("sum", "mean"):
-            return Statistic("sum" if asked.kind == "sum" else "mean_per_person", total.arguments[0])
-        return None
+        if not isinstance(total, Call) or total.function != "sum":
+            return None
+        value = _unfilled(total.arguments[0])
+        if asked.kind == "mean" and written != call("sum", value):
+            return Statistic("mean_per_person", value)
+        return Statistic("sum", value) if asked.kind == "sum" else None
 
     keys = tuple(map(inlined, query.keys))
     statistics = tuple(filter(None, map(direct, query.statistics)))
     if len(statistics) < len(query.statistics) or identities(keys) != identities(subquery.group_by):
         return query
     return replace(query, relation=subquery.source, keys=keys, statistics=statistics)
+
+
+def _unfilled(expression: Expression) -> Expression:
+    """x, where it is written COALESCE(x, 0)."""
+    match expression:
+        case Call("coalesce", (value, Literal(0))):
+            return value
+    return expression
