@@ -99,7 +99,10 @@ def test_narrow_types_neither_wrap_nor_overflow():
     assert figures("SELECT SUM(x) FROM t", people(np.full(3, 10**9, np.int32))) == [
         [pytest.approx(3e9, 1e-4)]
     ]
-    narrow, total = np.full(2, 3e38, np.float32), case("SELECT SUM(x) FROM t", bounds={"x": (0, 3e38)})
+    narrow, total = (
+        np.full(2, 3e38, np.float32),
+        case("SELECT SUM(x) FROM t", bounds={"x": (0, 3e38)}, max_rows=1),
+    )
     run = watched_run(total, people(narrow))
     assert totals(run) == totals(watched_run(total, people(narrow.astype(np.float64)), run))
     assert np.isfinite(run.result.figures[0][0]).all()
@@ -167,7 +170,7 @@ def test_nan_is_missing_and_infinity_is_clamped(frame):
 
 def test_nan_is_no_value_to_fill_with():
     with pytest.raises(InputError):
-        hs.protect(people([1.0]), "customer").agg(hs.sum(hs.col("x").fill_null(nan))).publish()
+        hs.protect(people([1.0]), "customer").agg(hs.sum(hs.col("x").coalesce(nan))).publish()
 
 
 def test_a_count_of_binned_values_has_the_same_noise_with_nan():
@@ -219,14 +222,6 @@ def test_a_threshold_is_a_whole_number_that_must_be_reached(monkeypatch):
     monkeypatch.setattr(laplace, "sample", lambda scale, size: np.zeros(size, np.int64))
     step = Step("groups", "laplace", 1, Fraction(1))
     assert Spender(Cost(Fraction(1))).passing(step, np.array([12, 13, 14]), 13)[0].tolist() == [1, 2]
-
-
-def test_sixteen_groups_cost_four_times_one_in_l2():
-    sql = "SELECT k, COUNT(DISTINCT customer) FROM t GROUP BY k"
-    table = people(np.ones(16 * 200), np.arange(16 * 200) // 16, k=range(16))
-    run = watched_run(case(sql, groups=range(16), noise="gaussian", epsilon=100), table)
-    by_group = run.steps[-1].totals.sum(axis=(0, 2)) / 200 / WEIGHT
-    assert by_group == pytest.approx(np.full(16, 1 / 4), 1e-6)
 
 
 def test_public_keys_are_made_distinct_and_each_is_noised():

@@ -5,6 +5,7 @@ A fifth of the samples choose the set that seems to break this most. The rest, w
 choice, bound both chances by Clopper and Pearson's exact intervals.
 """
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.special import betaincinv
 
 FALSE_ALARM = 1e-8  # for each bound
-_BINS = 256
+_BINS = (3, 6, 12, 24, 100)
 
 Floats = NDArray[np.float64]
 
@@ -21,22 +22,23 @@ def epsilon_at_least(first: Floats, second: Floats, delta: float = 0) -> float:
     """From equally many independent outputs for each of two neighbouring inputs. NaN is an output too."""
     choosing = len(first) // 5
     seen = np.sort(np.concatenate([first[:choosing], second[:choosing]]))
-    edges = np.unique(seen)
-    if len(edges) > _BINS:
-        edges = np.unique(seen[np.linspace(0, len(seen) - 1, _BINS).astype(int)])
-
-    def counts(outputs: Floats) -> NDArray[np.intp]:
-        return np.bincount(np.searchsorted(edges, outputs), minlength=len(edges) + 1)
-
     choices = []
-    for likelier, rarer in ((first, second), (second, first)):
-        more, fewer = counts(likelier[:choosing]), counts(rarer[:choosing])
+    for bins, (likelier, rarer) in product(_BINS, [(first, second), (second, first)]):
+        edges = np.unique(seen)
+        if len(edges) > bins:
+            edges = np.unique(seen[np.arange(1, bins) * len(seen) // bins])
+        more, fewer = _counts(likelier[:choosing], edges), _counts(rarer[:choosing], edges)
         order = np.argsort((fewer + 1) / (more + 1), kind="stable")
-        bounds = _bound(more[order].cumsum(), fewer[order].cumsum(), choosing, delta, 1e-4)
-        choices.append((bounds.max(), order[: bounds.argmax() + 1], likelier, rarer))
-    _, chosen, likelier, rarer = max(choices, key=lambda choice: choice[0])
-    hits = (counts(outputs[choosing:])[chosen].sum() for outputs in (likelier, rarer))
-    return max(float(_bound(next(hits), next(hits), len(first) - choosing, delta, FALSE_ALARM)), 0)
+        # Finer bins offer more sets, so one of them is likelier to look good by luck.
+        bounds = _bound(more[order].cumsum(), fewer[order].cumsum(), choosing, delta, 0.01 / 2 ** len(edges))
+        choices.append((bounds.max(), edges, order[: bounds.argmax() + 1], likelier, rarer))
+    _, edges, chosen, likelier, rarer = max(choices, key=lambda choice: choice[0])
+    more, fewer = (_counts(outputs[choosing:], edges)[chosen].sum() for outputs in (likelier, rarer))
+    return max(float(_bound(more, fewer, len(first) - choosing, delta, FALSE_ALARM)), 0)
+
+
+def _counts(outputs: Floats, edges: Floats) -> Any:
+    return np.bincount(np.searchsorted(edges, outputs), minlength=len(edges) + 1)
 
 
 def _bound(more: Any, fewer: Any, trials: int, delta: float, false_alarm: float) -> Any:
