@@ -23,8 +23,8 @@ def test_sizes_and_malformed_bodies(serve):
     whole = json.dumps({"sql": COUNT.ljust(20_000)}).encode().ljust(MAX_BODY_BYTES)
     assert send(whole + b" ").status_code == send(iter([whole, b" "])).status_code == 413
     assert "at most 20000 characters" in site.ask(token, COUNT.ljust(20_001)).json()["error"]
-    many = "SELECT HOUR(day), DAY(day), MONTH(day), QUARTER(day), amount > 1, COUNT(*) FROM purchases"
-    many += " GROUP BY 1, 2, 3, 4, 5"
+    keys = "HOUR(day), MONTH(day), HOUR(city), MONTH(city)"  # 25 x 13 x 25 x 13, with the missing ones
+    many = f"SELECT {keys}, COUNT(*) FROM purchases GROUP BY {keys}"
     assert "100,000 groups" in site.ask(token, many).json()["error"]
     for content in (
         b"",

@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pytest
 from scipy.stats import chisquare
+from starlette.requests import Request
 from starlette.responses import Response
 
 import hushstat as hs
@@ -71,11 +72,14 @@ def test_a_participant_sends_no_raw_value_and_the_same_report_after_a_reload(ser
     campaign, down = write_campaign(folder, max_reports=2), [True]
 
     def failing_at_first(app):
-        return lambda scope, *rest: (
-            Response(status_code=503)
-            if down[0] and "/noise/reports" in scope["path"] and scope["method"] == "POST"
-            else app
-        )(scope, *rest)
+        async def failing(scope, receive, send):
+            if down[0] and scope["path"] == "/v1/campaigns/noise/reports":
+                await Request(scope, receive).body()
+                await Response(status_code=503)(scope, receive, send)
+            else:
+                await app(scope, receive, send)
+
+        return failing
 
     def posted():
         return [h["body"].decode() for h in site.requests if h["path"] == "/v1/campaigns/noise/reports"]
@@ -133,6 +137,19 @@ def test_a_participant_is_held_to_the_browsers_cap_and_to_one_report_a_task(serv
     browser.press("Sign in")
     browser.press("Show truths")
     assert f"photo 2 {MARKUP}" in browser.see("#campaigns table").text  # false alarm: e^-20
+
+
+def test_the_first_format_of_a_browsers_memory_still_opens(serve, folder, browser):
+    campaign, site = write_campaign(folder), serve(NOISE + 'enrolment = "open"')
+    site.http.post("/v1/campaigns/noise/enrol", json={"key": "a" * 64})
+    entry = {"task": "a", "report": campaign.reports[7], "micro": 3_000_000, "state": "approved"}
+    record = {"format": 1, "campaigns": {campaign.id: {"key": "a" * 64, "entries": [entry]}}}
+    browser.get(site.url)
+    storing = "return import('/static/memory.js').then(m => m.remember(r => Object.assign(r, arguments[0])))"
+    browser.execute_script(storing, record)
+    browser.get(f"{site.url}/join/noise")
+    browser.see(".delivered")
+    assert site.exported() == [["w1", "a", campaign.reports[7]]] and browser.see("#spent", "epsilon 3")
 
 
 def test_the_page_refuses_a_channel_that_is_not_private(serve, folder, browser):

@@ -33,6 +33,7 @@ def run(config: Config) -> None:
             log_config=None,
             access_log=False,
             server_header=False,
+            http="h11",  # it limits the size of headers
             ws="none",
             ssl_certfile=settings.certificate,
             ssl_keyfile=settings.private_key,

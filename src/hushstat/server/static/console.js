@@ -22,6 +22,7 @@ async function refresh() {
     meter(`You (${allowance.name})`, allowance),
     meter(`Everyone (${allowance.budget.name})`, allowance.budget),
   );
+  byId("room").textContent = `${shown(Math.min(allowance.epsilon_left, allowance.budget.epsilon_left))} left`;
   const entries = history.map(({ request, asked, replayed, epsilon }) => {
     const onclick = () => {
       fill(request);

@@ -81,7 +81,7 @@ function show(record) {
     choose("task", open.map((task) => new Option(task, task, false, task === chosen)));
   }
   const finished = about.closed || entries.length >= campaign.maxReports || open?.length === 0;
-  byId("reading").hidden = finished;
+  byId("reading").hidden = finished || entries.some((entry) => entry.state === "drawn");
   byId("finished").hidden = !finished;
   byId("finished").textContent = about.closed ? "This campaign has closed." : "There is nothing more to answer.";
   byId("spent").textContent = `This browser has spent epsilon ${spentBy(record) / MICRO}`;

@@ -73,19 +73,28 @@ export function shown(value) {
   if (typeof value !== "number" || Number.isInteger(value)) return String(value ?? "");
   const size = Math.abs(value);
   if (size < 1e-4) return Number(value.toPrecision(3)).toExponential();
-  return size < 100 ? String(Number(value.toPrecision(4))) : value.toFixed(2);
+  return size < 100 ? String(Number(value.toPrecision(4))) : String(Number(value.toFixed(2)));
 }
 
 export const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+
+/** One number of decimals for a whole column, so that its digits line up. */
+function writer(values) {
+  const numbers = values.filter((value) => typeof value === "number" && value !== 0);
+  if (numbers.some((value) => Math.abs(value) < 1e-4)) return shown;
+  const decimals = Math.max(0, ...numbers.map((value) => shown(value).split(".")[1]?.length ?? 0));
+  return (value) => (typeof value === "number" ? value.toFixed(decimals) : shown(value));
+}
 
 export function table(rows, names = Object.keys(rows[0] ?? {})) {
   const first = rows.slice(0, MOST_ROWS);
   const styles = names.map((name) => ({
     className: first.some((row) => typeof row[name] === "number") ? "number" : "",
   }));
-  const line = (tag, text) => element("tr", {}, ...names.map((name, i) => element(tag, styles[i], text(name))));
+  const writers = names.map((name) => writer(first.map((row) => row[name])));
+  const line = (tag, text) => element("tr", {}, ...names.map((name, i) => element(tag, styles[i], text(name, i))));
   const head = element("thead", {}, line("th", (name) => name));
-  const body = element("tbody", {}, ...first.map((row) => line("td", (name) => shown(row[name]))));
+  const body = element("tbody", {}, ...first.map((row) => line("td", (name, i) => writers[i](row[name]))));
   return element(
     "div",
     {},
