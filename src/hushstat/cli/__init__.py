@@ -34,7 +34,7 @@ def _root() -> None:
 
 
 def run() -> None:
-    """As a process of its own. Collecting garbage amid imports and at exit would add a fifth to a small job."""
+    """As a process of its own. Collecting garbage amid imports and at exit would slow a small job."""
     gc.set_threshold(500_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on the engine's cores
     try:

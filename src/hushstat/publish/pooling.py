@@ -19,7 +19,7 @@ _LEVELS = (0.01, 0.06, 0.2, 0.6, 2.5)
 _TILTS = (0.02, 0.15, 0.5, 1.5)
 _GROUPS_TO_LEARN_FROM = 1500
 _ENTRIES_AT_ONCE = 1 << 17
-_WORK = 3e7  # entries times components, beyond which only the likeliest components are kept
+_WORK = 8e6  # entries times components, beyond which only the likeliest components are kept
 
 
 @dataclass(frozen=True)

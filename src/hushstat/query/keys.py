@@ -27,6 +27,8 @@ def _text(value: Any) -> str:
 
 
 def _integer(value: Any) -> int:
+    if isinstance(value, str) and value.isdecimal() and len(value) < 40:
+        return int(value)
     exact = Decimal(value)
     if exact.adjusted() > 40 or exact != int(exact):
         raise ValueError
@@ -74,7 +76,9 @@ def as_kind(value: Any, kind: Kind) -> Value:
 def canonical_keys(values: Iterable[Any], kind: Kind) -> list[Value]:
     """Keys fetched from an engine, or read from a file of public groups, as keys of this kind."""
     final = _FORMS[kind][0]
-    plain: Iterable[Any] = values.tolist() if hasattr(values, "tolist") else values
+    plain: list[Any] = values.tolist() if hasattr(values, "tolist") else list(values)
+    if final is not str and set(map(type, plain)) == {str}:  # keys repeat, and parsing is slow
+        return list(map({text: as_kind(text, kind) for text in dict.fromkeys(plain)}.__getitem__, plain))
     return [cast(Value, value) if type(value) is final else as_kind(value, kind) for value in plain]
 
 
