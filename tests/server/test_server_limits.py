@@ -38,6 +38,8 @@ def test_sizes_and_malformed_bodies(serve):
         b'{"sql": "%s", "epsilon": 1%s}' % (COUNT.encode(), b"0" * 400),
         b'{"sql": "%s", "max_rows": 1%s}' % (COUNT.encode(), b"0" * 5000),
         b'{"sql": "%s GROUP BY city", "groups": [["\\ud800"]]}' % COUNT.encode(),
+        # Two halves of an emoji, which an engine would take for the whole one and so count a person twice.
+        b'{"sql": "%s GROUP BY city", "groups": [["\xed\xa0\xbd\xed\xb8\x80"]]}' % COUNT.encode(),
         json.dumps({"sql": f"{COUNT} WHERE {'(' * 5000}1{')' * 5000}"}).encode(),
     ):
         reply = send(content)

@@ -103,4 +103,5 @@ async def _refuse(_: Request, error: Exception) -> Reply:
         case LedgerError():
             log.error("%s", error)
             return Refusal(503, "The server cannot use its storage. Try later, or tell the owner.").reply()
-    return Refusal(500, "The server failed. Its owner can see why in its log.").reply()
+    closing = {"Connection": "close"}  # uvicorn drops the connection after this
+    return Refusal(500, "The server failed. Its owner can see why in its log.", closing).reply()
