@@ -1,4 +1,4 @@
-"""The audit finds no fault in hushstat. All its checks together raise a false alarm under once in a million."""
+"""The audit finds no fault in hushstat. Together these raise a false alarm under once in a million runs."""
 
 import csv
 import io
