@@ -75,7 +75,10 @@ class Tuner:
         if (epsilon := self.afford()) is None:
             return None
         noisy = self.spender.laplace(purpose, magnitudes(rows, value, grid.low, grid.high), 1, epsilon)
-        clear = np.flatnonzero(noisy > float(14 / epsilon))
+        # An empty magnitude passes for a full one in one look of 5,000 at 14 scales, and of 5 million at 21.
+        clear = np.flatnonzero(
+            (noisy > float(21 / epsilon)) | (noisy >= max(noisy.max(), float(14 / epsilon)))
+        )
         sized = clear[clear < len(MAGNITUDES)]
         if sized.size == 0:
             return 0.0 if clear.size else None
