@@ -115,6 +115,15 @@ def default(data, repeats):
     row("target", 3.0, 2.0, "", 1 / 1.05)
 
 
+def coverage(data, repeats):
+    """How often the 95% intervals hold the truth, with a fresh generated crowd in every repeat."""
+    row("epsilon", *map(str, EPSILONS))
+    cases = [generated(seed=seed) for seed in range(repeats)]
+    runs = ([c.coverage(c.run(["bayes"], e, 1)["bayes"]) for c in cases] for e in EPSILONS)
+    row("coverage", *map(np.mean, runs))
+    row("target", 0.9)
+
+
 def whole(data, repeats):
     """Epsilon 4 for the whole worker: 5,000 workers, 200 tasks, 20 readings each."""
     case = generated(5_000, 200, 20)
@@ -209,11 +218,11 @@ def labels(data, repeats):
 
 
 def main():
-    parts = {part.__name__: part for part in (default, whole, published, clear, labels)}
+    parts = {part.__name__: part for part in (default, coverage, whole, published, clear, labels)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--data", type=Path, metavar="FOLDER")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=20)
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()}")

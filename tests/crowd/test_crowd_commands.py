@@ -53,6 +53,24 @@ def test_from_readings_to_truths(crowd, suffix):
     assert {row["worker"] for row in workers} == {row[0] for row in ROWS}
 
 
+def test_the_example_readings_lead_to_their_truths(crowd):
+    crowd("example noise.csv --truth levels.csv")
+    printed = crowd("simulate noise.csv --truth levels.csv --range=30:110 --epsilon 4 --method bayes")
+    (errors,) = csv.DictReader(io.StringIO(printed.out))
+    assert float(errors["bayes"]) < 1 < 5 < float(errors["constant"])
+
+
+def test_simulate_never_shows_less_epsilon_than_a_worker_would_pay(crowd):
+    printed = crowd("simulate --epsilon-per-report 4 --max-reports 4556 --workers 5 --tasks 5 --method mean")
+    assert printed.out.splitlines()[1].startswith("5,18224.0,")
+
+
+def test_clear_values_that_nobody_repeats_get_a_note(crowd):
+    Path("a.csv").write_text(as_csv([("a", "pier", 1), ("b", "quay", 2)]))
+    assert "errors cannot be judged" in crowd("infer a.csv").err
+    assert "errors cannot be judged" not in crowd("infer readings.csv").err
+
+
 def test_a_rerun_repeats_the_reports_and_a_changed_reading_is_refused(crowd):
     first, second = (crowd("randomize c.json readings.csv") for _ in range(2))
     assert first.out == second.out
@@ -151,6 +169,9 @@ def test_simulate_draws_a_curve_for_each_method(crowd):
         ("randomize absent.json readings.csv", "Cannot read"),
         ("randomize c.json readings.csv --max-epsilon nan", "psilon"),
         ("infer readings.csv --out a.csv --workers a.csv", "different files"),
+        ("infer readings.csv --dropped d.csv", "--method nature"),
+        ("example readings.csv", "exists already"),
+        ("example a.csv --truth a.csv", "different files"),
         ("infer readings.csv --report page.txt", ".html"),
         ("simulate readings.csv", "--truth"),
         ("simulate --workers 9999999", "at most"),

@@ -152,6 +152,17 @@ def test_without_privacy_bayes_beats_the_baselines_and_its_intervals_cover():
     )
 
 
+def test_without_privacy_two_who_disagree_are_settled_by_their_records():
+    # All are nearly exact, but worker 0 is also far off on a tenth of the tasks. Only 0 and 1 see the last.
+    generator = np.random.default_rng(0)
+    table = np.arange(41.0) + generator.normal(size=(5, 41)) * np.c_[[0.001, 0.002, 0.002, 0.002, 0.002]]
+    table[0, ::10] += 7
+    worker, task = np.indices(table.shape).reshape(2, -1)
+    seen = (task < 40) | (worker < 2)
+    found = solve_numbers("bayes", Graph(worker[seen], task[seen], 5, 41), table.ravel()[seen])
+    assert found.tasks["truth"][40] == pytest.approx(40, abs=0.1)
+
+
 def test_dawid_skene_learns_from_a_worker_who_is_always_wrong():
     generator = np.random.default_rng(0)
     truths = generator.integers(2, size=400)

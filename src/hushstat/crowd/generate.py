@@ -1,6 +1,7 @@
 """Made-up crowds with known truths, for planning and benchmarks. Nothing is private, so seeds are fine."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -46,6 +47,16 @@ def generate(
         guesses |= generator.random(len(task)) > generator.uniform(0.5, 1, workers)[worker]
         values = np.where(guesses, generator.integers(labels, size=len(task)), truths[task])
     return Crowd(Graph(worker, task, workers, tasks), values, truths)
+
+
+def street_noise() -> tuple[dict[str, Any], dict[str, Any]]:
+    """Readings and truths as tables, in decibels: 2,000 phones that each heard five of 20 streets."""
+    crowd = generate(workers=2_000, tasks=20, readings=5)
+    streets = np.array([f"street-{task + 1:02}" for task in range(crowd.graph.tasks)], dtype=object)
+    phones = [f"phone-{worker + 1:04}" for worker in crowd.graph.worker.tolist()]
+    values, truths = ((30 + 80 * unit).round(1) for unit in (crowd.values, crowd.truths))
+    readings = {"worker": phones, "task": streets[crowd.graph.task], "value": values}
+    return readings, {"task": streets, "truth": truths}
 
 
 def _distinct_tasks(generator: np.random.Generator, workers: int, tasks: int, readings: int) -> Ints:

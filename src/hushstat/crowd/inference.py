@@ -163,6 +163,8 @@ def _result(
             "The reports tell little more than that constant. Collect more reports for each task, or raise "
             "epsilon per report; `hushstat crowd simulate` shows how far."
         )
+    if campaign is None and graph.per_task.max() == 1:
+        notes.append("No task has two reports, so errors cannot be judged. Each truth is its one report.")
     if unreported := int((graph.per_task == 0).sum()):
         notes.append(f"{unreported:,} task(s) had no report, so their truth is a guess from the other tasks.")
     return Inference(truths, workers, dropped, method, campaign, constant, informative, notes)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hushstat.budget.cost import Amount
+from hushstat.budget.cost import Amount, format_amount
 from hushstat.crowd import planning
 from hushstat.crowd.arrays import Floats, Ints
 from hushstat.crowd.campaign import MAX_REPORTS, MAX_TASKS, Campaign
@@ -135,8 +135,10 @@ def simulate(
                 crowd = _some_workers(own, size, generator)
             figures += [_trial(crowd, campaign, names, generator) for campaign in campaigns]
         for campaign, means in zip(campaigns, (figures / repeats).tolist(), strict=True):
-            spend = float(campaign.epsilon), float(campaign.epsilon_per_report), *means
-            total, per_report, *rest = (float(f"{figure:.4g}") for figure in spend)
+            total, per_report = (
+                float(format_amount(e, "up")) for e in (campaign.epsilon, campaign.epsilon_per_report)
+            )
+            rest = (float(f"{figure:.4g}") for figure in means)
             rows.append((size, total, campaign.max_reports, per_report, *rest))
     header = (
         "workers",

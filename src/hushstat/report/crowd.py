@@ -1,11 +1,12 @@
-"""The page that `crowd infer --report` writes."""
+"""The page that `crowd infer --report` writes, and the plot of `crowd simulate`."""
 
 from typing import Any
 
 import numpy as np
 
 from hushstat.crowd.result import Inference
-from hushstat.report.charts import bar_chart, error_bar_chart
+from hushstat.crowd.simulation import Simulation
+from hushstat.report.charts import Series, bar_chart, error_bar_chart, line_chart, stacked
 from hushstat.report.page import Html, Part, bullets, chart, facts, page, section, table, warning
 
 MOST_CHARTED = 30
@@ -24,6 +25,21 @@ def crowd_page(found: Inference) -> Html:
         section("Pruned reports", table(found.dropped)) if dropped else None,
         _receipt(found),
     )
+
+
+def simulation_plot(found: Simulation, *, log_y: bool) -> str:
+    charts = [
+        line_chart(
+            [Series(name, x, y, dashed=name == "constant") for name, (x, y) in curves.items()],
+            title=title,
+            x_label=x_label,
+            y_label=found.measure,
+            log_x=True,
+            log_y=log_y,
+        )
+        for title, x_label, curves in found.panels()
+    ]
+    return stacked(charts)
 
 
 def _truths_chart(truths: dict[str, Any]) -> Html:

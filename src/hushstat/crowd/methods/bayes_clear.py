@@ -7,8 +7,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from hushstat.crowd.arrays import Floats
-from hushstat.crowd.methods.model import Estimate, Graph
-from hushstat.crowd.methods.weighted import FLOOR, medians, summarise, typical_size
+from hushstat.crowd.methods.baselines import catd
+from hushstat.crowd.methods.model import Estimate, Graph, Numbers
+from hushstat.crowd.methods.weighted import FLOOR, summarise, typical_size
 
 PRIOR_REPORTS = 2  # a worker's width leans this much on those of workers about as active
 LIGHT_TAILS, HEAVY_TAILS = 30, 2  # degrees of freedom
@@ -17,11 +18,14 @@ MAX_ROUNDS = 30
 
 
 def bayes_clear(graph: Graph, values: Floats) -> Estimate:
-    start = medians(graph, values)
+    # Between a task's two middle values a heavy-tailed fit would take a side by chance: track records decide.
+    lower, upper = graph.task_medians(values)
+    start = np.clip(catd(Numbers(graph, values)).tasks["truth"], lower, upper)
     truths, variances, weights = _fit(graph, values, start, LIGHT_TAILS)
     # Gross errors stand out either from all the residuals, or from those of their own worker.
     shared = graph.per_task[graph.task] > 1
-    residuals = values - start[graph.task], (values - truths[graph.task]) / np.sqrt(variances[graph.worker])
+    middles = (lower + upper) / 2
+    residuals = values - middles[graph.task], (values - truths[graph.task]) / np.sqrt(variances[graph.worker])
     kurtosis = max(_kurtosis(each[shared]) for each in residuals)
     freedom = float(np.exp(np.interp(kurtosis, KURTOSES, np.log([LIGHT_TAILS, HEAVY_TAILS]))))
     if kurtosis > KURTOSES[0]:

@@ -5,6 +5,7 @@ Everything here is on the campaign's scale from 0 to 1.
 
 import numpy as np
 from scipy.special import ndtr
+from threadpoolctl import threadpool_limits
 
 from hushstat.crowd.arrays import Floats, Ints
 from hushstat.crowd.methods.messages import Network, propagate, quantiles
@@ -22,9 +23,13 @@ def bayes_private(graph: Graph, columns: Ints, channel: Floats) -> Estimate:
     readings = reading_chances(grid, levels)
     network = Network(graph, columns, (readings @ channel).transpose(2, 0, 1))
     reported = graph.per_task > 0
-    truths, classes, _ = propagate(
-        network, CLASS_PRIOR, lambda evidence: learn_prior(evidence if reported.all() else evidence[reported])
-    )
+    # The products are many and small. On a busy machine, threads would mostly wait for each other.
+    with threadpool_limits(1, "blas"):
+        truths, classes, _ = propagate(
+            network,
+            CLASS_PRIOR,
+            lambda evidence: learn_prior(evidence if reported.all() else evidence[reported]),
+        )
     truth, low, high = quantiles(truths, _edges(grid, 0, 1))
     class_errors = (readings * np.abs(levels - grid[:, None])).sum(axis=2) @ truths.mean(axis=0)
     error = classes @ class_errors

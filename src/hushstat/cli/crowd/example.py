@@ -1,0 +1,27 @@
+"""`hushstat crowd example`: readings to try the other commands on."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hushstat.errors import InputError
+
+
+def example(
+    file: Annotated[Path, Argument(metavar="FILE", help="A new .csv, .parquet or .json file.")],
+    truth: Annotated[Path | None, Option(metavar="FILE", help="Write the true levels too.")] = None,
+) -> None:
+    """Write made-up readings (worker, task, value): street noise from 30 to 110 dB."""
+    from hushstat.crowd.generate import street_noise
+    from hushstat.files.output import check_writable, write_table
+
+    if truth is not None and truth.resolve() == file.resolve():
+        raise InputError("The readings and --truth must go to different files.")
+    paths = [file] if truth is None else [file, truth]
+    for path in paths:
+        if path.exists():
+            raise InputError(f"{path} exists already. Choose another name, or delete it first.")
+        check_writable(path)
+    for path, table in zip(paths, street_noise(), strict=False):
+        write_table(table, path)

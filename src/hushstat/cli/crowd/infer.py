@@ -1,0 +1,86 @@
+"""`hushstat crowd infer`: the collector's side."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from hushstat.cli.crowd.options import (
+    Log,
+    Range,
+    RoundColumn,
+    TaskColumn,
+    ValueColumn,
+    WorkerColumn,
+    parse_range,
+    say,
+)
+from hushstat.cli.options import DecimalMark, Encoding, Out, Sheet
+from hushstat.errors import InputError
+
+
+def infer(
+    reports: str,
+    campaign: Annotated[Path | None, Option(metavar="FILE", help="Leave it out for clear values.")] = None,
+    method: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="bayes, nwie, nature, crh, catd, gtm, mean or median. "
+            "For labels: bayes, dawid-skene or majority.",
+        ),
+    ] = "bayes",
+    out: Out = None,
+    workers: Annotated[Path | None, Option(metavar="FILE", help="Write each worker's quality.")] = None,
+    dropped: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the reports that nature pruned.")
+    ] = None,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with charts.")] = None,
+    categorical: Annotated[bool, Option("--categorical", help="The clear values are labels.")] = False,
+    bounds: Range = None,
+    log: Log = False,
+    worker_column: WorkerColumn = "worker",
+    task_column: TaskColumn = "task",
+    value_column: ValueColumn = None,
+    round_column: RoundColumn = None,
+    encoding: Encoding = None,
+    decimal: DecimalMark = None,
+    sheet: Sheet = None,
+) -> None:
+    """Estimate each task's truth and each worker's quality."""
+    from hushstat import crowd
+    from hushstat.files.options import ReadOptions
+    from hushstat.files.output import check_writable, show_table, write_table
+    from hushstat.report.page import SUFFIXES
+
+    if dropped is not None and method.strip().lower() != "nature":
+        raise InputError("--dropped lists what pruning removed, so it needs --method nature.")
+    outputs = [path for path in (out, workers, dropped) if path is not None]
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise InputError("--out, --workers and --dropped must name different files.")
+    for path in outputs:
+        check_writable(path, [reports, campaign])
+    if report is not None:
+        check_writable(report, [reports, campaign], SUFFIXES)
+    found = crowd.infer(
+        reports,
+        campaign,
+        method=method,
+        categorical=categorical,
+        range=parse_range(bounds),
+        log=log,
+        worker=worker_column,
+        task=task_column,
+        value=value_column,
+        round=round_column,
+        options=ReadOptions(encoding, decimal, sheet=sheet),
+    )
+    for table, target in ((found.workers, workers), (found.dropped, dropped)):
+        if target is not None:
+            write_table(table, target)
+    if report is not None:
+        from hushstat.report.crowd import crowd_page
+
+        crowd_page(found).write(report)
+    show_table(found.truths) if out is None else found.write(out)
+    say(repr(found), *found.notes)

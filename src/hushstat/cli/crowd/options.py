@@ -1,0 +1,43 @@
+"""What the crowd commands spell, read and say the same way."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hushstat.errors import InputError
+
+CampaignFile = Annotated[Path, Argument(metavar="CAMPAIGN.json")]
+Range = Annotated[
+    str | None, Option("--range", metavar="LO:HI", help="The public range of numbers; others are clamped.")
+]
+Log = Annotated[bool, Option("--log", help="Treat the range on a log scale.")]
+LabelList = Annotated[str | None, Option("--labels", metavar="A,B,C", help="The labels to choose from.")]
+MaxReports = Annotated[int | None, Option(metavar="K", help="The most reports that one worker sends.")]
+Mechanism = Annotated[
+    str,
+    Option(metavar="NAME", help="auto, tuned-wave, square-wave, piecewise, laplace or randomised-response."),
+]
+WorkerColumn = Annotated[str, Option(metavar="COL", help="The column that names the worker.")]
+TaskColumn = Annotated[str, Option(metavar="COL", help="The column that names the task.")]
+ValueColumn = Annotated[str | None, Option(metavar="COL", help="The column of values, or of reports.")]
+RoundColumn = Annotated[str | None, Option(metavar="COL", help="The column of rounds, if not `round`.")]
+
+
+def parse_range(text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    try:
+        low, high = map(float, text.split(":"))
+    except ValueError:
+        raise InputError(f"--range must look like 0:100 or -20:120; got {text!r:.40}.") from None
+    return low, high
+
+
+def split_list(text: str | None) -> list[str] | None:
+    return None if text is None else [part.strip() for part in text.split(",")]
+
+
+def say(*lines: str) -> None:
+    print(*lines, sep="\n", file=sys.stderr)
