@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from fractions import Fraction
 from math import inf, nan
 
 import numpy as np
@@ -10,6 +11,8 @@ import pyarrow as pa
 import pytest
 
 import hushstat as hs
+from hushstat.budget.cost import Cost
+from hushstat.budget.ledger import Ledger
 from tests.engines.conftest import need_spark
 from tests.engines.servers import PASSWORD
 from tests.engines.watching import largest_difference, watched
@@ -31,7 +34,7 @@ TABLE = purchases([2.0**53, -(2.0**53), 1.7e308, inf, -inf])
 
 def with_nothing_given(source):
     asked = hs.people(), hs.mean("amount"), hs.mean_per_person("amount")
-    return hs.protect(source, "customer").group_by("city").agg(*asked).publish(epsilon=2)
+    return hs.protect(source, "customer").group_by("city").agg(*asked).publish(epsilon=20, budget="big")
 
 
 def with_everything_given(source):
@@ -48,10 +51,13 @@ def with_a_row_each(source):
 
 @pytest.mark.parametrize("publish", [with_nothing_given, with_everything_given, with_a_row_each])
 def test_totals_before_noise_agree(place, publish):
+    with Ledger() as ledger:
+        ledger.create_budget("big", Cost(Fraction(40), Fraction(1, 10**6)))
     with watched() as expected:
         release = publish(TABLE.take(np.arange(len(TABLE))[::-1]))
     with watched(expected) as found:
         assert publish(place(TABLE)).to_arrow().equals(release.to_arrow())
+    assert None not in list(release.rows()[0].values())[1:]
     assert any(totals.any() for _, totals in found)
     assert largest_difference(expected, found) <= PEOPLE  # each may be rounded the other way
 

@@ -124,6 +124,9 @@ def test_workbook(tmp_path):
     assert read(path) == read(path, decimal=",") == ROWS
     book.create_sheet("Notes").append(["A note"])
     book.save(path)
+    assert read(path) == ROWS
+    book["Notes"].append(list(COLUMNS))
+    book.save(path)
     with pytest.raises(InputError, match="--sheet: Sales, Notes"):
         read(path)
     assert read(path, sheet="sales") == ROWS

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hushstat.api.job import Job
+from hushstat.engines.listed_keys import read_keys, refuse_respelled
 from hushstat.engines.opening import open_session
 from hushstat.engines.rows import Rows, columns_used, open_rows
 from hushstat.engines.session import Session
@@ -21,7 +22,6 @@ from hushstat.publish.result import Result, Triple
 from hushstat.publish.selection import Key
 from hushstat.publish.spender import Spender
 from hushstat.publish.statistics import figure_of
-from hushstat.query.keys import canonical_keys
 
 
 @dataclass(frozen=True)
@@ -60,10 +60,15 @@ def on_tables(job: Job, session: Session, tables: Mapping[str, OpenTable], *, ch
     rows = open_rows(session, job.query, tables, check=check)
     if job.groups is None:
         return Opened(job, session, rows, None)
+    reading = next(iter(job.sources.values())).options
     try:
-        keys = [canonical_keys(texts, kind) for texts, kind in zip(job.groups, rows.key_kinds, strict=True)]
+        keys = [
+            read_keys(texts, kind, reading) for texts, kind in zip(job.groups, rows.key_kinds, strict=True)
+        ]
     except InputError as error:
         raise InputError(f"In the public groups, {error}") from None
+    if check and job.options.groups is not None:
+        refuse_respelled(session, rows, keys)
     groups = list(zip(*keys, strict=True)) or [()]
     return Opened(job, session, rows, list(dict.fromkeys(groups[i] for i in sorting_order(keys).tolist())))
 

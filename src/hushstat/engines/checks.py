@@ -147,6 +147,8 @@ def _date_faults(table: OpenTable, name: str, dialect: str) -> Iterator[Fault]:
             mark, year = parts[1], "%Y" if len(parts[2]) == 4 else "%y"
             day_first, month_first = mark.join(("%d", "%m", year)), mark.join(("%m", "%d", year))
             return f"holds {held}. Say which comes first: --date-format {day_first} or {month_first}."
+        if re.fullmatch(r"[0-9]{5}(\.[0-9]+)?", value):
+            return f"holds {held}, which may be a spreadsheet's day number. Format it as a date there."
         return f"holds {held}, which is not a date. Correct it, or describe it with --date-format."
 
     text = column if kind is Kind.TEXT else as_text(column, kind, table.options, dialect)

@@ -12,6 +12,13 @@ from hushstat.files.extras import require
 from hushstat.files.remote import is_spark_frame
 
 _LEAST_HEAP = 2 * 10**9
+# A log line can quote a row. Without an appender, Spark would fall back on its own settings.
+_NO_LOG = """
+appender.none.type = Null
+appender.none.name = none
+rootLogger.appenderRef.none.ref = none
+rootLogger.level = off
+"""
 _folders: list[PrivateFolder] = []  # removed when the process ends, as the local Spark is
 
 
@@ -43,7 +50,7 @@ def _start_local(builder: Any) -> Any:
     folder = PrivateFolder()
     _folders.append(folder)
     logging = folder.path / "log4j2.properties"
-    logging.write_text("rootLogger.level = off\n")  # a log line can quote a row
+    logging.write_text(_NO_LOG)
     java = [f"-Dlog4j2.configurationFile={logging.as_uri()}", "-XX:+UseParallelGC"]
     settings = {
         "spark.master": "local[*]",

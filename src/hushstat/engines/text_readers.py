@@ -27,7 +27,10 @@ def open_delimited(
     wanted: Collection[str] | None,
     label: str,
 ) -> OpenTable:
-    labels = {_as_utf8(connection, path, options): label if len(files) == 1 else str(path) for path in files}
+    labels = {
+        _as_utf8(connection, path, options, wanted or ()): label if len(files) == 1 else str(path)
+        for path in files
+    }
     try:
         return _open_csv(connection, labels, options, wanted, label)
     except duckdb.InvalidInputException:
@@ -108,10 +111,10 @@ def _is_our_result(connection: Connection, records: str) -> bool:
     return connection.database.execute(f"SELECT {marks} FROM {records} LIMIT 2").fetchall() == [(True,)]
 
 
-def _as_utf8(connection: Connection, path: Path, options: ReadOptions) -> Path:
+def _as_utf8(connection: Connection, path: Path, options: ReadOptions, wanted: Collection[str]) -> Path:
     target = connection.new_path()
     if format_of(path) is Format.WORKBOOK:
-        return copy_sheet_as_csv(path, options, target)
+        return copy_sheet_as_csv(path, options, wanted, target)
     return copy_as_utf8(path, options.encoding, target) if options.encoding else path
 
 

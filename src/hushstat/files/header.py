@@ -11,7 +11,7 @@ from hushstat.errors import InputError
 
 MAX_COLUMNS = 10_000
 MAX_LINE_BYTES = 2_000_000
-_ROWS_SEARCHED = 50
+ROWS_SEARCHED = 50
 _SEPARATORS = ",;\t|"
 
 
@@ -63,7 +63,7 @@ def _rows(start: str, separator: str) -> list[tuple[int, list[str]]]:
     stripped = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
     rows: list[tuple[int, list[str]]] = []
     try:
-        rows.extend(islice((row for row in stripped if any(row[1])), _ROWS_SEARCHED))
+        rows.extend(islice((row for row in stripped if any(row[1])), ROWS_SEARCHED))
     except csv.Error:
         return rows  # a very long cell ends the search; the reader proper will judge it
     return rows

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, TextIO, TypeAlias
 
 from hushstat.errors import InputError
-from hushstat.files.cells import guard_formula
+from hushstat.files.cells import cell_text, guard_formula
 from hushstat.files.extras import require
 from hushstat.files.paths import PathName, is_path, matching_files
 from hushstat.files.remote import home_engine
@@ -91,7 +91,7 @@ def show_table(columns: Columns, file: TextIO | None = None) -> None:
         text = "" if value is None else str(value)
         return Text(text if text.isprintable() else repr(text)[1:-1])  # neither markup nor escape codes
 
-    lists = [_values(column[:_ROWS_ON_A_TERMINAL]) for column in columns.values()]
+    lists = [_printed(column[:_ROWS_ON_A_TERMINAL]) for column in columns.values()]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name, values in zip(columns, lists, strict=True):
         table.add_column(cell(name), justify="left" if any(isinstance(v, str) for v in values) else "right")
@@ -112,7 +112,8 @@ def to_polars(columns: Columns) -> Any:
 
 
 def to_arrow(columns: Columns) -> Any:
-    return require("pyarrow", "frames").table(_for_frames(columns))
+    arrow = require("pyarrow", "frames")
+    return arrow.table({name: arrow.array(c, from_pandas=True) for name, c in _for_frames(columns).items()})
 
 
 def _for_frames(columns: Columns) -> dict[str, Any]:
@@ -137,9 +138,16 @@ def _values(column: Any) -> list[Any]:
     return [value if value == value else None for value in values]
 
 
+def _printed(column: Any) -> list[Any]:
+    """True and false are spelled as a key in a text file or in JSON is."""
+    values = _values(column)
+    is_boolean = isinstance(next((value for value in values if value is not None), None), bool)
+    return list(map(cell_text, values)) if is_boolean else values
+
+
 def _write_csv(columns: Columns, file: TextIO) -> None:
     def cells(column: Any) -> list[Any]:
-        values = _values(column)
+        values = _printed(column)
         guarded = {text: guard_formula(text) for text in set(values) if isinstance(text, str)}
         return list(map(guarded.get, values, values)) if guarded else values
 

@@ -3,13 +3,14 @@
 import csv
 import gzip
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, TextIO
 
 from hushstat.errors import InputError
 from hushstat.files.cells import cell_text, guard_formula
 from hushstat.files.extras import require
-from hushstat.files.header import name_key
+from hushstat.files.header import ROWS_SEARCHED, loose_key, name_key
 from hushstat.files.options import ReadOptions
 from hushstat.files.paths import is_gzip
 
@@ -37,7 +38,7 @@ def copy_with_tidy_lines(path: Path, target: Path) -> Path:
     return target
 
 
-def copy_sheet_as_csv(path: Path, options: ReadOptions, target: Path) -> Path:
+def copy_sheet_as_csv(path: Path, options: ReadOptions, wanted: Collection[str], target: Path) -> Path:
     calamine = require("python_calamine", "excel")
     try:
         with calamine.CalamineWorkbook.from_path(path) as book:
@@ -47,6 +48,8 @@ def copy_sheet_as_csv(path: Path, options: ReadOptions, target: Path) -> Path:
             has_merges = path.suffix.lower() != ".ods"
             sheets = [book.get_sheet_by_name(name, load_merged_cells=has_merges) for name in names]
             sheets = [sheet for sheet in sheets if sheet.height] or sheets[:1]
+            if len(sheets) > 1:
+                sheets = [sheet for sheet in sheets if _has_header(sheet, wanted)]
             if len(sheets) != 1:
                 raise InputError(
                     f"Say which sheet of {path.name} to read with --sheet: {', '.join(visible)}."
@@ -62,6 +65,11 @@ def copy_sheet_as_csv(path: Path, options: ReadOptions, target: Path) -> Path:
             [guard_formula(cell_text(value, options.decimal) or "") for value in row] for row in rows
         )
     return target
+
+
+def _has_header(sheet: Any, wanted: Collection[str]) -> bool:
+    keys = set(map(loose_key, wanted))
+    return any(keys <= {loose_key(str(cell)) for cell in row} for row in sheet.to_python(nrows=ROWS_SEARCHED))
 
 
 def _repeat_merged_text(rows: list[list[Any]], merges: list[tuple[tuple[int, int], tuple[int, int]]]) -> None:
