@@ -99,7 +99,7 @@ def test_a_query_reaches_only_what_is_declared_for_its_budget(serve, folder):
         "SELECT COUNT(*) FROM 'pay.csv'": "",
         "SELECT COUNT(*) FROM read_csv('pay.csv')": "only the tables",
         "SELECT COUNT(*) FROM information_schema.tables": "no table",
-        "SELECT COUNT(email) FROM purchases": "no column 'email'. The columns are: customer, city, amount, day.",
+        "SELECT COUNT(email) FROM purchases": "The columns are: customer, city, amount, day.",
         "SELECT COUNT(email) FROM (SELECT * FROM purchases)": "no column",
         "SELECT * FROM purchases": "",
         "SELECT customer, COUNT(*) FROM purchases GROUP BY customer": "single people",

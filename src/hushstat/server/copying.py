@@ -14,29 +14,18 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sqlglot import exp
-
 from hushstat.budget.store import explained, state_folder
-from hushstat.engines import parsing
-from hushstat.engines.checks import MISSING, Fault, check, first_fault
+from hushstat.engines.checks import check
+from hushstat.engines.declared import check_types, converted, has_repeats
 from hushstat.engines.duckdb import DuckDBSession
 from hushstat.engines.opening import open_session
 from hushstat.engines.source import OpenTable
-from hushstat.engines.syntax import Sql, call, case, cast, is_null
 from hushstat.errors import InputError
 from hushstat.files.identity import source_version
 from hushstat.files.paths import matching_files
 from hushstat.files.remote import home_engine
 from hushstat.kinds import Kind
 from hushstat.server.config import TableConfig
-
-_PARSERS = {
-    Kind.TEXT: parsing.as_text,
-    Kind.NUMBER: parsing.as_number,
-    Kind.DATE: parsing.as_date,
-    Kind.TIMESTAMP: parsing.as_timestamp,
-    Kind.BOOLEAN: parsing.as_boolean,
-}
 
 
 @dataclass(frozen=True)
@@ -85,8 +74,8 @@ def copy_table(config: TableConfig, path: Path) -> Copy:
         declared |= {table.find(name): kind for name, kind in config.types.items()}
         if config.person is not None:
             _check_people(session, table, config, declared)
-        _check_types(session, table, declared)
-        session.save(_converted(table, declared, session.dialect), path)
+        check_types(session, table, declared)
+        session.save(converted(table, declared, session.dialect), path)
     if source_version(config.source) != before:
         raise InputError("its source changed while it was read. Start again once it is written.")
     return Copy(path, replace(table, columns=table.columns | declared), fingerprint)
@@ -117,35 +106,12 @@ def _opened(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, str
 def _fetched(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, str]:
     with open_session([config.source]) as remote:
         table = _without_hidden(remote.open(config.source, config.reading), config)
-        values = list(remote.fetch(_converted(table, table.columns, remote.dialect)).values())
+        values = list(remote.fetch(converted(table, table.columns, remote.dialect)).values())
     rows = zip(*(column.tolist() for column in values), strict=True)
     # A sum, since a database returns rows in any order.
     total = sum(int.from_bytes(hashlib.sha256(ascii(row).encode()).digest()) for row in rows)
     typed = {name: (kind, v) for (name, kind), v in zip(table.columns.items(), values, strict=True)}
     return replace(table, query=session.upload(typed)), f"{total:x}"
-
-
-def _column(name: str) -> Sql:
-    return exp.column(name, quoted=True)
-
-
-def _value(table: OpenTable, name: str, kind: Kind, dialect: str) -> Sql:
-    own = table.columns[name]
-    if kind is not Kind.INTEGER:
-        return _PARSERS[kind](_column(name), own, table.options, dialect)
-    if own is Kind.INTEGER:
-        return _column(name)
-    number = parsing.as_number(_column(name), own, table.options, dialect)
-    is_whole = exp.and_(call("abs", number) < 2**53, number.eq(call("round", number)))
-    return case((is_whole, cast(number, "BIGINT")))
-
-
-def _converted(table: OpenTable, kinds: Mapping[str, Kind], dialect: str) -> exp.Query:
-    outputs = (
-        (_value(table, name, kinds[name], dialect) if name in kinds else _column(name)).as_(name, quoted=True)
-        for name in table.columns
-    )
-    return exp.select(*outputs).from_(table.query.subquery("source"))
 
 
 def _check_people(
@@ -157,34 +123,5 @@ def _check_people(
             f"giving {person!r} another type could merge people, such as 007 and 7. Leave it out."
         )
     check(session, table, numbers=(), dates=(), required=[person])
-    if config.one_row_per_person:
-        identity = parsing.as_identity(_column(person), table.columns[person], table.options, session.dialect)
-        people = exp.select("1 AS repeated").from_(table.query.subquery("source")).group_by(identity)
-        if len(session.fetch(people.having("COUNT(*) > 1").limit(1))["repeated"]):
-            raise InputError(f"some {person!r} has several rows. Leave out one_row_per_person.")
-
-
-def _check_types(session: DuckDBSession, table: OpenTable, declared: Mapping[str, Kind]) -> None:
-    def having(*kinds: Kind) -> list[str]:
-        return [name for name, kind in declared.items() if kind in kinds]
-
-    def unreadable(name: str) -> Fault:
-        wanted = "true or false" if declared[name] is Kind.BOOLEAN else "a whole number below 2^53"
-        text = parsing.as_text(_column(name), table.columns[name], table.options, session.dialect)
-        lost = is_null(_value(table, name, declared[name], session.dialect))
-        return Fault(
-            name,
-            exp.and_(lost, call("lower", text).isin(*MISSING).not_()),
-            lambda value: (
-                f"holds {repr(value) if value else 'a value'}, which is not {wanted}. "
-                "Correct it or declare another type."
-            ),
-        )
-
-    numbers, dates = having(Kind.NUMBER, Kind.INTEGER), having(Kind.DATE, Kind.TIMESTAMP)
-    check(session, table, numbers=numbers, dates=dates, required=())
-    if found := first_fault(
-        session, table, [unreadable(name) for name in having(Kind.INTEGER, Kind.BOOLEAN)]
-    ):
-        fault, value = found
-        raise InputError(f"In {table.label}, column {fault.column!r} {fault.explain(value)}")
+    if config.one_row_per_person and has_repeats(session, table, person):
+        raise InputError(f"some {person!r} has several rows. Leave out one_row_per_person.")
