@@ -48,7 +48,7 @@ def command(*arguments):
         (PEOPLE + 'types = {x = "integer"}', "'1.5', which is not a whole number"),
         (PEOPLE + 'types = {x = "boolean"}', "not true or false"),
         (PEOPLE + 'types = {day = "date"}', "the setting date_format %d/%m/%Y"),
-        (PEOPLE + "bounds = {day = [0, 1]}", "not a number"),
+        (PEOPLE + "bounds = {gap = [0, 1]}", "column 'gap' holds 'a'"),
         (PEOPLE + "bounds = {x = [1, 0]}", "from low to high"),
         (PEOPLE + "groups = {x = []}", "needs 1 to 100,000"),
         (PEOPLE + "groups = {x = 3}", "list of values"),
