@@ -82,6 +82,20 @@ def test_laplace_refuses_bad_input(values, sensitivity):
     assert hs.laplace(1, 1, 5) != 1  # nothing was spent
 
 
+def test_a_receipt_prints_when_too_few_people_allow_no_tuning(shop):
+    asked = hs.protect(shop, person="customer").agg(hs.variance("amount"))
+    release = asked.publish(0.001, bounds={"amount": (-1e150, 1e150)}, max_rows=10**12)
+    assert "Too few people" in str(release.receipt)
+
+
+def test_listed_values_that_are_one_number_are_one_group(shop):
+    key = "CASE WHEN year = 1 THEN 9007199254740992 WHEN year = 2 THEN 9007199254740993 ELSE 0.5 END"
+    assert (
+        len(hs.protect(shop, person="customer").sql(f"SELECT year, {key}, COUNT(*) FROM t GROUP BY 1, 2"))
+        == 6
+    )
+
+
 def test_an_unknown_option_is_named(shop):
     with pytest.raises(hs.InputError, match="max_rows"):
         hs.protect(shop, person="customer").agg(hs.count()).publish(maxrows=3)

@@ -1,5 +1,6 @@
 """What a receipt says about how a release was made. All of it is public or already noisy."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,8 @@ def _measurement(probe: Seen, outcome: Outcome) -> dict[str, Any]:
         "limit": _short(measured.limit),
         "typical": probe.survey and _short(min(probe.survey.typical_limit * probe.step, measured.limit)),
         "centre": float(f"{measured.centre:.8g}") if centred else None,
-        "chosen_privately": probe.top is None or measured.limit < probe.top * probe.step,
+        "chosen_privately": probe.survey is not None
+        and measured.limit < (probe.top or math.inf) * probe.step,
         "lost_share": round(outcome.lost.get(probe.need, 0), 3),
     }
 

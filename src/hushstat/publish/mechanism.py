@@ -82,7 +82,9 @@ def _select(
     listed = [public_values(key) for key in plan.query.keys]
     hidden = [i for i, values in enumerate(listed) if values is None]
     choices = [
-        canonical_keys(values, kind) for values, kind in zip(listed, rows.key_kinds, strict=True) if values
+        [*dict.fromkeys(canonical_keys(values, kind))]
+        for values, kind in zip(listed, rows.key_kinds, strict=True)
+        if values
     ]
     keys = tuple(f"k{i}" for i in hidden)
     cells = cells_of(replace(people, keys=keys), {} if choices else grids, ungrouped=False)

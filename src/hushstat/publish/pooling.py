@@ -12,11 +12,14 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
+from hushstat.publish.lumps import lumps_in
+
 Floats = NDArray[np.float64]
 
 _CHANCES = (0.03, 0.25, 1.0)
 _LEVELS = (0.01, 0.06, 0.2, 0.6, 2.5)
 _TILTS = (0.02, 0.15, 0.5, 1.5)
+_DOUBT = 1.3  # real groups have heavier tails than the model
 _GROUPS_TO_LEARN_FROM = 1500
 _ENTRIES_AT_ONCE = 1 << 17
 _WORK = 8e6  # entries times components, beyond which only the likeliest components are kept
@@ -43,6 +46,22 @@ class Tiers:
 
 def pool(tiers: Tiers, shares: Estimate | None) -> Estimate:
     """`shares` is each group's part of all people, where another measure has shown it."""
+    share = (shares or own_shares(tiers)).value[:, None]
+    room = tiers.gross + 2 * np.sqrt(tiers.net_variance)
+    gap, noise = tiers.noisy - share * tiers.net, tiers.noise_variance[:, None]
+    lumps = lumps_in(gap, share * tiers.gross, noise, tiers.surprise, room)
+    # Only where a tier is thin do its lumps change what the other groups should expect.
+    aside = np.clip(lumps.people.sum(axis=0), np.minimum(tiers.net, 0), np.maximum(tiers.net, 0)) * 0.9
+    rest = replace(
+        tiers, noisy=tiers.noisy - lumps.people, net=tiers.net - aside, gross=tiers.gross - np.abs(aside)
+    )
+    found = _pooled(rest, shares)
+    return Estimate(
+        found.value + lumps.people @ tiers.limits, found.variance + lumps.variance @ tiers.limits**2
+    )
+
+
+def _pooled(tiers: Tiers, shares: Estimate | None) -> Estimate:
     groups, count = tiers.noisy.shape
     known = shares is not None
     shares = shares or own_shares(tiers)
@@ -87,8 +106,7 @@ def _solve(tiers: Tiers, shares: Estimate, components: Floats, known: bool) -> t
     # A tier that usually holds nobody of a group should not move its figure, or widen its interval.
     expected = share * tiers.net * people / (people + 0.05)
     gap = noisy - expected
-    outlier = np.abs(gap) > tiers.surprise * np.sqrt(noise) + 4 * np.sqrt(people) + people
-    fixed = share**2 * tiers.net_variance + np.where(outlier, 1e4 * gap**2, 0) + (0.02 * people) ** 2
+    fixed = share**2 * tiers.net_variance + (0.02 * people) ** 2
     own = chance[:, :, None] * (people * people / (people + 0.05)) + fixed
     precision = 1 / (own + noise)
 
@@ -131,4 +149,5 @@ def _averaged(weights: Floats, likelihood: Floats, totals: Floats, variances: Fl
     chances = np.exp(likelihood - likelihood.max(axis=0)) * weights[:, None]
     chances /= chances.sum(axis=0)
     value = (chances * totals).sum(axis=0)
-    return Estimate(value, (chances * (variances.clip(0) + (totals - value) ** 2)).sum(axis=0))
+    variance = (chances * (variances.clip(0) + (totals - value) ** 2)).sum(axis=0)
+    return Estimate(value, variance * _DOUBT)
