@@ -12,14 +12,14 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from hushstat.publish.lumps import lumps_in
+from hushstat.publish.lumps import lump_chances
 
 Floats = NDArray[np.float64]
 
 _CHANCES = (0.03, 0.25, 1.0)
 _LEVELS = (0.01, 0.06, 0.2, 0.6, 2.5)
 _TILTS = (0.02, 0.15, 0.5, 1.5)
-_DOUBT = 1.3  # real groups have heavier tails than the model
+_DOUBT = 1.4  # real groups have heavier tails than the model
 _GROUPS_TO_LEARN_FROM = 1500
 _ENTRIES_AT_ONCE = 1 << 17
 _WORK = 8e6  # entries times components, beyond which only the likeliest components are kept
@@ -46,36 +46,22 @@ class Tiers:
 
 def pool(tiers: Tiers, shares: Estimate | None) -> Estimate:
     """`shares` is each group's part of all people, where another measure has shown it."""
-    share = (shares or own_shares(tiers)).value[:, None]
-    room = tiers.gross + 2 * np.sqrt(tiers.net_variance)
-    gap, noise = tiers.noisy - share * tiers.net, tiers.noise_variance[:, None]
-    lumps = lumps_in(gap, share * tiers.gross, noise, tiers.surprise, room)
-    # Only where a tier is thin do its lumps change what the other groups should expect.
-    aside = np.clip(lumps.people.sum(axis=0), np.minimum(tiers.net, 0), np.maximum(tiers.net, 0)) * 0.9
-    rest = replace(
-        tiers, noisy=tiers.noisy - lumps.people, net=tiers.net - aside, gross=tiers.gross - np.abs(aside)
-    )
-    found = _pooled(rest, shares)
-    return Estimate(
-        found.value + lumps.people @ tiers.limits, found.variance + lumps.variance @ tiers.limits**2
-    )
-
-
-def _pooled(tiers: Tiers, shares: Estimate | None) -> Estimate:
     groups, count = tiers.noisy.shape
     known = shares is not None
     shares = shares or own_shares(tiers)
+    tiers, unusual, unsure = _without_lumps(tiers, shares.value[:, None])
     components = np.array(list(product(_CHANCES, _LEVELS if known else [0.0], _TILTS)))
 
     def solve(rows: slice, chosen: Floats) -> tuple[Floats, Floats, Floats]:
         some = replace(tiers, noisy=tiers.noisy[rows], noise_variance=tiers.noise_variance[rows])
         part = Estimate(shares.value[rows], shares.variance[rows])
-        return _solve(some, part, chosen, known)
+        return _solve(some, part, unusual[rows], chosen, known)
 
     sample = solve(slice(None, None, -(-groups // _GROUPS_TO_LEARN_FROM)), components)
     weights = _mixture(sample[0])
     if groups <= _GROUPS_TO_LEARN_FROM:
-        return _averaged(weights, *sample)
+        found = _averaged(weights, *sample)
+        return Estimate(found.value, found.variance + unsure)
     # The widest component stays, for the rare group that is like no other.
     likeliest = np.argsort(-weights)[: max(int(_WORK / tiers.noisy.size), 1)]
     kept = np.unique([*likeliest, len(components) - 1])
@@ -84,7 +70,21 @@ def _pooled(tiers: Tiers, shares: Estimate | None) -> Estimate:
         _averaged(weights[kept], *solve(slice(start, start + step), components[kept]))
         for start in range(0, groups, step)
     ]
-    return Estimate(np.concatenate([p.value for p in parts]), np.concatenate([p.variance for p in parts]))
+    return Estimate(
+        np.concatenate([p.value for p in parts]), np.concatenate([p.variance for p in parts]) + unsure
+    )
+
+
+def _without_lumps(tiers: Tiers, share: Floats) -> tuple[Tiers, Floats, Floats]:
+    """What is left for groups to share; how far each entry may stray as a lump; the doubt about that."""
+    gap, usual, noise = tiers.noisy - share * tiers.net, share * tiers.gross, tiers.noise_variance[:, None]
+    chance = lump_chances(gap, usual, noise, tiers.surprise, tiers.gross + np.sqrt(tiers.net_variance))
+    hidden = noise / (noise + usual + (usual / 2) ** 2)  # the part of an entry that pooling would take back
+    found = (chance * gap * hidden).sum(axis=0)
+    aside = 0.9 * np.clip(found, np.minimum(tiers.net, 0), np.maximum(tiers.net, 0))
+    unusual = np.where(chance > 0.999, 1e4 * gap**2, noise * chance / (1.001 - chance))
+    unsure = (chance * (1 - chance) * (gap * hidden) ** 2) @ tiers.limits**2
+    return replace(tiers, net=tiers.net - aside, gross=tiers.gross - np.abs(aside)), unusual, unsure
 
 
 def own_shares(tiers: Tiers) -> Estimate:
@@ -93,7 +93,9 @@ def own_shares(tiers: Tiers) -> Estimate:
     return Estimate(np.maximum(np.abs(tiers.noisy @ tiers.gross) / strength, np.sqrt(variance) / 2), variance)
 
 
-def _solve(tiers: Tiers, shares: Estimate, components: Floats, known: bool) -> tuple[Floats, Floats, Floats]:
+def _solve(
+    tiers: Tiers, shares: Estimate, unusual: Floats, components: Floats, known: bool
+) -> tuple[Floats, Floats, Floats]:
     """By component and group: the log likelihood, and the mean and variance of the total."""
     noisy, noise, limits, share = (
         tiers.noisy,
@@ -106,7 +108,7 @@ def _solve(tiers: Tiers, shares: Estimate, components: Floats, known: bool) -> t
     # A tier that usually holds nobody of a group should not move its figure, or widen its interval.
     expected = share * tiers.net * people / (people + 0.05)
     gap = noisy - expected
-    fixed = share**2 * tiers.net_variance + (0.02 * people) ** 2
+    fixed = share**2 * tiers.net_variance + unusual + (0.02 * people) ** 2
     own = chance[:, :, None] * (people * people / (people + 0.05)) + fixed
     precision = 1 / (own + noise)
 

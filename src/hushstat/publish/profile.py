@@ -13,7 +13,7 @@ Floats = NDArray[np.float64]
 
 _LOG_STEPS = np.linspace(-9, 9, 181)
 _NOISE_STEPS = np.linspace(-6, 6, 61)
-_FINAL_FALL = 0.03  # far out, a tier is expected to hold this share of the one before
+_FINAL_FALL = 0.02  # far out, a tier is expected to hold this share of the one before
 _PRIOR_WIDTH = 1.0
 _CLEAR = 5  # standard deviations
 
