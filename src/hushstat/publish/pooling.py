@@ -80,8 +80,8 @@ def _without_lumps(tiers: Tiers, share: Floats) -> tuple[Tiers, Floats, Floats]:
     gap, usual, noise = tiers.noisy - share * tiers.net, share * tiers.gross, tiers.noise_variance[:, None]
     chance = lump_chances(gap, usual, noise, tiers.surprise, tiers.gross + np.sqrt(tiers.net_variance))
     hidden = noise / (noise + usual + (usual / 2) ** 2)  # the part of an entry that pooling would take back
-    found = (chance * gap * hidden).sum(axis=0)
-    aside = 0.9 * np.clip(found, np.minimum(tiers.net, 0), np.maximum(tiers.net, 0))
+    found = (chance * tiers.noisy * (hidden > 0.5)).sum(axis=0)
+    aside = 0.97 * np.clip(found, np.minimum(tiers.net, 0), np.maximum(tiers.net, 0))
     unusual = np.where(chance > 0.999, 1e4 * gap**2, noise * chance / (1.001 - chance))
     unsure = (chance * (1 - chance) * (gap * hidden) ** 2) @ tiers.limits**2
     return replace(tiers, net=tiers.net - aside, gross=tiers.gross - np.abs(aside)), unusual, unsure
