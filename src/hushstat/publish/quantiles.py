@@ -16,17 +16,20 @@ from hushstat.engines.totals import TIERS, WEIGHT, Measure
 from hushstat.publish.figures import Figure, Floats
 from hushstat.publish.ladder import folded, limits_of
 from hushstat.publish.plan import Plan
-from hushstat.publish.profile import profile
-from hushstat.publish.quantiles_locating import Locator, Round, blend, log_odds, logistic
+from hushstat.publish.pooling import Estimate
+from hushstat.publish.quantiles_locating import Locator, Round, blend, inverted, log_odds, logistic
 from hushstat.publish.quantiles_ruler import Ruler, common_step, first_ruler
 from hushstat.publish.spender import Integers, Spender
 from hushstat.publish.survey import Survey, survey
 from hushstat.query.expressions import describe
 
-_ENDS = np.array([0.5, 0.02, 0.98])
 _MOST_EDGES = 15  # for each level in a round
 _MOST_ROUNDS = 12
+_TOO_WEAK_TO_LOOK_TWICE = 20  # people, in noise scales
+_THINNEST_TAIL = 20  # likewise
+_CHANCES = logistic(np.sinh(np.linspace(-2.7, 2.7, 25)))
 _TUNING_CAP = 0.45
+_LEAST_VARIANCE = 1e-16  # what rounding the weights leaves
 
 
 def measure_quantiles(
@@ -42,20 +45,24 @@ def measure_quantiles(
     settings = plan.settings
     bounds = settings.bounds.get(value, (-math.inf, math.inf))
     values = weighted_values(people, value, bounds, settings.max_rows, settings.max_groups)
-    search = _Search(spender, values, describe(plan.query.values[value]), epsilon)
+    rising = sorted(set(levels))
+    search = _Search(spender, values, describe(plan.query.values[value]), rising, epsilon)
     ruler, tiers = search.tune(bounds)
     if ruler is None:
         return [Figure.unknown(groups) for _ in levels]
-    rising = sorted(set(levels))
-    locator = search.close_in(ruler, tiers, rising, groups)
+    # In a tail that holds fewer people than the noise, all that can be measured is a level further in.
+    thinnest = min(_THINNEST_TAIL / search.strength(groups), 0.2)
+    anchors = {q: min(max(q, thinnest), 1 - thinnest) for q in rising if min(q, 1 - q) < 0.7 * thinnest}
+    locator = search.close_in(ruler, tiers, sorted({*rising, *anchors.values()}), groups)
+    places = [locator.estimate(level, anchors.get(level)) for level in rising]
     # Sorting keeps the levels in order, and brings no figure further from the truth.
-    found = ruler.value(np.sort([locator.places(level, _ENDS) for level in rising], axis=0))
+    found = ruler.value(np.sort(places, axis=0))
     return [Figure(*found[rising.index(level)].T) for level in levels]
 
 
 class _Search:
-    def __init__(self, spender: Spender, values: WeightedValues, name: str, epsilon: Fraction) -> None:
-        self.spender, self.values, self.name = spender, values, name
+    def __init__(self, spender: Spender, values: WeightedValues, name: str, levels: list[float], epsilon: Fraction) -> None:
+        self.spender, self.values, self.name, self.levels = spender, values, name, levels
         self.epsilon = self.left = epsilon
         self.people = 1.0
 
@@ -68,8 +75,9 @@ class _Search:
             self.people = max(float(counted[0] / cost), 1)
             if counted[0] > 6:
                 break
-        most = 0.1 if np.isfinite(bounds).all() else 0.35
-        sizes = self._in_scales(f"finding the magnitude of {name}", overview.sizes, self._look(130, most))
+        scales = max(130, 12 / min(self.levels[0], 1 - self.levels[-1]))
+        part = max(self._part(130, 0.1 if np.isfinite(bounds).all() else 0.35), self._part(scales, 0.1))
+        sizes = self._in_scales(f"finding the magnitude of {name}", overview.sizes, self._take(part))
         step, tiers = 0.0, None
         if self.people * self.epsilon > 800:
             step = common_step(self._in_scales(f"finding the step of {name}", overview.steps, self._look(70)))
@@ -77,32 +85,37 @@ class _Search:
             cost = self._look(80)
             tiers = survey(self.spender, f"sizing up rows with {name}", Measure("n"), overview.tiers, cost)
         ruler = first_ruler(sizes, step, bounds)
+        if ruler is None:
+            return None, tiers
         for _ in range(6):
-            part = self._part(130, 0.1)
-            if ruler is None or self.left < self.epsilon * (1 - _TUNING_CAP + part):
+            part = self._part(scales, 0.1)
+            noise = 1 / (self.people * float(self.epsilon) * part)
+            cuts = ruler.cuts(self.levels, noise)
+            if cuts.size == 0 or self.left < self.epsilon * (1 - _TUNING_CAP + part):
                 break
-            strength = self.people * float(self.epsilon) * part
-            if (cuts := ruler.cuts(strength)).size == 0:
-                break
-            noisy = self._in_scales(
-                f"finding the shape of {name}", self.values.overall(cuts), self._take(part)
-            )
-            ruler = ruler.refined(cuts, noisy / strength)
-        return ruler, tiers
+            exact = self.values.overall(cuts)
+            ruler = ruler.refined(cuts, self._in_scales(f"finding the shape of {name}", exact, self._take(part)))
+        return ruler.with_tails(), tiers
+
+    def strength(self, groups: int) -> float:
+        """The people in an average group, in scales of the least noise that can still be bought."""
+        return self.people * float(self.left) / groups
 
     def close_in(self, ruler: Ruler, seen: Survey | None, levels: list[float], groups: int) -> Locator:
-        tiers, overall = _ladder(seen)
-        strength = self.people * float(self.left) / groups
-        parts = _parts_of_rounds(strength, float(self.left))
-        costs = [self.left * part / sum(parts) for part in parts]
-        places = np.tile(_first_places(levels, strength * parts[0] / sum(parts)), (groups, 1))
+        """The last round takes all that is left. It comes once bins are fine enough for the noise."""
+        tiers, surveyed = _ladder(seen)
+        most = min(4 + int(math.log(max(self.left, 1), 3)), _MOST_ROUNDS)
+        cost = self.left if self.strength(groups) < _TOO_WEAK_TO_LOOK_TWICE else self.left * Fraction(3, 10)
+        places = np.tile(_first_places(levels, self.people * float(cost) / groups), (groups, 1))
         rounds: list[Round] = []
-        for cost, coming in zip(costs, [*costs[1:], None], strict=True):
+        while True:
+            self.left -= cost
             rounds.append(self._round(ruler, places, tiers, cost))
-            locator = Locator(rounds, blend(rounds, limits_of(1, tiers), overall))
-            if coming:
-                places = _next_places(locator, levels, float(coming))
-        return locator
+            locator = Locator(rounds, blend(rounds, limits_of(1, tiers), surveyed), ruler.noise)
+            if self.left == 0:
+                return locator
+            places, again = _next_places(locator, ruler, levels, float(self.left))
+            cost = self.left / 3 if again and len(rounds) < most - 1 else self.left
 
     def _round(self, ruler: Ruler, places: Floats, tiers: range, epsilon: Fraction) -> Round:
         edges = np.where(places < 1, ruler.edge(places), np.inf)
@@ -116,15 +129,15 @@ class _Search:
         noisy = np.zeros(exact.shape)
         purpose = f"measuring quantiles of {self.name}"
         noisy[used] = self.spender.laplace(purpose, exact[used], WEIGHT, epsilon) / WEIGHT
-        return Round(ruler.place(edges), noisy, max(float(2 / epsilon**2), 1e-16))
+        return Round(ruler.place(edges), noisy, max(float(2 / epsilon**2), _LEAST_VARIANCE))
 
     def _part(self, scales: float, most: float) -> float:
         """The part of epsilon at which all people together come to this many noise scales."""
         strength = self.people * float(self.epsilon)
-        return min(max(scales / strength, min(8 * scales / strength, scales / 8000), 0.004), most)
+        return min(max(scales / strength, min(8 * scales / strength, 0.015), 0.004), most)
 
-    def _look(self, scales: float, most: float = 0.05) -> Fraction:
-        return self._take(self._part(scales, most))
+    def _look(self, scales: float) -> Fraction:
+        return self._take(self._part(scales, 0.05))
 
     def _take(self, part: float) -> Fraction:
         epsilon = self.epsilon * Fraction(round(part * 4096), 4096)
@@ -135,45 +148,44 @@ class _Search:
         return self.spender.laplace(purpose, totals, WEIGHT, epsilon) / WEIGHT * float(epsilon)
 
 
-def _ladder(seen: Survey | None) -> tuple[range, Floats]:
+def _ladder(seen: Survey | None) -> tuple[range, Estimate]:
     """The tiers to measure, and the people in each. High ones catch heavy people who share a group."""
     if seen is None:
-        return range(1), np.ones(1)
-    if not seen.found:
-        return range(5), 0.4 ** np.arange(5.0)
-    tiers = range(max(seen.tiers.start, seen.peak - 1), min(seen.tiers[-1] + 4, TIERS))
-    people = seen.people[tiers.start : tiers.stop, 0]
-    return tiers, profile(people, np.full(len(tiers), 2 * seen.scale**2), seen.peak - tiers.start).people
-
-
-def _parts_of_rounds(strength: float, epsilon: float) -> list[int]:
-    """`strength` is the people in a group over the noise scale. Weak groups cannot afford to look twice."""
-    rounds = 1 + (strength > 20) + (strength > 2000) + int(math.log(max(epsilon, 1), 3))
-    return [*[1] * (min(rounds, _MOST_ROUNDS) - 1), 2]
+        return range(1), Estimate(np.zeros(1), np.full(1, np.inf))
+    tiers = range(5)
+    if seen.found:
+        tiers = range(max(seen.tiers.start, seen.peak - 1), min(seen.tiers[-1] + 4, TIERS))
+    variance = max(2 * seen.scale**2, _LEAST_VARIANCE)
+    return tiers, Estimate(seen.people[tiers.start : tiers.stop, 0], np.full(len(tiers), variance))
 
 
 def _first_places(levels: list[float], strength: float) -> Floats:
-    count = int(np.clip(math.sqrt(strength) / 3, 2, _MOST_EDGES))
-    offsets = np.linspace(-1, 1, count) * 1.3 * math.log(count) * 0.8
+    """`strength` is the people in a group, in noise scales."""
+    count = int(np.clip(math.sqrt(strength) / 2.5, 2, _MOST_EDGES))
+    offsets = np.linspace(-1, 1, count) * 1.1 * math.log(count)
     places = np.sort(logistic(log_odds(np.array(levels))[:, None] + offsets), axis=None)
     return _thinned(places[None], places[None], np.array([min(4 / strength, 0.2)]))[0]
 
 
-def _next_places(locator: Locator, levels: list[float], epsilon: float) -> Floats:
-    """More edges where the doubt that is left is large beside the coming noise."""
-    mix = locator.blend
-    noise = np.sqrt(2 * (mix.weights**2).sum(axis=1)) / epsilon / mix.rows  # as a share of the group
-    before = math.sqrt(locator.rounds[-1].variance / 2) * epsilon
+def _next_places(locator: Locator, ruler: Ruler, levels: list[float], epsilon: float) -> tuple[Floats, bool]:
+    """More edges where bins leave more doubt than noise will; and whether one more round is too few."""
+    noise = locator.noise(max(2 / epsilon**2, _LEAST_VARIANCE))
     most = max(min(_MOST_EDGES, 48 // len(levels)), 3)
-    counts = np.clip(np.rint(1.5 + 0.15 / np.sqrt(noise * before)), 2, most)[:, None]
-    positions = (2 * np.arange(counts.max()) + 1) / counts - 1  # from -1 to 1, and beyond if not needed
-    chances = logistic(np.sinh(positions * 2) / math.sinh(2) * (2.5 + 1.3 * np.log(counts)))
-    places = [np.where(positions < 1, locator.places(level, chances), 1) for level in levels]
-    if len(levels) == 1:
-        return places[0]
-    ranks = [level + positions.clip(None, 1) * np.maximum(2 * noise[:, None], 0) * counts for level in levels]
+    places, ranks, wanting = [], [], []
+    for level in levels:
+        found = locator.places(level, _CHANCES)
+        settled = ruler.value(found[:, 1]) == ruler.value(found[:, -2])
+        coarseness = locator.coarseness(level, found[:, len(_CHANCES) // 2]) * ~settled
+        excess = coarseness / (noise * math.sqrt(4 * level * (1 - level)))
+        counts = np.clip(np.rint(1.5 + np.sqrt(excess)), 2, most)[:, None]
+        positions = (2 * np.arange(most) + 1) / counts - 1  # from -1 to 1, and beyond where not needed
+        chances = logistic(np.sinh(positions * 2) / math.sinh(2) * (2.5 + 1.3 * np.log(counts)))
+        places.append(np.where(positions < 1, inverted(found, _CHANCES[None], chances), 1))
+        ranks.append(level + positions * 2 * (noise + coarseness)[:, None])
+        wanting.append(excess > 8)
     order = np.argsort(np.hstack(places), axis=1)
-    return _thinned(*(np.take_along_axis(np.hstack(x), order, axis=1) for x in (places, ranks)), noise)
+    merged, ranked = (np.take_along_axis(np.hstack(x), order, axis=1) for x in (places, ranks))
+    return _thinned(merged, ranked, noise if len(levels) > 1 else 0 * noise), bool(np.mean(wanting) > 0.25)
 
 
 def _thinned(places: Floats, ranks: Floats, gaps: Floats) -> Floats:
