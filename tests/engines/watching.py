@@ -15,11 +15,15 @@ def watched(earlier=None):
 
     def noisy(spender, step, totals):
         spender.steps.append(step)
-        is_selection = step.delta > 0  # whose totals come in the engine's own order
-        seen.append((step, np.sort(totals) if is_selection else totals))
-        return totals if earlier is None or is_selection else earlier[len(seen) - 1][1]
+        seen.append((step, totals))
+        return totals if earlier is None else earlier[len(seen) - 1][1]
 
-    with patch.object(Spender, "noisy", noisy):
+    def passing(spender, step, weights, threshold):
+        spender.steps.append(step)
+        seen.append((step, np.sort(weights)))  # they come in the engine's own order
+        return np.flatnonzero(weights >= threshold), weights[weights >= threshold]
+
+    with patch.multiple(Spender, noisy=noisy, passing=passing):
         yield seen
 
 

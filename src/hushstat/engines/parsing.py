@@ -64,7 +64,7 @@ def as_boolean(value: Sql, kind: Kind, options: ReadOptions, dialect: str) -> Sq
 def as_text(value: Sql, kind: Kind, options: ReadOptions, dialect: str) -> Sql:
     """Text as written, without the spaces around it; null if blank. Other kinds have one spelling each."""
     if kind is Kind.TEXT:
-        return call("nullif", trimmed(value, dialect), "")
+        return trimmed(value, dialect, blank_is_null=True)
     if kind is Kind.NUMBER:
         return _number_text(value, as_number(value, kind, options, dialect), dialect)
     if kind in (Kind.DATE, Kind.TIMESTAMP):

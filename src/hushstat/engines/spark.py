@@ -96,7 +96,7 @@ class SparkSession:
 
     def keep(self, query: exp.Query) -> exp.Query:
         with self._reported():
-            frame = self._spark.sql(_sql(query)).persist()
+            frame = self._spark.sql(_sql(_shuffled_once(query))).persist()
             self._cleanup.callback(frame.unpersist)
             return self._view(frame)
 
@@ -158,6 +158,18 @@ def _plain(column: str, data_type: Any) -> str:
 def _inert(name: str) -> str:
     """Spark replaces ${name} by a setting or an environment variable, even inside quotes."""
     return name.replace("$", "$_")
+
+
+def _shuffled_once(query: exp.Query) -> exp.Query:
+    """Rows to be grouped by a person and more are dealt out by person, as every later pass needs them."""
+    keys = [key.name for key in query.args["group"].expressions] if query.args.get("group") else []
+    if "person" not in keys or len(keys) == 1:
+        return query
+    query = query.copy()
+    rows = query.args["from_"].this
+    dealt = exp.select("*").from_(rows.copy()).hint("REPARTITION(person)", dialect="spark")
+    rows.replace(dealt.subquery(rows.alias_or_name, copy=False))
+    return query
 
 
 def _sql(query: exp.Query) -> str:

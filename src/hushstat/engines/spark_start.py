@@ -19,6 +19,14 @@ appender.none.name = none
 rootLogger.appenderRef.none.ref = none
 rootLogger.level = off
 """
+# Java's slow compiler is kept for the loops over rows. Spark's planner would keep it busy.
+_JAVA_OPTIONS = (
+    "-XX:+UseParallelGC",
+    "-XX:Tier4InvocationThreshold=200000",
+    "-XX:Tier4MinInvocationThreshold=20000",
+    "-XX:Tier4CompileThreshold=300000",
+    "-XX:Tier4BackEdgeThreshold=400000",
+)
 _folders: list[PrivateFolder] = []  # removed when the process ends, as the local Spark is
 
 
@@ -51,7 +59,7 @@ def _start_local(builder: Any) -> Any:
     _folders.append(folder)
     logging = folder.path / "log4j2.properties"
     logging.write_text(_NO_LOG)
-    java = [f"-Dlog4j2.configurationFile={logging.as_uri()}", "-XX:+UseParallelGC"]
+    java = [f"-Dlog4j2.configurationFile={logging.as_uri()}", *_JAVA_OPTIONS]
     settings = {
         "spark.master": "local[*]",
         "spark.app.name": "hushstat",
@@ -63,7 +71,12 @@ def _start_local(builder: Any) -> Any:
         "spark.ui.showConsoleProgress": str(os.isatty(2)).lower(),
         "spark.local.dir": str(folder.path),
         "spark.sql.warehouse.dir": (folder.path / "warehouse").as_uri(),
+        # What follows saves work that pays off only across a network.
         "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
+        "spark.sql.adaptive.enabled": "false",
+        "spark.sql.constraintPropagation.enabled": "false",
+        "spark.sql.inMemoryColumnarStorage.compressed": "false",
+        "spark.shuffle.compress": "false",
     }
     try:
         return builder.config(map=settings).getOrCreate()

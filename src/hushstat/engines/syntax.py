@@ -60,11 +60,17 @@ def rewrite(text: Sql, pattern: str, template: str, dialect: str) -> Sql:
     return call("regexp_replace", text, _whole(pattern, dialect), template)
 
 
-def trimmed(text: Sql, dialect: str) -> Sql:
+def trimmed(text: Sql, dialect: str, *, blank_is_null: bool = False) -> Sql:
     """Trimming a list of characters is several times slower than a look at both ends."""
-    last = call("array_extract", text, -1) if dialect == "duckdb" else call("right", text, 1)
-    is_bare = exp.and_(*(call("ascii", end).between(ord("!"), ord("~")) for end in (text, last)))
-    return case((is_bare, text), default=call("trim" if dialect == "duckdb" else "btrim", text, SPACES))
+    if dialect == "spark":  # where taking a character out of a text is slow too
+        is_ascii = call("octet_length", text).eq(call("length", text))
+        ends = (call("endswith", text, space).not_() for space in SPACES if space.isascii())
+        is_bare = exp.and_(node(text) >= "!", is_ascii, *ends)
+    else:
+        last = call("array_extract", text, -1) if dialect == "duckdb" else call("right", text, 1)
+        is_bare = exp.and_(*(call("ascii", end).between(ord("!"), ord("~")) for end in (text, last)))
+    cut = call("trim" if dialect == "duckdb" else "btrim", text, SPACES)
+    return case((is_bare, text), default=call("nullif", cut, "") if blank_is_null else cut)
 
 
 def literally(text: str) -> str:
