@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hushstat.engines.totals import TIERS, WEIGHT, Measure, Totals
 from hushstat.publish.ladder import folded, limits_of
+from hushstat.publish.profile import profile
 from hushstat.publish.spender import Spender
 
 Floats = NDArray[np.float64]
@@ -44,12 +46,21 @@ class Survey:
             bottom -= 1
         return range(bottom, top + 1)
 
-    @property
+    @cached_property
     def sums(self) -> Floats:
         """The total of each part, in the measure's units."""
-        tiers = self.tiers
-        sums: Floats = limits_of(self.base, tiers) @ self.people[tiers.start : tiers.stop].clip(0)
+        sums: Floats = limits_of(self.base, self.tiers) @ self._steadied
         return sums
+
+    @cached_property
+    def _steadied(self) -> Floats:
+        """The people in `tiers`, without the noise that would swamp the highest."""
+        tiers = self.tiers
+        noisy, variance = self.people[tiers.start : tiers.stop], np.full(len(tiers), 2 * self.scale**2)
+        return np.stack([profile(part, variance, self._peak_of(part)).people for part in noisy.T], axis=1)
+
+    def _peak_of(self, part: Floats) -> int:
+        return int(part.argmax()) if part.max() > _FOUND * self.scale else 0
 
     @property
     def sign(self) -> int:
@@ -60,9 +71,8 @@ class Survey:
     @property
     def typical_limit(self) -> float:
         """The size of the person who holds the middle of the total, roughly."""
-        tiers = self.tiers
-        limits = limits_of(self.base, tiers)
-        held = limits * self.people[tiers.start : tiers.stop].clip(0).sum(axis=1) + 1e-300
+        limits = limits_of(self.base, self.tiers)
+        held = limits * self._steadied.sum(axis=1) + 1e-300
         return float(np.exp(np.average(np.log(limits), weights=held)))
 
 
