@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 from datetime import date
 
 import numpy as np
@@ -97,3 +98,11 @@ def test_a_failed_write_leaves_the_old_file(saved):
         scratch.write_text("half")
         raise OSError(28, "No space left on device")
     assert [(file.name, file.read_text()) for file in path.parent.iterdir()] == [("table.csv", "old")]
+
+
+def test_a_terminal_gets_an_interval_in_one_column():
+    terminal = io.StringIO()
+    terminal.isatty = lambda: True
+    show_table({"n": [5, None], "n_low": [3, None], "n_high": [8, None], "too_noisy": ["", ""]}, terminal)
+    header, _, first, *_ = re.sub(r"\x1b\[\d+m", "", terminal.getvalue()).splitlines()
+    assert (header.split(), first.split()) == (["n", "95%", "interval"], ["5", "3", "to", "8"])
