@@ -91,16 +91,31 @@ def show_table(columns: Columns, file: TextIO | None = None) -> None:
         text = "" if value is None else str(value)
         return Text(text if text.isprintable() else repr(text)[1:-1])  # neither markup nor escape codes
 
-    lists = [_printed(column[:_ROWS_ON_A_TERMINAL]) for column in columns.values()]
+    shown = _compact({name: _printed(column[:_ROWS_ON_A_TERMINAL]) for name, column in columns.items()})
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for name, values in zip(columns, lists, strict=True):
+    for name, values in shown:
         table.add_column(cell(name), justify="left" if any(isinstance(v, str) for v in values) else "right")
-    for row in zip(*lists, strict=True):
+    for row in zip(*(values for _, values in shown), strict=True):
         table.add_row(*map(cell, row))
     # Wider than any terminal, since a figure cut short would be a wrong figure.
     Console(file=file, width=100_000).print(table)
     if (hidden := max(map(len, columns.values()), default=0) - _ROWS_ON_A_TERMINAL) > 0:
         print(f"... and {hidden:,} more rows. Use --out or a pipe to get them all.", file=file)
+
+
+def _compact(columns: dict[str, list[Any]]) -> list[tuple[str, list[Any]]]:
+    """To fit a terminal: the ends of an interval share a column, and an empty `too_noisy` is left out."""
+    shown: list[tuple[str, list[Any]]] = []
+    merged: set[str] = set()
+    for name, values in columns.items():
+        if name in merged or (name == "too_noisy" and not any(values)):
+            continue
+        shown.append((name, values))
+        if (low := f"{name}_low") in columns and (high := f"{name}_high") in columns:
+            merged |= {low, high}
+            ends = zip(columns[low], columns[high], strict=True)
+            shown.append(("95% interval", [None if None in (a, b) else f"{a} to {b}" for a, b in ends]))
+    return shown
 
 
 def to_pandas(columns: Columns) -> Any:
