@@ -47,10 +47,10 @@ class WeightedValues:
     def overview(self) -> Overview:
         power = f"FLOOR(LN(ABS(v)) * {double(1 / math.log(4))} + {double(_POWERS + 0.75)})"
         size = f"CASE WHEN ABS(v) < {double(_SIZES[0])} THEN 0 ELSE {whole(f'SIGN(v) * {power}')} END"
-        cents = f"CASE WHEN ABS(v) < {double(1e12)} THEN ABS(v) * 100 ELSE {double(0.5)} END"
+        cents = f"CASE WHEN ABS(v) < {double(1e10)} THEN ABS(v) * 100 ELSE {double(0.5)} END"
         step = (
             f"CASE WHEN cents = 0 THEN {len(STEPS)} "
-            f"WHEN nearest = 0 OR ABS(cents - nearest) * {double(1e15)} > nearest THEN 3 "
+            f"WHEN nearest = 0 OR ABS(cents - nearest) * {double(1e14)} > nearest THEN 3 "
             "WHEN nearest % 100 = 0 THEN 0 WHEN nearest % 10 = 0 THEN 1 ELSE 2 END"
         )
         rows = f"SELECT tier, lower, upper, {size} AS size, {cents} AS cents FROM source"

@@ -61,7 +61,9 @@ def measure_quantiles(
 
 
 class _Search:
-    def __init__(self, spender: Spender, values: WeightedValues, name: str, levels: list[float], epsilon: Fraction) -> None:
+    def __init__(
+        self, spender: Spender, values: WeightedValues, name: str, levels: list[float], epsilon: Fraction
+    ) -> None:
         self.spender, self.values, self.name, self.levels = spender, values, name, levels
         self.epsilon = self.left = epsilon
         self.people = 1.0
@@ -94,7 +96,9 @@ class _Search:
             if cuts.size == 0 or self.left < self.epsilon * (1 - _TUNING_CAP + part):
                 break
             exact = self.values.overall(cuts)
-            ruler = ruler.refined(cuts, self._in_scales(f"finding the shape of {name}", exact, self._take(part)))
+            ruler = ruler.refined(
+                cuts, self._in_scales(f"finding the shape of {name}", exact, self._take(part))
+            )
         return ruler.with_tails(), tiers
 
     def strength(self, groups: int) -> float:
@@ -115,7 +119,7 @@ class _Search:
             if self.left == 0:
                 return locator
             places, again = _next_places(locator, ruler, levels, float(self.left))
-            cost = self.left / 3 if again and len(rounds) < most - 1 else self.left
+            cost = self.left / max(most - len(rounds), 3) if again and len(rounds) < most - 1 else self.left
 
     def _round(self, ruler: Ruler, places: Floats, tiers: range, epsilon: Fraction) -> Round:
         edges = np.where(places < 1, ruler.edge(places), np.inf)

@@ -19,7 +19,7 @@ from hushstat.publish.profile import profile
 _ENDS = np.array([0.5, 0.015, 0.985])  # wider than 95%, for what the model leaves out
 _CELLS = 48
 _GROUPS_AT_ONCE = 1500
-_BEYOND_DOUBT = 6  # standard deviations
+_BEYOND_DOUBT = 5  # standard deviations
 _TAILS = 12  # degrees of freedom, since a sum of few Laplace draws has heavier tails than a normal
 # Logistic priors for the log odds of a place, less those of the level: centre, width and imagined groups.
 _PRIORS = np.array(
@@ -172,7 +172,9 @@ class Locator:
         rows, blending = self.blend.rows[some, None], self.blend.variance[some, None] * level * (1 - level)
         # Where single rows can be told apart, aim at the middle of the first one that reaches the level.
         aim = np.ceil(level * np.rint(rows) - 1e-7) - 0.5
-        exact = (counts[-1].variance * counts[-1].bins + blending < 0.02) & (np.abs(rows - np.rint(rows)) < 0.3)
+        exact = (counts[-1].variance * counts[-1].bins + blending < 0.02) & (
+            np.abs(rows - np.rint(rows)) < 0.3
+        )
         onto_a_row = np.where(exact, level * rows - aim, 0)
 
         def scores(places: Floats) -> Floats:
@@ -188,7 +190,12 @@ class Locator:
         high = np.where((at_knots > _BEYOND_DOUBT) & (knots > 0), knots, 1).min(axis=1)
         low = np.where((at_knots < -_BEYOND_DOUBT) & (knots < high[:, None]), knots, 0).max(axis=1)
         grid = _grid(low, high, level)
-        return grid, (1 + scores((grid[:, 1:] + grid[:, :-1]) / 2) ** 2 / _TAILS) ** (-(_TAILS + 1) / 2)
+        at_lines = scores(grid)
+        smooth = (1 + ((at_lines[:, 1:] + at_lines[:, :-1]) / 2) ** 2 / _TAILS) ** (-(_TAILS + 1) / 2)
+        # A tie that the ruler does not know makes the balance jump over zero within one cell.
+        jumps = (at_lines[:, :-1] < -1) & (at_lines[:, 1:] > 1)
+        crossed = jumps * np.sqrt(counts[-1].variance + blending + 0.5) / rows
+        return grid, np.maximum(smooth, crossed / (np.diff(grid) + 1e-18))
 
     def _counts(self, one: Round, some: slice) -> _Counts:
         weights = self.blend.weights[some]

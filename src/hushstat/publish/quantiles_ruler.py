@@ -67,7 +67,8 @@ class Ruler:
         if not ((shares > crowds) & (pieces > 1)).any():
             return np.zeros(0)
         cuts = [
-            np.linspace(self.knots[i], ends[i], min(pieces[i], _PIECES) + 1) for i in np.flatnonzero(pieces > 1)
+            np.linspace(self.knots[i], ends[i], min(pieces[i], _PIECES) + 1)
+            for i in np.flatnonzero(pieces > 1)
         ]
         inner = _between_steps(np.concatenate([cut[1:-1] for cut in cuts]), self.step)
         return np.union1d(inner, [cut[[0, -1]] for cut in cuts])
