@@ -81,7 +81,9 @@ def on_postgres(data, folder, smartnoise, runs):
                     copy.write(block)
             owner.execute("VACUUM ANALYZE purchases")
             owner.execute("CHECKPOINT")
-            owner.execute(f"CREATE USER analyst PASSWORD '{PASSWORD}'; GRANT SELECT ON purchases TO analyst")
+            owner.execute("CREATE VIEW sales (customer, city, period, amount) AS SELECT * FROM purchases")
+            owner.execute(f"CREATE USER analyst PASSWORD '{PASSWORD}'")
+            owner.execute("GRANT SELECT ON purchases, sales TO analyst")
         url = postgres_url(port, "analyst")
         source = f"{url}?table=purchases"
         commands = {

@@ -24,6 +24,7 @@ from tests.engines.servers import free_port
 from tests.engines.watching import largest_difference, watched
 
 HOME = Path(pyspark.__file__).parent
+WHOLE = ("choosing the groups", "measuring")
 
 
 def publish(source):
@@ -108,7 +109,9 @@ def main():
             groups = len(on_a_failing_cluster(data, folder, cleanup).to_arrow())
         with Ledger() as ledger:
             budget = ledger.budget("default")
-    difference = largest_difference(expected, found)
+    # Rough looks read a sample, which each engine draws by a hash of its own.
+    exact = ([seen for seen in run if seen[0].purpose.startswith(WHOLE)] for run in (expected, found))
+    difference = largest_difference(*exact)
     print(f"{groups} groups; {budget.releases} release; spent {budget.balance.spent}")
     print(f"Largest difference from DuckDB's totals: {difference}, where one person is 2^30")
     if (budget.releases, budget.balance.spent.epsilon) != (1, 1) or difference > 2**20:

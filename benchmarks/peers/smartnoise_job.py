@@ -1,8 +1,9 @@
-"""The reference job in SmartNoise SQL 1.0, on the table `purchases` of a PostgreSQL server.
+"""The reference job in SmartNoise SQL 1.0, on the view `sales` of a PostgreSQL server.
 
     python smartnoise_job.py URL OUT.csv
 
-SmartNoise spends its epsilon on each noisy column, and takes no list of public groups.
+SmartNoise spends its epsilon on each noisy column, and takes no list of public groups. It cannot read a
+column called `year`, so the view calls it `period`.
 """
 
 import csv
@@ -17,17 +18,17 @@ table = {
     "censor_dims": False,
     "customer": {"type": "int", "private_id": True},
     "city": {"type": "string"},
-    "year": {"type": "int"},
+    "period": {"type": "int"},
     "amount": {"type": "float", "lower": 0, "upper": 500},
 }
 reader = snsql.from_connection(
     psycopg2.connect(url),
     engine="postgres",
     privacy=snsql.Privacy(epsilon=1 / 3, delta=1e-8),
-    metadata={"": {"public": {"purchases": table}}},
+    metadata={"": {"public": {"sales": table}}},
 )
 _, *rows = reader.execute(
-    'SELECT city, "year" AS y, COUNT(*), SUM(amount) FROM public.purchases GROUP BY city, "year"'
+    "SELECT city, period, COUNT(*), SUM(amount) FROM public.sales GROUP BY city, period"
 )
 with open(out, "w", newline="") as file:
     writer = csv.writer(file)

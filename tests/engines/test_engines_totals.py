@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from datetime import date
 from fractions import Fraction
 from math import inf, nan
 
@@ -67,6 +68,18 @@ def test_public_groups_come_back_from_an_empty_table(place):
     assert question.publish(groups={"city": ["a", "b"]}).to_arrow()["city"].to_pylist() == ["a", "b"]
 
 
+def test_a_join_in_sql_with_groups_that_live_in_the_engine(place):
+    """Noise is left out. Each half of the customers is in one public group."""
+    halves = {"customer": range(PEOPLE), "since": [date(2020 + i % 2, 1, 1) for i in range(PEOPLE)]}
+    tables = {"halves": hs.protect(place(pa.table(halves).slice(100)), "customer")}
+    groups = place({"Since": [date(2021, 1, 1), date(1999, 1, 1)], "note": ["a", "b"]})
+    text = "SELECT since, COUNT(DISTINCT customer) AS n FROM t JOIN halves USING (customer) GROUP BY 1"
+    with watched():
+        release = hs.protect(place(TABLE), "customer").sql(text, tables=tables, groups=groups, max_groups=1)
+    expected = len({c for c in TABLE["customer"].to_pylist() if c >= 100 and c % 2})
+    assert [(row["since"].year, row["n"]) for row in release.rows()] == [(1999, 0), (2021, expected)]
+
+
 def hushstat(*arguments, **environment):
     command = [sys.executable, "-m", "hushstat", *arguments]
     return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=True)
@@ -79,6 +92,9 @@ def test_no_password_is_stored_or_shown(postgres, ledger_path, tmp_path):
     assert '"releases": 1' in budget.stdout
     shown = "".join(run.stdout + run.stderr for run in (first, again, budget)).encode()
     stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    with pytest.raises(subprocess.CalledProcessError) as unnamed:
+        hushstat("sql", "SELECT COUNT(*) FROM t", f"--table={asked[1]}", "--person=customer")
+    assert unnamed.value.stderr == "hushstat: Write --table as NAME=SOURCE.\n"
     assert b"postgresql://127.0.0.1" in stored
     assert PASSWORD.encode() not in shown + stored
 

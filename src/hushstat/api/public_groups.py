@@ -7,6 +7,7 @@ from itertools import product
 
 from hushstat.errors import InputError
 from hushstat.files.options import ReadOptions
+from hushstat.files.remote import home_engine
 from hushstat.kinds import Kind
 from hushstat.publish.settings import MAX_GROUPS
 from hushstat.query.expressions import Expression, public_values
@@ -58,6 +59,10 @@ def _read(
     from hushstat.engines.columns import column_names, read_columns
     from hushstat.engines.source import match
 
+    if home_engine(source):
+        from hushstat.engines.transfer import download_table
+
+        source = download_table(source, list(names.values()), MAX_GROUPS)
     # A workbook of groups has its own sheets.
     options = ReadOptions(options.encoding, options.decimal, options.date_format)
     header = column_names(source, options) if optional else []

@@ -61,7 +61,8 @@ def pairs(
 ) -> list[tuple[str, str]]:
     """A column's name may hold an equals sign, and so may a source's."""
     parts = [text.partition("=") if name_first else text.rpartition("=") for text in texts or ()]
-    if any(not (name.strip() and value.strip()) for name, _, value in parts):
+    # A URL without a name before it would be shown as one, password and all.
+    if any(not (name.strip() and value.strip()) or "://" in name for name, _, value in parts):
         raise InputError(f"Write {flag} as {form}.")
     return [(name.strip(), value.strip()) for name, _, value in parts]
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -79,6 +80,8 @@ def _start_local(builder: Any) -> Any:
         "spark.shuffle.compress": "false",
     }
     try:
-        return builder.config(map=settings).getOrCreate()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # we use none
+            return builder.config(map=settings).getOrCreate()
     except require("pyspark.errors", "spark").PySparkRuntimeError:
         raise InputError("Spark did not start. Check that `java -version` shows 17 or later.") from None

@@ -1,13 +1,15 @@
-"""Files and frames for another engine. DuckDB reads them, so that they mean the same everywhere."""
+"""Tables on their way between engines. DuckDB reads files and frames, so they mean the same on all."""
 
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from sqlglot import exp
 
 from hushstat.engines.duckdb import DuckDBSession
-from hushstat.engines.parsing import as_date, as_timestamp
+from hushstat.engines.opening import open_session
+from hushstat.engines.parsing import as_date, as_text, as_timestamp
 from hushstat.engines.session import Session
 from hushstat.engines.source import OpenTable
 from hushstat.engines.syntax import Sql, cast
@@ -34,6 +36,21 @@ def upload_table(
         name: (kind, values) for (name, kind), values in zip(kinds.items(), columns.values(), strict=True)
     }
     return replace(table, query=session.upload(uploaded))
+
+
+def download_table(source: object, wanted: Collection[str], most_rows: int) -> dict[str, list[Any]]:
+    """The wanted columns of a public table on Spark or PostgreSQL."""
+    with open_session([source]) as session:
+        table = session.open(source, wanted=wanted)
+        names = table.chosen or [table.find(name) for name in wanted]
+        texts = [
+            as_text(exp.column(n, quoted=True), table.columns[n], table.options, session.dialect).as_(f"c{i}")
+            for i, n in enumerate(names)
+        ]
+        columns = session.fetch(exp.select(*texts).from_(table.query.subquery("source")).limit(most_rows + 1))
+    if len(columns["c0"]) > most_rows:
+        raise InputError(f"{table.label} has over {most_rows:,} rows. List each group once.")
+    return {name: values.tolist() for name, values in zip(names, columns.values(), strict=True)}
 
 
 def as_parquet(local: DuckDBSession, table: OpenTable) -> Path:
