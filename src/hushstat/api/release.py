@@ -40,6 +40,17 @@ class Release:
         """As .csv, .parquet or .json. The last two carry the receipt."""
         output.write_table(self.columns, path, {"receipt": self.receipt.to_json()})
 
+    def report(self, path: output.PathName) -> None:
+        """Write one self-contained .html page with charts, the table and the receipt."""
+        from hushstat.report.release import release_page
+
+        release_page(self.receipt["question"], self.columns, self.receipt.lines()).write(path)
+
+    def _repr_html_(self) -> str:
+        from hushstat.report.release import release_summary
+
+        return release_summary(self.columns, self.receipt.lines()).markup
+
     def __repr__(self) -> str:
         return (
             f"<Release {self.receipt['id']}: {len(self):,} rows of {', '.join(self.columns)}>\n{self.receipt}"

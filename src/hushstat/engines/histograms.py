@@ -26,16 +26,18 @@ _POWERS = 480  # of 4, on each side of 1
 _SIZES = 4.0 ** (np.arange(-_POWERS, _POWERS + 1) + 0.25)
 SIZE_EDGES = np.concatenate([-_SIZES[::-1], _SIZES])  # the middle bin holds zero
 STEPS = (1.0, 0.1, 0.01, 0.0)  # what a value is a multiple of; the last is for all other values
+_SIDES = ("lower", "upper")
 _FARTHEST = float(_SIZES[-1] / 2)
 
 
 @dataclass(frozen=True)
 class Overview:
-    """Three histograms of all groups together."""
+    """Histograms of all groups together."""
 
     sizes: Integers  # between SIZE_EDGES
     steps: Integers  # by STEPS, leaving out zeros
     tiers: Totals
+    scaled_away: Integers | None  # the people, in WEIGHT, whom the user's limits take, if there are any
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class WeightedValues:
     """Columns: group `g`, value `v`, and the row's weights `lower` in its `tier` and `upper` in the next."""
 
     table: People
+    limited: bool = False  # then `cut` is the row's share of what the limits take from its person
 
     def overview(self) -> Overview:
         power = f"FLOOR(LN(ABS(v)) * {double(1 / math.log(4))} + {double(_POWERS + 0.75)})"
@@ -53,21 +56,23 @@ class WeightedValues:
             f"WHEN nearest = 0 OR ABS(cents - nearest) * {double(1e14)} > nearest THEN 3 "
             "WHEN nearest % 100 = 0 THEN 0 WHEN nearest % 10 = 0 THEN 1 ELSE 2 END"
         )
-        rows = f"SELECT tier, lower, upper, {size} AS size, {cents} AS cents FROM source"
+        weights = ("lower", "upper", "cut") if self.limited else _SIDES
+        rows = f"SELECT *, {size} AS size, {cents} AS cents FROM source"
         rows = f"SELECT *, {whole(f'cents + {double(0.5)}')} AS nearest FROM ({rows}) AS sized"
-        rows = f"SELECT tier, lower, upper, size, {step} AS step FROM ({rows}) AS rounded"
-        found = self._summed(self.table, rows, "size", "step", "tier")
+        rows = f"SELECT *, {step} AS step FROM ({rows}) AS rounded"
+        found = self._summed(self.table, rows, ["size", "step", "tier"], weights)
         bins = len(SIZE_EDGES) - 1
         return Overview(
             _by_person(found, (found["size"] + bins // 2).clip(0, bins - 1), bins),
             _by_person(found, found["step"], len(STEPS) + 1)[:-1],
             _by_tier(found, np.zeros_like(found["tier"])),
+            found["cut"].sum(keepdims=True) if self.limited else None,
         )
 
     def overall(self, edges: Floats) -> Integers:
         """All groups and tiers together. Bin i ends with edge i, and the last is open."""
         rows = f"SELECT lower, upper, {_bin([double(edge) for edge in edges])} AS bin FROM source"
-        found = self._summed(self.table, rows, "bin")
+        found = self._summed(self.table, rows, ["bin"])
         return _by_person(found, found["bin"], len(edges) + 1)
 
     def by_group(self, edges: Floats) -> Totals:
@@ -83,13 +88,17 @@ class WeightedValues:
             text = "SELECT * FROM source JOIN listed USING (g)"
             table = replace(table, select=statement(text, source=table.select, listed=listed))
         slot = f"CAST(g AS BIGINT) * {count + 1} + {_bin(names)}"
-        found = self._summed(table, f"SELECT tier, lower, upper, {slot} AS slot FROM source", "slot", "tier")
+        found = self._summed(
+            table, f"SELECT tier, lower, upper, {slot} AS slot FROM source", ["slot", "tier"]
+        )
         return _by_tier(found, found["slot"])
 
     @staticmethod
-    def _summed(table: People, rows: str, *keys: str) -> dict[str, Integers]:
+    def _summed(
+        table: People, rows: str, keys: list[str], weights: Sequence[str] = _SIDES
+    ) -> dict[str, Integers]:
         outputs = [f"CAST({key} AS BIGINT) AS {key}" for key in keys]
-        outputs += [f"CAST(SUM({side}) AS BIGINT) AS {side}" for side in ("lower", "upper")]
+        outputs += [f"CAST(SUM({name}) AS BIGINT) AS {name}" for name in weights]
         found = table.fetch(f"SELECT {', '.join(outputs)} FROM ({rows}) AS binned GROUP BY {', '.join(keys)}")
         return {name: column.astype(np.int64) for name, column in found.items()}
 
@@ -100,40 +109,44 @@ def weighted_values(
     """`rows` have group numbers. The user's limits scale a person down as they do in a count."""
     ends = (min(max(end, -_FARTHEST), _FARTHEST) for end in bounds)
     v = f"CASE WHEN v{value} IS NOT NULL THEN {clamped(f'v{value}', *ends)} END AS v"
-    columns = f"{'' if rows.one_each else 'person, '}CAST(g AS INTEGER) AS g, {v}"
+    columns = [*rows.identity[:-1], "CAST(g AS INTEGER) AS g", v]
     if rows.one_each:
-        text = f"SELECT g, v, 0 AS tier, {WEIGHT} AS lower, 0 AS upper FROM source WHERE v IS NOT NULL"
-        return WeightedValues(_selected(_selected(rows, f"SELECT {columns} FROM source").kept(), text))
+        weighted = ["g", "v", "0 AS tier", f"{WEIGHT} AS lower", "0 AS upper"]
+        return WeightedValues(
+            rows.derived(columns).kept().derived(weighted, "FROM source WHERE v IS NOT NULL")
+        )
 
-    aggregates, factors = {"n": ("COUNT", "v")}, ["1"]
+    aggregates, factors = {"n": ("COUNT", "v")}, [double(1)]
     if max_rows:
         aggregates["all_n"] = ("COUNT", "g")
         factors.append(f"{double(max_rows)} / CAST(all_n AS DOUBLE)")
     if max_groups:
-        columns += ", CASE WHEN ROW_NUMBER() OVER (PARTITION BY person, g ORDER BY g) = 1 THEN 1 END AS t"
+        columns.append("CASE WHEN ROW_NUMBER() OVER (PARTITION BY person, g ORDER BY g) = 1 THEN 1 END AS t")
         aggregates["all_t"] = ("COUNT", "t")
         factors.append(f"{double(max_groups)} / CAST(all_t AS DOUBLE)")
+    limited = len(factors) > 1
+    factor = f"LEAST({', '.join(factors)})" if limited else factors[0]
     # Stored first, so that a person's count and their rows come from one reading of the source.
-    stored = _selected(rows, f"SELECT {columns} FROM source").kept()
-    tier = f"LEAST(FLOOR(LN(GREATEST(x, 1)) * {double(1 / math.log(RATIO))}), {TIERS - 2})"
-    share = clamped(f"(height - 1) / {double(RATIO - 1)}", 0, 1)
+    stored = rows.derived(columns).kept()
+    tier = f"LEAST(FLOOR(LN(GREATEST(n * factor, 1)) * {double(1 / math.log(RATIO))}), {TIERS - 2})"
+    upper = clamped(f"(height - 1) / {double(RATIO - 1)}", 0, 1)
+    weights = {"lower": f"LEAST(height, 1 - {upper})", "upper": upper}
+    weights |= {"cut": "(1 - factor)"} if limited else {}
     source = stored.beside_person(
         aggregates,
-        [f"{double(WEIGHT)} / GREATEST(n, 1) AS rate", f"n * LEAST({double(1)}, {', '.join(factors)}) AS x"],
-        ["rate", "x", f"{tier} AS tier"],
-        ["rate", "tier", f"x / POWER({double(RATIO)}, tier) AS height"],
+        ["n", f"{factor} AS factor"],
+        ["n", "factor", f"{tier} AS tier"],
+        ["n", "factor", "tier", f"n * factor / POWER({double(RATIO)}, tier) AS height"],
         [
             "CAST(tier AS SMALLINT) AS tier",
-            f"CAST(FLOOR(rate * LEAST(height, 1 - {share})) AS INTEGER) AS lower",
-            f"CAST(FLOOR(rate * {share}) AS INTEGER) AS upper",
+            *(
+                f"CAST(FLOOR({double(WEIGHT)} / GREATEST(n, 1) * {weight}) AS INTEGER) AS {name}"
+                for name, weight in weights.items()
+            ),
         ],
     )
-    text = f"SELECT g, v, tier, lower, upper FROM {source} WHERE v IS NOT NULL"
-    return WeightedValues(_selected(stored, text).kept())
-
-
-def _selected(rows: People, text: str) -> People:
-    return replace(rows, select=statement(text, source=rows.select))
+    weighted = ["g", "v", "tier", *weights]
+    return WeightedValues(stored.derived(weighted, f"FROM {source} WHERE v IS NOT NULL").kept(), limited)
 
 
 def _bin(edges: Sequence[str], first: int = 0) -> str:

@@ -66,7 +66,7 @@ class _Search:
     ) -> None:
         self.spender, self.values, self.name, self.levels = spender, values, name, levels
         self.epsilon = self.left = epsilon
-        self.people = 1.0
+        self.people, self.scaled_away = 1.0, 0.0
 
     def tune(self, bounds: tuple[float, float]) -> tuple[Ruler | None, Survey | None]:
         """Look at all groups together. The more people there are, the less of epsilon it takes."""
@@ -86,6 +86,12 @@ class _Search:
         if not self.values.table.one_each:
             cost = self._look(80)
             tiers = survey(self.spender, f"sizing up rows with {name}", Measure("n"), overview.tiers, cost)
+        if overview.scaled_away is not None:
+            cost = self._look(40)
+            lost = self._in_scales(f"checking the limits on {name}", overview.scaled_away, cost)[0] / float(
+                cost
+            )
+            self.scaled_away = min(max(float(lost) / self.people, 0), 0.5)
         ruler = first_ruler(sizes, step, bounds)
         if ruler is None:
             return None, tiers
@@ -108,14 +114,16 @@ class _Search:
     def close_in(self, ruler: Ruler, seen: Survey | None, levels: list[float], groups: int) -> Locator:
         """The last round takes all that is left. It comes once bins are fine enough for the noise."""
         tiers, surveyed = _ladder(seen)
-        most = min(4 + int(math.log(max(self.left, 1), 3)), _MOST_ROUNDS)
+        most = min(4 + int(math.log(max(float(self.left), 1), 3)), _MOST_ROUNDS)
         cost = self.left if self.strength(groups) < _TOO_WEAK_TO_LOOK_TWICE else self.left * Fraction(3, 10)
         places = np.tile(_first_places(levels, self.people * float(cost) / groups), (groups, 1))
         rounds: list[Round] = []
         while True:
             self.left -= cost
             rounds.append(self._round(ruler, places, tiers, cost))
-            locator = Locator(rounds, blend(rounds, limits_of(1, tiers), surveyed), ruler.noise)
+            locator = Locator(
+                rounds, blend(rounds, limits_of(1, tiers), surveyed, self.scaled_away), ruler.noise
+            )
             if self.left == 0:
                 return locator
             places, again = _next_places(locator, ruler, levels, float(self.left))
@@ -168,7 +176,7 @@ def _first_places(levels: list[float], strength: float) -> Floats:
     count = int(np.clip(math.sqrt(strength) / 2.5, 2, _MOST_EDGES))
     offsets = np.linspace(-1, 1, count) * 1.1 * math.log(count)
     places = np.sort(logistic(log_odds(np.array(levels))[:, None] + offsets), axis=None)
-    return _thinned(places[None], places[None], np.array([min(4 / strength, 0.2)]))[0]
+    return _thinned(places[None], places[None], np.array([min(4 / strength, 0.2)]))
 
 
 def _next_places(locator: Locator, ruler: Ruler, levels: list[float], epsilon: float) -> tuple[Floats, bool]:

@@ -39,7 +39,8 @@ class Round:
 
     @property
     def bins(self) -> Floats:
-        return 1.0 + (self.edges < 1).sum(axis=1)
+        bins: Floats = 1.0 + (self.edges < 1).sum(axis=1)
+        return bins
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,11 @@ class Blend:
     rows: Floats
 
 
-def blend(rounds: Sequence[Round], limits: Floats, surveyed: Estimate) -> Blend:
+def blend(rounds: Sequence[Round], limits: Floats, surveyed: Estimate, scaled_away: float) -> Blend:
     """A tier that stands out of its noise counts in full. The others are made up from those that do.
 
-    `surveyed` is the people in each tier over all groups.
+    `surveyed` is the people in each tier over all groups, and `scaled_away` the share of an average person
+    that the user's limits take.
     """
     precisions = [1 / (r.variance * r.bins[:, None]) for r in rounds]
     noise = 1 / sum(precisions, np.zeros(1))
@@ -73,7 +75,8 @@ def blend(rounds: Sequence[Round], limits: Floats, surveyed: Estimate) -> Blend:
     gain = 1 / (own + noise)
     missing = (limits * noise * gain * people).sum(axis=1) / (people**2 * gain).sum(axis=1)
     weights = (limits * own + missing[:, None] * people) * gain
-    return Blend(weights, ((weights - limits) ** 2 * own).sum(axis=1), people @ limits)
+    rows = people @ limits
+    return Blend(weights, ((weights - limits) ** 2 * own).sum(axis=1) + (scaled_away * rows) ** 2, rows)
 
 
 @dataclass(frozen=True)
@@ -193,8 +196,9 @@ class Locator:
         at_lines = scores(grid)
         smooth = (1 + ((at_lines[:, 1:] + at_lines[:, :-1]) / 2) ** 2 / _TAILS) ** (-(_TAILS + 1) / 2)
         # A tie that the ruler does not know makes the balance jump over zero within one cell.
-        jumps = (at_lines[:, :-1] < -1) & (at_lines[:, 1:] > 1)
-        crossed = jumps * np.sqrt(counts[-1].variance + blending + 0.5) / rows
+        deviation = np.sqrt(counts[-1].variance + blending + 0.5)
+        distinct = rows * level * (1 - level) > 20 * deviation
+        crossed = distinct * np.diff(logistic(1.7 * at_lines)) * deviation / rows
         return grid, np.maximum(smooth, crossed / (np.diff(grid) + 1e-18))
 
     def _counts(self, one: Round, some: slice) -> _Counts:
@@ -223,8 +227,8 @@ def logistic(odds: Floats) -> Floats:
 
 def _grid(low: Floats, high: Floats, level: float) -> Floats:
     """Finest near the level, where most groups lie."""
-    ends = (np.arcsinh(2 * (log_odds(end.clip(1e-6, 1 - 1e-6)) - log_odds(level))) for end in (low, high))
-    grid = logistic(np.sinh(np.linspace(*ends, _CELLS + 1, axis=1)) / 2 + log_odds(level))
+    start, stop = np.arcsinh(2 * (log_odds(np.clip([low, high], 1e-6, 1 - 1e-6)) - log_odds(level)))
+    grid = logistic(np.sinh(np.linspace(start, stop, _CELLS + 1, axis=1)) / 2 + log_odds(level))
     return np.clip(grid, low[:, None], high[:, None])
 
 

@@ -74,7 +74,7 @@ class Ruler:
         return np.union1d(inner, [cut[[0, -1]] for cut in cuts])
 
     def refined(self, cuts: Floats, noisy: Floats) -> "Ruler":
-        """Each stretch that was cut keeps its share, and divides it as the histogram, in noise scales, says."""
+        """A stretch that was cut keeps its share, divided as the histogram (in noise scales) says."""
         knots = np.union1d(self.knots, cuts)
         parents = np.searchsorted(self.knots, knots[1:]) - 1
         shares, seen = self.shares[parents], noisy[np.searchsorted(cuts, knots[1:])]
@@ -89,8 +89,8 @@ class Ruler:
         hidden = min(self.noise, 0.02)
         low, high = np.interp([2 * hidden, 1 - 2 * hidden], self._places, self.knots)
         reach = max((high - low) / 8, self.step) * _TAIL
-        below = (low - reach).clip(0 if low > 0 else None)[::-1]
-        above = (high + reach).clip(None, 0 if high < 0 else None)
+        below = (low - reach).clip(0 if low > 0 else -np.inf)[::-1]
+        above = (high + reach).clip(None, 0 if high < 0 else np.inf)
         tails = [_between_steps(tail, self.step).clip(*self.knots[[0, -1]]) for tail in (below, above)]
         knots = np.union1d(self.knots, np.concatenate(tails))
         left = 1 / (_TAIL + 1)
@@ -115,7 +115,8 @@ def first_ruler(sizes: Floats, step: float, bounds: tuple[float, float]) -> Rule
     margin = step or 1e-9 * (high - low) * bounded
     knots = _between_steps(SIZE_EDGES.clip(low - margin, high + step / 2), step)
     knots, ends = np.unique(knots, return_inverse=True)
-    return Ruler(knots, np.bincount((ends[1:] - 1).clip(0), shares), step, float(1 / people.sum()))
+    merged = np.bincount((ends[1:] - 1).clip(0), shares).astype(np.float64)
+    return Ruler(knots, merged, step, float(1 / people.sum()))
 
 
 def common_step(steps: Floats) -> float:
