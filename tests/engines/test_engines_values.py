@@ -98,6 +98,7 @@ AWKWARD = numbered(
 )
 EXPRESSIONS = {
     "numbers": (
+        *("YEAR(CAST(2 AS TEXT))", "CAST(TRUE AS TEXT) + 1"),
         *("x + y", "x - y", "x * y", "x / y", "x % y", "POWER(x, y)", "-x", "ABS(x)", "SIGN(x)", "FLOOR(x)"),
         *("CEIL(x)", "SQRT(x)", "LN(x)", "LOG10(x)", "EXP(x)", "ROUND(x)", "ROUND(x, 2)", "x < y", "x = y"),
         *("LEAST(x, y)", "COALESCE(x, 5)", "NULLIF(x, y)", "n + small", "-n", "n / small", "ABS(small)"),

@@ -33,8 +33,8 @@ def cast(value: Sql | str | float, to: str) -> Sql:
 
 def try_cast(value: Sql, to: str, dialect: str) -> Sql:
     """PostgreSQL has none: there the value must already be null unless it can be cast."""
-    if dialect == "postgres":
-        return cast(value, to)
+    if dialect == "postgres":  # which casts a bare constant even in a branch that is never taken
+        return cast(cast(value, "TEXT") if value.is_string else value, to)
     return exp.TryCast(this=node(value), to=exp.DataType.build(to), safe=True)
 
 
