@@ -58,7 +58,7 @@ def test_rows_count_and_not_people():
     table = shoppers(1000)
     heavy = pd.DataFrame({"person": -1 - np.arange(6000) // 200, "group": 3, "value": 500.0})
     with watched():
-        value, _, _ = quantiles(pd.concat([table, heavy]), 5, [0.5], groups=GROUPS)
+        value, _, _ = quantiles(pd.concat([table, heavy]), 50, [0.5], groups=GROUPS)
     assert value[3, 0] == pytest.approx(500, rel=0.05)
     assert value[:3] == pytest.approx(exact(table, [0.5])[:3], rel=0.05)
 

@@ -40,7 +40,7 @@ class Release:
         """As .csv, .parquet or .json. The last two carry the receipt."""
         output.write_table(self.columns, path, {"receipt": self.receipt.to_json()})
 
-    def report(self, path: output.PathName) -> None:
+    def report(self, path: PathName) -> None:
         """Write one self-contained .html page with charts, the table and the receipt."""
         from hushstat.report.release import release_page
 

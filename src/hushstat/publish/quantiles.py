@@ -25,7 +25,7 @@ from hushstat.query.expressions import describe
 
 _MOST_EDGES = 15  # for each level in a round
 _MOST_ROUNDS = 12
-_TOO_WEAK_TO_LOOK_TWICE = 20  # people, in noise scales
+_TOO_WEAK_TO_LOOK_TWICE = 5  # people, in noise scales
 _THINNEST_TAIL = 20  # likewise
 _CHANCES = logistic(np.sinh(np.linspace(-2.7, 2.7, 25)))
 _TUNING_CAP = 0.45
@@ -197,7 +197,9 @@ def _next_places(locator: Locator, ruler: Ruler, levels: list[float], epsilon: f
         wanting.append(excess > 8)
     order = np.argsort(np.hstack(places), axis=1)
     merged, ranked = (np.take_along_axis(np.hstack(x), order, axis=1) for x in (places, ranks))
-    return _thinned(merged, ranked, noise if len(levels) > 1 else 0 * noise), bool(np.mean(wanting) > 0.25)
+    # Where noise is far below one row, another round costs no accuracy.
+    again = np.mean(wanting) > (0.2 if np.median(noise * locator.blend.rows) > 0.1 else 0)
+    return _thinned(merged, ranked, noise if len(levels) > 1 else 0 * noise), bool(again)
 
 
 def _thinned(places: Floats, ranks: Floats, gaps: Floats) -> Floats:

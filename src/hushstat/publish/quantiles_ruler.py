@@ -63,7 +63,7 @@ class Ruler:
             tail = min(level, 1 - level)
             near = (self._places[1:] > level - tail / 2) & (self._places[:-1] < level + tail / 2)
             crowds[near] = np.minimum(crowds[near], 2 * tail)
-        pieces = np.ceil(shares / np.maximum(crowds * (1 / _CROWDED / _PIECES), 4 * noise)).astype(int)
+        pieces = np.ceil(shares / np.maximum(crowds * (1 / _CROWDED / _PIECES), 8 * noise)).astype(int)
         if not ((shares > crowds) & (pieces > 1)).any():
             return np.zeros(0)
         cuts = [
@@ -80,7 +80,10 @@ class Ruler:
         shares, seen = self.shares[parents], noisy[np.searchsorted(cuts, knots[1:])]
         for parent in np.flatnonzero(np.bincount(parents) > 1):
             pieces = seen[parents == parent]
-            people = _denoised(pieces, pieces >= min(6, pieces.max()))
+            clear = pieces >= min(6, pieces.max())
+            people, others = _denoised(pieces, clear), pieces[~clear]
+            if others.sum() > 2.5 * np.sqrt(2 * others.size):  # thinly spread, rather than absent
+                people[~clear] = (others.clip(0) + others.mean()) / 2
             shares[parents == parent] = self.shares[parent] * people / people.sum()
         return replace(self, knots=knots, shares=shares + _LEAST_SHARE / 1000)
 
