@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from hushstat.api.protected import public as public
     from hushstat.api.release import Release as Release
     from hushstat.api.statistics import *  # noqa: F403
+    from hushstat.owner.sensitivity import local_sensitivity as local_sensitivity
     from hushstat.query.builder import col as col
     from hushstat.query.builder import lit as lit
     from hushstat.query.builder import row_count as row_count
@@ -30,6 +31,7 @@ _NAMES_BY_MODULE = {
     "api.protected": "Protected protect public",
     "api.release": "Release",
     "api.statistics": "count people sum mean mean_per_person std variance median quantile",
+    "owner.sensitivity": "local_sensitivity",
     "query.builder": "col lit row_count when",
 }
 _MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from hushstat.cli import audit, budget, crowd, publish, serve, token
+from hushstat.cli import audit, budget, crowd, owner, publish, serve, token
 from hushstat.errors import HushstatError
 
 app = typer.Typer(
@@ -19,6 +19,8 @@ app = typer.Typer(
 app.command()(publish.publish)
 app.command()(publish.sql)
 app.command()(publish.example)
+app.command()(owner.risk)
+app.command()(owner.plan)
 app.command()(audit.audit)
 app.command()(serve.serve)
 app.command()(serve.invite)

@@ -69,11 +69,11 @@ def sql(
 def _release(question: "Question", options: "Options", out: Path | None, report: Path | None) -> None:
     from hushstat.api.answering import publish_question
 
-    _check_outputs(out, report, [*(source.data for source in question.sources.values()), options.groups])
+    check_outputs(out, report, [*(source.data for source in question.sources.values()), options.groups])
     _show(publish_question(question, options), out, report)
 
 
-def _check_outputs(out: Path | None, report: Path | None, inputs: list[object]) -> None:
+def check_outputs(out: Path | None, report: Path | None, inputs: list[object]) -> None:
     from hushstat.files.output import check_writable
 
     if out:
@@ -132,7 +132,7 @@ def show_release(
     """Show a stored release again, with its receipt."""
     from hushstat.api.answering import release
 
-    _check_outputs(out, report, [])
+    check_outputs(out, report, [])
     _show(release(number), out, report)
 
 

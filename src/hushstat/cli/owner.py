@@ -1,0 +1,132 @@
+"""`hushstat risk` and `hushstat plan`. They show the owner exact data, and spend nothing."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from hushstat.cli.asking import Asking, Limiting, Reading, Spending, with_option_groups
+from hushstat.cli.options import Out
+from hushstat.cli.publish import Report, check_outputs
+
+if TYPE_CHECKING:
+    from hushstat.api.job import Job
+    from hushstat.owner.exact import Table
+
+_RISK_WARNING = (
+    "NOT PRIVATE: these are exact figures about people, for the data's owner alone. No budget was spent."
+)
+
+
+@with_option_groups
+def risk(
+    asking: Asking,
+    reading: Reading,
+    bounds: Annotated[
+        list[str] | None, Option(metavar="COL=LO:HI", help="Clamp each value, and let a newcomer bring any.")
+    ] = None,
+    max_rows: Annotated[int, Option(metavar="N", help="The rows that a newcomer brings.")] = 1,
+    period: Annotated[
+        str | None,
+        Option(metavar="COL", help="Instead, list who is exposed by subtracting one period from the next."),
+    ] = None,
+    out: Out = None,
+) -> None:
+    """NOT PRIVATE: show how far one person moves each exact figure. Spends nothing."""
+    from hushstat.api.computing import opened
+    from hushstat.owner.exact import Exact
+    from hushstat.owner.risk import movers
+    from hushstat.owner.subtraction import subtractions
+
+    if period:
+        asking = replace(asking, by=[period, *(asking.by or ())])
+    job = _job(asking, reading, Limiting(bounds=bounds, max_rows=max_rows), Spending(), out, None)
+    with opened(job) as source:
+        exact = Exact.of(source)
+    if period:
+        table = subtractions(exact, job.key_positions[0])
+        found = len(next(iter(table.values())))
+        notes = [
+            f"Subtracting a period's exact total from the next singles out one person {found:,} "
+            f"time{'s' * (found != 1)}. The result is exact where no others changed."
+        ]
+    else:
+        table, alone = movers(exact), int((exact.members.headcounts == 1).sum())
+        notes = [
+            "leaving: the farthest that a figure moves when one person leaves.",
+            "joining: the same for a newcomer. It is empty where a value has no --bounds.",
+        ]
+        if alone:
+            notes.append(f"Groups with one person, whose figures are simply that person's: {alone:,}.")
+    _show(table, out, _RISK_WARNING, notes)
+
+
+@with_option_groups
+def plan(
+    asking: Asking,
+    reading: Reading,
+    limiting: Limiting,
+    spending: Spending,
+    trials: Annotated[
+        int | None,
+        Option(min=1, max=1000, metavar="N", help="Trial releases for each epsilon; by size if left out."),
+    ] = None,
+    out: Out = None,
+    report: Report = None,
+) -> None:
+    """NOT PRIVATE: show the error and the groups to expect at epsilon 0.1 to 10. Spends nothing.
+
+    It takes the options of `publish`, and adds your --epsilon to those that it tries.
+    """
+    from hushstat.api.computing import opened
+    from hushstat.budget.ledger import Ledger
+    from hushstat.owner.plan_page import WARNING, plan_page
+    from hushstat.owner.planning import EPSILONS, forecasts, in_words
+
+    job, concentrated = _job(asking, reading, limiting, spending, out, report), False
+    if spending.budget:
+        with Ledger() as ledger:
+            concentrated = ledger.budget_for(spending.budget).accounting == "zcdp"
+    with opened(job) as source:
+        found = forecasts(source, [*EPSILONS, job.epsilon], trials, concentrated=concentrated)
+    if report:
+        plan_page(job.description, found).write(report)
+    notes = [
+        f"Groups in the data: {found.groups:,}. Errors are of the median released group and of the worst "
+        f"tenth (p90), in {found.trials} trial{'s' * (found.trials != 1)} at each epsilon.",
+        *(in_words(row.epsilon) for row in found.by_epsilon),
+        "The epsilons of releases about the same people add up.",
+    ]
+    _show(found.table(), out, WARNING, notes)
+
+
+def _job(
+    asking: Asking,
+    reading: Reading,
+    limiting: Limiting,
+    spending: Spending,
+    out: Path | None,
+    report: Path | None,
+) -> "Job":
+    from hushstat.api.job import Job
+    from hushstat.cli import questions
+
+    job = Job(
+        questions.aggregation(asking, reading).question(), questions.options(limiting, spending, reading)
+    )
+    check_outputs(out, report, [asking.source, limiting.groups])
+    return job
+
+
+def _show(table: "Table", out: Path | None, warning: str, notes: list[str]) -> None:
+    from hushstat.files.output import show_table, write_table
+
+    print(warning, file=sys.stderr)
+    if out:
+        write_table(table, out, {"warning": warning})
+    else:
+        show_table(table)
+        sys.stdout.flush()
+    print(*notes, sep="\n", file=sys.stderr)

@@ -1,0 +1,51 @@
+"""The page that `plan --report` writes."""
+
+from hushstat.owner.planning import Forecasts, belief, in_words
+from hushstat.report.charts import Series, line_chart
+from hushstat.report.page import Html, bullets, chart, facts, page, section, table, warning
+
+WARNING = "NOT PRIVATE: this plan comes from the exact data and is for its owner alone. No budget was spent."
+_MOST_CHARTS = 12
+
+
+def plan_page(question: str, plan: Forecasts) -> Html:
+    rows = plan.by_epsilon
+    epsilons = [row.epsilon for row in rows]
+
+    def against_epsilon(title: str, unit: str, lines: dict[str, list[float]], log: bool = False) -> Html:
+        series = [Series(name, epsilons, values) for name, values in lines.items()]
+        return chart(line_chart(series, title=title, x_label="epsilon", y_label=unit, log_x=True, log_y=log))
+
+    errors = []
+    for name in list(rows[0].accuracy)[:_MOST_CHARTS]:
+        found = [row.accuracy[name] for row in rows]
+        lines = {
+            "median group": [one.error for one in found],
+            "worst tenth": [one.error_p90 for one in found],
+        }
+        errors.append(against_epsilon(name, "error, %", lines, log=all(one.error != 0 for one in found)))
+    kept = {"groups": [100 * row.groups / plan.groups for row in rows], "rows": [r.rows_pct for r in rows]}
+    beliefs = {f"from {p:.0%}": [100 * belief(p, epsilon) for epsilon in epsilons] for p in (0.5, 0.1, 0.01)}
+    receipt = {
+        "Question": question,
+        "Cost": "nothing",
+        "Trials": f"{plan.trials} for each epsilon",
+        "Delta": f"{plan.delta:g}" if plan.delta else "not needed",
+    }
+    return page(
+        f"Choosing epsilon for {question}",
+        warning(WARNING),
+        section(
+            "Error to expect", "Over the groups that are released, against their exact figures.", *errors
+        ),
+        section("Groups that survive", against_epsilon(f"Released, of {plan.groups:,} groups", "%", kept))
+        if plan.groups > 1
+        else None,
+        section(
+            "What anyone could learn about one person",
+            bullets(map(in_words, epsilons)),
+            against_epsilon("The surest they can become", "% sure", beliefs),
+        ),
+        section("Figures", table(plan.table())),
+        section("Receipt", facts(receipt)),
+    )

@@ -1,0 +1,122 @@
+"""What each epsilon would buy, found by making trial releases that nobody but the owner sees."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+
+from hushstat.api.computing import Opened
+from hushstat.owner.exact import Exact, Table, owners_table, tidy
+from hushstat.owner.influence import Newcomer
+from hushstat.publish.figures import Figure, Floats
+from hushstat.publish.result import Result
+from hushstat.publish.spender import Spender
+
+EPSILONS = tuple(map(Fraction, ("0.1", "0.2", "0.5", "1", "2", "5", "10")))
+_ENOUGH_FIGURES = 60
+_ENOUGH_ROWS = 3_000_000  # read for each epsilon, over all its trials
+_MOST_TRIALS = 12
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """In percent, over the groups that were released. NaN if there were none."""
+
+    error: float  # at the median, against the exact figure
+    error_p90: float
+    usable: float  # figures that are neither empty nor marked as too noisy
+
+
+@dataclass(frozen=True)
+class Forecast:
+    epsilon: float
+    groups: float  # that have rows and are released
+    rows_pct: float  # that those groups hold
+    accuracy: dict[str, Accuracy]
+
+
+@dataclass(frozen=True)
+class Forecasts:
+    by_epsilon: list[Forecast]
+    groups: int  # in the data
+    trials: int
+    delta: float
+
+    def table(self) -> Table:
+        rows = self.by_epsilon
+        figures: Table = {
+            "epsilon": np.array([row.epsilon for row in rows]),
+            "groups": np.array([round(row.groups) for row in rows]),
+            "rows_pct": tidy([row.rows_pct for row in rows], 3),
+        }
+        for name in rows[0].accuracy:
+            for measure in Accuracy.__annotations__:
+                column = [getattr(row.accuracy[name], measure) for row in rows]
+                figures[f"{name}_{measure}_pct"] = tidy(column, 2)
+        figures["belief_pct"] = tidy([100 * belief(0.5, row.epsilon) for row in rows], 5).round(3)
+        return owners_table({}, figures)
+
+
+def belief(before: float, epsilon: float) -> float:
+    """The surest that a release can make anyone that one person is in the data: odds grow by e^epsilon."""
+    return before / (before + (1 - before) * math.exp(-epsilon))
+
+
+def in_words(epsilon: float) -> str:
+    def percent(before: float) -> str:
+        after = belief(before, epsilon)
+        return "over 99.9%" if after > 0.999 else f"{after:.1%}" if not 0.1 < after < 0.99 else f"{after:.0%}"
+
+    verdict = next(word for most, word in _VERDICTS if epsilon <= most)
+    return (
+        f"epsilon {epsilon:g} ({verdict}): someone 50% sure that a person is in the data can become "
+        f"{percent(0.5)} sure; someone 1% sure, {percent(0.01)}."
+    )
+
+
+_VERDICTS = ((0.2, "very strong"), (1, "strong"), (3, "moderate"), (6, "weak"), (math.inf, "very weak"))
+
+
+def forecasts(
+    source: Opened, epsilons: Iterable[Fraction], trials: int | None = None, *, concentrated: bool = False
+) -> Forecasts:
+    exact, job = Exact.of(source), source.job
+    truths = {
+        i: exact.influence(job.query.statistics[i], Newcomer()).value for i in exact.statistics.values()
+    }
+    sizes = np.bincount(exact.rows.group)
+    numbers = {key: number for number, key in enumerate(exact.rows.groups)}
+    wanted = min(max(_ENOUGH_FIGURES // len(sizes), 3), _MOST_TRIALS)
+    trials = trials or max(min(wanted, _ENOUGH_ROWS // int(sizes.sum())), 1)
+    cost, found = job.cost(concentrated=concentrated), []
+
+    def groups_of(result: Result) -> list[int]:
+        """-1 for a listed group that has no rows."""
+        return [numbers.get(key, -1) for key in zip(*result.keys, strict=True)] if result.keys else [0]
+
+    for epsilon in sorted(set(epsilons)):
+        each = replace(cost, epsilon=epsilon)
+        results = [source.compute(Spender(each, concentrated=concentrated)) for _ in range(trials)]
+        groups = np.array([group for result in results for group in groups_of(result)], np.intp)
+        real = groups >= 0
+        accuracy = {
+            name: _accuracy(np.hstack([r.figures[i] for r in results])[:, real], truths[i][groups[real]])
+            for name, i in exact.statistics.items()
+        }
+        rows_pct = 100 * sizes[groups[real]].sum() / sizes.sum() / trials
+        found.append(Forecast(float(epsilon), real.sum() / trials, rows_pct, accuracy))
+    return Forecasts(found, len(sizes), trials, float(cost.delta))
+
+
+def _accuracy(figures: Floats, truth: Floats) -> Accuracy:
+    """An empty figure counts as wrong by 100%, and so does any figure but 0 where the truth is 0."""
+    figure, truth = Figure(*figures[:, np.isfinite(truth)].astype(float)), truth[np.isfinite(truth)]
+    if truth.size == 0:
+        return Accuracy(math.nan, math.nan, math.nan)
+    with np.errstate(all="ignore"):
+        errors = np.where(figure.value == truth, 0, np.abs(figure.value / truth - 1))
+    median, p90 = np.percentile(np.nan_to_num(errors, nan=1, posinf=1), [50, 90])
+    usable = np.isfinite(figure.value) & ~figure.too_noisy
+    return Accuracy(100 * median, 100 * p90, 100 * float(usable.mean()))
