@@ -15,6 +15,7 @@ from hushstat.engines.source import OpenTable, shown
 from hushstat.engines.syntax import Sql, case
 from hushstat.errors import InputError
 from hushstat.files.options import ReadOptions
+from hushstat.kinds import Kind
 
 
 @dataclass(frozen=True)
@@ -95,10 +96,19 @@ def _floats(session: DuckDBSession, table: OpenTable, name: str) -> NDArray[np.f
 
 
 def _coded(session: DuckDBSession, table: OpenTable, name: str) -> Coded:
-    connection = session.connection
-    text = as_text(exp.column(name, quoted=True), table.columns[name], table.options, session.dialect)
-    values, enum = connection.store(_select(table, text)), connection.new_name()
-    distinct = connection.store(f"SELECT DISTINCT value FROM {values} WHERE value IS NOT NULL ORDER BY value")
-    connection.database.execute(f"CREATE TYPE {enum} AS ENUM (FROM {distinct})")
-    codes = _array(session, f"SELECT coalesce(enum_code(value::{enum})::BIGINT, -1) AS value FROM {values}")
-    return Coded(codes, _array(session, f"FROM {distinct}").tolist())
+    """Text is trimmed once for each spelling, not once for each row."""
+    connection, kind, column = session.connection, table.columns[name], exp.column(name, quoted=True)
+    written = column if kind is Kind.TEXT else as_text(column, kind, table.options, session.dialect)
+    values, enum = connection.store(_select(table, written)), connection.new_name()
+    label = as_text(exp.column("value"), Kind.TEXT, table.options, session.dialect).sql("duckdb")
+    spellings = connection.store(
+        "SELECT value, label, if(label IS NULL, -1, dense_rank() OVER (ORDER BY label) - 1) AS code "
+        f"FROM (SELECT value, {label} AS label FROM (SELECT DISTINCT value FROM {values})) "
+        "WHERE value IS NOT NULL"
+    )
+    connection.database.execute(f"CREATE TYPE {enum} AS ENUM (SELECT value FROM {spellings})")
+    places = _array(session, f"SELECT coalesce(enum_code(value::{enum})::BIGINT, -1) AS value FROM {values}")
+    in_order = f"SELECT code AS value FROM {spellings} AS s ORDER BY enum_code(s.value::{enum})"
+    codes = np.append(_array(session, in_order), -1)
+    labels = _array(session, f"SELECT DISTINCT label AS value FROM {spellings} WHERE code >= 0 ORDER BY 1")
+    return Coded(codes[places], labels.tolist())
