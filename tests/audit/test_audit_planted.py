@@ -17,7 +17,7 @@ from hushstat.api.computing import Opened
 from hushstat.audit.running import checks
 from hushstat.budget.zcdp import rho_for
 from hushstat.crowd import channel, sending
-from hushstat.engines import rows, templates, totals
+from hushstat.engines import histograms, rows, templates, totals
 from hushstat.engines.cells import Cells, Grid, People, people_of
 from hushstat.noise import gaussian, laplace
 from hushstat.publish import ordering, spender
@@ -111,6 +111,14 @@ def noise_scaled_to_local_sensitivity(plant):
 @caught_by("replay: counts", "the totals move by")
 def limit_skipped_across_groups(plant):
     plant.wrap(People, "beside_person", lambda real, self, *sql: real(replace(self, one_each=True), *sql))
+
+
+@caught_by("replay: median", "the totals move by")
+def full_weight_for_every_row_in_a_quantile(plant):
+    def faulty(real, values, *rest):
+        return real(replace(values, one_each=True), *rest)
+
+    plant.wrap(histograms, "weighted_values", faulty)
 
 
 @caught_by("replay: join that multiplies rows", "the totals move by")

@@ -123,8 +123,15 @@ RELEASE_GAMES = (
     ReleaseGame("people, two groups", "COUNT(DISTINCT customer)", {"max_groups": 1}, [(0, 1), (1, 1)]),
     ReleaseGame("sum, given bounds", "SUM(amount)", {**_UNIT, "max_rows": 1}, [(0, 1e9)]),
     ReleaseGame("sum, self-tuned", "SUM(amount)", {}, [(0, 300)], _SOME),
-    ReleaseGame("median", "MEDIAN(amount)", _UNIT, [(0, 1)] * 3, _SOME),
-    ReleaseGame("mean", "AVG(amount)", _UNIT, [(0, 1)] * 3, _SOME),
+    ReleaseGame(
+        "median",
+        "MEDIAN(amount)",
+        {**_UNIT, "epsilon": 3},
+        [(0, 1)],
+        ([(0, 0.25)], [(0, 0.75)]),
+        one_row_each=True,
+    ),
+    ReleaseGame("mean", "AVG(amount)", {**_UNIT, "epsilon": 3}, [(0, 1)] * 3, _SOME),
     ReleaseGame(
         "gaussian noise", "COUNT(*)", {"noise": "gaussian", "delta": 0.001}, [(0, 1)], one_row_each=True
     ),
