@@ -94,10 +94,10 @@ def plan(
     if report:
         plan_page(job.description, found).write(report)
     notes = [
-        f"Groups in the data: {found.groups:,}. Errors are of the median released group and of the worst "
-        f"tenth (p90), in {found.trials} trial{'s' * (found.trials != 1)} at each epsilon.",
+        f"Groups in the data: {found.groups:,}. Trials at each epsilon: {found.trials}. Errors are over the "
+        "released groups; a higher epsilon also lets in smaller ones.",
         *(in_words(row.epsilon) for row in found.by_epsilon),
-        "The epsilons of releases about the same people add up.",
+        *found.caveats(),
     ]
     _show(found.table(), out, WARNING, notes)
 

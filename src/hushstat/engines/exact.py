@@ -41,7 +41,9 @@ def exact_rows(session: Session, rows: Rows, values: int) -> ExactRows:
     columns = [
         canonical_keys(found[key], kind) for key, kind in zip(people.keys, rows.key_kinds, strict=True)
     ]
-    groups = sorted(set(zip(*columns, strict=True)), key=key_order) if keys else [()] * bool(count)
+    groups = sorted(set(zip(*columns, strict=True)), key=key_order)
+    if count and not keys:
+        groups.append(())
     numbered = people.within(rows, groups)
     outputs = [*numbered.identity, *(f"v{i}" for i in range(values))]
     fetched = numbered.fetch(f"SELECT {', '.join(outputs)} FROM source")

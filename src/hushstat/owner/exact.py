@@ -73,4 +73,4 @@ def owners_table(keys: Table, figures: Table) -> Table:
 
 
 def tidy(numbers: Floats | Sequence[float], digits: int = 12) -> Floats:
-    return np.array([float(f"{number:.{digits}g}") for number in np.asarray(numbers).tolist()]) + 0.0
+    return np.array([float(f"{number:.{digits}g}") + 0.0 for number in np.asarray(numbers).tolist()])

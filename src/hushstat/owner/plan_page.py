@@ -1,6 +1,6 @@
 """The page that `plan --report` writes."""
 
-from hushstat.owner.planning import Forecasts, belief, in_words
+from hushstat.owner.planning import LARGEST_GROUPS, Forecasts, belief, in_words
 from hushstat.report.charts import Series, line_chart
 from hushstat.report.page import Html, bullets, chart, facts, page, section, table, warning
 
@@ -19,11 +19,11 @@ def plan_page(question: str, plan: Forecasts) -> Html:
     errors = []
     for name in list(rows[0].accuracy)[:_MOST_CHARTS]:
         found = [row.accuracy[name] for row in rows]
-        lines = {
-            "median group": [one.error for one in found],
-            "worst tenth": [one.error_p90 for one in found],
-        }
-        errors.append(against_epsilon(name, "error, %", lines, log=all(one.error != 0 for one in found)))
+        lines = {"median": [one.error for one in found], "90th percentile": [one.error_p90 for one in found]}
+        if plan.groups > LARGEST_GROUPS:
+            lines[f"{LARGEST_GROUPS} largest"] = [one.error_largest for one in found]
+        log = not any(0 in line for line in lines.values())
+        errors.append(against_epsilon(name, "error, %", lines, log))
     kept = {"groups": [100 * row.groups / plan.groups for row in rows], "rows": [r.rows_pct for r in rows]}
     beliefs = {f"from {p:.0%}": [100 * belief(p, epsilon) for epsilon in epsilons] for p in (0.5, 0.1, 0.01)}
     receipt = {
@@ -36,7 +36,10 @@ def plan_page(question: str, plan: Forecasts) -> Html:
         f"Choosing epsilon for {question}",
         warning(WARNING),
         section(
-            "Error to expect", "Over the groups that are released, against their exact figures.", *errors
+            "Error to expect",
+            "Over the groups that are released, against their exact figures. A higher epsilon also lets in "
+            "smaller groups, whose errors are larger.",
+            *errors,
         ),
         section("Groups that survive", against_epsilon(f"Released, of {plan.groups:,} groups", "%", kept))
         if plan.groups > 1
@@ -44,6 +47,7 @@ def plan_page(question: str, plan: Forecasts) -> Html:
         section(
             "What anyone could learn about one person",
             bullets(map(in_words, epsilons)),
+            " ".join(plan.caveats()),
             against_epsilon("The surest they can become", "% sure", beliefs),
         ),
         section("Figures", table(plan.table())),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hushstat.api.computing import Opened
 from hushstat.owner.exact import Exact, Table, owners_table, tidy
@@ -18,6 +19,8 @@ EPSILONS = tuple(map(Fraction, ("0.1", "0.2", "0.5", "1", "2", "5", "10")))
 _ENOUGH_FIGURES = 60
 _ENOUGH_ROWS = 3_000_000  # read for each epsilon, over all its trials
 _MOST_TRIALS = 12
+LARGEST_GROUPS = 10
+_VERDICTS = ((0.2, "very strong"), (1, "strong"), (3, "moderate"), (6, "weak"), (math.inf, "very weak"))
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Accuracy:
 
     error: float  # at the median, against the exact figure
     error_p90: float
+    error_largest: float  # at the median of the largest groups, which are the same at every epsilon
     usable: float  # figures that are neither empty nor marked as too noisy
 
 
@@ -43,20 +47,32 @@ class Forecasts:
     groups: int  # in the data
     trials: int
     delta: float
+    concentrated: bool
 
     def table(self) -> Table:
-        rows = self.by_epsilon
+        names = list(self.by_epsilon[0].accuracy)
+        rows = self.by_epsilon * len(names)
+        accuracies = [row.accuracy[name] for name in names for row in self.by_epsilon]
         figures: Table = {
+            "statistic": [name for name in names for _ in self.by_epsilon],
             "epsilon": np.array([row.epsilon for row in rows]),
             "groups": np.array([round(row.groups) for row in rows]),
             "rows_pct": tidy([row.rows_pct for row in rows], 3),
         }
-        for name in rows[0].accuracy:
-            for measure in Accuracy.__annotations__:
-                column = [getattr(row.accuracy[name], measure) for row in rows]
-                figures[f"{name}_{measure}_pct"] = tidy(column, 2)
-        figures["belief_pct"] = tidy([100 * belief(0.5, row.epsilon) for row in rows], 5).round(3)
+        for measure in Accuracy.__annotations__:
+            figures[f"{measure}_pct"] = tidy([getattr(one, measure) for one in accuracies], 2)
+        figures["belief_pct"] = np.round([100 * belief(0.5, row.epsilon) for row in rows], 1)
         return owners_table({}, figures)
+
+    def caveats(self) -> list[str]:
+        caveats = ["The epsilons of releases about the same people add up."]
+        if self.concentrated:
+            caveats = ["This budget accounts in zCDP, so take these limits on belief as a guide."]
+        if self.delta:
+            caveats.append(
+                f"The limits on belief may fail with a chance of the order of delta, {self.delta:g}."
+            )
+        return caveats
 
 
 def belief(before: float, epsilon: float) -> float:
@@ -76,9 +92,6 @@ def in_words(epsilon: float) -> str:
     )
 
 
-_VERDICTS = ((0.2, "very strong"), (1, "strong"), (3, "moderate"), (6, "weak"), (math.inf, "very weak"))
-
-
 def forecasts(
     source: Opened, epsilons: Iterable[Fraction], trials: int | None = None, *, concentrated: bool = False
 ) -> Forecasts:
@@ -87,6 +100,7 @@ def forecasts(
         i: exact.influence(job.query.statistics[i], Newcomer()).value for i in exact.statistics.values()
     }
     sizes = np.bincount(exact.rows.group)
+    large = np.isin(np.arange(len(sizes)), np.argsort(-sizes, kind="stable")[:LARGEST_GROUPS])
     numbers = {key: number for number, key in enumerate(exact.rows.groups)}
     wanted = min(max(_ENOUGH_FIGURES // len(sizes), 3), _MOST_TRIALS)
     trials = trials or max(min(wanted, _ENOUGH_ROWS // int(sizes.sum())), 1)
@@ -102,21 +116,28 @@ def forecasts(
         groups = np.array([group for result in results for group in groups_of(result)], np.intp)
         real = groups >= 0
         accuracy = {
-            name: _accuracy(np.hstack([r.figures[i] for r in results])[:, real], truths[i][groups[real]])
+            name: _accuracy(
+                np.hstack([r.figures[i] for r in results])[:, real],
+                truths[i][groups[real]],
+                large[groups[real]],
+            )
             for name, i in exact.statistics.items()
         }
         rows_pct = 100 * sizes[groups[real]].sum() / sizes.sum() / trials
         found.append(Forecast(float(epsilon), real.sum() / trials, rows_pct, accuracy))
-    return Forecasts(found, len(sizes), trials, float(cost.delta))
+    return Forecasts(found, len(sizes), trials, float(cost.delta), concentrated)
 
 
-def _accuracy(figures: Floats, truth: Floats) -> Accuracy:
+def _accuracy(figures: Floats, truth: Floats, large: NDArray[np.bool_]) -> Accuracy:
     """An empty figure counts as wrong by 100%, and so does any figure but 0 where the truth is 0."""
-    figure, truth = Figure(*figures[:, np.isfinite(truth)].astype(float)), truth[np.isfinite(truth)]
-    if truth.size == 0:
-        return Accuracy(math.nan, math.nan, math.nan)
+    defined = np.isfinite(truth)
+    if not defined.any():
+        return Accuracy(math.nan, math.nan, math.nan, math.nan)
+    figure, truth, large = Figure(*figures[:, defined].astype(float)), truth[defined], large[defined]
     with np.errstate(all="ignore"):
         errors = np.where(figure.value == truth, 0, np.abs(figure.value / truth - 1))
-    median, p90 = np.percentile(np.nan_to_num(errors, nan=1, posinf=1), [50, 90])
+    errors = 100 * np.nan_to_num(errors, nan=1, posinf=1)
+    median, p90 = np.percentile(errors, [50, 90])
     usable = np.isfinite(figure.value) & ~figure.too_noisy
-    return Accuracy(100 * median, 100 * p90, 100 * float(usable.mean()))
+    of_largest = float(np.median(errors[large])) if large.any() else math.nan
+    return Accuracy(median, p90, of_largest, 100 * float(usable.mean()))

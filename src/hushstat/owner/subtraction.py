@@ -54,7 +54,7 @@ def subtractions(exact: Exact, period: int) -> Table:
 
 
 def _totals(exact: Exact) -> dict[str, Floats]:
-    """Each member's total of every value that is summed or averaged; failing those, their rows."""
+    """Each member's total of every value that a statistic reads; failing those, their rows."""
     totals = {}
     for statistic in exact.job.query.statistics:
         values = exact.values(statistic)
