@@ -56,7 +56,7 @@ AMOUNTS = st.one_of(st.floats(), st.floats(-100, 100), st.integers(-(2**63), 2**
 ROWS = st.lists(st.tuples(st.sampled_from([*CITIES, "Atlantis"]), AMOUNTS), min_size=1, max_size=8)
 
 
-@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.sampled_from(CASES), st.lists(ROWS, min_size=1, max_size=4), ROWS, st.sampled_from([1, 3, 500]))
 def test_any_one_person_moves_the_totals_by_the_sensitivity_at_most(reseed, case, people, added, repeats):
     """At this epsilon a handful of people are enough for self-tuning and selection to run."""

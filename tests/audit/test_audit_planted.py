@@ -243,8 +243,8 @@ def delta_spent_on_selection_and_again_on_gaussian_noise(plant):
 
 
 @caught_by("replay: zcdp budget", "the steps cost epsilon")
-def rho_four_times_too_large(plant):
-    plant.set(Spender, "rho_within_reach", lambda self, epsilon: 2 * epsilon**2)
+def whole_rho_for_measuring_after_tuning(plant):
+    plant.set(Spender, "rho_within_reach", lambda self, epsilon: self.cost.epsilon**2 / 2)
 
 
 # Selecting groups
