@@ -99,7 +99,7 @@ def test_subtraction_agrees_with_a_search_of_every_pair_of_periods(run):
 
 
 def test_subtraction_fails_on_a_private_release():
-    """The newcomer is one person, so noise that would reach their million hides them in any release."""
+    """Even before the noise, the limits leave 20,000 of the newcomer's million."""
     question = hs.protect(town(), "customer").group_by("year").agg(hs.sum("amount"))
     with watched():
         release = question.publish(groups=[2023, 2024], bounds={"amount": (0, 20_000)}, max_rows=2)
@@ -112,7 +112,7 @@ def test_files_carry_the_warning_and_keys_keep_their_names(run, tmp_path):
     run("risk", table, "--person=customer", "--by=person", "--count", f"--out={tmp_path}/risk.json")
     saved = json.loads((tmp_path / "risk.json").read_text())
     assert saved["warning"].startswith("NOT PRIVATE")
-    assert (saved["rows"][0]["person"], saved["rows"][0]["person_"]) == (2023, "c0")
+    assert (saved["rows"][0]["person"], saved["rows"][0]["person_"]) == ("2023", "c0")
 
 
 @pytest.mark.parametrize(

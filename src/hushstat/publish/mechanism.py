@@ -62,7 +62,8 @@ def run(session: Session, rows: Rows, plan: Plan, groups: Sequence[Key] | None, 
     noise = _noise(plan, spender, prober, len(probes)) if probes else Noise()
     outcome.gaussian = noise.gaussian
 
-    for_each_quantile = spender.epsilon_left / max(len(plan.quantiles) + len(probes), 1)
+    # A value's quantiles get as much as a mean, which takes two measurements.
+    for_each_quantile = 2 * spender.epsilon_left / max(2 * len(plan.quantiles) + len(probes), 1)
     if probes:
         epsilon = spender.epsilon_left - for_each_quantile * len(plan.quantiles)
         layout = Groups(count, families_of(outcome.groups), outcome.weights)
