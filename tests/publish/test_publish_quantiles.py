@@ -116,7 +116,7 @@ def test_intervals_cover_and_levels_rise():
     assert ((low <= truth) & (truth <= high)).mean() > 0.8
     assert np.median(np.abs(value / truth - 1)) < 0.3
     assert ((low <= value) & (value <= high)).all()
-    assert all((np.diff(column) > -0.01 * (high - low)[:, 1:]).all() for column in (value, low, high))
+    assert all((np.diff(column) >= 0).all() for column in (value, low, high))
 
 
 def test_ninety_nine_levels_rise():

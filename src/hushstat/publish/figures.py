@@ -27,14 +27,20 @@ class Figure:
         """Counts to whole numbers; others to a hundredth of the interval or finer, and 12 digits at most."""
         if whole:
             return Figure(*(np.rint(x) + 0.0 for x in (self.value, self.low, self.high)))
-        width = np.fmax(np.fmax((self.high - self.low) / 200, np.abs(self.value) * 1e-11), 1e-290)
-        digits = np.floor(np.log10(width))
-        # Only a power of ten above 1 is exact, so small places are divided by instead of multiplied.
-        up, down = 10.0 ** (-digits).clip(0), 10.0 ** digits.clip(0)
-        return Figure(*(np.rint(x * up / down) * down / up + 0.0 for x in (self.value, self.low, self.high)))
+        width = np.fmax((self.high - self.low) / 200, np.abs(self.value) * 1e-11)
+        return Figure(*(to_resolution(x, width) for x in (self.value, self.low, self.high)))
 
     @property
     def too_noisy(self) -> NDArray[np.bool_]:
         """The interval is wider than the figure is large, on each side."""
         noisy: NDArray[np.bool_] = (self.high - self.low) / 2 > np.maximum(np.abs(self.value), 1e-300) * 0.75
         return noisy
+
+
+def to_resolution(numbers: Floats, width: Floats) -> Floats:
+    """Rounded to the largest power of ten within `width`."""
+    digits = np.floor(np.log10(np.fmax(width, 1e-290)))
+    # Only a power of ten above 1 is exact, so small places are divided by instead of multiplied.
+    up, down = 10.0 ** (-digits).clip(0), 10.0 ** digits.clip(0)
+    rounded: Floats = np.rint(numbers * up / down) * down / up + 0.0
+    return rounded

@@ -13,7 +13,7 @@ import numpy as np
 from hushstat.engines.cells import People
 from hushstat.engines.histograms import WeightedValues, weighted_values
 from hushstat.engines.totals import TIERS, WEIGHT, Measure
-from hushstat.publish.figures import Figure, Floats
+from hushstat.publish.figures import Figure, Floats, to_resolution
 from hushstat.publish.ladder import folded, limits_of
 from hushstat.publish.plan import Plan
 from hushstat.publish.pooling import Estimate
@@ -56,8 +56,10 @@ def measure_quantiles(
     locator = search.close_in(ruler, tiers, sorted({*rising, *anchors.values()}), groups)
     places = [locator.estimate(level, anchors.get(level)) for level in rising]
     # Sorting keeps the levels in order, and brings no figure further from the truth.
-    found = ruler.value(np.sort(places, axis=0))
-    return [Figure(*found[rising.index(level)].T) for level in levels]
+    found = ruler.value(np.sort(np.sort(places, axis=2), axis=0))
+    finest = np.diff(found).min(axis=(0, 2))[:, None] / 100
+    low, middle, high = np.moveaxis(to_resolution(found, np.maximum(finest, np.abs(found) * 1e-11)), 2, 0)
+    return [Figure(middle[i], low[i], high[i]) for i in map(rising.index, levels)]
 
 
 class _Search:

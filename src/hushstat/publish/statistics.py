@@ -33,6 +33,8 @@ def figure_of(statistic: Statistic, plan: Plan, outcome: "Outcome") -> Figure:
         figure, (low, high) = Figure.unknown(groups), _ANY
         if any(p.only_zeros and p.need.value == value for p in outcome.probes):
             figure = Figure(np.zeros(groups), figure.low, figure.high)
+    if statistic.kind == "quantile":  # already rounded, all levels alike
+        return figure.clipped(low, high)
     whole = statistic.kind in ("count", "people")
     return figure.clipped(low, high).rounded(whole=whole).clipped(low, high)
 
