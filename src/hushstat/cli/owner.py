@@ -49,8 +49,8 @@ def risk(
         table = subtractions(exact, job.key_positions[0])
         found = len(next(iter(table.values())))
         notes = [
-            f"Subtracting a period's exact total from the next singles out one person {found:,} "
-            f"time{'s' * (found != 1)}. The result is exact where no others changed."
+            f"Cases where subtracting a period's exact total from the next singles out one person: {found:,}.",
+            "The result is exact where no others changed.",
         ]
     else:
         table, alone = movers(exact), int((exact.members.headcounts == 1).sum())

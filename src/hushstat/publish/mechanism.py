@@ -52,6 +52,8 @@ def run(session: Session, rows: Rows, plan: Plan, groups: Sequence[Key] | None, 
     if count == 0:
         return outcome
     people = people.within(rows, outcome.groups)
+    if not plan.needs:
+        return _with_quantiles(outcome, spender, people, plan, spender.epsilon_left / len(plan.quantiles))
     cells = cells or cells_of(people, grids, ungrouped=count == 1)
 
     prober = Prober(plan, spender, people, cells, count)
@@ -68,10 +70,16 @@ def run(session: Session, rows: Rows, plan: Plan, groups: Sequence[Key] | None, 
         epsilon = spender.epsilon_left - for_each_quantile * len(plan.quantiles)
         layout = Groups(count, families_of(outcome.groups), outcome.weights)
         outcome.measured = measure_all(spender, probes, plan.needs, layout, epsilon, noise)
+    return _with_quantiles(outcome, spender, people, plan, for_each_quantile)
+
+
+def _with_quantiles(
+    outcome: Outcome, spender: Spender, people: People, plan: Plan, each: Fraction
+) -> Outcome:
     for value, levels in plan.quantiles.items():
         from hushstat.publish.quantiles import measure_quantiles
 
-        figures = measure_quantiles(spender, people, plan, value, levels, count, for_each_quantile)
+        figures = measure_quantiles(spender, people, plan, value, levels, len(outcome.groups), each)
         outcome.quantiles |= {(value, level): f for level, f in zip(levels, figures, strict=True)}
     return outcome
 

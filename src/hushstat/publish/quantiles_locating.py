@@ -17,6 +17,7 @@ from hushstat.publish.pooling import Estimate
 from hushstat.publish.profile import profile
 
 _ENDS = np.array([0.5, 0.015, 0.985])  # wider than 95%, for what the model leaves out
+_OFFSETS = np.sinh(np.linspace(-4, 4, 201)) / 2  # in log odds, where the priors are tabulated
 _CELLS = 48
 _GROUPS_AT_ONCE = 1500
 _BEYOND_DOUBT = 5  # standard deviations
@@ -138,14 +139,15 @@ class Locator:
         centres = np.zeros((groups, 1)) + log_odds(level) + shifts
         priors = _PRIORS.copy()
         priors[:, 1] = np.hypot(priors[:, 1], min(self._ruler_noise / (level * (1 - level)), 1))
+        densities = _densities(priors)
         sample = grid, likelihood = self._likelihood(spaced, level)
-        evidence = np.einsum("gc,gck->gk", likelihood, _prior_masses(grid, centres[spaced], priors))
-        prior = _learnt(evidence, self._say(level)[spaced])
+        evidence = [(likelihood * _masses(grid, centres[spaced], one)).sum(axis=1) for one in densities.T]
+        prior = densities @ _learnt(np.transpose(evidence), self._say(level)[spaced])
         found = []
         for start in range(0, groups, _GROUPS_AT_ONCE):
             some = slice(start, start + _GROUPS_AT_ONCE)
             grid, likelihood = sample if groups <= _GROUPS_AT_ONCE else self._likelihood(some, level)
-            masses = likelihood * (_prior_masses(grid, centres[some], priors) @ prior)
+            masses = likelihood * _masses(grid, centres[some], prior)
             below = np.pad((masses + 1e-300).cumsum(axis=1), ((0, 0), (1, 0)))
             found.append(inverted(grid, below / below[:, -1:], chances[None]))
         return np.concatenate(found)
@@ -232,13 +234,16 @@ def _grid(low: Floats, high: Floats, level: float) -> Floats:
     return np.clip(grid, low[:, None], high[:, None])
 
 
-def _prior_masses(grid: Floats, centres: Floats, priors: Floats) -> Floats:
-    """By group, cell and prior."""
+def _densities(priors: Floats) -> Floats:
+    """By _OFFSETS and prior."""
+    falls = np.exp(-np.abs(_OFFSETS[:, None] - priors[:, 0]) / priors[:, 1])
+    densities: Floats = falls / (1 + falls) ** 2 / priors[:, 1]
+    return densities
+
+
+def _masses(grid: Floats, centres: Floats, density: Floats) -> Floats:
     odds = log_odds(grid) - centres
-    middles = (odds[:, 1:, None] + odds[:, :-1, None]) / 2
-    falls = np.exp(-np.abs(middles - priors[:, 0]) / priors[:, 1])
-    masses: Floats = falls / (1 + falls) ** 2 / priors[:, 1] * (np.diff(odds)[:, :, None] + 1e-18)
-    return masses
+    return np.interp((odds[:, 1:] + odds[:, :-1]) / 2, _OFFSETS, density) * (np.diff(odds) + 1e-18)
 
 
 def _learnt(likelihood: Floats, say: Floats) -> Floats:
