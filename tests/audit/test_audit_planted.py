@@ -78,7 +78,7 @@ def one_draw_shared_between_groups(plant):
     plant.wrap(laplace, "sample", lambda real, scale, size: np.resize(real(scale, 1), size))
 
 
-@caught_by("release: count", "the outputs show epsilon")
+@caught_by("release: count", "draws are shared")
 def draws_reused_every_hundred_groups(plant):
     plant.wrap(laplace, "sample", lambda real, scale, size: np.resize(real(scale, 100), size))
 

@@ -66,6 +66,9 @@ def _noise_faults(event: Noising) -> Iterator[str]:
         return
     tolerance = math.sqrt(math.log(2 / _FALSE_ALARM) / (2 * sizes.size))
     scale = _scale(step)
+    # Among 2^30 and more likely values, a few equal draws are chance. A tenth of them are not.
+    if scale >= 2**30 and len(np.unique(event.noisy - event.totals)) < 0.9 * sizes.size - 2:
+        yield f"draws are shared in {step.purpose}"
     for size in {math.ceil(scale * multiple) for multiple in _SIZES}:
         expected = 2 * _tail(step, size)
         if (share := float((sizes >= size).mean())) < expected - tolerance:
@@ -74,9 +77,6 @@ def _noise_faults(event: Noising) -> Iterator[str]:
                 f"times its scale, where {expected:.1%} should"
             )
             return
-    # Among 2^30 and more likely values, a few equal draws are chance. A tenth of them are not.
-    if scale >= 2**30 and len(np.unique(event.noisy - event.totals)) < 0.9 * sizes.size - 2:
-        yield f"draws are shared in {step.purpose}"
 
 
 def _repeats(run: Run, step: Step) -> bool:
