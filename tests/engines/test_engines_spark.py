@@ -57,11 +57,17 @@ def test_spark_connect(spark):
     script = """
 from pyspark.sql import SparkSession
 from tests.engines.asking import selected
+from tests.engines.watching import watched
+import hushstat as hs
 def ask(source):
     text = "SELECT name, COUNT(*) FROM t JOIN names USING (code) GROUP BY name"
     return selected(text, {"t": source}, {"names": {"code": ["0"], "name": ["even"]}})
 assert ask("spark:global_temp.remote") == [(0, "even"), (2, "even")]
 assert ask(SparkSession.active().table("global_temp.remote").limit(1)) == [(0, "even")]
+frame = SparkSession.active().range(4000).selectExpr("id DIV 2 AS id", "id % 2 AS code")
+with watched():
+    release = hs.protect(frame, "id").sql("SELECT code, COUNT(DISTINCT id) AS n FROM t GROUP BY 1")
+assert [(row["code"], round(row["n"], -2)) for row in release.rows()] == [(0, 2000), (1, 2000)]
 """
     remote = f"sc://127.0.0.1:{spark.sparkContext.getConf().get('spark.connect.grpc.binding.port')}"
     environment = os.environ | {"SPARK_REMOTE": remote, "PYTHONPATH": os.pathsep.join(sys.path)}
