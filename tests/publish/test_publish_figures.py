@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 import hushstat as hs
-from tests.publish.publishing import all_statistics, exact, release, run, shoppers
+from hushstat.api.computing import opened
+from hushstat.api.job import Job, Options
+from hushstat.publish.spender import Spender
+from tests.publish.publishing import HUGE, all_statistics, exact, release, run, shoppers
 
 
 @pytest.mark.parametrize("epsilon", [0.01, 0.3, 3])
@@ -71,3 +74,13 @@ def test_gaussian_noise_is_chosen_when_people_touch_many_groups():
     asked = hs.protect(table, person="person").group_by("group").agg(hs.people())
     assert run(asked, 3, groups=range(500), delta=1e-6)[1]["noise"] == "gaussian"
     assert run(asked, 3, groups=range(500))[1]["noise"] == "laplace"
+
+
+def test_keys_that_only_the_engine_finds_equal_count_a_row_once(monkeypatch):
+    monkeypatch.setattr("hushstat.api.public_groups._text", str)
+    table = shoppers(50).assign(group="😀")
+    found = hs.protect(table, person="person").group_by("group").agg(hs.count())
+    job = Job(found.question(), Options(HUGE, groups=["😀", "\ud83d\ude00"]))
+    with opened(job) as source:
+        ((counts, _, _),) = source.compute(Spender(job.cost(concentrated=False))).figures
+    assert sorted(counts) == [0, len(table)]

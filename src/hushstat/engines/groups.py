@@ -51,8 +51,12 @@ def with_group_numbers(
         listed = Term(exp.column(name, "listed"))
         same = _same_or_missing(key, listed, kind, session.dialect) if None in values else None
         matches.append(same or operator(exp.EQ, key, listed))
+    # Privacy: keys that differ here but not to the engine would otherwise count a row twice.
+    distinct = (
+        exp.select("MIN(g) AS g", *keys).from_(session.upload(columns).subquery("given")).group_by(*keys)
+    )
     return rows.select(*kept, exp.column("g", "listed"), copy=False).join(
-        session.upload(columns).subquery("listed"), on=all_of(matches).sql(), copy=False
+        distinct.subquery("listed"), on=all_of(matches).sql(), copy=False
     )
 
 
