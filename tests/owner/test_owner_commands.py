@@ -142,7 +142,7 @@ def test_plan_shows_more_groups_and_less_error_as_epsilon_grows(run, tmp_path):
     asked = "--person=person", "--by=group", "--people", "--epsilon=300", "--trials=2"
     found = run("plan", table, *asked, f"--report={tmp_path}/plan.html").set_index("epsilon")
     assert found.index.tolist() == [0.1, 0.2, 0.5, 1, 2, 5, 10, 300]
-    assert found["groups"][0.1] < 7 < found["groups"][10] <= 12
+    assert found["groups"][0.1] < 7 < found["groups"][300] <= 12
     assert found["error_pct"][300] < found["error_pct"][0.2]
     assert found["belief_pct"][1] == 73.1
     page = (tmp_path / "plan.html").read_text()

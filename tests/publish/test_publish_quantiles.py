@@ -107,7 +107,7 @@ def test_one_person_moves_each_step_by_its_sensitivity_at_most(rows, limits):
 
 
 def test_intervals_cover_and_levels_rise():
-    """Coverage is 0.97 with a deviation of 0.01 between runs, so this fails by chance under once in 10^9."""
+    """Coverage is 0.99 with a deviation of 0.005 between runs, so this fails by chance under once in 10^9."""
     table = shoppers(30_000, 150)
     table["group"] = table["person"] % 150
     table["value"] *= 1 + table["group"] / 100

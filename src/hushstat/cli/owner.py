@@ -49,7 +49,7 @@ def risk(
         table = subtractions(exact, job.key_positions[0])
         found = len(next(iter(table.values())))
         notes = [
-            f"Cases where subtracting a period's exact total from the next singles out one person: {found:,}.",
+            f"Cases where subtracting one period's total from the next singles out a person: {found:,}.",
             "The result is exact where no others changed.",
         ]
     else:

@@ -26,7 +26,7 @@ from hushstat.query.expressions import describe
 _MOST_EDGES = 15  # for each level in a round
 _MOST_ROUNDS = 12
 _TOO_WEAK_TO_LOOK_TWICE = 5  # people, in noise scales
-_THINNEST_TAIL = 20  # likewise
+_THINNEST_TAIL = 14  # likewise
 _CHANCES = logistic(np.sinh(np.linspace(-2.7, 2.7, 25)))
 _TUNING_CAP = 0.45
 _LEAST_VARIANCE = 1e-16  # what rounding the weights leaves
@@ -50,9 +50,10 @@ def measure_quantiles(
     ruler, tiers = search.tune(bounds)
     if ruler is None:
         return [Figure.unknown(groups) for _ in levels]
-    # In a tail that holds fewer people than the noise, all that can be measured is a level further in.
-    thinnest = min(_THINNEST_TAIL / search.strength(groups), 0.2)
-    anchors = {q: min(max(q, thinnest), 1 - thinnest) for q in rising if min(q, 1 - q) < 0.7 * thinnest}
+    # A level further in shows where a group's tail lies, and is all there is to see if noise drowns the tail.
+    thinnest = min(max(_THINNEST_TAIL / search.strength(groups), 0.04), 0.15)
+    tail = min(3 * thinnest, 0.25)
+    anchors = {q: min(max(q, tail), 1 - tail) for q in rising if min(q, 1 - q) < thinnest}
     locator = search.close_in(ruler, tiers, sorted({*rising, *anchors.values()}), groups)
     places = [locator.estimate(level, anchors.get(level)) for level in rising]
     # Sorting keeps the levels in order, and brings no figure further from the truth.

@@ -127,7 +127,7 @@ class Locator:
             return self._to_whole_bins(level, self.places(level, _ENDS))
         inner = self.estimate(anchor, None)
         found = self.places(level, _ENDS, log_odds(inner[:, :1]) - log_odds(anchor))
-        unsure = self._say(level) < 0.9
+        unsure = (self._say(level) < 0.9) | (self.coarseness(level, found[:, 0]) > level * (1 - level))
         end, widest = (1, np.minimum) if level > anchor else (2, np.maximum)
         found[:, end] = np.where(unsure, widest(found[:, end], inner[:, end]), found[:, end])
         return found
