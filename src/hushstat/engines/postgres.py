@@ -11,6 +11,7 @@ from sqlglot import ErrorLevel, exp
 
 from hushstat.engines.arrays import as_list, fetched
 from hushstat.engines.source import OpenTable, choose, shown
+from hushstat.engines.syntax import arranged
 from hushstat.errors import InputError
 from hushstat.files.binding import quoted
 from hushstat.files.extras import require
@@ -47,20 +48,8 @@ _FIXED_SETTINGS = {
 }
 # These decide only its speed, and give way to any choice by the server's owner or in the URL.
 _TUNING = {"work_mem": "256MB", "temp_buffers": "256MB", "jit": "off", "enable_mergejoin": "off"}
-_PLAIN_CAUSES = (
-    "08",
-    "0A",
-    "25",
-    "28",
-    "3D",
-    "3F",
-    "40",
-    "42",
-    "53",
-    "54",
-    "55",
-    "57",
-)  # quote no row's value
+# Classes of error whose messages quote no row's value.
+_PLAIN_CAUSES = ("08", "0A", "25", "28", "3D", "3F", "40", "42", "53", "54", "55", "57")
 
 
 class PostgresSession:
@@ -69,9 +58,7 @@ class PostgresSession:
     def __init__(self, table: PostgresTable) -> None:
         self._psycopg = require("psycopg", "postgres")
         self._numbers = count()
-        self._named: dict[
-            str, str
-        ] = {}  # queries that a statement gets in its WITH clause when it needs them
+        self._named: dict[str, str] = {}  # queries for the WITH clause of a statement that needs them
         self._needs: dict[str, set[str]] = {}
         self._uploads: dict[str, Mapping[str, tuple[Kind, list[Any]]]] = {}
         try:
@@ -171,6 +158,8 @@ class PostgresSession:
 
     def keep(self, query: exp.Query) -> exp.Query:
         """Without the right to a temporary table, each statement evaluates the query again, once."""
+        # Workers then only sort. Partial sums would hardly shrink the rows, and are slow to hand over.
+        query = arranged(query, lambda rows, keys: rows.order_by(*keys))
         if not self._can_store:
             return self._name(f"({_sql(query)})", self._needed_by(query))
         name, (select, parameters) = self._new_name(), self._statement(query)

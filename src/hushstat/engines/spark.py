@@ -12,6 +12,7 @@ from sqlglot import ErrorLevel, exp
 from hushstat.engines.arrays import as_list, fetched
 from hushstat.engines.source import OpenTable, choose, shown
 from hushstat.engines.spark_start import shares_our_disk, spark_for
+from hushstat.engines.syntax import arranged
 from hushstat.errors import InputError
 from hushstat.files.extras import require
 from hushstat.files.options import ReadOptions
@@ -96,7 +97,7 @@ class SparkSession:
 
     def keep(self, query: exp.Query) -> exp.Query:
         with self._reported():
-            frame = self._spark.sql(_sql(_shuffled_once(query))).persist()
+            frame = self._spark.sql(_sql(arranged(query, _dealt_by_person))).persist()
             self._cleanup.callback(frame.unpersist)
             return self._view(frame)
 
@@ -160,16 +161,9 @@ def _inert(name: str) -> str:
     return name.replace("$", "$_")
 
 
-def _shuffled_once(query: exp.Query) -> exp.Query:
-    """Rows to be grouped by a person and more are dealt out by person, as every later pass needs them."""
-    keys = [key.name for key in query.args["group"].expressions] if query.args.get("group") else []
-    if "person" not in keys or len(keys) == 1:
-        return query
-    query = query.copy()
-    rows = query.args["from_"].this
-    dealt = exp.select("*").from_(rows.copy()).hint("REPARTITION(person)", dialect="spark")
-    rows.replace(dealt.subquery(rows.alias_or_name, copy=False))
-    return query
+def _dealt_by_person(rows: exp.Select, keys: list[str]) -> exp.Select:
+    """Every later pass needs them so, which saves each a shuffle."""
+    return rows.hint("REPARTITION(person)", dialect="spark")
 
 
 def _sql(query: exp.Query) -> str:

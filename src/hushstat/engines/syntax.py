@@ -4,6 +4,7 @@ Functions are built as anonymous calls, so that SQLGlot prints them as they stan
 """
 
 import re
+from collections.abc import Callable
 from typing import TypeAlias
 
 from sqlglot import exp
@@ -71,6 +72,17 @@ def trimmed(text: Sql, dialect: str, *, blank_is_null: bool = False) -> Sql:
         is_bare = exp.and_(*(call("ascii", end).between(ord("!"), ord("~")) for end in (text, last)))
     cut = call("trim" if dialect == "duckdb" else "btrim", text, SPACES)
     return case((is_bare, text), default=call("nullif", cut, "") if blank_is_null else cut)
+
+
+def arranged(query: exp.Query, arrange: Callable[[exp.Select, list[str]], exp.Select]) -> exp.Query:
+    """Where a query groups by the person and more, `arrange` may move its rows about first, for speed."""
+    keys = [key.name for key in query.args["group"].expressions] if query.args.get("group") else []
+    if "person" not in keys or len(keys) == 1:
+        return query
+    query = query.copy()
+    rows = query.args["from_"].this
+    rows.replace(arrange(exp.select("*").from_(rows.copy()), keys).subquery(rows.alias_or_name, copy=False))
+    return query
 
 
 def literally(text: str) -> str:
