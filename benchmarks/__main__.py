@@ -33,6 +33,7 @@ def speed(options):
 
 def accuracy(options):
     run("accuracy", *data(options), "--large", "--hindsight")
+    run("quantiles", *data(options))
     run("selection")
 
 

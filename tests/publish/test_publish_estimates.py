@@ -9,6 +9,7 @@ from hushstat.engines.totals import TIERS, Totals
 from hushstat.publish.figures import Figure
 from hushstat.publish.ladder import folded
 from hushstat.publish.pooling import Estimate, Tiers, pool
+from hushstat.publish.profile import profile
 
 LIMITS = 4.0 ** np.arange(5)
 
@@ -34,6 +35,13 @@ def test_heavy_people_stay_in_their_own_group():
     ratios = found.value / (people @ LIMITS)
     assert ratios[:3] == pytest.approx(1, abs=0.25)
     assert np.median(ratios[3:]) == pytest.approx(1, abs=0.25)
+
+
+def test_a_stray_draw_in_an_empty_tier_is_not_taken_for_people():
+    noisy = np.array([2500.0, 1100, 160, 2, 27, 0])
+    assert profile(noisy, np.full(6, 16.0), 0).people[4] < 1
+    noisy[4] = 60
+    assert profile(noisy, np.full(6, 16.0), 0).people[4] == 60
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, TIERS - 1), st.integers(0, 2**30)), min_size=1))

@@ -15,7 +15,7 @@ _LOG_STEPS = np.linspace(-9, 9, 181)
 _NOISE_STEPS = np.linspace(-6, 6, 61)
 _FINAL_FALL = 0.02  # far out, a tier is expected to hold this share of the one before
 _PRIOR_WIDTH = 1.0
-_CLEAR = 5  # standard deviations
+_CLEAR = 9  # standard deviations, which Laplace noise reaches in one empty tier of 700,000
 
 
 @dataclass(frozen=True)
