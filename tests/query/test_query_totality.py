@@ -4,12 +4,14 @@ from datetime import date, datetime
 from functools import cache
 from itertools import cycle, islice, product
 from math import inf, nan
+from unittest.mock import patch
 
 import pyarrow as pa
 import pytest
 from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
+from hushstat.engines import terms
 from hushstat.errors import InputError
 from hushstat.query.expressions import AGGREGATES, ARITY, Column, Literal, call
 from hushstat.query.model import Query, Statistic
@@ -94,12 +96,13 @@ def expressions(draw, depth=3):
 @settings(max_examples=150)
 @given(expressions())
 def test_no_value_makes_an_expression_fail_or_touch_another_row(expression):
-    try:
-        values = values_of(expression, awkward())
-    except InputError:  # a matter of types or size, found without reading a row
-        with pytest.raises(InputError):
-            values_of(expression, awkward(SIZE))
-        reject()
+    with patch.object(terms, "MAX_NODES", 3_000):  # the largest take seconds each
+        try:
+            values = values_of(expression, awkward())
+        except InputError:  # a matter of types or size, found without reading a row
+            with pytest.raises(InputError):
+                values_of(expression, awkward(SIZE))
+            reject()
     assert len(values) == SIZE
     assert not any(value != value for value in values)
     assert values_of(expression, awkward(SIZE - 20)) == values[-20:]
@@ -136,6 +139,24 @@ def test_what_has_no_value_is_null(text):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "BIN(REPLACE(REPLACE(word, '$', ''), 'kr', '') * 1.2, 0, 10, 20, 50, 100, 200, 500, 1000)",
+        "BIN(DATE_DIFF('day', LEFT(word, 10), day), 0, 7, 30, 90, 365)",
+        "DATE_TRUNC('quarter', DATE(n || '-' || small || '-01'))",
+    ],
+)
+def test_text_that_is_cleaned_before_it_is_read_stays_within_the_limit(text):
+    assert len(values_of(text, awkward())) == SIZE
+
+
+def test_many_large_expressions_are_refused_together():
+    keys = (read_expression(f"BIN(word || '{i}', {', '.join(map(str, range(100)))})") for i in range(32))
+    with pytest.raises(InputError, match="too many large"):
+        fetch_rows(Query(Table("t", "id"), tuple(keys), (Statistic("count"),)), {"t": awkward(SIZE)})
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("day > 2020", "compare a date with a number"),
@@ -144,6 +165,7 @@ def test_what_has_no_value_is_null(text):
         ("LEAST(word, word)", "Say which"),
         ("moment + INTERVAL 1 DAY", "time of day"),
         ("POWER(" * 8 + "x" + ", y)" * 8, "nests too many"),
+        ("BIN(" * 3 + "x" + ", 0, 1, 2)" * 3, "nests too many"),
     ],
 )
 def test_mistakes_are_refused_before_any_row_is_read(text, message):

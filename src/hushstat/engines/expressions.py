@@ -50,7 +50,7 @@ _PARSERS = {
     Kind.TIMESTAMP: parsing.as_timestamp,
     Kind.BOOLEAN: parsing.as_boolean,
 }
-_PARSER_USES, _PARSER_DEPTH = 12, 16  # about how often a parser names its operand, and how deep
+_PARSER_DEPTH = 16
 _INTEGER_DIGITS = 39
 _NULL_MARKS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N")
 
@@ -101,8 +101,13 @@ class Writer:
             return cast(term, wanted, self.dialect)
         named = columns_in(expression)
         options = self.columns.options(named[0]) if named else ReadOptions()
-        node = _PARSERS[wanted](term.sql(), own, options, self.dialect)
-        return Term(node, term.size * _PARSER_USES, term.depth + _PARSER_DEPTH)
+        parser = _PARSERS[wanted](exp.column("operand"), own, options, self.dialect)
+        uses = list(parser.find_all(exp.Column))
+        size = sum(1 for _ in parser.walk()) + len(uses) * term.size
+        converted = Term(exp.Paren(this=parser), size, term.depth + _PARSER_DEPTH)  # refused if too large
+        for use in uses:
+            use.replace(term.sql())
+        return converted
 
     def in_own_kind(self, expression: Column | Call, kind: Kind) -> Term:
         if isinstance(expression, Column):

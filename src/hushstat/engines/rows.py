@@ -10,7 +10,7 @@ from hushstat.engines.parsing import check_columns
 from hushstat.engines.scopes import Context, Scope, Side, scope_of
 from hushstat.engines.session import Session
 from hushstat.engines.source import OpenTable, match
-from hushstat.engines.terms import Term, is_null, negated
+from hushstat.engines.terms import Term, is_null, negated, require_room
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.query.expressions import Column, Expression
@@ -36,10 +36,15 @@ def open_rows(session: Session, query: Query, tables: Mapping[str, OpenTable], *
     """With `check`, unreadable values are reported, which only the owner may see. Without, they are null."""
     relation, context = _resolved(session, query, tables)
     scope = scope_of(relation, context)
-    keys = [_key(context.names.expression(key, relation), scope) for key in query.keys]
-    values = [context.names.expression(value, relation) for value in query.values]
-    outputs = {f"k{i}": term for i, (term, _) in enumerate(keys)}
-    outputs |= {f"v{i}": scope.writer.write(value, Kind.NUMBER) for i, value in enumerate(values)}
+    outputs: dict[str, Term] = {}
+    kinds = []
+    for i, key in enumerate(query.keys):
+        outputs[f"k{i}"], kind = _key(context.names.expression(key, relation), scope)
+        kinds.append(kind)
+        require_room(outputs.values())
+    for i, value in enumerate(query.values):
+        outputs[f"v{i}"] = scope.writer.write(context.names.expression(value, relation), Kind.NUMBER)
+        require_room(outputs.values())
 
     one_row_each = scope.one_each and all(_is_unique(session, side) for side in scope.lookups)
     if not one_row_each:
@@ -51,7 +56,7 @@ def open_rows(session: Session, query: Query, tables: Mapping[str, OpenTable], *
         outputs = {"person": scope.person, **outputs}
     if check:
         _check(session, query, context)
-    return Rows(scope.select(outputs or {"one": Term(exp.true())}), tuple(k for _, k in keys), one_row_each)
+    return Rows(scope.select(outputs or {"one": Term(exp.true())}), tuple(kinds), one_row_each)
 
 
 def refuse_many_to_many(

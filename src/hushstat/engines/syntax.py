@@ -35,7 +35,7 @@ def cast(value: Sql | str | float, to: str) -> Sql:
 def try_cast(value: Sql, to: str, dialect: str) -> Sql:
     """PostgreSQL has none: there the value must already be null unless it can be cast."""
     if dialect == "postgres":  # which casts a bare constant even in a branch that is never taken
-        return cast(cast(value, "TEXT") if value.is_string else value, to)
+        return cast(cast(value, "TEXT"), to)
     return exp.TryCast(this=node(value), to=exp.DataType.build(to), safe=True)
 
 

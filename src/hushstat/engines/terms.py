@@ -1,6 +1,6 @@
 """Pieces of SQL that know how large they are, so that a query too large to run is refused as it is built."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from math import inf, log10
@@ -47,6 +47,12 @@ class Term:
 
     def within(self, low: float, high: float, *, whole: bool = False) -> "Term":
         return Term(self.node, self.size, self.depth, max(low, 0) if whole else low, high, whole)
+
+
+def require_room(terms: Iterable[Term]) -> None:
+    """For the columns of one SELECT, which could each be just within the limit."""
+    if sum(term.size for term in terms) > 2 * MAX_NODES:
+        raise InputError("This query has too many large expressions. Split it.")
 
 
 def built(node: exp.Expr, *parts: Term) -> Term:
