@@ -20,8 +20,9 @@ _CHANCES = (0.03, 0.25, 1.0)
 _LEVELS = (0.01, 0.06, 0.2, 0.6, 2.5)
 _TILTS = (0.02, 0.15, 0.5, 1.5)
 _DOUBT = 1.4  # real groups have heavier tails than the model
-_GROUPS_TO_LEARN_FROM = 1500
-_ENTRIES_AT_ONCE = 1 << 17
+_GROUPS_TO_LEARN_FROM = 200
+_ENTRIES_AT_ONCE = 1 << 15
+_MOST_KEPT = 12
 _WORK = 8e6  # entries times components, beyond which only the likeliest components are kept
 
 
@@ -52,18 +53,20 @@ def pool(tiers: Tiers, shares: Estimate | None) -> Estimate:
     tiers, unusual, unsure = _without_lumps(tiers, shares.value[:, None])
     components = np.array(list(product(_CHANCES, _LEVELS if known else [0.0], _TILTS)))
 
-    def solve(rows: slice, chosen: Floats) -> tuple[Floats, Floats, Floats]:
+    def solve(rows: slice | NDArray[np.intp], chosen: Floats) -> tuple[Floats, Floats, Floats]:
         some = replace(tiers, noisy=tiers.noisy[rows], noise_variance=tiers.noise_variance[rows])
         part = Estimate(shares.value[rows], shares.variance[rows])
         return _solve(some, part, unusual[rows], chosen, known)
 
-    sample = solve(slice(None, None, -(-groups // _GROUPS_TO_LEARN_FROM)), components)
+    # Steps of the golden ratio, since even steps could meet the same year of every city.
+    spread = (np.arange(_GROUPS_TO_LEARN_FROM) * 0.6180339887 % 1 * groups).astype(np.intp)
+    sample = solve(spread if groups > len(spread) else slice(None), components)
     weights = _mixture(sample[0])
     if groups <= _GROUPS_TO_LEARN_FROM:
         found = _averaged(weights, *sample)
         return Estimate(found.value, found.variance + unsure)
     # The widest component stays, for the rare group that is like no other.
-    likeliest = np.argsort(-weights)[: max(int(_WORK / tiers.noisy.size), 1)]
+    likeliest = np.argsort(-weights)[: min(max(int(_WORK / tiers.noisy.size), 1), _MOST_KEPT)]
     kept = np.unique([*likeliest, len(components) - 1])
     step = max(_ENTRIES_AT_ONCE // (count * len(kept)), 1)
     parts = [
