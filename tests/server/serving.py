@@ -33,6 +33,13 @@ hidden = ["email"]
 """
 NOISE = '[campaigns.noise]\nfile = "noise.json"\n'
 NAMES = count()
+REFUSED_NAMES = [  # task, round, and words of the refusal
+    ("x\0y", None, "control character"),
+    ("a", "x\x85y", "control character"),
+    ("\u0958" * 600, None, "at most 1"),  # twice as long once normalised
+    ("a", "\u0958" * 600, "at most 1"),
+    ("a", " (none) ", "stands for no round"),
+]
 
 
 def write_purchases(folder, extra=""):

@@ -8,7 +8,7 @@ from starlette.responses import RedirectResponse, Response
 import hushstat as hs
 from hushstat.budget.store import Store
 from hushstat.errors import LedgerError
-from tests.server.serving import NOISE, bearer, report_through_kills, write_campaign
+from tests.server.serving import NOISE, REFUSED_NAMES, bearer, report_through_kills, write_campaign
 
 KEY, OTHER_KEY = "a" * 64, "b" * 64
 
@@ -169,3 +169,20 @@ def test_a_device_trusts_no_server(serve, folder):
 def test_nothing_acknowledged_is_lost_to_a_kill(tmp_path):
     acknowledged, stored = report_through_kills(tmp_path, kills=3)
     assert len(acknowledged) >= 90 and acknowledged <= set(stored) and len(stored) == len(set(stored))
+
+
+def test_a_name_that_the_server_refuses_costs_a_device_nothing(serve, folder):
+    campaign = write_campaign(folder, tasks=None)
+    site = serve(NOISE + 'enrolment = "open"')
+    enrol(site, KEY)
+    device = hs.crowd.Device(f"{site.url}/join/noise")
+    for task, turn, words in REFUSED_NAMES:
+        body = {"reports": [{"task": task, "round": turn, "report": campaign.reports[0]}]}
+        reply = site.http.post("/v1/campaigns/noise/reports", json=body, headers=bearer(KEY))
+        assert reply.status_code == 400 and words in reply.text
+        for draw in (device.send, device.randomize):
+            with pytest.raises(hs.InputError, match=words):
+                draw({task: 50}, round=turn)
+    assert device.spent == 0 and not site.exported()
+    device.send({"e\u0301" * 1000: 50, "(none)": 50})
+    assert len(site.exported()) == 2

@@ -1,5 +1,6 @@
 import json
 import shutil
+from urllib.parse import quote
 
 import numpy as np
 import pytest
@@ -12,7 +13,15 @@ from hushstat.crowd.channel import exp_floor
 from hushstat.server.state import owner_token
 from tests.engines.conftest import need
 from tests.server.browsing import Browser
-from tests.server.serving import NOISE, PURCHASES, make_token, spent, write_campaign, write_purchases
+from tests.server.serving import (
+    NOISE,
+    PURCHASES,
+    REFUSED_NAMES,
+    make_token,
+    spent,
+    write_campaign,
+    write_purchases,
+)
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -231,3 +240,36 @@ def test_the_owners_page(serve, folder, browser):
     browser.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(folder)})
     browser.press("Export reports")
     browser.until(lambda: (folder / "noise.csv").exists() and report in (folder / "noise.csv").read_text())
+
+
+def test_the_page_draws_nothing_for_a_name_that_the_server_refuses(serve, folder, browser):
+    write_campaign(folder, tasks=None)
+    site = serve(NOISE + 'enrolment = "open"')
+    for task, turn, words in REFUSED_NAMES:
+        browser.get(f"{site.url}/join/noise?round={quote(turn or '')}")
+        browser.fill(value="50")
+        browser.execute_script("document.getElementById('task').value = arguments[0]", task)
+        browser.press("Randomise")
+        browser.see("#problem", words)
+        assert browser.see("#spent").text.endswith("epsilon 0")
+
+
+def test_one_refused_report_holds_up_no_other(serve, folder, browser):
+    campaign = write_campaign(folder)
+    site = serve(NOISE)
+    browser.get(site.link())
+    browser.fill(task="a", value="50")
+    browser.press("Randomise")
+    browser.see(".drawn")
+    browser.execute_script(
+        """return import('/static/memory.js').then(m => m.remember(record => {
+          const { entries } = record.campaigns[arguments[0]];
+          entries[0].state = 'approved';
+          entries.unshift({ ...entries[0], task: 'unlisted' });
+        }))""",
+        campaign.id,
+    )
+    browser.refresh()
+    browser.see("#problem", "does not list")
+    browser.see(".delivered", "Delivered: a")
+    assert [row[1] for row in site.exported()] == ["a"]

@@ -53,7 +53,7 @@ def command(*arguments):
         (PEOPLE + "groups = {x = []}", "needs 1 to 100,000"),
         (PEOPLE + "groups = {x = 3}", "list of values"),
         (PEOPLE + 'groups = {x = "t.csv"}', "cannot come from the private table"),
-        (PEOPLE + '[tables.u]\nsource = "t.csv"\npublic = true', "another budget or as public"),
+        (PEOPLE + '[tables.u]\nsource = "t.csv"\npublic = true', "a public table cannot come from"),
         (PEOPLE.replace("t.csv", "gone.csv"), "no file at"),
         (NOISE.replace("noise.json", "t.csv"), "not a campaign"),
         (NOISE + NOISE.replace("s.noise", "s.twin"), "same terms"),

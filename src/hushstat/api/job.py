@@ -12,7 +12,7 @@ from hushstat.api.public_groups import listed_groups
 from hushstat.budget.cost import Amount, Cost, parse_delta, parse_epsilon
 from hushstat.errors import InputError
 from hushstat.files.header import loose_key
-from hushstat.files.identity import source_name, source_version
+from hushstat.files.identity import footprint, require_apart, source_name, source_version
 from hushstat.files.options import ReadOptions
 from hushstat.publish.settings import Settings, checked_bounds, checked_total
 from hushstat.query.canonical import canonical, normalise, positions
@@ -80,6 +80,7 @@ class Job:
         self.key_positions, self.statistic_positions = positions(question.query, question.columns)
         self.tables = {table.name: table for table in tables_in(self.query.relation)}
         self.sources = {name: question.sources[name] for name in self.tables}
+        self._require_public_apart()
         self.epsilon = parse_epsilon(options.epsilon)
         self.delta = None if options.delta is None else parse_delta(options.delta, allow_zero=True)
         if self.epsilon < (least := _LEAST_EPSILON * len(self.query.statistics)):
@@ -97,9 +98,16 @@ class Job:
         )
         names = dict(zip(self.key_positions, question.key_names, strict=True))
         reading = next(iter(self.sources.values())).options
-        self.groups = listed_groups(
-            options.groups, self.query.keys, names, list(dict.fromkeys(self.key_positions)), reading
-        )
+        self.groups = listed_groups(options.groups, self.query.keys, names, self.key_positions, reading)
+
+    def _require_public_apart(self) -> None:
+        public = {f"The public table {n}": s.data for n, s in self.sources.items() if self.tables[n].public}
+        if self.options.groups is not None:
+            public["The public groups"] = self.options.groups
+        if public:
+            private = {n: footprint(s.data) for n, s in self.sources.items() if not self.tables[n].public}
+            for what, source in public.items():
+                require_apart(source, private, what)
 
     def _by_value(self, given: Mapping[str, T] | None, what: str) -> dict[int, T]:
         if not isinstance(given or {}, Mapping):

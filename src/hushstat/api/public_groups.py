@@ -32,7 +32,7 @@ def listed_groups(
         return None
     if source is not None and not keys:
         raise InputError("Public groups were given, but the question has no keys. Add the keys to group by.")
-    given = {} if source is None else _read(source, {i: names[i] for i in asked_order}, set(spelled), options)
+    given = {} if source is None else _read(source, names, asked_order, set(spelled), options)
     rows = sorted(set(zip(*given.values(), strict=True)), key=repr) if given else [()]
     others = [i for i in spelled if i not in given]
     count = len(rows) * math.prod(len(spelled[i]) for i in others)
@@ -46,10 +46,14 @@ def listed_groups(
 
 
 def _read(
-    source: object, names: dict[int, str], optional: set[int], options: ReadOptions
+    source: object, names: Mapping[int, str], asked: Sequence[int], optional: set[int], options: ReadOptions
 ) -> dict[int, Texts]:
+    names = {i: names[i] for i in asked}
     if isinstance(source, list | tuple | range | set):
         rows = [tuple(row) if isinstance(row, tuple | list) else (row,) for row in source]
+        needed = [i for i in asked if i not in optional]
+        if rows and len(set(needed)) < len(needed) == len(rows[0]):  # the extra value could fit another key
+            raise InputError("The question groups by one key twice. Name it once, there and in each group.")
         order = [i for i in names if i not in optional or (rows and len(rows[0]) == len(names))]
         if not rows or any(len(row) != len(order) for row in rows):
             raise InputError(f"Each public group needs one value for each of: {', '.join(names.values())}.")

@@ -12,8 +12,8 @@ import numpy as np
 from hushstat.budget.cost import Amount, format_amount
 from hushstat.crowd.campaign import CampaignLike, as_campaign
 from hushstat.crowd.channel import MICRO
-from hushstat.crowd.names import as_name
-from hushstat.crowd.remote import MAX_NAME, Remote
+from hushstat.crowd.names import as_name, report_name
+from hushstat.crowd.remote import Remote
 from hushstat.crowd.sending import DEFAULT_MAX_EPSILON, WITHHELD, Item, Readings, check_cap, describe, send
 from hushstat.crowd.state import StatePath, locked_state, state_path
 from hushstat.errors import BudgetExhausted, InputError
@@ -61,9 +61,7 @@ class Device:
         """Randomise, and deliver to the server. After any failure, call it again with the same readings."""
         if self._remote is None:
             raise InputError("This device has no server. Give it a campaign's link, or use `randomize`.")
-        turn = None if round is None else as_name(round, "round")
-        if hasattr(readings, "items") and any(len(str(name)) > MAX_NAME for name in (*readings.keys(), turn)):
-            raise InputError(f"A server takes tasks and rounds of at most {MAX_NAME:,} characters.")
+        turn = None if round is None else report_name(round, "round")
         self._remote.enrol(self.worker, self.state)  # first, so that a refusal costs nothing
         reports = self.randomize(readings, round=turn)
         self._remote.post(reports, turn)
@@ -75,8 +73,8 @@ class Device:
             raise InputError("Give the readings as a mapping from task to value.")
         values: dict[Item, float] = {}
         for task, value in readings.items():
-            name = as_name(task, "task")
-            item: Item = (name,) if round is None else (name, as_name(round, "round"))
+            name = report_name(task, "task")
+            item: Item = (name,) if round is None else (name, report_name(round, "round"))
             if item in values:
                 raise InputError(f"There are two readings for {describe(item)}. Keep one.")
             if not self.campaign.accepts(item[0]):

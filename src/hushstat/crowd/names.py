@@ -3,11 +3,17 @@
 An accent counts the same whether it was saved with its letter or after it, so one worker has one budget.
 """
 
+import re
 from collections.abc import Iterable
 from numbers import Integral
+from typing import Literal
 from unicodedata import normalize
 
 from hushstat.errors import InputError
+
+MAX_NAME = 1_000  # characters in a task or a round
+NO_ROUND = "(none)"  # stands for no round on a server, so no round can have this name
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def as_name(value: object, what: str) -> str:
@@ -19,7 +25,21 @@ def as_name(value: object, what: str) -> str:
     # A lone surrogate, which JSON can carry, could be neither stored nor printed.
     if not name or name.encode(errors="replace").decode() != name:
         raise InputError(f"A {what} must be text or a number, and not empty; got {value!r:.40}.")
+    if _CONTROL.search(name):
+        raise InputError(
+            f"A {what} cannot hold a control character, such as a tab or a line break; got {value!r:.40}."
+        )
     return composed(name)
+
+
+def report_name(value: object, what: Literal["task", "round"]) -> str:
+    """A device checks this before it draws, and a server before it stores. join.js has the same rules."""
+    name = as_name(value, what)
+    if len(name) > MAX_NAME:
+        raise InputError(f"A {what} can have at most {MAX_NAME:,} characters. Shorten {name!r:.40}.")
+    if what == "round" and name == NO_ROUND:
+        raise InputError(f"{NO_ROUND} stands for no round. Leave the round out, or give it another name.")
+    return name
 
 
 def composed(text: str) -> str:

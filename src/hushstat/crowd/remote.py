@@ -15,7 +15,6 @@ from hushstat.errors import InputError
 from hushstat.files.calls import ServerError, call, split_url
 
 MAX_BATCH = 10_000
-MAX_NAME = 1_000  # characters in a task or a round
 _BATCH_BYTES = 1 << 20
 _TIMEOUT = 30
 _KEY_VERSION, _KEY_SCHEMA = 1, "CREATE TABLE secret (only_row INTEGER PRIMARY KEY, value BLOB NOT NULL)"

@@ -3,7 +3,8 @@
 import hashlib
 import os
 import pickle
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -43,6 +44,30 @@ def source_version(source: object) -> str | None:
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
     return digest.hexdigest()
+
+
+def footprint(source: object) -> frozenset[Hashable]:
+    """Where a source's rows are kept. Sources whose footprints meet share rows, by whatever path or link.
+
+    What cannot be found adds nothing: reading it reports that.
+    """
+    places: set[Hashable] = set()
+    with suppress(InputError, OSError):
+        places.add(source_name(source) or id(source))
+        if is_path(source) and not home_engine(source):
+            places.update((file.st_dev, file.st_ino) for file in map(os.stat, matching_files(source)))
+    return frozenset(places)
+
+
+def require_apart(public: object, private: Mapping[str, frozenset[Hashable]], what: str) -> None:
+    """Refuse to treat as public any part of a private source. `private` has their footprints, by name."""
+    places = footprint(public)
+    for name, other in private.items():
+        if not places.isdisjoint(other):
+            raise InputError(
+                f"{what} cannot come from the private table {name}: its values would get out with no noise. "
+                "Use a separate list that was not made from private data, or leave it out."
+            )
 
 
 def library_of(frame: object) -> str:

@@ -21,6 +21,7 @@ from hushstat.publish.result import Result
 from hushstat.publish.spender import Spender
 from hushstat.server.config import ServerConfig
 from hushstat.server.jobs import Asked, job_for
+from hushstat.server.labels import without_aliases
 from hushstat.server.replies import Refusal
 from hushstat.server.tables import Served
 
@@ -84,7 +85,7 @@ class Answerer:
             with _refusing():  # these read the kinds of columns and public tables, and no private row
                 refuse_many_to_many(session, job.query, tables, one_row_each)
                 opened = on_tables(job, session, tables, check=False)
-            yield _Padded(**vars(opened), step=self._step)
+            yield _Padded(without_aliases(job), session, opened.rows, opened.groups, self._step)
 
 
 @contextmanager

@@ -10,14 +10,13 @@ from typing import Any
 from hushstat.budget.store import Store
 from hushstat.crowd.campaign import Campaign
 from hushstat.crowd.inference import infer
-from hushstat.crowd.names import as_name
+from hushstat.crowd.names import NO_ROUND, report_name
 from hushstat.crowd.result import Inference
 from hushstat.errors import InputError
 from hushstat.server.config import CampaignConfig
 from hushstat.server.replies import Refusal, unauthorised
 from hushstat.server.state import hashed
 
-NO_ROUND = "(none)"
 Columns = dict[tuple[str, str], int]  # the channel's column, by task and round
 
 
@@ -74,8 +73,8 @@ class Collection:
         columns: Columns = {}
         for number, sent in enumerate(reports, 1):
             try:
-                task, turn = as_name(sent["task"], "task"), sent.get("round")
-                item = (task, NO_ROUND if turn is None else as_name(turn, "round"))
+                task, turn = report_name(sent["task"], "task"), sent.get("round")
+                item = (task, NO_ROUND if turn is None else report_name(turn, "round"))
                 if not self.campaign.accepts(task):
                     raise InputError(f"The campaign does not list the task {task!r:.60}.")
                 if (column := self._columns.get(sent["report"])) is None:  # not quoted: it may be a raw value

@@ -59,6 +59,7 @@ class TableConfig(_Section):
     budget: str = "default"
     version: Annotated[str, Field(coerce_numbers_to_str=False)] = "1"
     description: str = ""
+    columns: Annotated[list[str], Field(min_length=1)] | None = None
     hidden: list[str] = []
     types: dict[str, Kind] = {}
     bounds: dict[str, tuple[float, float]] = {}
@@ -83,6 +84,11 @@ class TableConfig(_Section):
             elif not isinstance(listed, list) or any(isinstance(value, list | dict) for value in listed):
                 raise ValueError(f"the groups of {column} must be a list of values or the name of a file")
         return self
+
+    @property
+    def declared(self) -> list[str]:
+        """The columns that analysts must be able to use."""
+        return [*filter(None, [self.person]), *self.types, *self.bounds, *self.groups]
 
     @property
     def reading(self) -> ReadOptions:

@@ -22,7 +22,7 @@ from hushstat.engines.opening import open_session
 from hushstat.engines.source import OpenTable
 from hushstat.errors import InputError
 from hushstat.files.identity import source_version
-from hushstat.files.paths import matching_files
+from hushstat.files.paths import Format, format_of, matching_files
 from hushstat.files.remote import home_engine
 from hushstat.kinds import Kind
 from hushstat.server.config import TableConfig
@@ -81,20 +81,42 @@ def copy_table(config: TableConfig, path: Path) -> Copy:
     return Copy(path, replace(table, columns=table.columns | declared), fingerprint)
 
 
-def _without_hidden(table: OpenTable, config: TableConfig) -> OpenTable:
-    hidden = {table.find(name) for name in config.hidden}
-    for name in (*config.types, *config.bounds, *config.groups, *filter(None, [config.person])):
-        if table.find(name) in hidden:
-            raise InputError(f"the column {name!r} is hidden, so it cannot be declared or be the person.")
-    kept = {name: kind for name, kind in table.columns.items() if name not in hidden | table.repeated}
+def _visible(table: OpenTable, config: TableConfig) -> OpenTable:
+    hidden = {table.find(name) for name in config.hidden} | table.repeated
+    # In the owner's order, since that of JSON keys depends on the rows.
+    listed = config.columns and map(table.find, [*config.columns, *filter(None, [config.person])])
+    kept = {name: table.columns[name] for name in listed or table.columns if name not in hidden}
+    for name in config.declared:
+        if table.find(name) not in kept:
+            raise InputError(
+                f"the column {name!r} is hidden or not among the columns, so it cannot be declared or be "
+                "the person."
+            )
     if not kept:
         raise InputError("every column is hidden. Leave at least one.")
     return replace(table, columns=kept)
 
 
+def _require_public_names(formats: set[Format], named: list[str], config: TableConfig) -> None:
+    """Analysts see the names of columns, so none may come from a person's row."""
+    if config.public or config.columns or formats == {Format.PARQUET}:
+        return
+    remedy = 'List the columns that analysts may see, as in columns = ["age", "city"].'
+    if Format.JSON in formats:
+        raise InputError(f"a JSON key can belong to one person alone, so keys are not shown. {remedy}")
+    if not named:
+        raise InputError(f"no setting names a column, so a person's row could pass for the header. {remedy}")
+
+
 def _opened(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, str]:
-    table = _without_hidden(session.open(config.source, config.reading), config)
     files, digest = matching_files(config.source), hashlib.sha256()
+    named = [*(config.columns or ()), *config.declared, *config.hidden]
+    _require_public_names(set(map(format_of, files)), named, config)
+    # The header is the row that holds the named columns. Only then is it known which others to read.
+    table = _visible(session.open(config.source, config.reading, named), config)
+    if not table.columns.keys() <= set(table.chosen):
+        whole = session.open(config.source, config.reading, [*named, *table.columns])
+        table = replace(whole, columns=table.columns)
     common = os.path.commonpath(files)
     for path in files:
         digest.update(os.fsencode(os.path.relpath(path, common)))  # a folder's name can be a column
@@ -105,7 +127,7 @@ def _opened(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, str
 
 def _fetched(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, str]:
     with open_session([config.source]) as remote:
-        table = _without_hidden(remote.open(config.source, config.reading), config)
+        table = _visible(remote.open(config.source, config.reading), config)
         values = list(remote.fetch(converted(table, table.columns, remote.dialect)).values())
     rows = zip(*(column.tolist() for column in values), strict=True)
     # A sum, since a database returns rows in any order.

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from hushstat.api.job import Job, Options, Question, names_value
 from hushstat.engines.source import match
 from hushstat.errors import InputError
+from hushstat.query.canonical import positions
 from hushstat.query.expressions import Column, Expression, Value, public_values
 from hushstat.query.model import Query
 from hushstat.query.names import Names
@@ -67,7 +68,9 @@ class _Declared:
 
     def __init__(self, query: Query, tables: Mapping[str, Served], names: Names) -> None:
         self.query, self.tables, self.names = names.query(query), tables, names
-        self.spelled_groups = math.prod(len(public_values(key) or [()]) for key in query.keys)
+        # Each key once, in the order in which a job takes the values of a group.
+        self.keys = dict(zip(positions(query, names.columns)[0], self.query.keys, strict=True)).values()
+        self.spelled_groups = math.prod(len(public_values(key) or [()]) for key in self.keys)
 
     def bounds(self) -> dict[str, tuple[float, float]]:
         found = defaultdict(set)
@@ -80,7 +83,7 @@ class _Declared:
 
     def groups(self) -> list[tuple[Value, ...]] | None:
         """Every combination, if each key has a list. Otherwise groups are selected privately."""
-        origins = [self._origin(k, self.query.relation) for k in self.query.keys if not public_values(k)]
+        origins = [self._origin(k, self.query.relation) for k in self.keys if not public_values(k)]
         lists = [origin[0].groups.get(origin[1], []) if origin else [] for origin in origins]
         if not lists or not 0 < math.prod(map(len, lists)) * self.spelled_groups <= MAX_GROUPS:
             return None

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from hushstat.engines.columns import read_columns
 from hushstat.engines.duckdb import DuckDBSession
 from hushstat.engines.source import OpenTable
 from hushstat.errors import InputError
+from hushstat.files.identity import footprint, require_apart, source_name
 from hushstat.kinds import Kind
 from hushstat.publish.settings import checked_bounds
 from hushstat.query.expressions import Value
@@ -28,8 +30,7 @@ _FLAG = re.compile(r"--(decimal|date-format|encoding|sheet)\b")
 class Served:
     config: TableConfig
     table: Table
-    source: Source  # how the ledger knows it. It is never opened again.
-    copy: Path
+    source: Source  # the copy, under the name that the ledger knows the original by
     columns: Mapping[str, Kind]
     bounds: Mapping[str, tuple[float, float]]
     groups: Mapping[str, list[Value]]
@@ -38,31 +39,34 @@ class Served:
         return self.config.public or self.config.budget == budget
 
     def open(self, session: DuckDBSession) -> OpenTable:
-        return replace(session.open(self.copy, self.source.options), label=self.table.name)
+        return replace(session.open(self.source.data, self.source.options), label=self.table.name)
 
 
 def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Path) -> dict[str, Served]:
+    _require_one_standing_each(configs, ledger)
     tables, pins = {}, []
     for number, (name, config) in enumerate(configs.items()):
-        try:
-            tables[name], fingerprint = _served(name, config, ledger, folder / f"{number}.parquet")
-        except InputError as error:
-            message = _FLAG.sub(lambda flag: f"the setting {flag[1].replace('-', '_')}", str(error))
-            raise InputError(f"Cannot serve the table {name}: {message}") from None
+        with _about(name):
+            tables[name], fingerprint = _served(name, config, folder / f"{number}.parquet")
         # Under both names, so that neither renaming the table nor swapping its file passes unnoticed.
         names = [str(tables[name].source.ledger_name)]
         names += [] if config.public else [f"{name} of the budget {config.budget}"]
         pins += [(known_as, config.version, fingerprint) for known_as in reversed(names)]
-    _require_one_budget_each(tables)
     for pin in pins:  # last, so that a table refused for a fault can be corrected under its version
         ledger.pin_version(*pin)
     return tables
 
 
-def _served(name: str, config: TableConfig, ledger: Ledger, path: Path) -> tuple[Served, str]:
-    source = Source(config.source, config.reading)
-    if not config.public:
-        ledger.budget_for(config.budget, [str(source.ledger_name)])
+@contextmanager
+def _about(table: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        message = _FLAG.sub(lambda flag: f"the setting {flag[1].replace('-', '_')}", str(error))
+        raise InputError(f"Cannot serve the table {table}: {message}") from None
+
+
+def _served(name: str, config: TableConfig, path: Path) -> tuple[Served, str]:
     copy = copy_table(config, path)
     find, kinds = copy.table.find, copy.table.columns
     bounds = {find(column): checked_bounds(column, given) for column, given in config.bounds.items()}
@@ -70,18 +74,13 @@ def _served(name: str, config: TableConfig, ledger: Ledger, path: Path) -> tuple
     # A declared type changes what a query means, so an answer stored under another is not replayed.
     version = json.dumps([config.version, sorted(config.types.items()), sorted(bounds)])
     table = Table(name, config.person and find(config.person), config.public)
-    return Served(
-        config, table, replace(source, version=version), path, kinds, bounds, groups
-    ), copy.fingerprint
+    source = Source(path, config.reading, version, source_name(config.source))
+    return Served(config, table, source, kinds, bounds, groups), copy.fingerprint
 
 
 def _groups(column: str, kind: Kind, config: TableConfig) -> list[Value]:
     listed = config.groups[column]
     if isinstance(listed, str):
-        if not config.public and Source(listed).ledger_name == Source(config.source).ledger_name:
-            raise InputError(
-                f"the groups of {column} cannot come from the private table. Give a public list."
-            )
         options = replace(config.reading, sheet=None)
         listed = read_columns(listed, text=[column], options=options, allow_missing=True)[column].tolist()
     texts = [(value.strip() or None) if isinstance(value, str) else value for value in listed]
@@ -91,12 +90,27 @@ def _groups(column: str, kind: Kind, config: TableConfig) -> list[Value]:
     return values
 
 
-def _require_one_budget_each(tables: Mapping[str, Served]) -> None:
-    payers: dict[str | None, str | None] = {}
-    for name, served in tables.items():
-        budget = None if served.config.public else served.config.budget
-        if payers.setdefault(served.source.ledger_name, budget) != budget:
-            raise InputError(
-                f"Cannot serve the table {name}: its source is also served under another budget or as "
-                "public. Tables about the same people must share one budget."
-            )
+def _require_one_standing_each(configs: Mapping[str, TableConfig], ledger: Ledger) -> None:
+    """A file is public or belongs to one budget, in this configuration and in the ledger alike."""
+    charged = {name: footprint(name) for budget in ledger.budgets() for name in ledger.sources(budget.name)}
+    served = {name: footprint(config.source) for name, config in configs.items() if not config.public}
+    private = served | {f"{name}, which the ledger has charged": places for name, places in charged.items()}
+    for name, config in configs.items():
+        with _about(name):
+            for column, listed in config.groups.items():
+                if isinstance(listed, str):
+                    require_apart(listed, private, f"the groups of {column}")
+            if config.public:
+                require_apart(config.source, private, "a public table")
+                continue
+            ledger.budget_for(config.budget, _sharing(served[name], charged))
+            for other in _sharing(served[name], served):
+                if configs[other].budget != config.budget:
+                    raise InputError(
+                        f"the table {other} serves some of its rows under another budget. Tables about the "
+                        "same people must share one budget."
+                    )
+
+
+def _sharing(places: frozenset[Hashable], others: Mapping[str, frozenset[Hashable]]) -> list[str]:
+    return [name for name, other in others.items() if not places.isdisjoint(other)]

@@ -3,6 +3,8 @@ import { remember } from "./memory.js";
 import { action, api, byId, element, note } from "./page.js";
 
 const MOST_LISTED_TASKS = 5000;
+const MAX_NAME = 1000;
+const NO_ROUND = "(none)";
 const name = location.pathname.split("/").pop();
 const path = `campaigns/${name}`;
 const canonical = (text) => text.trim().normalize("NFC");
@@ -21,10 +23,19 @@ function newKey() {
   return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
+/** The server's rules, from crowd/names.py. A report that broke them would cost epsilon and never arrive. */
+function checkName(text, what) {
+  if (/[\p{Cc}\p{Cs}]/u.test(text)) throw new Error(`A ${what} cannot hold a control character, such as a tab.`);
+  if ([...text].length > MAX_NAME) throw new Error(`A ${what} can have at most ${MAX_NAME} characters.`);
+  if (what === "round" && text === NO_ROUND) throw new Error(`${NO_ROUND} stands for no round. Ask for another link.`);
+}
+
 async function randomise() {
   const task = canonical(byId("task").value);
   const value = Number(byId("value").value);
   if (!task || Number.isNaN(value)) throw new Error("Give a task and an answer.");
+  checkName(task, "task");
+  if (round) checkName(round, "round");
   if (campaign.tasks && !campaign.tasks.includes(task)) throw new Error("The campaign does not list that task.");
   // Enrolling comes first, so that a refusal costs nothing. Opening the link alone uses no invitation.
   const { key } = mine(await remember(() => {}));
@@ -47,6 +58,21 @@ async function randomise() {
 async function deliver(record, entries) {
   await api(`${path}/reports`, mine(record).key, bodyOf(entries));
   show(await mark(entries, "delivered"));
+}
+
+/** A post is stored whole or not at all, so after a refusal each report goes alone. Gives the refusals. */
+async function resend(record, entries) {
+  try {
+    await deliver(record, entries);
+    return [];
+  } catch (error) {
+    const refused = error.status >= 400 && error.status < 500 && error.status !== 429; // 429 asks for fewer posts
+    if (!refused) throw error;
+    if (entries.length === 1) return [error];
+    const refusals = [];
+    for (const entry of entries) refusals.push(...(await resend(record, [entry])));
+    return refusals;
+  }
 }
 
 function reportCard(entry) {
@@ -103,7 +129,11 @@ async function start() {
   byId("checked").hidden = false;
   // The server keeps one copy of a report however often it comes, so all that was approved goes again.
   const approved = mine(record).entries.filter((entry) => entry.state !== "drawn");
-  for (let at = 0; at < approved.length; at += 100) await deliver(record, approved.slice(at, at + 100));
+  const refusals = [];
+  for (let at = 0; at < approved.length; at += 100) {
+    refusals.push(...(await resend(record, approved.slice(at, at + 100))));
+  }
+  if (refusals.length) throw refusals[0];
 }
 
 byId("reading").onsubmit = action(randomise);

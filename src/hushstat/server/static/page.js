@@ -28,7 +28,8 @@ export async function request(path, token, body) {
   }
   if (reply.ok) return reply;
   const problem = await reply.json().catch(() => ({}));
-  throw new Error(problem.error ?? `The server answered with status ${reply.status}. Try again later.`);
+  const message = problem.error ?? `The server answered with status ${reply.status}. Try again later.`;
+  throw Object.assign(new Error(message), { status: reply.status });
 }
 
 export const api = async (...call) => (await request(...call)).json();
