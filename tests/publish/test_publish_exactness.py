@@ -98,6 +98,16 @@ def test_a_row_limit_scales_a_person_in_all_their_groups():
     assert ((found["count_low"] <= truth) & (truth <= found["count_high"])).all()
 
 
+@pytest.mark.parametrize("limit", [{"max_rows": 30}, {"max_total": {"value": 1000}}], ids=["rows", "total"])
+def test_intervals_allow_for_a_limit_that_falls_on_one_group(limit):
+    regulars = (
+        shoppers(20).loc[lambda t: t.index.repeat(30)].assign(group=0, person=lambda t: -1 - t["person"])
+    )
+    table = pd.concat([shoppers(3000, 20), regulars])
+    found = release(table, [hs.count(), hs.sum("value").alias("sum")], HUGE, **limit)
+    assert 1.5 * found["sum"][0] < exact(table)["sum"][0] < found["sum_high"][0]
+
+
 def test_a_histogram_has_every_bin_for_each_selected_group():
     table = shoppers()
     bins = hs.col("value").bin([0, 20, 50, 10_000, 20_000]).alias("bin")

@@ -42,6 +42,7 @@ class Measured:
     rest: Estimate | None
     centre: float
     limit: float  # nobody weighs more than this
+    heaviest: Floats  # the most, roughly, that each group holds of all people in the top tier
 
 
 def measure_all(
@@ -153,4 +154,10 @@ def _measure(
         estimates = estimator.counts() if is_count else estimator.amounts(centred=probe.measure.centre != 0)
     total, *rest = (Estimate(e.value * probe.step, e.variance * probe.step * probe.step) for e in estimates)
     limit = min(float(limits_of(base, tiers)[-1]), probe.top or math.inf) * probe.step
-    return Measured(total, next(iter(rest), None), probe.measure.centre * probe.step, limit)
+    top, deviation = reading.noisy[0, :, -1], math.sqrt(variance)
+    heaviest = (top.clip(0) + np.sqrt(top.clip(0) + 1) + deviation) / max(
+        top.sum(), deviation * len(top) ** 0.5
+    )
+    return Measured(
+        total, next(iter(rest), None), probe.measure.centre * probe.step, limit, heaviest.clip(0, 1)
+    )

@@ -31,6 +31,7 @@ class Amount:
     squared: bool = False
 
 
+_FEW_GROUPS = 256
 PEOPLE, ALL_ROWS = Count("people"), Count("rows")
 
 
@@ -101,16 +102,18 @@ class Plan:
         return self.settings.max_rows and ROW * self.settings.max_rows
 
     def count_measure(self, count: Count, groups: int) -> Measure:
+        # A tier above what anyone can reach would add its noise for nothing.
+        ends_at_top = self.limits(count) or (count.of == "people" and groups <= _FEW_GROUPS)
         return Measure(
             count.column,
             unit=ROW,
             rest="n" if count == self.counts_all_rows else None,
             max_rows=self.settings.max_rows if count.of == "rows" else None,
             max_groups=self.settings.max_groups,
-            base=base_under(self.count_top(count, groups)) if self._limits(count) else 1,
+            base=base_under(self.count_top(count, groups)) if ends_at_top else 1,
         )
 
-    def _limits(self, count: Count) -> bool:
+    def limits(self, count: Count) -> bool:
         return (self.settings.max_groups if count.of == "people" else self.settings.max_rows) is not None
 
     def amount_top(self, amount: Amount, step: float, centre: float) -> float | None:

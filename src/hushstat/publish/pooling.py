@@ -51,6 +51,7 @@ def pool(tiers: Tiers, shares: Estimate | None) -> Estimate:
     known = shares is not None
     shares = shares or own_shares(tiers)
     tiers, unusual, unsure = _without_lumps(tiers, shares.value[:, None])
+    unsure = unsure + _tail_doubt(tiers, shares.value)
     components = np.array(list(product(_CHANCES, _LEVELS if known else [0.0], _TILTS)))
 
     def solve(rows: slice | NDArray[np.intp], chosen: Floats) -> tuple[Floats, Floats, Floats]:
@@ -88,6 +89,17 @@ def _without_lumps(tiers: Tiers, share: Floats) -> tuple[Tiers, Floats, Floats]:
     unusual = np.where(chance > 0.999, 1e4 * gap**2, noise * chance / (1.001 - chance))
     unsure = (chance * (1 - chance) * (gap * hidden) ** 2) @ tiers.limits**2
     return replace(tiers, net=tiers.net - aside, gross=tiers.gross - np.abs(aside)), unusual, unsure
+
+
+def _tail_doubt(tiers: Tiers, share: Floats) -> Floats | float:
+    """What is unknown about the thin tiers falls mostly on the groups that fill the last full one."""
+    full = np.flatnonzero(tiers.gross > 8 * np.sqrt(tiers.noise_variance.sum()))
+    if full.size == 0:
+        return 0.0
+    last = full[-1]
+    beyond_share = ((tiers.noisy[:, last] / tiers.gross[last]) ** 2 - share**2).clip(0)
+    doubt: Floats = beyond_share * (tiers.net_variance @ tiers.limits**2) * _DOUBT
+    return doubt
 
 
 def own_shares(tiers: Tiers) -> Estimate:

@@ -13,7 +13,7 @@ from hushstat.publish.tuning import Tuner, is_lopsided, is_resolved, recentred, 
 from hushstat.query.expressions import describe
 
 _GRAND_TOTAL = 0.035  # of epsilon, to learn how much the high tiers hold when groups are many
-_LOSS_IN_A_SAMPLE = 0.015  # of epsilon, as few people are over a limit
+_LOSS = 0.03  # of epsilon, as few people are over a limit
 _MANY_GROUPS = 100
 _SMALLEST_SQUARE_STEP = 1e-3
 
@@ -213,8 +213,7 @@ class Prober:
         limited = [(p, p.survey) for p in probes if p.survey and self._can_lose(p)]
         lost: dict[Count | Amount, float] = {}
         for probe, kept in limited:
-            least = _LOSS_IN_A_SAMPLE * self.tuner.sampled
-            look = (f"checking the limits on {probe.label}", replace(probe.measure, complement=True), least)
+            look = (f"checking the limits on {probe.label}", replace(probe.measure, complement=True), _LOSS)
             (found,) = self.tuner.look_overall(probe.cells, [look])
             amount = float(found.sums.sum()) if found else 0.0
             lost[probe.need] = amount / (amount + float(kept.sums.sum()))

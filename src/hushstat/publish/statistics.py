@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _WIDTH = 2.12  # standard deviations that hold 95% of Laplace noise, and more of Gaussian
 _ANY = (-math.inf, math.inf)
-_LOSS_VARIES = 2  # a group may lose this many times what the limits take overall
+_LOSS_VARIES = 2  # a group may lose this many times its share of what the limits take
 
 
 class _Unknown(Exception):
@@ -48,7 +48,7 @@ class _Statistics:
         kind, value, plan = statistic.kind, self.plan.value_of(statistic), self.plan
         if kind in ("count", "people") or value is None:
             count = plan.people if kind == "people" else Count("rows", value)
-            return _interval(self.count(count), self.lost(count)), (0, math.inf)
+            return _interval(self.count(count), self.missing(count)), (0, math.inf)
         if statistic.quantile is not None:
             unknown = Figure.unknown(len(self.outcome.groups))
             return self.outcome.quantiles.get((value, statistic.quantile), unknown), bounds
@@ -56,14 +56,16 @@ class _Statistics:
         rows = Count("rows", value)
         if kind == "sum":
             return self.signed(
-                _interval(self.sum(amount), self.lost(amount.per or amount)), amount, bounds
+                _interval(self.sum(amount), self.missing(amount.per or amount)), amount, bounds
             ), _ANY
         if kind == "mean_per_person":
             return self.signed(
-                _interval(self.mean(amount, plan.people), self.lost(amount)), amount, bounds
+                _interval(self.mean(amount, plan.people), self.missing(amount)), amount, bounds
             ), _ANY
         if kind == "mean":
-            return self.signed(_interval(self.mean(amount, rows), self.lost(amount)), amount, bounds), bounds
+            return self.signed(
+                _interval(self.mean(amount, rows), self.missing(amount)), amount, bounds
+            ), bounds
         widest = ((bounds[1] - bounds[0]) / 2) ** 2
         variance = _interval(self.variance(amount, rows), 0).clipped(0, widest)
         if kind == "variance":
@@ -82,6 +84,25 @@ class _Statistics:
 
     def lost(self, need: Count | Amount) -> float:
         return self.outcome.lost.get(need, 0.0)
+
+    def missing(self, need: Count | Amount) -> Floats | float:
+        """How much the user's limits may have taken from each group, for each unit that they left.
+
+        The loss falls on the groups of the heaviest people, where the top tier shows which those are.
+        """
+        overall = self.lost(need) / max(1 - self.lost(need), 0.01)
+        count = next((c for c in self.plan.counts if self.plan.limits(c) and self.lost(c)), None)
+        own_limit = (
+            self.plan.limits(need) if isinstance(need, Count) else need.value in self.plan.settings.max_total
+        )
+        shown_by = need if own_limit else count
+        if shown_by not in self.outcome.measured or shown_by is None:
+            return overall * _LOSS_VARIES**2
+        measured = self.outcome.measured[shown_by]
+        sizes = at_least_its_noise(measured.total)
+        crowding = np.maximum(measured.heaviest * sizes.sum() / sizes, 1)
+        missing: Floats = overall * _LOSS_VARIES * crowding
+        return missing
 
     def total(self, need: Count | Amount) -> Estimate:
         if need not in self.outcome.measured:
@@ -129,8 +150,8 @@ class _Statistics:
         return Estimate(squares.value - distance**2, variance)
 
 
-def _interval(estimate: Estimate, lost: float) -> Figure:
+def _interval(estimate: Estimate, missing_part: Floats | float) -> Figure:
     half = _WIDTH * np.sqrt(estimate.variance)
     value = np.where(np.isfinite(half), estimate.value, np.nan)  # past what floats can hold
-    missing: Floats = value * _LOSS_VARIES * lost / max(1 - lost, 0.01)
+    missing: Floats = value * missing_part
     return Figure(value, value - half + missing.clip(None, 0), value + half + missing.clip(0))
