@@ -43,10 +43,10 @@ def noise(options):
 
 def engines(options):
     with tempfile.TemporaryDirectory() as folder:
-        tables = {rows: Path(folder, f"{rows}.parquet") for rows in (10**6, 10**7)}
+        tables = {rows: Path(folder, f"{rows}.parquet") for rows in (10**5, 10**6, 10**7)}
         for rows, path in tables.items():
             write_purchases(rows, path)
-        run("engines", *tables.values(), *peers("tumult", "smartnoise"))
+        run("engines", *tables.values())
 
 
 def crowd(options):
