@@ -4,6 +4,7 @@ import sys
 import time
 from contextlib import closing
 
+import duckdb
 import pytest
 
 from hushstat.engines import connection as connections
@@ -32,6 +33,19 @@ def test_running_out_of_room_names_the_remedy():
     with closing(Connection()) as connection, pytest.raises(InputError, match="HUSHSTAT_MEMORY higher"):
         connection.database.execute("SET memory_limit = '1MB'; SET max_temp_directory_size = '1MB'")
         connection.store("SELECT hash(range) FROM range(5000000)")
+
+
+def test_work_that_runs_out_of_memory_is_tried_again_in_smaller_parts():
+    def work():
+        ((limit,),) = connection.database.execute(
+            "SELECT current_setting('operator_memory_limit')"
+        ).fetchall()
+        if limit is None:
+            raise duckdb.OutOfMemoryException
+        return limit
+
+    with closing(Connection()) as connection:
+        assert connection.run(work) == "166.8 MiB"
 
 
 def test_long_work_shows_progress_on_a_terminal_only(monkeypatch, capsys):

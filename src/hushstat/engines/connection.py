@@ -2,10 +2,11 @@
 
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from typing import TypeVar
 
 import duckdb
 
@@ -16,11 +17,12 @@ from hushstat.errors import InputError
 _ENGINE_SHARE = 0.7
 _BYTES_PER_THREAD = 125 * 10**6
 _QUIET_SECONDS = 1.5
+T = TypeVar("T")
 
 
 class Connection:
     def __init__(self) -> None:
-        memory = int(memory_cap() * _ENGINE_SHARE)
+        memory = self._memory = int(memory_cap() * _ENGINE_SHARE)
         self._folder = PrivateFolder()
         self.folder = self._folder.path
         self._numbers = count()
@@ -49,9 +51,17 @@ class Connection:
     def store(self, select: str, *parameters: str) -> str:
         """Runs a query into a temporary table, and names it."""
         name = self.new_name()
-        with self.working():
-            self.database.execute(f"CREATE TEMP TABLE {name} AS {select}", parameters)
+        self.run(lambda: self.database.execute(f"CREATE TEMP TABLE {name} AS {select}", parameters))
         return name
+
+    def run(self, work: Callable[[], T]) -> T:
+        """DuckDB can spill in parts too large to read back. Held to less memory, it cuts them smaller."""
+        with self.working():
+            for part in (4, 16):
+                with suppress(duckdb.OutOfMemoryException):
+                    return work()
+                self.database.execute(f"SET operator_memory_limit = '{self._memory // part}B'")
+            return work()
 
     @contextmanager
     def working(self) -> Iterator[None]:

@@ -50,14 +50,16 @@ class DuckDBSession:
 
     def fetch(self, query: exp.Query) -> dict[str, NDArray[Any]]:
         try:
-            with self.connection.working():
-                result = self.connection.database.execute(_sql(query))
-                types = {column[0]: str(column[1]) for column in result.description}
-                if set(types.values()) <= _EXACT_IN_NUMPY:
-                    return {name: _plain(values) for name, values in result.fetchnumpy().items()}
-                rows = result.fetchall()
+            return self.connection.run(lambda: self._fetch(_sql(query)))
         except _READ_ERRORS:
             raise _unreadable() from None
+
+    def _fetch(self, select: str) -> dict[str, NDArray[Any]]:
+        result = self.connection.database.execute(select)
+        types = {column[0]: str(column[1]) for column in result.description}
+        if set(types.values()) <= _EXACT_IN_NUMPY:
+            return {name: _plain(values) for name, values in result.fetchnumpy().items()}
+        rows = result.fetchall()
         return {
             name: fetched([row[i] for row in rows], types[name] == "BIGINT") for i, name in enumerate(types)
         }
