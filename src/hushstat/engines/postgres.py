@@ -159,7 +159,8 @@ class PostgresSession:
     def keep(self, query: exp.Query) -> exp.Query:
         """Without the right to a temporary table, each statement evaluates the query again, once."""
         # Workers then only sort. Partial sums would hardly shrink the rows, and are slow to hand over.
-        query = arranged(query, lambda rows, keys: rows.order_by(*keys))
+        # The dialect puts nulls last, as grouping does. Otherwise the rows would be sorted twice.
+        query = arranged(query, lambda rows, keys: rows.order_by(*keys, dialect="postgres"))
         if not self._can_store:
             return self._name(f"({_sql(query)})", self._needed_by(query))
         name, (select, parameters) = self._new_name(), self._statement(query)
