@@ -33,6 +33,14 @@ def test_too_few_people_give_no_confident_figure():
     assert "Too few people" in empty[0]["notes"][-1]
 
 
+def test_a_mean_that_only_its_bounds_hold_in_is_marked():
+    """An empty group's interval is several times as wide as the bounds, before it is cut to them."""
+    options = {"groups": range(100, 300), "bounds": {"value": (1900, 2000)}, "max_rows": 5}
+    found = release(shoppers(3), [hs.mean("value")], 1, **options)
+    spans_bounds = found["mean_value_high"] - found["mean_value_low"] == 100
+    assert set(found["too_noisy"][spans_bounds]) == {"mean_value"}
+
+
 def test_groups_of_one_person_are_never_named():
     """Each of 600 is named with a chance under 1e-12."""
     table = shoppers().assign(group=lambda t: t["person"])
