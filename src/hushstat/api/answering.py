@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager, ExitStack
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hushstat.api.job import Job, Options, Question
 from hushstat.api.release import Release
@@ -14,7 +13,6 @@ from hushstat.publish.figures import Figure
 from hushstat.publish.ordering import sorting_order
 from hushstat.publish.result import Result, from_bytes, to_bytes
 from hushstat.publish.spender import Spender
-from hushstat.query.model import Statistic
 from hushstat.query.released import statistic
 
 if TYPE_CHECKING:
@@ -74,13 +72,5 @@ def present(job: Job, result: Result) -> dict[str, Any]:
     for position in dict.fromkeys(job.statistic_positions):
         i = job.statistic_positions.index(position)
         name = aliases.get(statistic(i), job.question.query.statistics[i].name)
-        marks[_too_noisy(job, job.query.statistics[position], Figure(*figures[i]))] += f"{name} "
+        marks[Figure(*figures[i]).too_noisy(job.span(position))] += f"{name} "
     return presentation.apply(keys, figures, {"too_noisy": [mark[:-1] for mark in marks.tolist()]})
-
-
-def _too_noisy(job: Job, asked: Statistic, figure: Figure) -> NDArray[np.bool_]:
-    """An interval that only the bounds keep narrow says no more than they do."""
-    if asked.value is None or asked.kind not in ("mean", "quantile"):
-        return figure.too_noisy
-    low, high = job.settings.bounds.get(job.query.values.index(asked.value), (-np.inf, np.inf))
-    return figure.too_noisy | (figure.high - figure.low > 0.75 * (high - low))

@@ -120,6 +120,7 @@ def forecasts(
                 np.hstack([r.figures[i] for r in results])[:, real],
                 truths[i][groups[real]],
                 large[groups[real]],
+                job.span(i),
             )
             for name, i in exact.statistics.items()
         }
@@ -128,7 +129,7 @@ def forecasts(
     return Forecasts(found, len(sizes), trials, float(cost.delta), concentrated)
 
 
-def _accuracy(figures: Floats, truth: Floats, large: NDArray[np.bool_]) -> Accuracy:
+def _accuracy(figures: Floats, truth: Floats, large: NDArray[np.bool_], span: float) -> Accuracy:
     """An empty figure counts as wrong by 100%, and so does any figure but 0 where the truth is 0."""
     defined = np.isfinite(truth)
     if not defined.any():
@@ -138,6 +139,6 @@ def _accuracy(figures: Floats, truth: Floats, large: NDArray[np.bool_]) -> Accur
         errors = np.where(figure.value == truth, 0, np.abs(figure.value / truth - 1))
     errors = 100 * np.nan_to_num(errors, nan=1, posinf=1)
     median, p90 = np.percentile(errors, [50, 90])
-    usable = np.isfinite(figure.value) & ~figure.too_noisy
+    usable = np.isfinite(figure.value) & ~figure.too_noisy(span)
     of_largest = float(np.median(errors[large])) if large.any() else math.nan
     return Accuracy(median, p90, of_largest, 100 * float(usable.mean()))

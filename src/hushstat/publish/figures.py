@@ -30,10 +30,10 @@ class Figure:
         width = np.fmax((self.high - self.low) / 200, np.abs(self.value) * 1e-11)
         return Figure(*(to_resolution(x, width) for x in (self.value, self.low, self.high)))
 
-    @property
-    def too_noisy(self) -> NDArray[np.bool_]:
-        """The interval is wider than the figure is large, on each side."""
-        noisy: NDArray[np.bool_] = (self.high - self.low) / 2 > np.maximum(np.abs(self.value), 1e-300) * 0.75
+    def too_noisy(self, span: float) -> NDArray[np.bool_]:
+        """The interval reaches nearly the figure's size to each side, or nearly fills its bounds' `span`."""
+        width = self.high - self.low
+        noisy: NDArray[np.bool_] = width > 0.75 * np.minimum(2 * np.maximum(np.abs(self.value), 1e-300), span)
         return noisy
 
 
