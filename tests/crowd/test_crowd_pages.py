@@ -14,7 +14,7 @@ FIGURES = st.lists(st.none() | st.floats(), max_size=5)
 
 def tags(text):
     svg = charts.bar_chart([text], [1], title=text, value_label=text)
-    parts = page.warning(text), page.bullets([text]), page.facts({text: text}), page.preformatted(text)
+    parts = page.warning(text), page.bullets([text]), page.facts({text: text})
     whole = page.page(
         text, text, page.section(text, *parts, page.table({text: [text]}), page.chart(svg, text))
     )

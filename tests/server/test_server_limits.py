@@ -5,8 +5,9 @@ import schemathesis
 from hypothesis import HealthCheck, given, settings
 from schemathesis.specs.openapi import checks
 
+from hushstat.files.output import json_rows
 from hushstat.server.limits import MAX_BODY_BYTES, Rate, address
-from hushstat.server.replies import Refusal, json_rows
+from hushstat.server.replies import Refusal
 from hushstat.server.state import owner_token
 from tests.server.serving import NOISE, PURCHASES, bearer, make_token, spent, write_campaign
 

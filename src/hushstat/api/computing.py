@@ -18,10 +18,11 @@ from hushstat.publish.figures import Figure
 from hushstat.publish.mechanism import run
 from hushstat.publish.ordering import sorting_order
 from hushstat.publish.plan import Plan
-from hushstat.publish.result import Result, Triple
+from hushstat.publish.result import Result
 from hushstat.publish.selection import Key
 from hushstat.publish.spender import Spender
 from hushstat.publish.statistics import figure_of
+from hushstat.query.released import Triple
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,14 @@ class Opened:
 
 
 @contextmanager
-def opened(job: Job) -> Iterator[Opened]:
-    """As the owner, who is told of any value that cannot be read."""
+def opened(job: Job, *, check: bool = True) -> Iterator[Opened]:
+    """With `check`, as the owner, who is told of any value that cannot be read."""
     wanted = columns_used(job.query, job.question.columns)
     sources = [source.data for source in job.sources.values()]
     private = [source.data for name, source in job.sources.items() if not job.tables[name].public]
     with open_session(sources, job.options.engine, private=private) as session:
         tables = {name: session.open(s.data, s.options, wanted[name]) for name, s in job.sources.items()}
-        yield on_tables(job, session, tables, check=True)
+        yield on_tables(job, session, tables, check=check)
 
 
 def on_tables(job: Job, session: Session, tables: Mapping[str, OpenTable], *, check: bool) -> Opened:

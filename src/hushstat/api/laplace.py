@@ -13,10 +13,10 @@ from hushstat.budget.ledger import Ledger, Request
 from hushstat.errors import InputError
 from hushstat.publish.local_sensitivity import LocalSensitivity
 from hushstat.publish.result import Result, from_bytes, to_bytes
+from hushstat.publish.settings import LARGEST_BOUND
 from hushstat.publish.spender import Spender
 
 _STEPS_IN_A_SCALE = 40  # as a power of two; noise then stays far below 2^53 steps, and exact as a float
-_LARGEST = 1e150
 
 
 def laplace(values: ArrayLike, sensitivity: float, epsilon: Amount = 1, *, budget: str | None = None) -> Any:
@@ -31,7 +31,7 @@ def laplace(values: ArrayLike, sensitivity: float, epsilon: Amount = 1, *, budge
             "A local sensitivity depends on the people in the data, so noise scaled to it gives them away. "
             "Use the most that anyone could change the figures, or let hs.protect limit people for you."
         )
-    if not (isinstance(sensitivity, Real) and 1 / _LARGEST <= float(sensitivity) <= _LARGEST):
+    if not (isinstance(sensitivity, Real) and 1 / LARGEST_BOUND <= float(sensitivity) <= LARGEST_BOUND):
         raise InputError(f"sensitivity must be a number from 1e-150 to 1e150; got {sensitivity!r:.40}.")
     if figures.size / cost.epsilon > 2**_STEPS_IN_A_SCALE:
         raise InputError("epsilon is too small for this many values. Raise it, or pass fewer.")
@@ -58,7 +58,7 @@ def _figures(values: ArrayLike) -> NDArray[np.float64]:
         figures = given.astype(np.float64)
     except (TypeError, ValueError, OverflowError):
         raise InputError("values must be numbers, in an array or a list of even shape.") from None
-    if figures.size == 0 or not (np.abs(figures) <= _LARGEST).all():
+    if figures.size == 0 or not (np.abs(figures) <= LARGEST_BOUND).all():
         raise InputError("values must be one or more numbers between -1e150 and 1e150, with none missing.")
     # Rounding to a float can widen the gap that one person makes.
     if given.dtype.kind != "f" or given.dtype.itemsize > 8:

@@ -19,13 +19,7 @@ class Release:
 
     def rows(self) -> list[dict[str, Any]]:
         """Plain Python values, with None where a figure is unknown."""
-        columns = [
-            column if isinstance(column, list) else column.tolist() for column in self.columns.values()
-        ]
-        return [
-            {name: value if value == value else None for name, value in zip(self.columns, row, strict=True)}
-            for row in zip(*columns, strict=True)
-        ]
+        return output.plain_rows(self.columns)
 
     def to_pandas(self) -> Any:
         return output.to_pandas(self.columns)

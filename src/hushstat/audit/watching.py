@@ -10,12 +10,9 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from hushstat.api.computing import Opened, on_tables
-from hushstat.api.job import Job
+from hushstat.api.computing import opened
 from hushstat.audit.cases import Case
 from hushstat.budget.cost import Cost
-from hushstat.engines.opening import open_session
-from hushstat.engines.rows import columns_used
 from hushstat.engines.session import Session
 from hushstat.publish.result import Result
 from hushstat.publish.spender import Integers, Spender, Step
@@ -130,21 +127,11 @@ class Run:
 def watched_run(case: Case, table: object, earlier: Run | None = None) -> Run:
     job = case.job(table)
     cost = job.cost(concentrated=case.concentrated)
-    with _heard() as heard, _opened_unchecked(job) as source:
+    with _heard() as heard, opened(job, check=False) as source:  # as for an analyst
         session = WatchedSession(source.session, shuffled=earlier is not None)
         watcher = Watcher(case, cost, session, earlier.steps if earlier else None)
         result = replace(source, session=cast(Session, session)).compute(watcher)
     return Run(cost, case.concentrated, watcher.events, result, heard)
-
-
-@contextmanager
-def _opened_unchecked(job: Job) -> Iterator[Opened]:
-    """As for an analyst, who is not told of values that cannot be read."""
-    sources = [source.data for source in job.sources.values()]
-    wanted = columns_used(job.query)
-    with open_session(sources, job.options.engine, private=()) as session:
-        tables = {name: session.open(s.data, s.options, wanted[name]) for name, s in job.sources.items()}
-        yield on_tables(job, session, tables, check=False)
 
 
 @contextmanager

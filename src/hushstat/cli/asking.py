@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import Annotated, Any, get_type_hints
 
 from typer import Argument, Option
@@ -91,9 +91,9 @@ class Spending:
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Lets a command take each of the classes above as one parameter. Typer sees their fields."""
+    """Lets a command take a dataclass of options as one parameter. Typer sees its fields."""
     hints = get_type_hints(command, include_extras=True)
-    groups = {name: kind for name, kind in hints.items() if kind in (Reading, Asking, Limiting, Spending)}
+    groups: dict[str, Any] = {name: kind for name, kind in hints.items() if is_dataclass(kind)}
     parameters = [
         parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
         for name, own in inspect.signature(command).parameters.items()

@@ -142,8 +142,7 @@ def example(
 ) -> None:
     """Write made-up purchases (customer, city, year, amount) to try the other commands on."""
     from hushstat.example import purchases
-    from hushstat.files.output import write_table
+    from hushstat.files.output import check_new, write_table
 
-    if file.exists():
-        raise InputError(f"{file} exists already. Choose another name, or delete it first.")
+    check_new(file)
     write_table(purchases(customers), file)

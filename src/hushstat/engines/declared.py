@@ -12,14 +12,6 @@ from hushstat.engines.syntax import Sql, call, case, cast, is_null
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 
-_PARSERS = {
-    Kind.TEXT: parsing.as_text,
-    Kind.NUMBER: parsing.as_number,
-    Kind.DATE: parsing.as_date,
-    Kind.TIMESTAMP: parsing.as_timestamp,
-    Kind.BOOLEAN: parsing.as_boolean,
-}
-
 
 def _column(name: str) -> Sql:
     return exp.column(name, quoted=True)
@@ -28,7 +20,7 @@ def _column(name: str) -> Sql:
 def _value(table: OpenTable, name: str, kind: Kind, dialect: str) -> Sql:
     own = table.columns[name]
     if kind is not Kind.INTEGER:
-        return _PARSERS[kind](_column(name), own, table.options, dialect)
+        return parsing.PARSERS[kind](_column(name), own, table.options, dialect)
     if own is Kind.INTEGER:
         return _column(name)
     number = parsing.as_number(_column(name), own, table.options, dialect)

@@ -43,13 +43,6 @@ from hushstat.query.keys import as_kind
 from hushstat.query.roles import CHOICES, MOMENTS, NUMBERS, OPEN, TEXT_FUNCTIONS, Found, Roles
 
 _COMPARISONS = {"eq": exp.EQ, "ne": exp.NEQ, "lt": exp.LT, "le": exp.LTE, "gt": exp.GT, "ge": exp.GTE}
-_PARSERS = {
-    Kind.TEXT: parsing.as_text,
-    Kind.NUMBER: parsing.as_number,
-    Kind.DATE: parsing.as_date,
-    Kind.TIMESTAMP: parsing.as_timestamp,
-    Kind.BOOLEAN: parsing.as_boolean,
-}
 _PARSER_DEPTH = 16
 _INTEGER_DIGITS = 39
 _NULL_MARKS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N")
@@ -70,7 +63,7 @@ def stored(column: exp.Expr, kind: Kind, wanted: Kind, options: ReadOptions, dia
     """A table's column, with NaN and dates outside the years 1 to 9999 as null."""
     if wanted is Kind.INTEGER:
         return Term(column).within(0, _INTEGER_DIGITS, whole=True)
-    return Term(_PARSERS[wanted](column, kind, options, dialect))
+    return Term(parsing.PARSERS[wanted](column, kind, options, dialect))
 
 
 class Writer:
@@ -101,7 +94,7 @@ class Writer:
             return cast(term, wanted, self.dialect)
         named = columns_in(expression)
         options = self.columns.options(named[0]) if named else ReadOptions()
-        parser = _PARSERS[wanted](exp.column("operand"), own, options, self.dialect)
+        parser = parsing.PARSERS[wanted](exp.column("operand"), own, options, self.dialect)
         uses = list(parser.find_all(exp.Column))
         size = sum(1 for _ in parser.walk()) + len(uses) * term.size
         converted = Term(exp.Paren(this=parser), size, term.depth + _PARSER_DEPTH)  # refused if too large

@@ -10,9 +10,7 @@ from hushstat.engines.session import Session
 from hushstat.engines.terms import Term, all_of, cast, constant, function, is_null, operator
 from hushstat.kinds import Kind
 from hushstat.query.expressions import Value
-from hushstat.query.keys import canonical_keys, key_order
-
-__all__ = ["canonical_keys", "key_order", "with_group_numbers"]
+from hushstat.query.keys import canonical_keys
 
 _ANY_VALUE: dict[Kind, Value] = {
     Kind.TEXT: "",

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from hushstat.engines.cells import People
 from hushstat.engines.templates import clamped, double, statement, whole
-from hushstat.engines.totals import RATIO, TIERS, WEIGHT, Totals
+from hushstat.engines.totals import RATIO, WEIGHT, Totals, tier_under, tier_weights
 from hushstat.kinds import Kind
 
 Floats = NDArray[np.float64]
@@ -128,9 +128,8 @@ def weighted_values(
     factor = f"LEAST({', '.join(factors)})" if limited else factors[0]
     # Stored first, so that a person's count and their rows come from one reading of the source.
     stored = rows.derived(columns).kept()
-    tier = f"LEAST(FLOOR(LN(GREATEST(n * factor, 1)) * {double(1 / math.log(RATIO))}), {TIERS - 2})"
-    upper = clamped(f"(height - 1) / {double(RATIO - 1)}", 0, 1)
-    weights = {"lower": f"LEAST(height, 1 - {upper})", "upper": upper}
+    tier = tier_under("n * factor")
+    weights = dict(zip(_SIDES, tier_weights("height"), strict=True))
     weights |= {"cut": "(1 - factor)"} if limited else {}
     source = stored.beside_person(
         aggregates,

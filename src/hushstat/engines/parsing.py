@@ -156,3 +156,12 @@ def check_columns(
     from hushstat.engines.checks import check  # it builds on this module
 
     check(session, table, numbers=numbers, dates=dates, required=required)
+
+
+PARSERS = {
+    Kind.TEXT: as_text,
+    Kind.NUMBER: as_number,
+    Kind.DATE: as_date,
+    Kind.TIMESTAMP: as_timestamp,
+    Kind.BOOLEAN: as_boolean,
+}

@@ -81,6 +81,17 @@ class Totals:
     amounts: NDArray[np.int64]
 
 
+def tier_under(size: str) -> str:
+    """The lower of a person's two tiers, for a size in units of the ladder's base."""
+    return f"LEAST(FLOOR(LN(GREATEST({size}, 1)) * {double(1 / math.log(RATIO))}), {TIERS - 2})"
+
+
+def tier_weights(height: str) -> tuple[str, str]:
+    """A person's weights in that tier and the next. `height` is their size over the lower one's limit."""
+    upper = clamped(f"({height} - 1) / {double(RATIO - 1)}", 0, 1)
+    return f"LEAST({height}, 1 - {upper})", upper
+
+
 def ladder_totals(cells: Cells, measures: Sequence[Measure], *, euclidean: bool = False) -> list[Totals]:
     passes = (measures[i : i + _MEASURES_IN_A_PASS] for i in range(0, len(measures), _MEASURES_IN_A_PASS))
     return [totals for some in passes for totals in _one_pass(cells, some, euclidean)]
@@ -93,16 +104,15 @@ def _one_pass(cells: Cells, measures: Sequence[Measure], euclidean: bool) -> lis
     for i, measure in enumerate(measures):
         norm, factor = _norm_and_factor(measure, i, aggregates, table.session.dialect, euclidean)
         sizes += [f"{norm} AS norm{i}", f"{norm} * {factor} AS x{i}"]
-        tier = f"FLOOR(LN(GREATEST(x{i} / {double(measure.base)}, 1)) * {double(1 / math.log(RATIO))})"
-        limits += [f"norm{i}", f"x{i}", f"LEAST({tier}, {TIERS - 2}) AS tier{i}"]
+        tier = tier_under(f"x{i} / {double(measure.base)}")
+        limits += [f"norm{i}", f"x{i}", f"{tier} AS tier{i}"]
         height = f"x{i} / ({double(measure.base)} * POWER({double(RATIO)}, tier{i}))"
         rates += [f"CAST(tier{i} AS BIGINT) AS tier{i}", f"{height} AS height{i}"]
         rates.append(f"{double(WEIGHT)} / GREATEST(norm{i}, 1) AS rate{i}")
     weights = []
     for i, measure in enumerate(measures):
-        upper = clamped(f"(height{i} - 1) / {double(RATIO - 1)}", 0, 1)
-        weights += [f"tier{i}", f"rate{i} * LEAST(height{i}, 1 - {upper}) AS lower{i}"]
-        weights.append(f"rate{i} * {upper} AS upper{i}")
+        lower, upper = tier_weights(f"height{i}")
+        weights += [f"tier{i}", f"rate{i} * {lower} AS lower{i}", f"rate{i} * {upper} AS upper{i}"]
         sums += [
             f"CAST(SUM({whole(f'{part} * {side}{i}')}) AS BIGINT) AS {side}{i}_{p}"
             for side in ("lower", "upper")

@@ -42,6 +42,12 @@ def check_writable(
         tempfile.TemporaryFile(dir=target.resolve().parent).close()
 
 
+def check_new(path: Path) -> None:
+    if path.exists():
+        raise InputError(f"{path} exists already. Choose another name, or delete it first.")
+    check_writable(path)
+
+
 @contextmanager
 def replacing(path: PathName) -> Iterator[Path]:
     """A scratch file that takes the place of `path` once it is whole."""
@@ -118,6 +124,20 @@ def _compact(columns: dict[str, list[Any]]) -> list[tuple[str, list[Any]]]:
     return shown
 
 
+def plain_rows(columns: Columns) -> list[dict[str, Any]]:
+    """Python values, with None for NaN."""
+    lists = map(_values, columns.values())
+    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+
+
+def json_rows(columns: Columns) -> list[dict[str, Any]]:
+    """JSON has no infinity either, so that becomes text."""
+    infinities = (math.inf, -math.inf)
+    return plain_rows(
+        {name: [str(v) if v in infinities else v for v in _values(c)] for name, c in columns.items()}
+    )
+
+
 def to_pandas(columns: Columns) -> Any:
     return require("pandas", "frames").DataFrame(_for_frames(columns))
 
@@ -175,7 +195,4 @@ def _write_csv(columns: Columns, file: TextIO) -> None:
 
 
 def _write_json(columns: Columns, file: TextIO, about: Mapping[str, Any]) -> None:
-    # JSON has no infinity.
-    lists = [[str(v) if v in (math.inf, -math.inf) else v for v in _values(c)] for c in columns.values()]
-    rows = [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
-    file.write(json.dumps({**about, "rows": rows}, ensure_ascii=False, default=str) + "\n")
+    file.write(json.dumps({**about, "rows": json_rows(columns)}, ensure_ascii=False, default=str) + "\n")

@@ -14,7 +14,8 @@ from hushstat.errors import InputError
 from hushstat.owner.influence import Integers, Members, Newcomer, influence
 from hushstat.publish.figures import Floats
 from hushstat.publish.local_sensitivity import LocalSensitivity
-from hushstat.publish.settings import checked_bounds
+from hushstat.publish.ordering import numbered
+from hushstat.publish.settings import LARGEST_BOUND, checked_bounds
 
 Function = Callable[[Floats], Any]
 
@@ -103,7 +104,7 @@ def _numbers(values: ArrayLike) -> Floats:
         numbers = np.array(values, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):
         raise InputError("values must be a list or a column of numbers.") from None
-    if numbers.ndim != 1 or numbers.size == 0 or not (np.abs(numbers) <= 1e150).all():
+    if numbers.ndim != 1 or numbers.size == 0 or not (np.abs(numbers) <= LARGEST_BOUND).all():
         raise InputError("values must be one list of numbers between -1e150 and 1e150, with none missing.")
     return numbers
 
@@ -113,5 +114,4 @@ def _people(people: Sequence[Hashable] | None, count: int) -> Integers:
         return np.arange(count)
     if isinstance(people, str) or len(people) != count:
         raise InputError(f"people must name the owner of each of the {count:,} values.")
-    numbers: dict[Hashable, int] = {}
-    return np.fromiter((numbers.setdefault(name, len(numbers)) for name in people), np.int64, count)
+    return numbered(list(people))

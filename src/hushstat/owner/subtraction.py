@@ -8,6 +8,7 @@ from hushstat.errors import InputError
 from hushstat.owner.exact import Exact, Table, owners_table, tidy
 from hushstat.owner.influence import Integers
 from hushstat.publish.figures import Floats
+from hushstat.publish.ordering import numbered
 from hushstat.query.expressions import describe
 from hushstat.query.keys import value_order
 
@@ -66,9 +67,7 @@ def _totals(exact: Exact) -> dict[str, Floats]:
 
 def _histories(exact: Exact, period: int, times_of_groups: Integers) -> _Histories:
     members, last = exact.members, int(times_of_groups.max())
-    numbers: dict[object, int] = {}
-    others = (key[:period] + key[period + 1 :] for key in exact.rows.groups)
-    series = np.array([numbers.setdefault(key, len(numbers)) for key in others])[members.group]
+    series = numbered([key[:period] + key[period + 1 :] for key in exact.rows.groups])[members.group]
     time = times_of_groups[members.group]
     order = np.lexsort((time, members.person, series))
     order = order[time[order] >= 0]

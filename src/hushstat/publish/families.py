@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from hushstat.publish.ordering import numbered
 from hushstat.publish.pooling import Estimate, Floats, Tiers, own_shares, pool
 from hushstat.query.expressions import Value
 
@@ -29,18 +30,15 @@ class Families:
 
 def families_of(groups: Sequence[tuple[Value, ...]]) -> Families | None:
     """Families differ in the key that has the fewest values."""
-    keys = [codes for column in zip(*groups, strict=True) if (codes := _codes(column)).any()]
+    keys = [codes for column in zip(*groups, strict=True) if (codes := numbered(column)).any()]
     if len(keys) < 2:
         return None
     member, *others = sorted(keys, key=np.max)
-    family = others[0] if len(others) == 1 else _codes(list(zip(*(k.tolist() for k in others), strict=True)))
+    family = (
+        others[0] if len(others) == 1 else numbered(list(zip(*(k.tolist() for k in others), strict=True)))
+    )
     count = family.max() + 1
     return Families(family, member) if count >= _FEWEST_FAMILIES and len(groups) > 1.3 * count else None
-
-
-def _codes(values: Sequence[object]) -> NDArray[np.intp]:
-    numbers = {value: number for number, value in enumerate(dict.fromkeys(values))}
-    return np.fromiter(map(numbers.__getitem__, values), np.intp, len(values))
 
 
 def pool_families(

@@ -1,6 +1,6 @@
 """The order of groups, which follows from their keys alone."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,3 +16,9 @@ def sorting_order(keys: Sequence[Sequence[Value]]) -> NDArray[np.intp]:
         rank = {value: i for i, value in enumerate(sorted(set(column), key=value_order))}
         ranks.append(np.fromiter(map(rank.__getitem__, column), np.int64, len(column)))
     return np.lexsort(ranks) if ranks else np.arange(1)
+
+
+def numbered(values: Sequence[Hashable]) -> NDArray[np.int64]:
+    """Equal values get one number, counted from 0 in the order in which they first appear."""
+    numbers = {value: number for number, value in enumerate(dict.fromkeys(values))}
+    return np.fromiter(map(numbers.__getitem__, values), np.int64, len(values))

@@ -10,13 +10,12 @@ from datetime import date, datetime
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hushstat.errors import LedgerError
 from hushstat.query.expressions import Value
+from hushstat.query.released import Triple
 
 FORMAT_VERSION = 1
-Triple = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]
 _MOMENTS = {"datetime": datetime, "date": date}
 
 

@@ -281,11 +281,6 @@ def as_expression(value: Term | Expression | str) -> Expression:
     return lit(value).expression
 
 
-def name_of(value: Term | Expression | str) -> str:
-    """Its alias, or else its description."""
-    return value.name if isinstance(value, Term) else describe(as_expression(value))
-
-
 def _applied(function: str, *operands: Operand) -> Term:
     return Term(call(function, *(lit(operand).expression for operand in operands)))
 

@@ -29,7 +29,6 @@ dl { display: grid; grid-template-columns: fit-content(40%) minmax(0, 1fr); gap:
 dd, figure { margin: 0 }
 figure { margin: 1rem 0 }
 svg { max-width: 100%; height: auto }
-pre { padding: .8rem; background: #f5f5f5; white-space: pre-wrap }
 .scroll { max-height: 28rem; overflow: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .2rem .8rem; text-align: left; white-space: nowrap; border-bottom: 1px solid #eee }
@@ -88,11 +87,6 @@ def bullets(lines: Iterable[str]) -> Html:
 def facts(named: Mapping[str, object]) -> Html:
     pairs = (f"<dt>{escaped(name)}</dt><dd>{escaped(_text(value))}</dd>" for name, value in named.items())
     return Html(f"<dl>{''.join(pairs)}</dl>")
-
-
-def preformatted(text: str) -> Html:
-    lines = "\n".join(map(escaped, text.splitlines()))
-    return Html(f"<pre>{lines}</pre>")
 
 
 def chart(svg: str, caption: str = "") -> Html:

@@ -14,12 +14,13 @@ from pydantic import BaseModel, Field
 from hushstat.api.release import Release
 from hushstat.budget.ledger import Analyst, Ledger
 from hushstat.budget.store import Store
+from hushstat.files.output import json_rows
 from hushstat.kinds import Kind
 from hushstat.server.answers import Answerer
 from hushstat.server.config import ServerConfig
 from hushstat.server.jobs import Asked
 from hushstat.server.limits import Rate
-from hushstat.server.replies import Reply, json_rows, problems, unauthorised
+from hushstat.server.replies import Reply, problems, unauthorised
 from hushstat.server.tables import Served
 
 Bearer = Annotated[

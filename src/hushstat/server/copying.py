@@ -30,7 +30,6 @@ from hushstat.server.config import TableConfig
 
 @dataclass(frozen=True)
 class Copy:
-    path: Path
     table: OpenTable  # for its columns and their kinds: its query is no longer open
     fingerprint: str  # of the source's content
 
@@ -78,7 +77,7 @@ def copy_table(config: TableConfig, path: Path) -> Copy:
         session.save(converted(table, declared, session.dialect), path)
     if source_version(config.source) != before:
         raise InputError("its source changed while it was read. Start again once it is written.")
-    return Copy(path, replace(table, columns=table.columns | declared), fingerprint)
+    return Copy(replace(table, columns=table.columns | declared), fingerprint)
 
 
 def _visible(table: OpenTable, config: TableConfig) -> OpenTable:

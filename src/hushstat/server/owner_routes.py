@@ -10,10 +10,10 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field
 
 from hushstat.budget.ledger import Ledger
-from hushstat.files.output import show_table
+from hushstat.files.output import json_rows, show_table
 from hushstat.server.campaigns import Collection
 from hushstat.server.device_routes import find
-from hushstat.server.replies import Reply, json_rows, problems, unauthorised
+from hushstat.server.replies import Reply, problems, unauthorised
 from hushstat.server.state import hashed, owner_token
 from hushstat.server.tables import Served
 

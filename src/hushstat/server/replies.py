@@ -1,7 +1,6 @@
 """What goes back over HTTP: JSON, and refusals that are fit for whoever asked."""
 
 import json
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -37,15 +36,3 @@ def unauthorised(message: str) -> Refusal:
 def problems(**reasons: str) -> dict[int | str, dict[str, Any]]:
     """For OpenAPI: `problems(_400="...")`."""
     return {status[1:]: {"model": Problem, "description": text} for status, text in reasons.items()}
-
-
-def json_rows(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """JSON has neither NaN, which becomes null, nor infinity, which becomes text."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, float) and not math.isfinite(value):
-            return None if math.isnan(value) else str(value)
-        return value
-
-    lists = [map(plain, cells if isinstance(cells, list) else cells.tolist()) for cells in columns.values()]
-    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]

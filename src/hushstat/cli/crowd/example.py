@@ -14,14 +14,12 @@ def example(
 ) -> None:
     """Write made-up readings (worker, task, value): street noise from 30 to 110 dB."""
     from hushstat.crowd.generate import street_noise
-    from hushstat.files.output import check_writable, write_table
+    from hushstat.files.output import check_new, write_table
 
     if truth is not None and truth.resolve() == file.resolve():
         raise InputError("The readings and --truth must go to different files.")
     paths = [file] if truth is None else [file, truth]
     for path in paths:
-        if path.exists():
-            raise InputError(f"{path} exists already. Choose another name, or delete it first.")
-        check_writable(path)
+        check_new(path)
     for path, table in zip(paths, street_noise(), strict=False):
         write_table(table, path)

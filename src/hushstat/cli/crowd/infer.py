@@ -5,20 +5,19 @@ from typing import Annotated
 
 from typer import Option
 
+from hushstat.cli.asking import with_option_groups
 from hushstat.cli.crowd.options import (
     Log,
     Range,
-    RoundColumn,
-    TaskColumn,
-    ValueColumn,
-    WorkerColumn,
+    TableOptions,
     parse_range,
     say,
 )
-from hushstat.cli.options import DecimalMark, Encoding, Out, Sheet
+from hushstat.cli.options import Out
 from hushstat.errors import InputError
 
 
+@with_option_groups
 def infer(
     reports: str,
     campaign: Annotated[Path | None, Option(metavar="FILE", help="Leave it out for clear values.")] = None,
@@ -39,17 +38,11 @@ def infer(
     categorical: Annotated[bool, Option("--categorical", help="The clear values are labels.")] = False,
     bounds: Range = None,
     log: Log = False,
-    worker_column: WorkerColumn = "worker",
-    task_column: TaskColumn = "task",
-    value_column: ValueColumn = None,
-    round_column: RoundColumn = None,
-    encoding: Encoding = None,
-    decimal: DecimalMark = None,
-    sheet: Sheet = None,
+    *,
+    layout: TableOptions,
 ) -> None:
     """Estimate each task's truth and each worker's quality."""
     from hushstat import crowd
-    from hushstat.files.options import ReadOptions
     from hushstat.files.output import check_writable, show_table, write_table
     from hushstat.report.page import SUFFIXES
 
@@ -69,11 +62,7 @@ def infer(
         categorical=categorical,
         range=parse_range(bounds),
         log=log,
-        worker=worker_column,
-        task=task_column,
-        value=value_column,
-        round=round_column,
-        options=ReadOptions(encoding, decimal, sheet=sheet),
+        **layout.arguments(),
     )
     for table, target in ((found.workers, workers), (found.dropped, dropped)):
         if target is not None:

@@ -1,11 +1,13 @@
 """What the crowd commands spell, read and say the same way."""
 
 import sys
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from hushstat.cli.options import DecimalMark, Encoding, Sheet
 from hushstat.errors import InputError
 
 CampaignFile = Annotated[Path, Argument(metavar="CAMPAIGN.json")]
@@ -19,10 +21,35 @@ Mechanism = Annotated[
     str,
     Option(metavar="NAME", help="auto, tuned-wave, square-wave, piecewise, laplace or randomised-response."),
 ]
-WorkerColumn = Annotated[str, Option(metavar="COL", help="The column that names the worker.")]
-TaskColumn = Annotated[str, Option(metavar="COL", help="The column that names the task.")]
-ValueColumn = Annotated[str | None, Option(metavar="COL", help="The column of values, or of reports.")]
-RoundColumn = Annotated[str | None, Option(metavar="COL", help="The column of rounds, if not `round`.")]
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """How a table of readings or reports is laid out and saved."""
+
+    worker_column: Annotated[str, Option(metavar="COL", help="The column that names the worker.")] = "worker"
+    task_column: Annotated[str, Option(metavar="COL", help="The column that names the task.")] = "task"
+    value_column: Annotated[
+        str | None, Option(metavar="COL", help="The column of values, or of reports.")
+    ] = None
+    round_column: Annotated[
+        str | None, Option(metavar="COL", help="The column of rounds, if not `round`.")
+    ] = None
+    encoding: Encoding = None
+    decimal: DecimalMark = None
+    sheet: Sheet = None
+
+    def arguments(self) -> dict[str, Any]:
+        """As the functions of `hs.crowd` take them."""
+        from hushstat.files.options import ReadOptions
+
+        return {
+            "worker": self.worker_column,
+            "task": self.task_column,
+            "value": self.value_column,
+            "round": self.round_column,
+            "options": ReadOptions(self.encoding, self.decimal, sheet=self.sheet),
+        }
 
 
 def parse_range(text: str | None) -> tuple[float, float] | None:

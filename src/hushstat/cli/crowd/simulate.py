@@ -5,24 +5,23 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from hushstat.cli.asking import with_option_groups
 from hushstat.cli.crowd.options import (
     LabelList,
     Log,
     MaxReports,
     Mechanism,
     Range,
-    RoundColumn,
-    TaskColumn,
-    ValueColumn,
-    WorkerColumn,
+    TableOptions,
     parse_range,
     say,
     split_list,
 )
-from hushstat.cli.options import DecimalMark, Encoding, Out, Sheet
+from hushstat.cli.options import Out
 from hushstat.errors import InputError
 
 
+@with_option_groups
 def simulate(
     readings: Annotated[str | None, Argument(help="Your own readings. Generated if left out.")] = None,
     truth: Annotated[str | None, Option(metavar="FILE", help="task,truth for your readings.")] = None,
@@ -42,17 +41,11 @@ def simulate(
     seed: Annotated[int, Option(metavar="N")] = 0,
     out: Out = None,
     plot: Annotated[Path | None, Option(metavar="FILE.svg", help="Draw the errors.")] = None,
-    worker_column: WorkerColumn = "worker",
-    task_column: TaskColumn = "task",
-    value_column: ValueColumn = None,
-    round_column: RoundColumn = None,
-    encoding: Encoding = None,
-    decimal: DecimalMark = None,
-    sheet: Sheet = None,
+    *,
+    layout: TableOptions,
 ) -> None:
     """Show the error to expect, by epsilon, crowd size and method. It spends and stores nothing."""
     from hushstat import crowd
-    from hushstat.files.options import ReadOptions
     from hushstat.files.output import check_writable, replacing, show_table, write_table
 
     if out is not None:
@@ -79,11 +72,7 @@ def simulate(
         methods=split_list(method),
         repeats=repeats,
         seed=seed,
-        worker=worker_column,
-        task=task_column,
-        value=value_column,
-        round=round_column,
-        options=ReadOptions(encoding, decimal, sheet=sheet),
+        **layout.arguments(),
     )
     if plot is not None:
         from hushstat.report.crowd import simulation_plot
