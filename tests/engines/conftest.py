@@ -98,7 +98,10 @@ def place(request, tmp_path):
         server = request.getfixturevalue("postgres")
         return lambda table: server.place(pa.table(table), mode)
     if engine == "spark":
-        session = request.getfixturevalue("spark").newSession()
+        shared = request.getfixturevalue("spark")
+        session = shared.newSession()
+        # A session that makes a frame becomes the active one, in which later tests look for their views.
+        request.addfinalizer(lambda: shared.createDataFrame([], "id int"))
         session.conf.set("spark.sql.ansi.enabled", mode == "ansi")
         return lambda table: session.read.parquet(as_file(pa.table(table)))
     return lambda table: as_file(pa.table(table))
