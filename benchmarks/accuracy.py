@@ -16,9 +16,9 @@ import pandas as pd
 
 import hushstat as hs
 from benchmarks.usual_mechanism import Usual
-from hushstat.budget.cost import Cost
-from hushstat.budget.ledger import Ledger
 from hushstat.example import purchases
+from hushstat.ledger.ledger import Ledger
+from hushstat.privacy.cost import Cost
 
 STATISTICS = ("count", "sum", "mean")
 VERSIONS = count()

@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import gmean
 
+from hushstat.backends.columns import read_columns
 from hushstat.crowd import Campaign, infer
-from hushstat.crowd.generate import Crowd, generate
 from hushstat.crowd.methods.solve import solve_private
 from hushstat.crowd.rows import Layout, Table
-from hushstat.crowd.simulation import collect, own_crowd
-from hushstat.engines.columns import read_columns
+from hushstat.crowd.simulation.errors import collect, own_crowd
+from hushstat.crowd.simulation.generate import Crowd, generate
 
 EPSILONS = (0.5, 1, 2, 4)
 RANGES = {"emotion": (-100, 100), "weather_crh": (-20, 120), "weather_temp": (-20, 120)}

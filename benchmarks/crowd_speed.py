@@ -42,7 +42,7 @@ def in_own_process(function, *arguments, python=sys.executable):
 def write_crowd(folder, size, per_worker, per_task, labels=None):
     import pandas as pd
 
-    from hushstat.crowd.generate import generate
+    from hushstat.crowd.simulation.generate import generate
 
     crowd = generate(size // per_worker, size // per_task, per_worker, labels=labels)
     values, truths = ((x.astype(int) if labels else (100 * x).round(2)) for x in (crowd.values, crowd.truths))

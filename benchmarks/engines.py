@@ -17,7 +17,7 @@ import psycopg
 from benchmarks.peers import job_of
 from benchmarks.speed import LIMITS, PUBLIC, STATISTICS, publish, write_groups
 from benchmarks.timing import compare
-from tests.engines.servers import PASSWORD, postgres_url, running_postgres
+from tests.backends.servers import PASSWORD, postgres_url, running_postgres
 
 JOB = [*PUBLIC, *STATISTICS, *LIMITS]
 SERVER_SETTINGS = ("shared_buffers=1GB", "work_mem=256MB", "jit=off")

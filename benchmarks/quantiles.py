@@ -11,9 +11,9 @@ import pandas as pd
 
 import hushstat as hs
 from benchmarks.accuracy import error, tables
-from hushstat.api.computing import opened
-from hushstat.api.job import Job, Options
-from hushstat.publish.spender import Spender
+from hushstat.privacy.spender import Spender
+from hushstat.releases.computing import opened
+from hushstat.releases.job import Job, Options
 
 
 def measure(table: pd.DataFrame, level: float, runs: int) -> dict[str, float]:

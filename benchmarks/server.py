@@ -20,7 +20,7 @@ from urllib.parse import urlsplit
 
 import hushstat as hs
 from hushstat.example import purchases
-from hushstat.files.output import write_table
+from hushstat.output.tables import write_table
 from hushstat.server.state import owner_token
 from tests.server import serving
 

@@ -19,9 +19,9 @@ from pathlib import Path
 import pyspark
 
 import hushstat as hs
-from hushstat.budget.ledger import Ledger
-from tests.engines.servers import free_port
-from tests.engines.watching import largest_difference, watched
+from hushstat.ledger.ledger import Ledger
+from tests.backends.servers import free_port
+from tests.backends.watching import largest_difference, watched
 
 HOME = Path(pyspark.__file__).parent
 WHOLE = ("choosing the groups", "measuring")

@@ -13,7 +13,7 @@ import duckdb
 from benchmarks.peers import job_of
 from benchmarks.timing import compare
 from hushstat.example import CITIES, YEARS, purchases
-from hushstat.files.output import write_table
+from hushstat.output.tables import write_table
 
 HUSHSTAT = [sys.executable, "-m", "hushstat"]
 GROUPED = ["--person=customer", "--by=city,year", "--out=out.csv"]

@@ -10,26 +10,26 @@ from hushstat.errors import BudgetExhausted, HushstatError, InputError, LedgerEr
 
 if TYPE_CHECKING:
     from hushstat import crowd as crowd
-    from hushstat.api.answering import release as release
     from hushstat.api.client import connect as connect
     from hushstat.api.laplace import laplace as laplace
     from hushstat.api.protected import Protected as Protected
     from hushstat.api.protected import protect as protect
     from hushstat.api.protected import public as public
-    from hushstat.api.release import Release as Release
     from hushstat.api.statistics import *  # noqa: F403
     from hushstat.owner.sensitivity import local_sensitivity as local_sensitivity
     from hushstat.query.builder import col as col
     from hushstat.query.builder import lit as lit
     from hushstat.query.builder import row_count as row_count
     from hushstat.query.builder import when as when
+    from hushstat.releases.answering import release as release
+    from hushstat.releases.release import Release as Release
 
 _NAMES_BY_MODULE = {
-    "api.answering": "release",
+    "releases.answering": "release",
     "api.client": "connect",
     "api.laplace": "laplace",
     "api.protected": "Protected protect public",
-    "api.release": "Release",
+    "releases.release": "Release",
     "api.statistics": "count people sum mean mean_per_person std variance median quantile",
     "owner.sensitivity": "local_sensitivity",
     "query.builder": "col lit row_count when",

@@ -1,7 +1,7 @@
 import pytest
 
 from hushstat.example import purchases
-from hushstat.files.output import write_table
+from hushstat.output.tables import write_table
 
 
 @pytest.fixture

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pytest
 
 import hushstat as hs
-from hushstat.budget.cost import Cost
-from hushstat.budget.ledger import Ledger
-from hushstat.publish.result import Result, from_bytes, to_bytes
+from hushstat.ledger.ledger import Ledger
+from hushstat.privacy.cost import Cost
+from hushstat.releases.result import Result, from_bytes, to_bytes
 
 FIXTURES = Path(__file__).parent / "fixtures"
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from hushstat.noise import entropy
-from tests.engines.conftest import postgres  # noqa: F401
+from tests.backends.conftest import postgres  # noqa: F401
 
 
 @pytest.fixture

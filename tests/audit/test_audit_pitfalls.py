@@ -19,13 +19,13 @@ from hushstat.audit.cases import Case
 from hushstat.audit.replay import replay
 from hushstat.audit.tables import population
 from hushstat.audit.watching import watched_run
-from hushstat.budget.cost import Cost
-from hushstat.engines.connection import Connection
-from hushstat.engines.totals import WEIGHT
 from hushstat.errors import InputError
 from hushstat.noise import laplace
-from hushstat.publish.result import to_bytes
-from hushstat.publish.spender import Spender, Step
+from hushstat.privacy.cost import Cost
+from hushstat.privacy.spender import Spender, Step
+from hushstat.privacy.totals import WEIGHT
+from hushstat.releases.result import to_bytes
+from hushstat.sources.connection import Connection
 
 EXACT = 10**7  # an epsilon at which the noise is lost in rounding
 

@@ -13,15 +13,17 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from hushstat.api.computing import Opened
 from hushstat.audit.running import checks
-from hushstat.budget.zcdp import rho_for
-from hushstat.crowd import channel, sending
-from hushstat.engines import histograms, rows, templates, totals
-from hushstat.engines.cells import Cells, Grid, People, people_of
+from hushstat.compile import rows, templates
+from hushstat.crowd import channel
+from hushstat.crowd.device import sending
 from hushstat.noise import gaussian, laplace
-from hushstat.publish import ordering, spender
-from hushstat.publish.spender import Spender, Step
+from hushstat.privacy import histograms, spender, totals
+from hushstat.privacy.cells import Cells, Grid, People, people_of
+from hushstat.privacy.spender import Spender, Step
+from hushstat.privacy.zcdp import rho_for
+from hushstat.query import ordering
+from hushstat.releases.computing import Opened
 
 BUGS = []
 

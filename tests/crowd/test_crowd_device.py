@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 from scipy.stats import chisquare
 
-from hushstat.crowd import Campaign, Device, randomize, sending
+from hushstat.crowd import Campaign, Device, randomize
+from hushstat.crowd.device import sending
 from hushstat.errors import BudgetExhausted, InputError
 
 

@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 from hushstat.crowd import Campaign, infer, randomize, simulate
-from hushstat.crowd.generate import generate
 from hushstat.crowd.methods.solve import FOR_LABELS, FOR_NUMBERS
-from hushstat.crowd.simulation import collect
+from hushstat.crowd.simulation.errors import collect
+from hushstat.crowd.simulation.generate import generate
 from hushstat.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -5,12 +5,12 @@ import pytest
 from scipy.stats import chi2, laplace, norm
 
 from hushstat.crowd import Campaign
-from hushstat.crowd.generate import Crowd, generate
 from hushstat.crowd.methods import baselines, nwie
 from hushstat.crowd.methods.messages import Network
 from hushstat.crowd.methods.model import Graph, Numbers
 from hushstat.crowd.methods.solve import solve_labels, solve_numbers, solve_private
-from hushstat.crowd.simulation import collect
+from hushstat.crowd.simulation.errors import collect
+from hushstat.crowd.simulation.generate import Crowd, generate
 
 WORKERS, TASKS = 6, 25
 _generator = np.random.default_rng(0)

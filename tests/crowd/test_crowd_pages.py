@@ -7,7 +7,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hushstat.report import charts, page
+from hushstat.pages import charts, page
 
 FIGURES = st.lists(st.none() | st.floats(), max_size=5)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from hushstat.example import purchases
-from hushstat.files.output import write_table
+from hushstat.output.tables import write_table
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -12,10 +12,10 @@ from typer.testing import CliRunner
 
 import hushstat as hs
 from hushstat.cli import app
-from hushstat.engines import exact
+from hushstat.owner import rows as exact
 from hushstat.owner.planning import belief, in_words
-from tests.engines.watching import watched
-from tests.publish.publishing import shoppers
+from tests.backends.watching import watched
+from tests.measure.publishing import shoppers
 
 
 @pytest.fixture

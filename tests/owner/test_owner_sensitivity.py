@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hushstat as hs
-from hushstat.engines.exact import ExactRows
 from hushstat.owner.influence import Members, Newcomer, influence
+from hushstat.owner.rows import ExactRows
 
 FIVE = [1, 2, 3, 4, 5]
 FUNCTIONS = [len, sum, np.mean, np.std, np.var, np.median, statistics.median_low, min, np.max]

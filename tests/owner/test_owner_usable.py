@@ -3,10 +3,10 @@ from fractions import Fraction
 import numpy as np
 
 import hushstat as hs
-from hushstat.api.computing import Opened, opened
-from hushstat.api.job import Job, Options
 from hushstat.owner.planning import forecasts
-from hushstat.publish.result import Result
+from hushstat.releases.computing import Opened, opened
+from hushstat.releases.job import Job, Options
+from hushstat.releases.result import Result
 
 
 def test_a_plan_counts_as_usable_only_what_a_release_would_leave_unmarked(monkeypatch):

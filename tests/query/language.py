@@ -5,11 +5,11 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from hushstat.engines.duckdb import DuckDBSession
-from hushstat.engines.rows import open_rows
+from hushstat.backends.duckdb import DuckDBSession
+from hushstat.compile.rows import open_rows
 from hushstat.query.model import Query, Statistic
 from hushstat.query.relations import Table
-from hushstat.sql.reader import read_expression, read_select
+from hushstat.query.sql.reader import read_expression, read_select
 
 TABLES = {
     "sales": Table("sales", "id"),

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
-from hushstat.engines.groups import with_group_numbers
-from hushstat.engines.rows import columns_used, open_rows, refuse_many_to_many
+from hushstat.compile.groups import with_group_numbers
+from hushstat.compile.rows import columns_used, open_rows, refuse_many_to_many
 from hushstat.errors import InputError
 from hushstat.query.relations import Table
+from hushstat.query.sql.reader import read_select
 from hushstat.query.totals import without_person_totals
-from hushstat.sql.reader import read_select
 from tests.query.language import COLUMNS, TABLES, fetch_rows, opened, session, shop, statement, values_of
 
 EXPRESSIONS = [

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hushstat.engines.rows import open_rows
+from hushstat.compile.rows import open_rows
 from hushstat.errors import InputError
-from hushstat.sql.reader import read_expression, tables_named
+from hushstat.query.sql.reader import read_expression, tables_named
 from tests.query.language import COLUMNS, opened, session, shop, statement
 from tests.query.test_query_answers import EXPRESSIONS, QUERIES
 

@@ -10,8 +10,8 @@ import pytest
 from typer.testing import CliRunner
 
 import hushstat as hs
-from hushstat.budget.ledger import Ledger
 from hushstat.cli import app
+from hushstat.ledger.ledger import Ledger
 from tests.query.language import shop
 from tests.query.test_query_answers import QUERIES
 

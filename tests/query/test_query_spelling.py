@@ -12,8 +12,8 @@ from hushstat.query.canonical import canonical, normalise, positions, spelled
 from hushstat.query.expressions import ARITY, Call, walk
 from hushstat.query.model import Query, Statistic
 from hushstat.query.relations import Filter, Join, Subquery
+from hushstat.query.sql.reader import read_expression
 from hushstat.query.totals import without_person_totals
-from hushstat.sql.reader import read_expression
 from tests.query.language import COLUMNS, TABLES, statement
 
 x, y = col("x"), col("y")

@@ -11,12 +11,12 @@ import pytest
 from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
-from hushstat.engines import terms
+from hushstat.compile import terms
 from hushstat.errors import InputError
 from hushstat.query.expressions import AGGREGATES, ARITY, Column, Literal, call
 from hushstat.query.model import Query, Statistic
 from hushstat.query.relations import Subquery, Table
-from hushstat.sql.reader import read_expression
+from hushstat.query.sql.reader import read_expression
 from tests.query.language import fetch_rows, opened, values_of
 
 DOUBLES = [0.0, -0.0, 0.5, -3.0, 5e-324, 1e-200, 1e200, -1.7e308, 2.0**63, inf, -inf, nan, None]

@@ -15,12 +15,12 @@ import httpx
 import uvicorn
 
 import hushstat as hs
-from hushstat.budget.cost import Cost
-from hushstat.budget.ledger import Ledger
-from hushstat.files.calls import ServerError
+from hushstat.ledger.ledger import Ledger
+from hushstat.privacy.cost import Cost
 from hushstat.server.app import open_service
 from hushstat.server.config import load_config
 from hushstat.server.state import owner_token
+from hushstat.server_calls import ServerError
 
 CITIES = ("Leeds", "York", "Hull")
 PURCHASES = """

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import hushstat as hs
-from hushstat.api.computing import Opened
-from hushstat.budget.ledger import Ledger
+from hushstat.ledger.ledger import Ledger
+from hushstat.releases.computing import Opened
 from hushstat.server import answers
 from tests.server.serving import PURCHASES, bearer, make_budget, make_token, spent, write_purchases
 

@@ -6,8 +6,8 @@ import pytest
 from starlette.responses import RedirectResponse, Response
 
 import hushstat as hs
-from hushstat.budget.store import Store
 from hushstat.errors import LedgerError
+from hushstat.ledger.store import Store
 from tests.server.serving import NOISE, REFUSED_NAMES, bearer, report_through_kills, write_campaign
 
 KEY, OTHER_KEY = "a" * 64, "b" * 64

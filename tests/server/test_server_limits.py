@@ -5,7 +5,7 @@ import schemathesis
 from hypothesis import HealthCheck, given, settings
 from schemathesis.specs.openapi import checks
 
-from hushstat.files.output import json_rows
+from hushstat.output.tables import json_rows
 from hushstat.server.limits import MAX_BODY_BYTES, Rate, address
 from hushstat.server.replies import Refusal
 from hushstat.server.state import owner_token

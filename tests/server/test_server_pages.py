@@ -11,7 +11,7 @@ from starlette.responses import Response
 import hushstat as hs
 from hushstat.crowd.channel import exp_floor
 from hushstat.server.state import owner_token
-from tests.engines.conftest import need
+from tests.backends.conftest import need
 from tests.server.browsing import Browser
 from tests.server.serving import (
     NOISE,

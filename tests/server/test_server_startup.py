@@ -10,12 +10,12 @@ import httpx
 import pytest
 
 import hushstat as hs
-from hushstat.budget.ledger import Ledger
+from hushstat.ledger.ledger import Ledger
 from hushstat.server.app import open_service
 from hushstat.server.config import load_config
 from hushstat.server.state import owner_token_path
-from tests.engines.conftest import need
-from tests.engines.servers import PASSWORD, postgres_programs, postgres_url, running_postgres
+from tests.backends.conftest import need
+from tests.backends.servers import PASSWORD, postgres_programs, postgres_url, running_postgres
 from tests.server.serving import NOISE, PURCHASES, as_command, make_budget, make_token, write_config
 
 FIXTURES = Path(__file__).with_name("fixtures")

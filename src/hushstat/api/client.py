@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from hushstat.api.receipt import Receipt
-from hushstat.api.release import Release
-from hushstat.budget.cost import Amount, parse_delta, parse_epsilon
 from hushstat.errors import BudgetExhausted, InputError
-from hushstat.files.calls import Refused, call, split_url
 from hushstat.kinds import Kind
+from hushstat.privacy.cost import Amount, parse_delta, parse_epsilon
 from hushstat.query.keys import as_kind
+from hushstat.releases.receipt import Receipt
+from hushstat.releases.release import Release
+from hushstat.server_calls import Refused, call, split_url
 
 
 class RemoteRelease(Release):

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hushstat.budget.cost import Amount, Cost, parse_epsilon
-from hushstat.budget.ledger import Ledger, Request
 from hushstat.errors import InputError
-from hushstat.publish.local_sensitivity import LocalSensitivity
-from hushstat.publish.result import Result, from_bytes, to_bytes
-from hushstat.publish.settings import LARGEST_BOUND
-from hushstat.publish.spender import Spender
+from hushstat.ledger.ledger import Ledger, Request
+from hushstat.measure.settings import LARGEST_BOUND
+from hushstat.privacy.cost import Amount, Cost, parse_epsilon
+from hushstat.privacy.spender import Spender
+from hushstat.releases.local_sensitivity import LocalSensitivity
+from hushstat.releases.result import Result, from_bytes, to_bytes
 
 _STEPS_IN_A_SCALE = 40  # as a power of two; noise then stays far below 2^53 steps, and exact as a float
 

@@ -6,20 +6,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 
-from hushstat.api.job import Options, Question, Source
 from hushstat.api.statistics import Asked
 from hushstat.api.terms import Written, formula, named
-from hushstat.budget.cost import Amount
 from hushstat.errors import InputError
-from hushstat.files.identity import source_name
-from hushstat.files.options import ReadOptions
+from hushstat.privacy.cost import Amount
 from hushstat.query.expressions import Column, Expression
 from hushstat.query.model import Query
 from hushstat.query.presentation import Presentation
 from hushstat.query.relations import Filter, Join, Relation, Subquery, Table, tables_in
+from hushstat.releases.job import Options, Question, Source
+from hushstat.sources.identity import source_name
+from hushstat.sources.options import ReadOptions
 
 if TYPE_CHECKING:
-    from hushstat.api.release import Release
+    from hushstat.releases.release import Release
 
 
 class Choices(TypedDict, total=False):
@@ -97,7 +97,7 @@ class Protected:
         **choices: Unpack[Choices],
     ) -> "Release":
         """Publish the answer to a SELECT. `tables` names others to join; the one name left over is this."""
-        from hushstat.sql.reader import tables_named
+        from hushstat.query.sql.reader import tables_named
 
         others = [table.renamed(name) for name, table in (tables or {}).items()]
         known = {name.casefold() for name in tables or ()}
@@ -121,7 +121,7 @@ class Protected:
         return replace(options, budget=options.budget or self.budget, engine=options.engine or self.engine)
 
     def publish(self, question: Question, epsilon: Amount, choices: Choices) -> "Release":
-        from hushstat.api.answering import publish_question
+        from hushstat.releases.answering import publish_question
 
         return publish_question(question, self.options(epsilon, choices))
 
@@ -193,7 +193,7 @@ def public(
 
 
 def sql_question(text: str, tables: Sequence[Protected]) -> Question:
-    from hushstat.sql.reader import read_select
+    from hushstat.query.sql.reader import read_select
 
     sources = _together(tables).sources
     statement = read_select(text, {t.name: t for table in tables for t in tables_in(table.relation)})

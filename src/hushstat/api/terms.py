@@ -32,7 +32,7 @@ def named(term: Written) -> tuple[str, Expression]:
 def formula(term: Written) -> Expression:
     """Text is SQL."""
     if isinstance(term, str):
-        from hushstat.sql.reader import read_expression
+        from hushstat.query.sql.reader import read_expression
 
         return read_expression(term)
     from hushstat.query.builder import as_expression

@@ -17,8 +17,8 @@ from hushstat.audit.distinguishing import Floats, epsilon_at_least
 from hushstat.audit.spending import spending_faults
 from hushstat.audit.verdict import Verdict
 from hushstat.audit.watching import watched_run
-from hushstat.crowd.batch import randomize
 from hushstat.crowd.campaign import Campaign
+from hushstat.crowd.device.batch import randomize
 
 _GROUPS_IN_A_RELEASE = 200_000
 _WORKERS_IN_A_BATCH = 250_000

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hushstat.api import statistics
-from hushstat.api.job import Job, Options
 from hushstat.api.protected import Aggregation, Protected, protect, public, sql_question
 from hushstat.audit.tables import CITIES, SHOPS, TAGS
+from hushstat.releases.job import Job, Options
 
 
 @dataclass(frozen=True)

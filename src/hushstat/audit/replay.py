@@ -16,7 +16,7 @@ from hushstat.audit.spending import spending_faults
 from hushstat.audit.tables import Table, joined
 from hushstat.audit.verdict import Verdict
 from hushstat.audit.watching import Diverged, Event, Noising, Run, Selecting, watched_run
-from hushstat.publish.result import to_bytes
+from hushstat.releases.result import to_bytes
 
 Place = Callable[[Table], object]
 _CROWD = "a crowd of strangers"

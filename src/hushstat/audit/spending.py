@@ -7,8 +7,8 @@ from fractions import Fraction
 import numpy as np
 
 from hushstat.audit.watching import Noising, Run, Selecting
-from hushstat.budget.zcdp import epsilon_for
-from hushstat.publish.spender import Spender, Step
+from hushstat.privacy.spender import Spender, Step
+from hushstat.privacy.zcdp import epsilon_for
 
 _FALSE_ALARM = 1e-12  # for each step
 _ROUNDING = Fraction(1, 10**9)  # converting rho to epsilon and back rounds against us each time

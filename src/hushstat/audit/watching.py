@@ -10,12 +10,12 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from hushstat.api.computing import opened
 from hushstat.audit.cases import Case
-from hushstat.budget.cost import Cost
-from hushstat.engines.session import Session
-from hushstat.publish.result import Result
-from hushstat.publish.spender import Integers, Spender, Step
+from hushstat.compile.session import Session
+from hushstat.privacy.cost import Cost
+from hushstat.privacy.spender import Integers, Spender, Step
+from hushstat.releases.computing import opened
+from hushstat.releases.result import Result
 
 Key = tuple[Any, ...]
 

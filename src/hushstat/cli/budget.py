@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from hushstat.budget.cost import Cost, format_amount, parse_delta, parse_epsilon
 from hushstat.cli.listing import print_listing
+from hushstat.privacy.cost import Cost, format_amount, parse_delta, parse_epsilon
 
 if TYPE_CHECKING:
-    from hushstat.budget.ledger import Balance, Ledger
+    from hushstat.ledger.ledger import Balance, Ledger
 
 app = typer.Typer(help="Make privacy budgets and see what is left of them.", no_args_is_help=True)
 
@@ -19,7 +19,7 @@ BALANCE_COLUMNS = ("epsilon_total", "epsilon_spent", "epsilon_left", "delta_tota
 
 
 def open_ledger() -> "Ledger":
-    from hushstat.budget.ledger import Ledger
+    from hushstat.ledger.ledger import Ledger
 
     return Ledger()
 

@@ -4,6 +4,6 @@ from collections.abc import Sequence
 
 
 def print_listing(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    from hushstat.files.output import show_table
+    from hushstat.output.tables import show_table
 
     show_table({name: [row[i] for row in rows] for i, name in enumerate(columns)})

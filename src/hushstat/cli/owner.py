@@ -12,8 +12,8 @@ from hushstat.cli.options import Out
 from hushstat.cli.publish import Report, check_outputs
 
 if TYPE_CHECKING:
-    from hushstat.api.job import Job
     from hushstat.owner.exact import Table
+    from hushstat.releases.job import Job
 
 _RISK_WARNING = (
     "NOT PRIVATE: these are exact figures about people, for the data's owner alone. No budget was spent."
@@ -35,10 +35,10 @@ def risk(
     out: Out = None,
 ) -> None:
     """NOT PRIVATE: show how far one person moves each exact figure. Spends nothing."""
-    from hushstat.api.computing import opened
     from hushstat.owner.exact import Exact
     from hushstat.owner.risk import movers
     from hushstat.owner.subtraction import subtractions
+    from hushstat.releases.computing import opened
 
     if period:
         asking = replace(asking, by=[period, *(asking.by or ())])
@@ -80,10 +80,10 @@ def plan(
 
     It takes the options of `publish`, and adds your --epsilon to those that it tries.
     """
-    from hushstat.api.computing import opened
-    from hushstat.budget.ledger import Ledger
+    from hushstat.ledger.ledger import Ledger
     from hushstat.owner.plan_page import WARNING, plan_page
     from hushstat.owner.planning import EPSILONS, forecasts, in_words
+    from hushstat.releases.computing import opened
 
     job, concentrated = _job(asking, reading, limiting, spending, out, report), False
     if spending.budget:
@@ -110,8 +110,8 @@ def _job(
     out: Path | None,
     report: Path | None,
 ) -> "Job":
-    from hushstat.api.job import Job
     from hushstat.cli import questions
+    from hushstat.releases.job import Job
 
     job = Job(
         questions.aggregation(asking, reading).question(), questions.options(limiting, spending, reading)
@@ -121,7 +121,7 @@ def _job(
 
 
 def _show(table: "Table", out: Path | None, warning: str, notes: list[str]) -> None:
-    from hushstat.files.output import show_table, write_table
+    from hushstat.output.tables import show_table, write_table
 
     print(warning, file=sys.stderr)
     if out:

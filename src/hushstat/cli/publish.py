@@ -13,8 +13,8 @@ from hushstat.cli.options import Out
 from hushstat.errors import InputError
 
 if TYPE_CHECKING:
-    from hushstat.api.job import Options, Question
-    from hushstat.api.release import Release
+    from hushstat.releases.job import Options, Question
+    from hushstat.releases.release import Release
 
 release_app = typer.Typer(help="List stored releases, and show one again at no cost.", no_args_is_help=True)
 
@@ -67,14 +67,14 @@ def sql(
 
 
 def _release(question: "Question", options: "Options", out: Path | None, report: Path | None) -> None:
-    from hushstat.api.answering import publish_question
+    from hushstat.releases.answering import publish_question
 
     check_outputs(out, report, [*(source.data for source in question.sources.values()), options.groups])
     _show(publish_question(question, options), out, report)
 
 
 def check_outputs(out: Path | None, report: Path | None, inputs: list[object]) -> None:
-    from hushstat.files.output import check_writable
+    from hushstat.output.tables import check_writable
 
     if out:
         check_writable(out, inputs)
@@ -83,7 +83,7 @@ def check_outputs(out: Path | None, report: Path | None, inputs: list[object]) -
 
 
 def _show(release: "Release", out: Path | None, report: Path | None) -> None:
-    from hushstat.files.output import show_table
+    from hushstat.output.tables import show_table
 
     try:
         if out:
@@ -103,8 +103,8 @@ def list_releases(
     limit: Annotated[int, Option(min=1, metavar="N", help="How many of the newest to list.")] = 100,
 ) -> None:
     """List releases, newest first."""
-    from hushstat.budget.cost import format_amount
-    from hushstat.budget.ledger import Ledger
+    from hushstat.ledger.ledger import Ledger
+    from hushstat.privacy.cost import format_amount
 
     with Ledger() as ledger:
         charges = ledger.releases(budget, limit)
@@ -130,7 +130,7 @@ def show_release(
     report: Report = None,
 ) -> None:
     """Show a stored release again, with its receipt."""
-    from hushstat.api.answering import release
+    from hushstat.releases.answering import release
 
     check_outputs(out, report, [])
     _show(release(number), out, report)
@@ -142,7 +142,7 @@ def example(
 ) -> None:
     """Write made-up purchases (customer, city, year, amount) to try the other commands on."""
     from hushstat.example import purchases
-    from hushstat.files.output import check_new, write_table
+    from hushstat.output.tables import check_new, write_table
 
     check_new(file)
     write_table(purchases(customers), file)

@@ -5,11 +5,11 @@ from dataclasses import asdict
 from typing import Any
 
 import hushstat as hs
-from hushstat.api.job import Options
 from hushstat.api.protected import Aggregation, Protected, protect
 from hushstat.api.statistics import Asked, asked
 from hushstat.cli.asking import Asking, Limiting, Reading, Spending
 from hushstat.errors import InputError
+from hushstat.releases.job import Options
 
 _COMMAS_OUTSIDE_BRACKETS = re.compile(r",(?![^(]*\))")
 

@@ -9,7 +9,7 @@ import typer
 
 from hushstat.cli.listing import print_listing
 from hushstat.errors import InputError
-from hushstat.files.extras import require
+from hushstat.extras import require
 
 if TYPE_CHECKING:
     from hushstat.server.config import Config

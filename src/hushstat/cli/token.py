@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from hushstat.budget.cost import parse_delta, parse_epsilon
 from hushstat.cli.budget import BALANCE_COLUMNS, balance_cells, open_ledger
 from hushstat.cli.listing import print_listing
+from hushstat.privacy.cost import parse_delta, parse_epsilon
 
 app = typer.Typer(help="Give analysts tokens for the server, each with an allowance.", no_args_is_help=True)
 

@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hushstat.crowd.batch import Reports, randomize
     from hushstat.crowd.campaign import Campaign
     from hushstat.crowd.channel import Channel
-    from hushstat.crowd.device import Device
-    from hushstat.crowd.inference import infer
-    from hushstat.crowd.result import Inference
+    from hushstat.crowd.collect.inference import infer
+    from hushstat.crowd.collect.result import Inference
+    from hushstat.crowd.device.batch import Reports, randomize
+    from hushstat.crowd.device.device import Device
     from hushstat.crowd.rows import check_reports
-    from hushstat.crowd.simulation import simulate
+    from hushstat.crowd.simulation.errors import simulate
 
 __all__ = [
     "Campaign",
@@ -28,13 +28,13 @@ __all__ = [
 _MODULES = {
     "Campaign": "campaign",
     "Channel": "channel",
-    "Device": "device",
-    "Inference": "result",
-    "Reports": "batch",
+    "Device": "device.device",
+    "Inference": "collect.result",
+    "Reports": "device.batch",
     "check_reports": "rows",
-    "infer": "inference",
-    "randomize": "batch",
-    "simulate": "simulation",
+    "infer": "collect.inference",
+    "randomize": "device.batch",
+    "simulate": "simulation.errors",
 }
 
 

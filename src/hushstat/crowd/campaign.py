@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from hushstat.budget.cost import Amount, format_amount, parse_epsilon
 from hushstat.crowd import planning
 from hushstat.crowd.arrays import Floats, Ints
 from hushstat.crowd.channel import MICRO, Channel
@@ -18,7 +17,8 @@ from hushstat.crowd.mechanisms import build_table
 from hushstat.crowd.names import as_name, as_names, whole_number
 from hushstat.crowd.scale import Scale
 from hushstat.errors import InputError
-from hushstat.files.output import replacing
+from hushstat.output.tables import replacing
+from hushstat.privacy.cost import Amount, format_amount, parse_epsilon
 
 FORMAT, VERSION = "hushstat-campaign", 1
 MAX_LABELS = 256

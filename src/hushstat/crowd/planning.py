@@ -7,8 +7,8 @@ import numpy as np
 
 from hushstat.crowd.arrays import Floats
 from hushstat.crowd.channel import MICRO
-from hushstat.crowd.generate import TRUTH_SPREAD
 from hushstat.crowd.mechanisms import build_table
+from hushstat.crowd.simulation.generate import TRUTH_SPREAD
 
 TRIALS = 2_000
 WORKER_ACCURACY = 0.8  # for labels

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from hushstat.backends.columns import Coded, column_names, read_columns
 from hushstat.crowd.arrays import Floats, Ints, Mask
 from hushstat.crowd.campaign import Campaign
+from hushstat.crowd.device.sending import Item, Readings, describe
 from hushstat.crowd.names import as_name, composed
-from hushstat.crowd.sending import Item, Readings, describe
-from hushstat.engines.columns import Coded, column_names, read_columns
-from hushstat.engines.source import match
 from hushstat.errors import InputError
-from hushstat.files.options import ReadOptions
-from hushstat.files.paths import is_path
+from hushstat.sources.options import ReadOptions
+from hushstat.sources.paths import is_path
+from hushstat.sources.table import match
 
 MAX_ROWS = 100_000_000
 _REPORT = re.compile(r"(c[0-9a-f]{9}):[0-9]+")

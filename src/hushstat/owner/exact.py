@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from hushstat.api.computing import Opened
-from hushstat.api.job import Job
-from hushstat.engines.exact import ExactRows, exact_rows
 from hushstat.errors import InputError
+from hushstat.estimate.figures import Floats
 from hushstat.owner.influence import Influence, Integers, Members, Newcomer, influence
-from hushstat.publish.figures import Floats
+from hushstat.owner.rows import ExactRows, exact_rows
 from hushstat.query.expressions import Value
 from hushstat.query.model import Statistic
+from hushstat.releases.computing import Opened
+from hushstat.releases.job import Job
 
 Table = dict[str, Any]
 

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from hushstat.engines.exact import ExactRows
-from hushstat.publish.figures import Floats
+from hushstat.estimate.figures import Floats
+from hushstat.owner.rows import ExactRows
 
 Integers = NDArray[np.int64]
 Position = Callable[[Integers], Integers]  # in a sorted list, from its length

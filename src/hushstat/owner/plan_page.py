@@ -1,8 +1,8 @@
 """The page that `plan --report` writes."""
 
 from hushstat.owner.planning import LARGEST_GROUPS, Forecasts, belief, in_words
-from hushstat.report.charts import Series, line_chart
-from hushstat.report.page import Html, bullets, chart, facts, page, section, table, warning
+from hushstat.pages.charts import Series, line_chart
+from hushstat.pages.page import Html, bullets, chart, facts, page, section, table, warning
 
 WARNING = "NOT PRIVATE: this plan comes from the exact data and is for its owner alone. No budget was spent."
 _MOST_CHARTS = 12

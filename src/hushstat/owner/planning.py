@@ -8,12 +8,12 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-from hushstat.api.computing import Opened
+from hushstat.estimate.figures import Figure, Floats
 from hushstat.owner.exact import Exact, Table, owners_table, tidy
 from hushstat.owner.influence import Newcomer
-from hushstat.publish.figures import Figure, Floats
-from hushstat.publish.result import Result
-from hushstat.publish.spender import Spender
+from hushstat.privacy.spender import Spender
+from hushstat.releases.computing import Opened
+from hushstat.releases.result import Result
 
 EPSILONS = tuple(map(Fraction, ("0.1", "0.2", "0.5", "1", "2", "5", "10")))
 _ENOUGH_FIGURES = 60

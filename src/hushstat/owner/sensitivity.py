@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushstat.engines.exact import ExactRows
 from hushstat.errors import InputError
+from hushstat.estimate.figures import Floats
+from hushstat.measure.settings import LARGEST_BOUND, checked_bounds
 from hushstat.owner.influence import Integers, Members, Newcomer, influence
-from hushstat.publish.figures import Floats
-from hushstat.publish.local_sensitivity import LocalSensitivity
-from hushstat.publish.ordering import numbered
-from hushstat.publish.settings import LARGEST_BOUND, checked_bounds
+from hushstat.owner.rows import ExactRows
+from hushstat.query.ordering import numbered
+from hushstat.releases.local_sensitivity import LocalSensitivity
 
 Function = Callable[[Floats], Any]
 

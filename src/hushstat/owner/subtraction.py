@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hushstat.errors import InputError
+from hushstat.estimate.figures import Floats
 from hushstat.owner.exact import Exact, Table, owners_table, tidy
 from hushstat.owner.influence import Integers
-from hushstat.publish.figures import Floats
-from hushstat.publish.ordering import numbered
 from hushstat.query.expressions import describe
 from hushstat.query.keys import value_order
+from hushstat.query.ordering import numbered
 
 _EVENTS = ("joined", "left", "changed")
 

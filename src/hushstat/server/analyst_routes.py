@@ -11,11 +11,11 @@ from fastapi import APIRouter, Depends, Query
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, Field
 
-from hushstat.api.release import Release
-from hushstat.budget.ledger import Analyst, Ledger
-from hushstat.budget.store import Store
-from hushstat.files.output import json_rows
 from hushstat.kinds import Kind
+from hushstat.ledger.ledger import Analyst, Ledger
+from hushstat.ledger.store import Store
+from hushstat.output.tables import json_rows
+from hushstat.releases.release import Release
 from hushstat.server.answers import Answerer
 from hushstat.server.config import ServerConfig
 from hushstat.server.jobs import Asked

@@ -8,17 +8,17 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from hushstat.api.answering import answer
-from hushstat.api.computing import Opened, on_tables
-from hushstat.api.job import Job
-from hushstat.api.receipt import Receipt
-from hushstat.api.release import Release
-from hushstat.budget.ledger import Analyst, Ledger
-from hushstat.engines.duckdb import DuckDBSession
-from hushstat.engines.rows import refuse_many_to_many
+from hushstat.backends.duckdb import DuckDBSession
+from hushstat.compile.rows import refuse_many_to_many
 from hushstat.errors import BudgetExhausted, InputError
-from hushstat.publish.result import Result
-from hushstat.publish.spender import Spender
+from hushstat.ledger.ledger import Analyst, Ledger
+from hushstat.privacy.spender import Spender
+from hushstat.releases.answering import answer
+from hushstat.releases.computing import Opened, on_tables
+from hushstat.releases.job import Job
+from hushstat.releases.receipt import Receipt
+from hushstat.releases.release import Release
+from hushstat.releases.result import Result
 from hushstat.server.config import ServerConfig
 from hushstat.server.jobs import Asked, job_for
 from hushstat.server.labels import without_aliases

@@ -13,9 +13,9 @@ from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse
 from starlette.staticfiles import StaticFiles
 
-from hushstat.budget.ledger import Ledger
-from hushstat.budget.store import Store
 from hushstat.errors import LedgerError
+from hushstat.ledger.ledger import Ledger
+from hushstat.ledger.store import Store
 from hushstat.server.analyst_routes import analyst_routes
 from hushstat.server.answers import Answerer
 from hushstat.server.campaigns import Collection, collections

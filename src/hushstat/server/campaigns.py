@@ -7,12 +7,12 @@ from functools import cached_property
 from sqlite3 import Connection
 from typing import Any
 
-from hushstat.budget.store import Store
 from hushstat.crowd.campaign import Campaign
-from hushstat.crowd.inference import infer
+from hushstat.crowd.collect.inference import infer
+from hushstat.crowd.collect.result import Inference
 from hushstat.crowd.names import NO_ROUND, report_name
-from hushstat.crowd.result import Inference
 from hushstat.errors import InputError
+from hushstat.ledger.store import Store
 from hushstat.server.config import CampaignConfig
 from hushstat.server.replies import Refusal, unauthorised
 from hushstat.server.state import hashed

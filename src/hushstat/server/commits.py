@@ -5,7 +5,7 @@ from collections.abc import Callable
 from sqlite3 import Connection
 from typing import Any, TypeVar
 
-from hushstat.budget.store import Store
+from hushstat.ledger.store import Store
 from hushstat.server.replies import Refusal
 
 T = TypeVar("T")

@@ -11,9 +11,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from pydantic import model_validator as validator
 
 from hushstat.errors import InputError
-from hushstat.files.options import ReadOptions
-from hushstat.files.remote import home_engine
 from hushstat.kinds import Kind
+from hushstat.sources.options import ReadOptions
+from hushstat.sources.remote import home_engine
 
 _MAX_BYTES = 16 << 20
 _MOST_FAULTS = 3

@@ -14,18 +14,18 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hushstat.budget.store import explained, state_folder
-from hushstat.engines.checks import check
-from hushstat.engines.declared import check_types, converted, has_repeats
-from hushstat.engines.duckdb import DuckDBSession
-from hushstat.engines.opening import open_session
-from hushstat.engines.source import OpenTable
+from hushstat.backends.duckdb import DuckDBSession
+from hushstat.backends.opening import open_session
+from hushstat.compile.checks import check
+from hushstat.compile.declared import check_types, converted, has_repeats
 from hushstat.errors import InputError
-from hushstat.files.identity import source_version
-from hushstat.files.paths import Format, format_of, matching_files
-from hushstat.files.remote import home_engine
 from hushstat.kinds import Kind
+from hushstat.ledger.store import explained, state_folder
 from hushstat.server.config import TableConfig
+from hushstat.sources.identity import source_version
+from hushstat.sources.paths import Format, format_of, matching_files
+from hushstat.sources.remote import home_engine
+from hushstat.sources.table import OpenTable
 
 
 @dataclass(frozen=True)

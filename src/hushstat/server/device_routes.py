@@ -8,8 +8,8 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
+from hushstat.crowd.device.remote import MAX_BATCH
 from hushstat.crowd.names import MAX_NAME
-from hushstat.crowd.remote import MAX_BATCH
 from hushstat.server.campaigns import Collection
 from hushstat.server.commits import Commits
 from hushstat.server.config import ServerConfig

@@ -8,16 +8,16 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from hushstat.api.job import Job, Options, Question, names_value
-from hushstat.engines.source import match
 from hushstat.errors import InputError
 from hushstat.query.canonical import positions
 from hushstat.query.expressions import Column, Expression, Value, public_values
 from hushstat.query.model import Query
 from hushstat.query.names import Names
 from hushstat.query.relations import Relation, Table, sources
+from hushstat.query.sql.reader import read_select
+from hushstat.releases.job import Job, Options, Question, names_value
 from hushstat.server.tables import MAX_GROUPS, Served
-from hushstat.sql.reader import read_select
+from hushstat.sources.table import match
 
 MAX_SQL_CHARACTERS = 20_000
 MAX_FIGURES = 1_000_000

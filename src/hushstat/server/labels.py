@@ -3,11 +3,11 @@
 from copy import copy
 from dataclasses import replace
 
-from hushstat.api.job import Job
-from hushstat.engines.source import match, shown
 from hushstat.query.expressions import Column, Expression, describe, replace_columns
 from hushstat.query.names import Names
 from hushstat.query.relations import Relation, Table, sources
+from hushstat.releases.job import Job
+from hushstat.sources.table import match, shown
 
 _LONGEST = 200  # subqueries that use a column twice double its text at each level
 

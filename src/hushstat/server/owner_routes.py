@@ -9,8 +9,8 @@ from fastapi import APIRouter, Depends, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field
 
-from hushstat.budget.ledger import Ledger
-from hushstat.files.output import json_rows, show_table
+from hushstat.ledger.ledger import Ledger
+from hushstat.output.tables import json_rows, show_table
 from hushstat.server.campaigns import Collection
 from hushstat.server.device_routes import find
 from hushstat.server.replies import Reply, problems, unauthorised

@@ -5,8 +5,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from hushstat.budget.store import Store, explained, open_store, state_folder
 from hushstat.errors import LedgerError
+from hushstat.ledger.store import Store, explained, open_store, state_folder
 
 VERSION = 1
 # A worker's row is made by an invitation or by open enrolment, and has a key once a device has claimed it.

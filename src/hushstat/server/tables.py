@@ -7,20 +7,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hushstat.api.job import Source
-from hushstat.budget.ledger import Ledger
-from hushstat.engines.columns import read_columns
-from hushstat.engines.duckdb import DuckDBSession
-from hushstat.engines.source import OpenTable
+from hushstat.backends.columns import read_columns
+from hushstat.backends.duckdb import DuckDBSession
 from hushstat.errors import InputError
-from hushstat.files.identity import footprint, require_apart, source_name
 from hushstat.kinds import Kind
-from hushstat.publish.settings import checked_bounds
+from hushstat.ledger.ledger import Ledger
+from hushstat.measure.settings import checked_bounds
 from hushstat.query.expressions import Value
 from hushstat.query.keys import canonical_keys
 from hushstat.query.relations import Table
+from hushstat.releases.job import Source
 from hushstat.server.config import TableConfig
 from hushstat.server.copying import copy_table
+from hushstat.sources.identity import footprint, require_apart, source_name
+from hushstat.sources.table import OpenTable
 
 MAX_GROUPS = 100_000
 _FLAG = re.compile(r"--(decimal|date-format|encoding|sheet)\b")

@@ -13,8 +13,8 @@ def example(
     truth: Annotated[Path | None, Option(metavar="FILE", help="Write the true levels too.")] = None,
 ) -> None:
     """Write made-up readings (worker, task, value): street noise from 30 to 110 dB."""
-    from hushstat.crowd.generate import street_noise
-    from hushstat.files.output import check_new, write_table
+    from hushstat.crowd.simulation.generate import street_noise
+    from hushstat.output.tables import check_new, write_table
 
     if truth is not None and truth.resolve() == file.resolve():
         raise InputError("The readings and --truth must go to different files.")

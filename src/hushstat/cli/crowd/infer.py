@@ -43,8 +43,8 @@ def infer(
 ) -> None:
     """Estimate each task's truth and each worker's quality."""
     from hushstat import crowd
-    from hushstat.files.output import check_writable, show_table, write_table
-    from hushstat.report.page import SUFFIXES
+    from hushstat.output.tables import check_writable, show_table, write_table
+    from hushstat.pages.page import SUFFIXES
 
     if dropped is not None and method.strip().lower() != "nature":
         raise InputError("--dropped lists what pruning removed, so it needs --method nature.")
@@ -68,7 +68,7 @@ def infer(
         if target is not None:
             write_table(table, target)
     if report is not None:
-        from hushstat.report.crowd import crowd_page
+        from hushstat.crowd.pages import crowd_page
 
         crowd_page(found).write(report)
     show_table(found.truths) if out is None else found.write(out)

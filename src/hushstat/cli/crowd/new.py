@@ -44,8 +44,8 @@ def new(
 ) -> None:
     """Write the public terms of a campaign."""
     from hushstat.crowd.campaign import Campaign
-    from hushstat.files.options import ReadOptions
-    from hushstat.files.output import check_writable
+    from hushstat.output.tables import check_writable
+    from hushstat.sources.options import ReadOptions
 
     check_writable(campaign_file, [tasks], (".json",))
     listed = None

@@ -41,7 +41,7 @@ class TableOptions:
 
     def arguments(self) -> dict[str, Any]:
         """As the functions of `hs.crowd` take them."""
-        from hushstat.files.options import ReadOptions
+        from hushstat.sources.options import ReadOptions
 
         return {
             "worker": self.worker_column,

@@ -22,7 +22,7 @@ def randomize(
 ) -> None:
     """Turn worker,task,value into worker,task,report. A rerun repeats the same reports at no cost."""
     from hushstat import crowd
-    from hushstat.files.output import check_writable, show_table
+    from hushstat.output.tables import check_writable, show_table
 
     if out is not None:
         check_writable(out, [campaign_file, readings])

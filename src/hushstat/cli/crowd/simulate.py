@@ -46,7 +46,7 @@ def simulate(
 ) -> None:
     """Show the error to expect, by epsilon, crowd size and method. It spends and stores nothing."""
     from hushstat import crowd
-    from hushstat.files.output import check_writable, replacing, show_table, write_table
+    from hushstat.output.tables import check_writable, replacing, show_table, write_table
 
     if out is not None:
         check_writable(out, [readings, truth])
@@ -75,7 +75,7 @@ def simulate(
         **layout.arguments(),
     )
     if plot is not None:
-        from hushstat.report.crowd import simulation_plot
+        from hushstat.crowd.pages import simulation_plot
 
         with replacing(plot) as scratch:
             scratch.write_text(simulation_plot(found, log_y=labels is None), encoding="utf-8")

@@ -1,0 +1,110 @@
+"""The embedded engine, for files and frames."""
+
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import duckdb
+import numpy as np
+from numpy.typing import NDArray
+from sqlglot import ErrorLevel, exp
+
+from hushstat.backends.arrays import fetched
+from hushstat.errors import InputError
+from hushstat.kinds import Kind
+from hushstat.sources.binding import literal, packed, quoted, unpacked
+from hushstat.sources.connection import Connection
+from hushstat.sources.options import ReadOptions
+from hushstat.sources.readers import open_source
+from hushstat.sources.table import OpenTable
+
+_TYPE_OF_KIND = {
+    Kind.TEXT: "VARCHAR",
+    Kind.INTEGER: "BIGINT",
+    Kind.NUMBER: "DOUBLE",
+    Kind.DATE: "DATE",
+    Kind.TIMESTAMP: "TIMESTAMP",
+    Kind.BOOLEAN: "BOOLEAN",
+}
+# NumPy would round wider integers and decimals to floats, and turn dates into times.
+_EXACT_IN_NUMPY = {"BIGINT", "INTEGER", "DOUBLE", "BOOLEAN", "VARCHAR"}
+
+
+class DuckDBSession:
+    dialect = "duckdb"
+
+    def __init__(self) -> None:
+        self.connection = Connection()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def open(
+        self, source: object, options: ReadOptions | None = None, wanted: Collection[str] | None = None
+    ) -> OpenTable:
+        """Text formats are scanned here, once, for the wanted columns."""
+        return open_source(self.connection, source, options or ReadOptions(), wanted)
+
+    def fetch(self, query: exp.Query) -> dict[str, NDArray[Any]]:
+        try:
+            return self.connection.run(lambda: self._fetch(_sql(query)))
+        except _READ_ERRORS:
+            raise _unreadable() from None
+
+    def _fetch(self, select: str) -> dict[str, NDArray[Any]]:
+        result = self.connection.database.execute(select)
+        types = {column[0]: str(column[1]) for column in result.description}
+        if set(types.values()) <= _EXACT_IN_NUMPY:
+            return {name: _plain(values) for name, values in result.fetchnumpy().items()}
+        rows = result.fetchall()
+        return {
+            name: fetched([row[i] for row in rows], types[name] == "BIGINT") for i, name in enumerate(types)
+        }
+
+    def keep(self, query: exp.Query) -> exp.Query:
+        try:
+            return exp.select("*").from_(self.connection.store(_sql(query)))
+        except _READ_ERRORS:
+            raise _unreadable() from None
+
+    def save(self, query: exp.Query, path: Path) -> None:
+        try:
+            with self.connection.working():
+                self.connection.database.execute(f"COPY ({_sql(query)}) TO {literal(path)} (FORMAT parquet)")
+        except _READ_ERRORS:
+            raise _unreadable() from None
+
+    def upload(self, columns: Mapping[str, tuple[Kind, Sequence[Any] | NDArray[Any]]]) -> exp.Query:
+        outputs = ", ".join(
+            f"{unpacked(_TYPE_OF_KIND[kind])} AS {quoted(name)}" for name, (kind, _) in columns.items()
+        )
+        lists = (packed(values) for _, values in columns.values())
+        return exp.select("*").from_(self.connection.store(f"SELECT {outputs}", *lists))
+
+    def close(self) -> None:
+        self.connection.close()
+
+
+_READ_ERRORS = (duckdb.IOException, duckdb.InvalidInputException)
+
+
+def _unreadable() -> InputError:
+    # DuckDB's own message may quote a value.
+    return InputError("The source is damaged or changed while it was read, or the temporary folder is full.")
+
+
+def _sql(query: exp.Query) -> str:
+    return query.sql("duckdb", unsupported_level=ErrorLevel.RAISE)
+
+
+def _plain(values: Any) -> NDArray[Any]:
+    data: NDArray[Any] = np.asarray(values)
+    nulls = getattr(values, "mask", np.False_)
+    if data.dtype == np.int64 and not nulls.any():
+        return data
+    data = data.astype(object)
+    data[nulls] = None
+    return data

@@ -1,0 +1,85 @@
+"""The keys of public groups, brought to the form that they have in the data."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from hushstat.compile import parsing
+from hushstat.compile.rows import Rows
+from hushstat.compile.session import Session
+from hushstat.errors import InputError
+from hushstat.kinds import Kind
+from hushstat.query.expressions import Value
+from hushstat.query.keys import as_kind, canonical_keys
+from hushstat.sources.options import ReadOptions
+from hushstat.sources.table import shown
+
+_ROWS_COMPARED = 10_000
+_PARSERS = {
+    **dict.fromkeys((Kind.INTEGER, Kind.NUMBER), parsing.as_number),
+    **dict.fromkeys((Kind.DATE, Kind.TIMESTAMP), parsing.as_timestamp),
+}
+
+
+def read_keys(texts: Sequence[str | None], kind: Kind, options: ReadOptions) -> list[Value]:
+    """Numbers and dates may be spelled in any way that a source may spell them."""
+    try:
+        return canonical_keys(texts, kind)
+    except InputError:
+        if kind not in _PARSERS:
+            raise
+    from hushstat.backends.duckdb import DuckDBSession
+
+    with DuckDBSession() as local:
+        listed = local.upload({"text": (Kind.TEXT, list(set(texts)))}).subquery("listed")
+        parsed = _PARSERS[kind](exp.column("text"), Kind.TEXT, options, local.dialect)
+        found = local.fetch(exp.select("text", parsed.as_("parsed")).from_(listed))
+    # A double would round a long integer.
+    exact = (pair for pair in zip(*found.values(), strict=True) if not _is_long(pair[1]))
+    values = {text: value for text, value in exact if value is not None}
+    return [as_kind(values.get(text, text), kind) for text in texts]
+
+
+def _is_long(value: object) -> bool:
+    return isinstance(value, float) and abs(value) >= 2**53
+
+
+def refuse_respelled(session: Session, rows: Rows, keys: Sequence[Sequence[Value]]) -> None:
+    """For the owner only: a listed key that no row has, while the first rows have it in another spelling.
+
+    Such a group would come back empty without a word.
+    """
+    listed = {f"k{i}": set(keys[i]) for i, kind in enumerate(rows.key_kinds) if kind is Kind.TEXT}
+    if not listed:
+        return
+    first = exp.select(*listed).from_(rows.select.subquery("r")).limit(_ROWS_COMPARED)
+    seen = session.fetch(exp.select(*listed).distinct().from_(first.subquery("first_rows")))
+    for name, own in listed.items():
+        found = set(seen[name].tolist())
+        others = {_likeness(key): key for key in found - own if key}
+        alike = [key for key in own - found if key and _likeness(str(key)) in others] if others else []
+        if absent := sorted(set(map(str, alike)) - _present(session, rows, name, alike)):
+            ours, theirs = absent[0], others[_likeness(absent[0])]
+            look_alike = unicodedata.normalize("NFC", ours) == unicodedata.normalize("NFC", theirs)
+            ours, theirs = (ascii(key) if look_alike else f"'{shown(key)}'" for key in (ours, theirs))
+            raise InputError(
+                f"The public groups list {ours}, but the data spells it {theirs}. Keys match only as they "
+                "are written, so spell it the same in both."
+            )
+
+
+def _present(session: Session, rows: Rows, name: str, keys: Sequence[Value]) -> set[str]:
+    if not keys:
+        return set()
+    listed = session.upload({name: (Kind.TEXT, keys)}).subquery("listed")
+    both = exp.select(name).distinct().from_(rows.select.subquery("r")).join(listed, using=[name])
+    return set(session.fetch(both)[name].tolist())
+
+
+def _likeness(key: str) -> str:
+    """Without what spreadsheets and keyboards change: case, accents' encoding, spaces and padding zeros."""
+    plain = " ".join(unicodedata.normalize("NFKC", key).casefold().split()).removesuffix(" 00:00:00")
+    number = re.fullmatch(r"0*([0-9]+)(?:\.0*)?", plain) if len(plain) < 100 else None
+    return number[1] if number else plain

@@ -1,0 +1,255 @@
+"""PostgreSQL as the engine. A release is one transaction, on one snapshot, and is always rolled back."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import count
+from typing import Any
+
+from numpy.typing import NDArray
+from sqlglot import ErrorLevel, exp
+
+from hushstat.backends.arrays import as_list, fetched
+from hushstat.compile.syntax import arranged
+from hushstat.errors import InputError
+from hushstat.extras import require
+from hushstat.kinds import Kind
+from hushstat.sources.binding import quoted
+from hushstat.sources.options import ReadOptions
+from hushstat.sources.remote import PostgresTable, home_engine, postgres_table
+from hushstat.sources.table import OpenTable, choose, shown
+
+_OLDEST_SERVER = 15
+_CONNECT_SECONDS = "10"
+_BIGINT = 20
+_TYPE_OF_KIND = {
+    Kind.TEXT: "text",
+    Kind.INTEGER: "bigint",
+    Kind.NUMBER: "float8",
+    Kind.DATE: "date",
+    Kind.TIMESTAMP: "timestamp",
+    Kind.BOOLEAN: "boolean",
+}
+_WHOLE_NUMERIC = "whole numeric"  # of at most 38 digits
+_KIND_OF_TYPE = {
+    **dict.fromkeys(("smallint", "integer", "bigint", _WHOLE_NUMERIC), Kind.INTEGER),
+    **dict.fromkeys(("real", "double precision", "numeric"), Kind.NUMBER),
+    **dict.fromkeys(("timestamp without time zone", "timestamp with time zone"), Kind.TIMESTAMP),
+    "date": Kind.DATE,
+    "boolean": Kind.BOOLEAN,
+}
+# These decide what a query means. They last until the transaction ends.
+_FIXED_SETTINGS = {
+    "standard_conforming_strings": "on",
+    "extra_float_digits": "1",
+    "DateStyle": "ISO, YMD",
+    "TimeZone": "UTC",
+    "transform_null_equals": "off",
+}
+# These decide only its speed, and give way to any choice by the server's owner or in the URL.
+_TUNING = {"work_mem": "256MB", "temp_buffers": "256MB", "jit": "off", "enable_mergejoin": "off"}
+# Classes of error whose messages quote no row's value.
+_PLAIN_CAUSES = ("08", "0A", "25", "28", "3D", "3F", "40", "42", "53", "54", "55", "57")
+
+
+class PostgresSession:
+    dialect = "postgres"
+
+    def __init__(self, table: PostgresTable) -> None:
+        self._psycopg = require("psycopg", "postgres")
+        self._numbers = count()
+        self._named: dict[str, str] = {}  # queries for the WITH clause of a statement that needs them
+        self._needs: dict[str, set[str]] = {}
+        self._uploads: dict[str, Mapping[str, tuple[Kind, list[Any]]]] = {}
+        try:
+            settings = self._psycopg.conninfo.conninfo_to_dict(table.url)
+        except (self._psycopg.Error, UnicodeError):
+            # Its own message quotes the part that it could not read, which may be the password.
+            raise InputError(
+                "The PostgreSQL URL cannot be read. Check the names of its settings, and write % as %25."
+            ) from None
+        self._secrets = [value for key, value in settings.items() if "password" in key and value]
+        settings = {"connect_timeout": _CONNECT_SECONDS, "application_name": "hushstat", **settings}
+        with self._reported():
+            self._connection = self._psycopg.connect(
+                **{**settings, "client_encoding": "UTF8"},
+                cursor_factory=self._psycopg.RawCursor,
+                prepare_threshold=None,
+            )
+        try:
+            self._begin()
+        except BaseException:
+            self.close()
+            raise
+
+    def _begin(self) -> None:
+        self._connection.isolation_level = self._psycopg.IsolationLevel.REPEATABLE_READ
+        server = self._connection.info
+        if (
+            server.server_version < _OLDEST_SERVER * 10_000
+            or server.parameter_status("server_encoding") != "UTF8"
+        ):
+            raise InputError(
+                f"This needs PostgreSQL {_OLDEST_SERVER} or later and a database encoded in UTF8."
+            )
+        for name, value in _FIXED_SETTINGS.items():
+            self._run("SELECT set_config($1, $2, true)", name, value)
+        for name, value in _TUNING.items():
+            self._run(
+                "SELECT set_config(name, $2, true) FROM pg_settings WHERE name = $1 AND source = 'default'",
+                name,
+                value,
+            )
+        ((self._can_store,),) = self._run(
+            "SELECT has_database_privilege(current_database(), 'TEMP') "
+            "AND current_setting('transaction_read_only') = 'off'"
+        )
+
+    def open(
+        self, source: object, options: ReadOptions | None = None, wanted: Collection[str] | None = None
+    ) -> OpenTable:
+        if home_engine(source) != "postgres":
+            from hushstat.backends.transfer import upload_table
+
+            return upload_table(self, source, options, wanted)
+        table = postgres_table(str(source))
+        label = f"table {shown(table.table)}"
+        described = self._run(
+            "SELECT attrelid::regclass::text, attname, "
+            "format_type(coalesce(base.oid, own.oid), greatest(atttypmod, own.typtypmod)), "
+            "attnotnull AND relkind IN ('r', 'p') AND NOT relhassubclass "
+            "FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid "
+            "JOIN pg_type own ON own.oid = atttypid LEFT JOIN pg_type base ON base.oid = own.typbasetype "
+            "WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
+            table.table,
+        )
+        if not described:
+            raise InputError(
+                f"{table.database} has no {label}. Name it as SQL does: schema.name, with double quotes "
+                "around capital letters."
+            )
+        relations, names, declared, complete = zip(*described, strict=True)
+        types = list(map(_family, declared))
+        choice = choose(names, wanted, label)
+        kinds = {name: _KIND_OF_TYPE.get(types[i], Kind.TEXT) for name, i in choice.named.items()}
+        outputs = [f"{_plain(names[i], types[i])} AS {quoted(name)}" for name, i in choice.chosen.items()]
+        select = f"SELECT {', '.join(outputs) or 1} FROM {relations[0]}"
+        self._run(f"{select} LIMIT 0")  # finds a missing privilege now, and holds off TRUNCATE until the end
+        return OpenTable(
+            self._name(f"NOT MATERIALIZED ({select})"),
+            kinds,
+            options or ReadOptions(),
+            label,
+            choice.repeated,
+            never_null=frozenset(
+                name for name, i in choice.named.items() if complete[i] and types[i] != _WHOLE_NUMERIC
+            ),
+            chosen=tuple(choice.chosen),
+        )
+
+    def fetch(self, query: exp.Query) -> dict[str, NDArray[Any]]:
+        with self._reported():
+            cursor = self._connection.execute(*self._statement(query), binary=True)
+            rows = cursor.fetchall()
+        return {
+            column.name: fetched([row[i] for row in rows], column.type_code == _BIGINT)
+            for i, column in enumerate(cursor.description)
+        }
+
+    def keep(self, query: exp.Query) -> exp.Query:
+        """Without the right to a temporary table, each statement evaluates the query again, once."""
+        # Workers then only sort. Partial sums would hardly shrink the rows, and are slow to hand over.
+        # The dialect puts nulls last, as grouping does. Otherwise the rows would be sorted twice.
+        query = arranged(query, lambda rows, keys: rows.order_by(*keys, dialect="postgres"))
+        if not self._can_store:
+            return self._name(f"({_sql(query)})", self._needed_by(query))
+        name, (select, parameters) = self._new_name(), self._statement(query)
+        self._run(f"CREATE TEMP TABLE {name} AS {select}", *parameters)
+        self._run(f"ANALYZE {name}")
+        return exp.select("*").from_(name)
+
+    def upload(self, columns: Mapping[str, tuple[Kind, Sequence[Any] | NDArray[Any]]]) -> exp.Query:
+        lists = {name: (kind, as_list(values)) for name, (kind, values) in columns.items()}
+        if any("\0" in (v or "") for kind, values in lists.values() if kind is Kind.TEXT for v in values):
+            raise InputError("PostgreSQL cannot hold a NUL character. Remove it from the public table.")
+        name = self._new_name()
+        self._uploads[name] = lists
+        return exp.select("*").from_(name)
+
+    def close(self) -> None:
+        self._connection.close()  # without a commit
+
+    def _new_name(self) -> str:
+        return f"hushstat_query_{next(self._numbers)}"
+
+    def _name(self, definition: str, needs: Collection[str] = ()) -> exp.Query:
+        name = self._new_name()
+        self._named[name], self._needs[name] = definition, set(needs)
+        return exp.select("*").from_(name)
+
+    def _needed_by(self, query: exp.Query) -> set[str]:
+        direct = {table.name for table in query.find_all(exp.Table)}
+        return direct.union(*(self._needs.get(name, ()) for name in direct))
+
+    def _statement(self, query: exp.Query) -> tuple[str, list[Any]]:
+        needed = self._needed_by(query)
+        definitions, parameters = [], []
+        for name, columns in self._uploads.items():
+            if name in needed:
+                arrays = []
+                for kind, values in columns.values():
+                    parameters.append([None if value is None else str(value) for value in values])
+                    arrays.append(f"${len(parameters)}::{_TYPE_OF_KIND[kind]}[]")
+                listed = f"unnest({', '.join(arrays)}) AS listed({', '.join(map(quoted, columns))})"
+                definitions.append(f"{name} AS NOT MATERIALIZED (SELECT * FROM {listed})")
+        definitions += [f"{name} AS {text}" for name, text in self._named.items() if name in needed]
+        select = _sql(query)
+        if definitions:
+            select = f"WITH {', '.join(definitions)} " + (
+                f"SELECT * FROM ({select}) AS result" if query.ctes else select
+            )
+        return select, parameters
+
+    def _run(self, statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
+        with self._reported():
+            cursor = self._connection.execute(statement, parameters)
+            return list(cursor.fetchall()) if cursor.description else []
+
+    @contextmanager
+    def _reported(self) -> Iterator[None]:
+        try:
+            yield
+        except self._psycopg.Error as error:
+            if error.sqlstate and not error.sqlstate.startswith(_PLAIN_CAUSES):
+                raise InputError(
+                    f"PostgreSQL stopped with error {error.sqlstate}. If the source is a view, check that no "
+                    "row makes it fail."
+                ) from None
+            cause = (error.diag.message_primary or str(error)).partition("\n")[0]
+            for secret in self._secrets:
+                cause = cause.replace(secret, "...")
+            raise InputError(f"PostgreSQL says: {shown(cause, 300)}") from None
+
+
+def _family(declared: str) -> str:
+    whole = re.fullmatch(r"numeric\(([0-9]+),0\)", declared)
+    return _WHOLE_NUMERIC if whole and int(whole[1]) <= 38 else re.sub(r"\(.*\)", "", declared)
+
+
+def _plain(name: str, type_name: str) -> str:
+    """Text is compared byte by byte: under another collation one row would choose the spelling of a key."""
+    if type_name == _WHOLE_NUMERIC:
+        return f"NULLIF({quoted(name)}, 'NaN')"
+    if type_name == "timestamp with time zone":
+        return f"({quoted(name)} AT TIME ZONE 'UTC')"
+    return quoted(name) if type_name in _KIND_OF_TYPE else f'CAST({quoted(name)} AS text) COLLATE "C"'
+
+
+def _sql(query: exp.Query) -> str:
+    """An OFFSET makes a subquery compute a column once. Otherwise it is computed again at every use."""
+    query = query.copy()
+    for select in list(query.find_all(exp.Select)):
+        computes = any(not isinstance(output.unalias(), exp.Column | exp.Star) for output in select.selects)
+        if computes and isinstance(select.parent, exp.Subquery) and not select.args.get("offset"):
+            select.offset(exp.null(), copy=False)  # unlike OFFSET 0, it still allows parallel workers
+    return query.sql("postgres", copy=False, unsupported_level=ErrorLevel.RAISE)

@@ -1,0 +1,173 @@
+"""Spark as the engine: plain Spark SQL over temporary views, with none of the user's settings changed."""
+
+import uuid
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+from numpy.typing import NDArray
+from sqlglot import ErrorLevel, exp
+
+from hushstat.backends.arrays import as_list, fetched
+from hushstat.backends.spark_start import shares_our_disk, spark_for
+from hushstat.compile.syntax import arranged
+from hushstat.errors import InputError
+from hushstat.extras import require
+from hushstat.kinds import Kind
+from hushstat.sources.options import ReadOptions
+from hushstat.sources.remote import home_engine, spark_table
+from hushstat.sources.table import OpenTable, choose, shown
+
+_OLDEST_SPARK = 4
+_TYPES_OF_KIND = {  # in Spark and in Arrow
+    Kind.TEXT: ("string", "string"),
+    Kind.INTEGER: ("bigint", "int64"),
+    Kind.NUMBER: ("double", "float64"),
+    Kind.DATE: ("date", "date32"),
+    Kind.TIMESTAMP: ("timestamp_ntz", "timestamp[us]"),
+    Kind.BOOLEAN: ("boolean", "bool"),
+}
+_KIND_OF_TYPE = {
+    **dict.fromkeys(("byte", "short", "integer", "long"), Kind.INTEGER),
+    **dict.fromkeys(("float", "double", "decimal"), Kind.NUMBER),
+    **dict.fromkeys(("timestamp", "timestamp_ntz"), Kind.TIMESTAMP),
+    "date": Kind.DATE,
+    "boolean": Kind.BOOLEAN,
+}
+_YEARS_1_TO_9999 = "BETWEEN -62135596800000000 AND 253402300799999999"  # in microseconds since 1970
+
+
+class SparkSession:
+    dialect = "spark"
+
+    def __init__(self, sources: Iterable[object] = ()) -> None:
+        self._arrow = require("pyarrow", "spark")
+        self._errors = require("pyspark.errors", "spark")
+        self._cleanup = ExitStack()
+        self._spark = spark_for(sources)
+        with self._reported():
+            if int(self._spark.version.partition(".")[0]) < _OLDEST_SPARK:
+                raise InputError(f"This needs Spark {_OLDEST_SPARK} or later, not {self._spark.version}.")
+            if self._spark.conf.get("spark.sql.parser.escapedStringLiterals").lower() == "true":
+                raise InputError("Set spark.sql.parser.escapedStringLiterals back to false, its default.")
+
+    def open(
+        self, source: object, options: ReadOptions | None = None, wanted: Collection[str] | None = None
+    ) -> OpenTable:
+        if home_engine(source) != "spark":
+            return self._open_local(source, options, wanted)
+        name = spark_table(source)
+        label = "the DataFrame" if name is None else f"table {shown(name)}"
+        with self._reported():
+            frame: Any = source if name is None else self._spark.table(name)
+            if frame.isStreaming:
+                raise InputError(f"Cannot read {label}: it is a stream. Write it to a table first.")
+            fields = frame.schema.fields
+            choice = choose((field.name for field in fields), wanted, label)
+            frame = frame.toDF(*(f"c{i}" for i in range(len(fields))))
+            values = {name: _plain(f"c{i}", fields[i].dataType) for name, i in choice.chosen.items()}
+            query = self._view(frame.selectExpr(*values.values() or ["1"]), list(values) or ["one"])
+        kinds = {name: _kind(fields[i].dataType) for name, i in choice.named.items()}
+        return OpenTable(query, kinds, options or ReadOptions(), label, choice.repeated, chosen=tuple(values))
+
+    def _open_local(
+        self, source: object, options: ReadOptions | None, wanted: Collection[str] | None
+    ) -> OpenTable:
+        from hushstat.backends.duckdb import DuckDBSession
+        from hushstat.backends.transfer import as_parquet, upload_table
+
+        if not shares_our_disk(self._spark):
+            return upload_table(self, source, options, wanted)
+        local = self._cleanup.enter_context(DuckDBSession())
+        table = local.open(source, options, wanted)
+        with self._reported():
+            frame = self._spark.read.parquet(str(as_parquet(local, table)))
+            return replace(table, query=self._view(frame, table.chosen or ["one"]))
+
+    def fetch(self, query: exp.Query) -> dict[str, NDArray[Any]]:
+        with self._reported():
+            result = self._spark.sql(_sql(query)).toArrow()
+        return {
+            name: column.to_numpy()
+            if column.type == "int64" and not column.null_count
+            else fetched(column.to_pylist(), False)
+            for name, column in zip(result.column_names, result.columns, strict=True)
+        }
+
+    def keep(self, query: exp.Query) -> exp.Query:
+        with self._reported():
+            frame = self._spark.sql(_sql(arranged(query, _dealt_by_person))).persist()
+            self._cleanup.callback(frame.unpersist)
+            return self._view(frame)
+
+    def upload(self, columns: Mapping[str, tuple[Kind, Sequence[Any] | NDArray[Any]]]) -> exp.Query:
+        arrays, fields = {}, []
+        for i, (kind, values) in enumerate(columns.values()):
+            in_spark, in_arrow = _TYPES_OF_KIND[kind]
+            plain = as_list(values)
+            if kind is Kind.NUMBER:  # Arrow refuses to round a long integer
+                plain = [None if value is None else float(value) for value in plain]
+            arrays[f"c{i}"] = self._arrow.array(plain, in_arrow)
+            fields.append(f"c{i} {in_spark}")
+        with self._reported():
+            frame = self._spark.createDataFrame(self._arrow.table(arrays), ", ".join(fields))
+            return self._view(frame, list(columns))
+
+    def close(self) -> None:
+        with suppress(InputError), self._reported():  # a Spark that has gone holds nothing of ours
+            self._cleanup.close()
+
+    def _view(self, frame: Any, names: Sequence[str] = ()) -> exp.Query:
+        view = f"hushstat_{uuid.uuid4().hex}"
+        # Dropping a view uncaches any frame with the same plan, so ours must differ from the user's.
+        frame = frame.where(f"'{view}' IS NOT NULL")
+        (frame.toDF(*map(_inert, names)) if names else frame).createTempView(view)
+        self._cleanup.callback(self._spark.catalog.dropTempView, view)
+        return exp.select("*").from_(view)
+
+    @contextmanager
+    def _reported(self) -> Iterator[None]:
+        """A query is analysed before any row is read, so only then is Spark's own message free of values."""
+        try:
+            yield
+        except self._errors.AnalysisException as error:
+            raise InputError(f"Spark says: {shown(str(error).splitlines()[0], 300)}") from None
+        except (self._errors.PySparkException, require("py4j.protocol", "spark").Py4JError) as error:
+            cause = getattr(error, "getCondition", lambda: None)() or type(error).__name__
+            raise InputError(
+                f"Spark stopped with {cause}. Check that the source can be read to its end."
+            ) from None
+
+
+def _kind(data_type: Any) -> Kind:
+    if data_type.typeName() == "decimal" and data_type.scale == 0:
+        return Kind.INTEGER
+    return _KIND_OF_TYPE.get(data_type.typeName(), Kind.TEXT)
+
+
+def _plain(column: str, data_type: Any) -> str:
+    if data_type.typeName() == "timestamp":  # as UTC, whatever the session's time zone
+        since_1970 = f"make_dt_interval(0, 0, 0, CAST(unix_micros({column}) AS DECIMAL(19, 0)) * 0.000001)"
+        return f"IF(unix_micros({column}) {_YEARS_1_TO_9999}, TIMESTAMP_NTZ'1970-01-01' + {since_1970}, NULL)"
+    if _kind(data_type) is not Kind.TEXT or data_type.simpleString() == "string":
+        return column
+    # Under another collation one row would choose the spelling of a key.
+    return f"CAST({column} AS STRING COLLATE UTF8_BINARY)"
+
+
+def _inert(name: str) -> str:
+    """Spark replaces ${name} by a setting or an environment variable, even inside quotes."""
+    return name.replace("$", "$_")
+
+
+def _dealt_by_person(rows: exp.Select, keys: list[str]) -> exp.Select:
+    """Every later pass needs them so, which saves each a shuffle."""
+    return rows.hint("REPARTITION(person)", dialect="spark")
+
+
+def _sql(query: exp.Query) -> str:
+    query = query.copy()
+    for identifier in query.find_all(exp.Identifier):
+        identifier.set("this", _inert(identifier.name))
+    return query.sql("spark", copy=False, unsupported_level=ErrorLevel.RAISE)

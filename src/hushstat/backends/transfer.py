@@ -1,0 +1,79 @@
+"""Tables on their way between engines. DuckDB reads files and frames, so they mean the same on all."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sqlglot import exp
+
+from hushstat.backends.duckdb import DuckDBSession
+from hushstat.backends.opening import open_session
+from hushstat.compile.parsing import as_date, as_text, as_timestamp
+from hushstat.compile.session import Session
+from hushstat.compile.syntax import Sql, cast
+from hushstat.errors import InputError
+from hushstat.kinds import Kind
+from hushstat.sources.options import ReadOptions
+from hushstat.sources.table import OpenTable
+
+MAX_UPLOADED_ROWS = 1_000_000
+
+
+def upload_table(
+    session: Session, source: object, options: ReadOptions | None, wanted: Collection[str] | None
+) -> OpenTable:
+    with DuckDBSession() as local:
+        table = local.open(source, options, wanted)
+        kinds = table.chosen_kinds or {"one": Kind.BOOLEAN}
+        columns = local.fetch(_rows(local, table).limit(MAX_UPLOADED_ROWS + 1))
+    if any(len(values) > MAX_UPLOADED_ROWS for values in columns.values()):
+        raise InputError(
+            f"{table.label} has over {MAX_UPLOADED_ROWS:,} rows, too many to send to the server. Store it "
+            "there, and name it as a table."
+        )
+    uploaded = {
+        name: (kind, values) for (name, kind), values in zip(kinds.items(), columns.values(), strict=True)
+    }
+    return replace(table, query=session.upload(uploaded))
+
+
+def download_table(source: object, wanted: Collection[str], most_rows: int) -> dict[str, list[Any]]:
+    """The wanted columns of a public table on Spark or PostgreSQL."""
+    with open_session([source]) as session:
+        table = session.open(source, wanted=wanted)
+        names = table.chosen or [table.find(name) for name in wanted]
+        texts = [
+            as_text(exp.column(n, quoted=True), table.columns[n], table.options, session.dialect).as_(f"c{i}")
+            for i, n in enumerate(names)
+        ]
+        columns = session.fetch(exp.select(*texts).from_(table.query.subquery("source")).limit(most_rows + 1))
+    if len(columns["c0"]) > most_rows:
+        raise InputError(f"{table.label} has over {most_rows:,} rows. List each group once.")
+    return {name: values.tolist() for name, values in zip(names, columns.values(), strict=True)}
+
+
+def as_parquet(local: DuckDBSession, table: OpenTable) -> Path:
+    """A copy of the chosen columns, by position, that lasts as long as the session."""
+    path = local.connection.new_path()
+    local.save(_rows(local, table), path)
+    return path
+
+
+def _rows(local: DuckDBSession, table: OpenTable) -> exp.Select:
+    """The chosen columns, in the types that every engine has."""
+    outputs = [_portable(local, table, name).as_(f"c{i}") for i, name in enumerate(table.chosen)]
+    return exp.select(*outputs or [exp.true().as_("one")]).from_(table.query.subquery("source"))
+
+
+def _portable(local: DuckDBSession, table: OpenTable, name: str) -> Sql:
+    column, kind = exp.column(name, quoted=True), table.columns[name]
+    if kind in (Kind.DATE, Kind.TIMESTAMP):
+        return (as_date if kind is Kind.DATE else as_timestamp)(column, kind, table.options, local.dialect)
+    if kind is Kind.INTEGER:
+        too_long = column.between(-(2**63), 2**63 - 1).not_()
+        found = exp.select("1 AS one").from_(table.query.subquery("source")).where(too_long).limit(1)
+        if len(local.fetch(found)["one"]):
+            raise InputError(f"In {table.label}, column {name!r} has integers over 64 bits. Save it as text.")
+        return cast(column, "BIGINT")
+    return cast(column, "DOUBLE") if kind is Kind.NUMBER else column

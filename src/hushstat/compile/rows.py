@@ -1,0 +1,139 @@
+"""A query's private rows as one SELECT: the person, the keys and the values, before any limit."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from hushstat.compile import arithmetic
+from hushstat.compile.parsing import check_columns
+from hushstat.compile.scopes import Context, Scope, Side, scope_of
+from hushstat.compile.session import Session
+from hushstat.compile.terms import Term, is_null, negated, require_room
+from hushstat.errors import InputError
+from hushstat.kinds import Kind
+from hushstat.query.expressions import Column, Expression
+from hushstat.query.model import Query
+from hushstat.query.names import Names, folded
+from hushstat.query.relations import Relation, Subquery, sources, tables_in
+from hushstat.query.roles import MOMENTS
+from hushstat.query.usage import columns_used
+from hushstat.sources.table import OpenTable, match
+
+__all__ = ["Rows", "columns_used", "open_rows", "refuse_many_to_many"]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`select` has `person` (unless `one_row_each`), keys k0, k1, ... and doubles v0, v1, ..."""
+
+    select: exp.Select
+    key_kinds: tuple[Kind, ...]
+    one_row_each: bool
+
+
+def open_rows(session: Session, query: Query, tables: Mapping[str, OpenTable], *, check: bool = True) -> Rows:
+    """With `check`, unreadable values are reported, which only the owner may see. Without, they are null."""
+    relation, context = _resolved(session, query, tables)
+    scope = scope_of(relation, context)
+    outputs: dict[str, Term] = {}
+    kinds = []
+    for i, key in enumerate(query.keys):
+        outputs[f"k{i}"], kind = _key(context.names.expression(key, relation), scope)
+        kinds.append(kind)
+        require_room(outputs.values())
+    for i, value in enumerate(query.values):
+        outputs[f"v{i}"] = scope.writer.write(context.names.expression(value, relation), Kind.NUMBER)
+        require_room(outputs.values())
+
+    one_row_each = scope.one_each and all(_is_unique(session, side) for side in scope.lookups)
+    if not one_row_each:
+        if scope.person is None:
+            raise InputError(
+                "Each row is said to be one person, but this join can match a row several times. Join on "
+                "columns that are unique in the public table, or name a person column."
+            )
+        outputs = {"person": scope.person, **outputs}
+    if check:
+        _check(session, query, context)
+    return Rows(scope.select(outputs or {"one": Term(exp.true())}), tuple(kinds), one_row_each)
+
+
+def refuse_many_to_many(
+    session: Session, query: Query, tables: Mapping[str, OpenTable], one_row_tables: Collection[str] = ()
+) -> None:
+    """Refuse a join that could multiply rows, and with them the time taken. It reads only public tables.
+
+    `one_row_tables` are private tables that their owner declares to hold one row for each person.
+    """
+    relation, context = _resolved(session, query, tables)
+    context.one_row_tables = one_row_tables
+    scope_of(relation, context)
+    for joined in context.matches:
+        sides = [joined.right, joined.left]
+        public = [side for side in sides if not side.scope.private]
+        if public and not any(_is_unique(session, side) for side in public):
+            raise InputError(
+                "This join can match a row several times. Join with = on columns that are unique in the "
+                "public table."
+            )
+        if not public and not any(_one_per_key(side, context.names) for side in sides):
+            raise InputError(
+                "This join can match many rows of a person with many others. Group one side by the person "
+                "in a subquery first."
+            )
+
+
+def _resolved(session: Session, query: Query, tables: Mapping[str, OpenTable]) -> tuple[Relation, Context]:
+    used = tables_in(query.relation)
+    asked = columns_used(query)
+    names = Names({table.name: _spellings(tables[table.name], asked[table.name]) for table in used})
+    kinds = {tables[t.name].columns[tables[t.name].find(t.person)] for t in used if t.person is not None}
+    context = Context(session.dialect, tables, names, people_as_text=len(kinds) > 1)
+    return names.relation(query.relation), context
+
+
+def _spellings(table: OpenTable, asked: list[str]) -> list[str]:
+    """Its columns, and the other spellings by which the query finds them, such as net_pay for Net Pay."""
+    own = {name.casefold() for name in table.columns}
+    return [*table.columns, *(n for n in asked if n.casefold() not in own and match(n, table.columns))]
+
+
+def _key(key: Expression, scope: Scope) -> tuple[Term, Kind]:
+    kind = scope.writer.roles.settled(key)
+    term = scope.writer.write(key, kind)
+    if kind is Kind.NUMBER and term.whole:
+        return arithmetic.as_integer(term), Kind.INTEGER
+    return term, kind
+
+
+def _is_unique(session: Session, side: Side) -> bool:
+    """Whether no two rows of a public side share the values that the join matches."""
+    assert not side.scope.private
+    keys = {f"k{i}": term for i, (_, term) in enumerate(side.keys)}
+    conditions = (*side.scope.conditions, *(negated(is_null(term)) for term in keys.values()))
+    rows = replace(side.scope, conditions=conditions).select(keys).subquery("side", copy=False)
+    repeats = exp.select("1 AS repeated").from_(rows).group_by(*keys).having("COUNT(*) > 1").limit(1)
+    return len(session.fetch(repeats)["repeated"]) == 0
+
+
+def _one_per_key(side: Side, names: Names) -> bool:
+    """Whether the query alone shows that a private side has one row for each person and matched values."""
+    source, *others = sources(side.scope.relation)
+    if others or not isinstance(source, Subquery) or source.group_by is None:
+        return side.scope.one_each
+    matched = {folded(names.definition(source, e.name)) for e, _ in side.keys if isinstance(e, Column)}
+    return all(folded(key) in matched or names.is_person(key, source.source) for key in source.group_by)
+
+
+def _check(session: Session, query: Query, context: Context) -> None:
+    for name, roles in context.roles.items():
+        table = context.tables[name]
+        people = {table.find(t.person) for t in tables_in(query.relation) if t.name == name and t.person}
+        check_columns(
+            session,
+            table,
+            numbers=[column for column, kinds in roles.items() if Kind.NUMBER in kinds],
+            dates=[column for column, kinds in roles.items() if kinds & MOMENTS],
+            required=sorted(people),
+        )

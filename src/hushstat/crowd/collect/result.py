@@ -1,0 +1,49 @@
+"""What inference found."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from hushstat.crowd.campaign import Campaign
+from hushstat.output import tables as output
+from hushstat.sources.paths import PathName
+
+
+@dataclass(frozen=True, repr=False)
+class Inference:
+    """Each table is a dict of equally long arrays.
+
+    truths:  task, [round,] truth, truth_low and truth_high (or probability), reports, [importance]
+    workers: worker, quality, reports, [error, weight, dropped]
+    dropped: worker, task, [round], for the reports that `nature` pruned
+    """
+
+    truths: dict[str, Any]
+    workers: dict[str, Any]
+    dropped: dict[str, Any]
+    method: str
+    campaign: Campaign | None
+    constant: float | str  # the one-constant guess: the best single answer for all tasks
+    informative: bool  # False if the reports tell little more than that constant
+    notes: list[str]
+
+    def to_pandas(self) -> Any:
+        return output.to_pandas(self.truths)
+
+    def to_polars(self) -> Any:
+        return output.to_polars(self.truths)
+
+    def to_arrow(self) -> Any:
+        return output.to_arrow(self.truths)
+
+    def workers_to_pandas(self) -> Any:
+        return output.to_pandas(self.workers)
+
+    def write(self, path: PathName) -> None:
+        about = {"method": self.method, "campaign": self.campaign and self.campaign.id, "notes": self.notes}
+        output.write_table(self.truths, path, about)
+
+    def __repr__(self) -> str:
+        return (
+            f"Found truths for {len(self.truths['task']):,} task(s) from {self.workers['reports'].sum():,} "
+            f"report(s) by {len(self.workers['worker']):,} worker(s), with {self.method}."
+        )

@@ -1,0 +1,85 @@
+"""The page that `crowd infer --report` writes, and the plot of `crowd simulate`."""
+
+from typing import Any
+
+import numpy as np
+
+from hushstat.crowd.collect.result import Inference
+from hushstat.crowd.simulation.errors import Simulation
+from hushstat.pages.charts import Series, bar_chart, error_bar_chart, line_chart, stacked
+from hushstat.pages.page import Html, Part, bullets, chart, facts, page, section, table, warning
+
+MOST_CHARTED = 30
+
+
+def crowd_page(found: Inference) -> Html:
+    dropped = len(found.dropped["worker"])
+    return page(
+        "Truths from crowd reports" + (f": {found.campaign.name}" if found.campaign else ""),
+        None if found.campaign else warning("Not private: these figures come from clear values."),
+        None if found.informative else warning("The reports tell little more than a one-constant guess."),
+        repr(found),
+        bullets(found.notes) if found.notes else None,
+        section("Truths", _truths_chart(found.truths), table(found.truths)),
+        section("Workers", _quality_chart(found.workers), "The weakest come first.", _weakest_first(found)),
+        section("Pruned reports", table(found.dropped)) if dropped else None,
+        _receipt(found),
+    )
+
+
+def simulation_plot(found: Simulation, *, log_y: bool) -> str:
+    charts = [
+        line_chart(
+            [Series(name, x, y, dashed=name == "constant") for name, (x, y) in curves.items()],
+            title=title,
+            x_label=x_label,
+            y_label=found.measure,
+            log_x=True,
+            log_y=log_y,
+        )
+        for title, x_label, curves in found.panels()
+    ]
+    return stacked(charts)
+
+
+def _truths_chart(truths: dict[str, Any]) -> Html:
+    if "probability" in truths:
+        labels, counts = np.unique(truths["truth"], return_counts=True)
+        top = np.argsort(-counts, kind="stable")[:MOST_CHARTED]
+        svg = bar_chart(labels[top].tolist(), counts[top].tolist(), title="Labels found", value_label="tasks")
+        return chart(svg, f"The {len(top)} commonest of {len(labels)}." if len(top) < len(labels) else "")
+    order = np.argsort(truths["truth"], kind="stable")
+    rows = order[np.linspace(0, len(order) - 1, min(len(order), MOST_CHARTED)).round().astype(np.int64)]
+    names = [", ".join(truths[key][row] for key in ("task", "round") if key in truths) for row in rows]
+    figures = (truths[name][rows].tolist() for name in ("truth", "truth_low", "truth_high"))
+    return chart(
+        error_bar_chart(names, *figures, title="Truths with 95% intervals", value_label="truth"),
+        f"{len(rows)} of {len(order):,} tasks, evenly spaced by rank." if len(rows) < len(order) else "",
+    )
+
+
+def _quality_chart(workers: dict[str, Any]) -> Html:
+    counts = np.histogram(workers["quality"], bins=10, range=(0, 1))[0]
+    bands = [f"{tenth / 10:.1f} to {(tenth + 1) / 10:.1f}" for tenth in range(10)]
+    return chart(
+        bar_chart(bands[::-1], counts[::-1].tolist(), title="Workers by quality", value_label="workers"),
+        "1 is a worker without error. A few randomised reports say little about the worker who sent them.",
+    )
+
+
+def _weakest_first(found: Inference) -> Html:
+    order = np.argsort(found.workers["quality"], kind="stable")
+    return table({name: column[order] for name, column in found.workers.items()})
+
+
+def _receipt(found: Inference) -> Part:
+    if (campaign := found.campaign) is None:
+        return None
+    terms = {
+        "Campaign": f"{campaign.name} ({campaign.id})",
+        "Values": ", ".join(campaign.labels) if campaign.labels else f"numbers in {campaign.scale}",
+        "Mechanism": campaign.mechanism,
+        "Method": found.method,
+        "Most reports by one worker": int(found.workers["reports"].max()),
+    }
+    return section("Receipt", campaign.notice, facts(terms), "Inference itself spends nothing.")

@@ -1,0 +1,198 @@
+"""Results on their way out: to a file, a terminal, a pipe or a frame."""
+
+import csv
+import io
+import json
+import math
+import os
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO, TypeAlias
+
+from hushstat.cell_text import cell_text, guard_formula
+from hushstat.errors import InputError
+from hushstat.extras import require
+from hushstat.sources.paths import PathName, is_path, matching_files
+from hushstat.sources.remote import home_engine
+
+Columns: TypeAlias = Mapping[str, Any]  # each a list or an array
+
+TABLE_SUFFIXES = (".csv", ".parquet", ".json")
+FORMAT_VERSION = 1
+_ROWS_ON_A_TERMINAL = 1_000
+
+
+def check_writable(
+    path: PathName, inputs: Iterable[object] = (), suffixes: tuple[str, ...] = TABLE_SUFFIXES
+) -> None:
+    """Call it before anything is spent. Among the `inputs`, whatever is not a file is passed over."""
+    target = Path(path).expanduser()
+    if target.suffix.lower() not in suffixes:
+        raise InputError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
+    with _reported(path):
+        if target.exists():
+            if not target.is_file() or not os.access(target, os.W_OK):
+                raise InputError(f"Cannot write {path}: it is a folder or is read-only. Choose another name.")
+            local = (source for source in inputs if is_path(source) and not home_engine(source))
+            if any(target.samefile(file) for source in local for file in matching_files(source)):
+                raise InputError(f"Cannot write {path}: it is one of the inputs. Choose another name.")
+        tempfile.TemporaryFile(dir=target.resolve().parent).close()
+
+
+def check_new(path: Path) -> None:
+    if path.exists():
+        raise InputError(f"{path} exists already. Choose another name, or delete it first.")
+    check_writable(path)
+
+
+@contextmanager
+def replacing(path: PathName) -> Iterator[Path]:
+    """A scratch file that takes the place of `path` once it is whole."""
+    target = Path(path).expanduser().resolve()
+    with _reported(path), tempfile.TemporaryDirectory(prefix=".hushstat-", dir=target.parent) as folder:
+        scratch = Path(folder, "partial")
+        yield scratch
+        with scratch.open("r+b") as file:
+            os.fsync(file.fileno())
+        if target.exists():
+            scratch.chmod(target.stat().st_mode)
+        scratch.replace(target)
+
+
+def write_table(columns: Columns, path: PathName, metadata: Mapping[str, Any] | None = None) -> None:
+    """Metadata stands beside `rows` in JSON and under the key `hushstat` in Parquet. CSV has none."""
+    check_writable(path)
+    suffix = Path(path).suffix.lower()
+    about = {"format_version": FORMAT_VERSION, **(metadata or {})}
+    with replacing(path) as scratch:
+        if suffix == ".parquet":
+            from hushstat.output.parquet import write_parquet
+
+            write_parquet(columns, scratch, json.dumps(about, default=str))
+            return
+        with scratch.open("w", encoding="utf-8", newline="") as file:
+            if suffix == ".csv":
+                _write_csv(columns, file)
+            else:
+                _write_json(columns, file, about)
+
+
+def show_table(columns: Columns, file: TextIO | None = None) -> None:
+    """A table on a terminal, CSV in a pipe."""
+    file = file or sys.stdout
+    if isinstance(file, io.TextIOWrapper):  # a pipe gets what a file would, whatever the locale
+        file.reconfigure(encoding=None if file.isatty() else "utf-8", errors="backslashreplace")
+    if not file.isatty():
+        _write_csv(columns, file)
+        return
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    def cell(value: object) -> Text:
+        text = "" if value is None else str(value)
+        return Text(text if text.isprintable() else repr(text)[1:-1])  # neither markup nor escape codes
+
+    shown = _compact({name: _printed(column[:_ROWS_ON_A_TERMINAL]) for name, column in columns.items()})
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name, values in shown:
+        table.add_column(cell(name), justify="left" if any(isinstance(v, str) for v in values) else "right")
+    for row in zip(*(values for _, values in shown), strict=True):
+        table.add_row(*map(cell, row))
+    # Wider than any terminal, since a figure cut short would be a wrong figure.
+    Console(file=file, width=100_000).print(table)
+    if (hidden := max(map(len, columns.values()), default=0) - _ROWS_ON_A_TERMINAL) > 0:
+        print(f"... and {hidden:,} more rows. Use --out or a pipe to get them all.", file=file)
+
+
+def _compact(columns: dict[str, list[Any]]) -> list[tuple[str, list[Any]]]:
+    """To fit a terminal: the ends of an interval share a column, and an empty `too_noisy` is left out."""
+    shown: list[tuple[str, list[Any]]] = []
+    merged: set[str] = set()
+    for name, values in columns.items():
+        if name in merged or (name == "too_noisy" and not any(values)):
+            continue
+        shown.append((name, values))
+        if (low := f"{name}_low") in columns and (high := f"{name}_high") in columns:
+            merged |= {low, high}
+            ends = zip(columns[low], columns[high], strict=True)
+            shown.append(("95% interval", [None if None in (a, b) else f"{a} to {b}" for a, b in ends]))
+    return shown
+
+
+def plain_rows(columns: Columns) -> list[dict[str, Any]]:
+    """Python values, with None for NaN."""
+    lists = map(_values, columns.values())
+    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+
+
+def json_rows(columns: Columns) -> list[dict[str, Any]]:
+    """JSON has no infinity either, so that becomes text."""
+    infinities = (math.inf, -math.inf)
+    return plain_rows(
+        {name: [str(v) if v in infinities else v for v in _values(c)] for name, c in columns.items()}
+    )
+
+
+def to_pandas(columns: Columns) -> Any:
+    return require("pandas", "frames").DataFrame(_for_frames(columns))
+
+
+def to_polars(columns: Columns) -> Any:
+    return require("polars", "frames").DataFrame(_for_frames(columns), strict=False, nan_to_null=True)
+
+
+def to_arrow(columns: Columns) -> Any:
+    arrow = require("pyarrow", "frames")
+    return arrow.table({name: arrow.array(c, from_pandas=True) for name, c in _for_frames(columns).items()})
+
+
+def _for_frames(columns: Columns) -> dict[str, Any]:
+    return {
+        name: c if hasattr(c, "dtype") and c.dtype.kind in "iufb" else _values(c)
+        for name, c in columns.items()
+    }
+
+
+@contextmanager
+def _reported(path: PathName) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        reason = "its folder does not exist" if isinstance(error, FileNotFoundError) else error.strerror
+        raise InputError(f"Cannot write {path}: {reason or error}. Choose another place.") from None
+
+
+def _values(column: Any) -> list[Any]:
+    """Plain Python values, with None for NaN."""
+    values = column.tolist() if hasattr(column, "tolist") else column
+    return [value if value == value else None for value in values]
+
+
+def _printed(column: Any) -> list[Any]:
+    """True and false are spelled as a key in a text file or in JSON is."""
+    values = _values(column)
+    is_boolean = isinstance(next((value for value in values if value is not None), None), bool)
+    return list(map(cell_text, values)) if is_boolean else values
+
+
+def _write_csv(columns: Columns, file: TextIO) -> None:
+    def cells(column: Any) -> list[Any]:
+        values = _printed(column)
+        guarded = {text: guard_formula(text) for text in set(values) if isinstance(text, str)}
+        return list(map(guarded.get, values, values)) if guarded else values
+
+    lists = [cells(column) for column in (columns.values())]
+    # Python quotes a carriage return only if it is part of the line ending.
+    has_return = any("\r" in v for values in lists for v in set(values) if isinstance(v, str))
+    writer = csv.writer(file, lineterminator="\r\n" if has_return else "\n")
+    writer.writerow(map(guard_formula, columns))
+    writer.writerows(zip(*lists, strict=True))
+
+
+def _write_json(columns: Columns, file: TextIO, about: Mapping[str, Any]) -> None:
+    file.write(json.dumps({**about, "rows": json_rows(columns)}, ensure_ascii=False, default=str) + "\n")

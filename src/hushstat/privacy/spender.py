@@ -1,0 +1,105 @@
+"""The only door between private totals and everything else: it adds the noise, and counts what that costs.
+
+Privacy: a step's epsilon may depend on earlier noisy results. That is sound because the steps together
+never pass a cost that was fixed beforehand (Rogers et al., 2016; for zCDP, Feldman and Zrnic, 2021).
+"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hushstat.noise import gaussian, laplace
+from hushstat.noise.entropy import uniform_below
+from hushstat.privacy.cost import Cost
+from hushstat.privacy.zcdp import rho_for
+
+Integers = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Step:
+    purpose: str
+    noise: str  # "laplace" or "gaussian"
+    sensitivity: int  # in L1 for Laplace and in L2 for Gaussian
+    spread: Fraction  # the scale for Laplace and the variance for Gaussian
+    epsilon: Fraction = Fraction(0)
+    delta: Fraction = Fraction(0)
+    rho: Fraction = Fraction(0)
+
+
+def selection_threshold(sensitivity: int, epsilon: Fraction, delta: Fraction) -> int:
+    return 2 * sensitivity + laplace.margin(sensitivity / epsilon, delta)
+
+
+class Spender:
+    """With `concentrated`, the release was charged as zCDP: epsilon^2 / 2 in all."""
+
+    def __init__(self, cost: Cost, *, concentrated: bool = False) -> None:
+        self.cost, self.concentrated = cost, concentrated
+        self.epsilon_left, self.delta_left, self.rho_left = cost.epsilon, cost.delta, Fraction(0)
+        self.steps: list[Step] = []
+
+    def share(self, part: float) -> Fraction:
+        """About this part of the release's epsilon, as an exact fraction."""
+        return self.cost.epsilon * Fraction(int(part * 2**40), 2**40)
+
+    def laplace(self, purpose: str, totals: Integers, sensitivity: int, epsilon: Fraction) -> Integers:
+        self._pay(epsilon)
+        return self.noisy(Step(purpose, "laplace", sensitivity, sensitivity / epsilon, epsilon), totals)
+
+    def select(
+        self, purpose: str, weights: Integers, sensitivity: int, epsilon: Fraction, delta: Fraction
+    ) -> tuple[Integers, Integers]:
+        """The positions of the groups that may be named, and their noisy weights.
+
+        A group is a candidate with the chance weight / sensitivity, or surely if that is over 1, and is
+        named if it is a candidate and its noisy weight reaches the threshold.
+
+        Privacy: with the candidates held fixed this is the Laplace mechanism. A person changes who is a
+        candidate only in groups that weigh under `sensitivity` without them, and so under twice that with
+        them, and in one such group on average, however many they are in. The threshold lets a group that
+        light through with chance delta at most.
+        """
+        self._pay(epsilon, delta)
+        step = Step(purpose, "laplace", sensitivity, sensitivity / epsilon, epsilon, delta)
+        return self.passing(step, weights, selection_threshold(sensitivity, epsilon, delta))
+
+    def rho_within_reach(self, epsilon: Fraction) -> Fraction:
+        """The rho that this much epsilon and the delta that is left would buy."""
+        if self.concentrated:
+            return epsilon**2 / 2
+        return rho_for(epsilon, self.delta_left) if self.delta_left else Fraction(0)
+
+    def buy_rho(self, epsilon: Fraction) -> Fraction:
+        rho = self.rho_within_reach(epsilon)
+        self._pay(epsilon, Fraction(0) if self.concentrated else self.delta_left)
+        self.rho_left += rho
+        return rho
+
+    def gaussian(self, purpose: str, totals: Integers, sensitivity: int, rho: Fraction) -> Integers:
+        if not 0 < rho <= self.rho_left:
+            raise AssertionError("A step would cost more than the release was charged.")
+        self.rho_left -= rho
+        return self.noisy(Step(purpose, "gaussian", sensitivity, sensitivity**2 / (2 * rho), rho=rho), totals)
+
+    def _pay(self, epsilon: Fraction, delta: Fraction = Fraction(0)) -> None:
+        if not (0 < epsilon <= self.epsilon_left and 0 <= delta <= self.delta_left):
+            raise AssertionError("A step would cost more than the release was charged.")
+        self.epsilon_left -= epsilon
+        self.delta_left -= delta
+
+    def noisy(self, step: Step, totals: Integers) -> Integers:
+        """The seam at which an audit watches: private totals go in, and nothing but noisy ones comes out."""
+        if totals.dtype != np.int64:
+            raise TypeError("Noise is added to 64-bit integers only.")
+        self.steps.append(step)
+        sampler = laplace if step.noise == "laplace" else gaussian
+        noisy: Integers = totals + sampler.sample(step.spread, totals.size).reshape(totals.shape)
+        return noisy
+
+    def passing(self, step: Step, weights: Integers, threshold: int) -> tuple[Integers, Integers]:
+        candidates = np.flatnonzero(uniform_below(step.sensitivity, weights.size) < weights)
+        noisy = self.noisy(step, weights[candidates])
+        return candidates[noisy >= threshold], noisy[noisy >= threshold]

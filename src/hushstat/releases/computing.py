@@ -1,0 +1,80 @@
+"""A job on its engine: open the sources, which spends nothing, and then run the mechanism."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from hushstat.backends.listed_keys import read_keys, refuse_respelled
+from hushstat.backends.opening import open_session
+from hushstat.compile.rows import Rows, columns_used, open_rows
+from hushstat.compile.session import Session
+from hushstat.errors import InputError
+from hushstat.estimate.figures import Figure
+from hushstat.measure.mechanism import run
+from hushstat.measure.plan import Plan
+from hushstat.privacy.selection import Key
+from hushstat.privacy.spender import Spender
+from hushstat.query.ordering import sorting_order
+from hushstat.query.released import Triple
+from hushstat.releases.facts import facts_of
+from hushstat.releases.job import Job
+from hushstat.releases.result import Result
+from hushstat.sources.table import OpenTable
+from hushstat.statistics.figures import figure_of
+
+
+@dataclass(frozen=True)
+class Opened:
+    job: Job
+    session: Session
+    rows: Rows
+    groups: list[Key] | None
+
+    def compute(self, spender: Spender) -> Result:
+        """Only for a spender whose cost is on the ledger, or for the owner's own eyes."""
+        query = self.job.query
+        plan = Plan(query, self.job.settings, one_row_each=self.rows.one_row_each)
+        outcome = run(self.session, self.rows, plan, self.groups, spender)
+        figures = [figure_of(statistic, plan, outcome) for statistic in query.statistics]
+        keys = [[group[i] for group in outcome.groups] for i in range(len(query.keys))]
+        triples = [
+            _triple(f, s.kind in ("count", "people")) for f, s in zip(figures, query.statistics, strict=True)
+        ]
+        people = [table.person for table in self.job.tables.values() if not table.public]
+        return Result(keys, triples, {"person": people[0], **facts_of(plan, outcome, spender, figures)})
+
+
+@contextmanager
+def opened(job: Job, *, check: bool = True) -> Iterator[Opened]:
+    """With `check`, as the owner, who is told of any value that cannot be read."""
+    wanted = columns_used(job.query, job.question.columns)
+    sources = [source.data for source in job.sources.values()]
+    private = [source.data for name, source in job.sources.items() if not job.tables[name].public]
+    with open_session(sources, job.options.engine, private=private) as session:
+        tables = {name: session.open(s.data, s.options, wanted[name]) for name, s in job.sources.items()}
+        yield on_tables(job, session, tables, check=check)
+
+
+def on_tables(job: Job, session: Session, tables: Mapping[str, OpenTable], *, check: bool) -> Opened:
+    rows = open_rows(session, job.query, tables, check=check)
+    if job.groups is None:
+        return Opened(job, session, rows, None)
+    reading = next(iter(job.sources.values())).options
+    try:
+        keys = [
+            read_keys(texts, kind, reading) for texts, kind in zip(job.groups, rows.key_kinds, strict=True)
+        ]
+    except InputError as error:
+        raise InputError(f"In the public groups, {error}") from None
+    if check and job.options.groups is not None:
+        refuse_respelled(session, rows, keys)
+    groups = list(zip(*keys, strict=True)) or [()]
+    return Opened(job, session, rows, list(dict.fromkeys(groups[i] for i in sorting_order(keys).tolist())))
+
+
+def _triple(figure: Figure, whole: bool) -> Triple:
+    columns = (figure.value, figure.low, figure.high)
+    kind = np.int64 if whole and (np.abs(columns) < 2**62).all() else np.float64
+    return figure.value.astype(kind), figure.low.astype(kind), figure.high.astype(kind)

@@ -1,0 +1,180 @@
+"""A question with its sources and options, checked and brought into one form."""
+
+import hashlib
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, TypeVar
+
+from hushstat.errors import InputError
+from hushstat.measure.settings import Settings, checked_bounds, checked_total
+from hushstat.privacy.cost import Amount, Cost, parse_delta, parse_epsilon
+from hushstat.query.canonical import canonical, normalise, positions
+from hushstat.query.expressions import Column, Expression, describe
+from hushstat.query.model import Query
+from hushstat.query.presentation import Presentation
+from hushstat.query.relations import tables_in
+from hushstat.query.totals import without_person_totals
+from hushstat.releases.public_groups import listed_groups
+from hushstat.sources.header import loose_key
+from hushstat.sources.identity import footprint, require_apart, source_name, source_version
+from hushstat.sources.options import ReadOptions
+
+DEFAULT_DELTA = Fraction(1, 10**8)
+_LEAST_EPSILON = Fraction(1, 1000)  # for each statistic, so that every step's noise fits in 64 bits
+_GAUSSIAN_MAY_WIN = 10  # groups or statistics
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    data: object = field(repr=False)
+    options: ReadOptions = field(default_factory=ReadOptions)
+    version: str | None = None  # named by the owner, in place of the one that the data shows
+    name: str | None = None  # what the ledger calls it, in place of its path
+
+    @cached_property
+    def ledger_name(self) -> str | None:
+        return self.name or source_name(self.data)
+
+    def identity(self) -> str | None:
+        """None if a change could pass unnoticed, so that nothing may be replayed."""
+        version = source_version(self.data) if self.version is None else f"named {self.version}"
+        return version and json.dumps([self.ledger_name, version, vars(self.options)])
+
+
+@dataclass(frozen=True)
+class Question:
+    query: Query
+    presentation: Presentation
+    key_names: tuple[str, ...]
+    sources: Mapping[str, Source]  # by `Table.name`
+    columns: Mapping[str, list[str]] | None = None  # of each table, where they are known already
+
+
+@dataclass(frozen=True)
+class Options:
+    epsilon: Amount = 1
+    delta: Amount | None = None
+    bounds: Mapping[str, tuple[float, float]] | None = None
+    max_rows: int | None = None
+    max_groups: int | None = None
+    max_total: Mapping[str, float] | None = None
+    groups: object = None
+    noise: str = "auto"
+    budget: str | None = None
+    engine: str | None = None
+
+
+class Job:
+    """Everything that can be checked without reading the private rows is checked here."""
+
+    def __init__(self, question: Question, options: Options) -> None:
+        if not question.query.statistics:
+            raise InputError("Ask for at least one statistic, such as a count or a mean.")
+        question = _in_plainest_form(question, options)
+        self.question, self.options = question, options
+        self.query = normalise(question.query, question.columns)
+        self.key_positions, self.statistic_positions = positions(question.query, question.columns)
+        self.tables = {table.name: table for table in tables_in(self.query.relation)}
+        self.sources = {name: question.sources[name] for name in self.tables}
+        self._require_public_apart()
+        self.epsilon = parse_epsilon(options.epsilon)
+        self.delta = None if options.delta is None else parse_delta(options.delta, allow_zero=True)
+        if self.epsilon < (least := _LEAST_EPSILON * len(self.query.statistics)):
+            raise InputError(f"epsilon must be at least {float(least):g} here: 0.001 for each statistic.")
+        bounds, totals = (
+            self._by_value(options.bounds, "Bounds"),
+            self._by_value(options.max_total, "max-total"),
+        )
+        self.settings = Settings(
+            {i: checked_bounds(describe(self.query.values[i]), given) for i, given in bounds.items()},
+            {i: checked_total(describe(self.query.values[i]), given) for i, given in totals.items()},
+            options.max_rows,
+            options.max_groups,
+            options.noise,
+        )
+        names = dict(zip(self.key_positions, question.key_names, strict=True))
+        reading = next(iter(self.sources.values())).options
+        self.groups = listed_groups(options.groups, self.query.keys, names, self.key_positions, reading)
+
+    def _require_public_apart(self) -> None:
+        public = {f"The public table {n}": s.data for n, s in self.sources.items() if self.tables[n].public}
+        if self.options.groups is not None:
+            public["The public groups"] = self.options.groups
+        if public:
+            private = {n: footprint(s.data) for n, s in self.sources.items() if not self.tables[n].public}
+            for what, source in public.items():
+                require_apart(source, private, what)
+
+    def _by_value(self, given: Mapping[str, T] | None, what: str) -> dict[int, T]:
+        if not isinstance(given or {}, Mapping):
+            raise InputError(f"{what} must name a column, as in {{'amount': ...}}.")
+        found: dict[int, T] = {}
+        for name, setting in (given or {}).items():
+            values = [i for i, value in enumerate(self.query.values) if names_value(str(name), value)]
+            if not values:
+                read = ", ".join(map(describe, self.query.values)) or "none"
+                raise InputError(f"{what} given for {name}, which no statistic reads. They read: {read}.")
+            found |= dict.fromkeys(values, setting)
+        return dict(sorted(found.items()))
+
+    @property
+    def private_names(self) -> tuple[str, ...]:
+        names = (source.ledger_name for name, source in self.sources.items() if not self.tables[name].public)
+        return tuple(dict.fromkeys(name for name in names if name))
+
+    def cost(self, *, concentrated: bool) -> Cost:
+        """Delta is spent only on selecting groups, and on Gaussian noise where the user allows it."""
+        noise, selects = self.settings.noise, self.groups is None
+        if selects or (noise == "gaussian" and not concentrated):
+            if self.delta == 0:
+                needs = "Selecting groups privately" if selects else "Gaussian noise"
+                remedy = "list public groups" if selects else "use Laplace noise"
+                raise InputError(f"{needs} needs a delta above 0. Give one, or {remedy}.")
+            return Cost(self.epsilon, self.delta or DEFAULT_DELTA)
+        size = max(len(self.groups[0]) if self.groups else 1, len(self.query.statistics))
+        useful = noise == "auto" and not concentrated and size >= _GAUSSIAN_MAY_WIN
+        return Cost(self.epsilon, self.delta if self.delta and useful else Fraction(0))
+
+    def span(self, position: int) -> float:
+        """How far apart the user's bounds leave the possible figures of a mean or a quantile."""
+        asked = self.query.statistics[position]
+        if asked.value is None or asked.kind not in ("mean", "quantile"):
+            return math.inf
+        low, high = self.settings.bounds.get(self.query.values.index(asked.value), (-math.inf, math.inf))
+        return high - low
+
+    def fingerprint(self) -> str | None:
+        identities = {name: source.identity() for name, source in self.sources.items()}
+        known = {name: identity for name, identity in identities.items() if identity}
+        if len(known) < len(identities):
+            return None
+        settings: dict[str, Any] = vars(self.settings)
+        asked = canonical(self.question.query, self.question.columns, known)
+        text = json.dumps([asked, sorted(known.values()), settings, self.groups], default=int)
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    @property
+    def description(self) -> str:
+        statistics = ", ".join(dict.fromkeys(s.name for s in self.question.query.statistics))
+        by = f" by {', '.join(self.question.key_names)}" if self.question.key_names else ""
+        return f"{statistics}{by} from {', '.join(self.tables)}"
+
+
+def _in_plainest_form(question: Question, options: Options) -> Question:
+    """A subquery of each person's totals gives way to the rows, unless a limit speaks of the subquery."""
+    limited = [str(name) for given in (options.bounds, options.max_total) for name in given or ()]
+    if options.max_rows or any(names_value(name, v) for name in limited for v in question.query.values):
+        return question
+    return replace(question, query=without_person_totals(question.query, question.columns))
+
+
+def names_value(name: str, value: Expression) -> bool:
+    """Whether bounds under this name are for this value, whatever the letter case and spaces."""
+    if isinstance(value, Column) and loose_key(name) == loose_key(value.name):
+        return True
+    return "".join(name.casefold().split()) == "".join(describe(value).casefold().split())

@@ -1,0 +1,51 @@
+"""A published table with its receipt."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hushstat.ledger.releases import StoredRelease
+from hushstat.output import tables as output
+from hushstat.releases.receipt import Receipt
+from hushstat.sources.paths import PathName
+
+
+class Release:
+    def __init__(self, columns: dict[str, Any], stored: StoredRelease, facts: Mapping[str, Any]) -> None:
+        self.columns = columns
+        self.receipt = Receipt.of(stored, facts)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Plain Python values, with None where a figure is unknown."""
+        return output.plain_rows(self.columns)
+
+    def to_pandas(self) -> Any:
+        return output.to_pandas(self.columns)
+
+    def to_polars(self) -> Any:
+        return output.to_polars(self.columns)
+
+    def to_arrow(self) -> Any:
+        return output.to_arrow(self.columns)
+
+    def write(self, path: PathName) -> None:
+        """As .csv, .parquet or .json. The last two carry the receipt."""
+        output.write_table(self.columns, path, {"receipt": self.receipt.to_json()})
+
+    def report(self, path: PathName) -> None:
+        """Write one self-contained .html page with charts, the table and the receipt."""
+        from hushstat.pages.release import release_page
+
+        release_page(self.receipt["question"], self.columns, self.receipt.lines()).write(path)
+
+    def _repr_html_(self) -> str:
+        from hushstat.pages.release import release_summary
+
+        return release_summary(self.columns, self.receipt.lines()).markup
+
+    def __repr__(self) -> str:
+        return (
+            f"<Release {self.receipt['id']}: {len(self):,} rows of {', '.join(self.columns)}>\n{self.receipt}"
+        )

@@ -1,0 +1,98 @@
+"""An embedded DuckDB that stays off the network, keeps to a memory cap and spills to a private folder."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import TypeVar
+
+import duckdb
+
+from hushstat.errors import InputError
+from hushstat.sources.resources import PrivateFolder, memory_cap
+
+# Python, its libraries and DuckDB's own unaccounted memory take the rest.
+_ENGINE_SHARE = 0.7
+_BYTES_PER_THREAD = 125 * 10**6
+_QUIET_SECONDS = 1.5
+T = TypeVar("T")
+
+
+class Connection:
+    def __init__(self) -> None:
+        memory = self._memory = int(memory_cap() * _ENGINE_SHARE)
+        self._folder = PrivateFolder()
+        self.folder = self._folder.path
+        self._numbers = count()
+        self.database = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "python_enable_replacements": False,
+                "enable_external_file_cache": False,
+                "temp_directory": str(self.folder / "spill"),
+                "memory_limit": f"{memory}B",
+            }
+        )
+        self.database.execute("SET enable_progress_bar_print = false")  # it would go to standard output
+        ((threads,),) = self.database.execute("SELECT current_setting('threads')").fetchall()
+        self.database.execute(f"SET threads = {min(threads, memory // _BYTES_PER_THREAD)}")
+        self._shows_progress = sys.stderr is not None and sys.stderr.isatty()
+        self.database.execute(f"SET enable_progress_bar = {self._shows_progress}")
+
+    def new_name(self) -> str:
+        return f"hushstat_{next(self._numbers)}"
+
+    def new_path(self) -> Path:
+        return self.folder / self.new_name()
+
+    def store(self, select: str, *parameters: str) -> str:
+        """Runs a query into a temporary table, and names it."""
+        name = self.new_name()
+        self.run(lambda: self.database.execute(f"CREATE TEMP TABLE {name} AS {select}", parameters))
+        return name
+
+    def run(self, work: Callable[[], T]) -> T:
+        """DuckDB can spill in parts too large to read back. Held to less memory, it cuts them smaller."""
+        with self.working():
+            for part in (4, 16):
+                with suppress(duckdb.OutOfMemoryException):
+                    return work()
+                self.database.execute(f"SET operator_memory_limit = '{self._memory // part}B'")
+            return work()
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Around whatever may take long or run out of room."""
+        done = threading.Event()
+        bar = threading.Thread(target=self._show_progress, args=(done,), daemon=True)
+        if self._shows_progress:
+            bar.start()
+        try:
+            yield
+        except duckdb.OutOfMemoryException:
+            raise InputError(
+                "The work does not fit in memory and the temporary folder. Set HUSHSTAT_MEMORY higher, "
+                "such as 8GB, or TMPDIR to a larger disk."
+            ) from None
+        finally:
+            done.set()
+            if self._shows_progress:
+                bar.join()
+
+    def close(self) -> None:
+        self.database.close()
+        self._folder.remove()
+
+    def _show_progress(self, done: threading.Event) -> None:
+        if done.wait(_QUIET_SECONDS):
+            return
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+            task = progress.add_task("Working", total=100)
+            while not done.wait(0.1):
+                progress.update(task, completed=max(self.database.query_progress(), 0))

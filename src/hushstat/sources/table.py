@@ -1,0 +1,88 @@
+"""A source that has been opened on an engine."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from hushstat.errors import InputError
+from hushstat.kinds import Kind
+from hushstat.sources.header import MAX_COLUMNS, loose_key, name_key
+from hushstat.sources.options import ReadOptions
+
+_LISTED_COLUMNS = 30
+
+
+@dataclass(frozen=True)
+class OpenTable:
+    """`columns` describes every column. `query` gives those that were wanted on opening, by those names."""
+
+    query: exp.Query
+    columns: dict[str, Kind]
+    options: ReadOptions
+    label: str
+    repeated: frozenset[str] = frozenset()  # columns whose name stands twice in the header
+    never_null: frozenset[str] = frozenset()  # as far as the format's own statistics tell
+    has_semicolons: bool = False  # in such files 1.234 often means 1234
+    chosen: tuple[str, ...] = ()  # the columns that `query` gives
+
+    @property
+    def chosen_kinds(self) -> dict[str, Kind]:
+        return {name: self.columns[name] for name in self.chosen}
+
+    def find(self, name: str) -> str:
+        """The column's real name, whatever the letter case and stray spaces."""
+        found = name if name in self.columns else match(name, self.columns)
+        if found is None:
+            listed = ", ".join(shown(column) for column in list(self.columns)[:_LISTED_COLUMNS])
+            more = ", ..." if len(self.columns) > _LISTED_COLUMNS else ""
+            raise InputError(f"{self.label} has no column {name!r}. Its columns are: {listed}{more}.")
+        if found in self.repeated:
+            raise repeated_header(found, self.label)
+        return found
+
+
+def match(name: str, names: Collection[str]) -> str | None:
+    for key in (name_key, loose_key):
+        wanted = key(name)
+        found = [candidate for candidate in names if key(candidate) == wanted]
+        if len(found) == 1:
+            return found[0]
+    return None
+
+
+def shown(text: str, longest: int = 60) -> str:
+    """Text from a file, short and safe for a one-line message."""
+    text = text if len(text) <= longest else text[:longest] + "..."
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
+def repeated_header(name: str, label: str) -> InputError:
+    return InputError(f"{label} has more than one column named {name!r}. Rename all but one.")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A header's usable names and those to read, each with its position."""
+
+    named: dict[str, int]
+    chosen: dict[str, int]
+    repeated: frozenset[str]
+
+
+def choose(header: Iterable[object], wanted: Collection[str] | None, label: str) -> Choice:
+    """Wanted names that the header lacks are passed over: `OpenTable.find` reports them."""
+    names = [str(name).strip() for name in header]
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"{label} has over {MAX_COLUMNS:,} columns. Save only those that are needed.")
+    counts = Counter(map(name_key, names))
+    first = {name_key(name): position for position, name in reversed(list(enumerate(names))) if name}
+    named = {names[position]: position for position in sorted(first.values())}
+    if not named:
+        raise InputError(f"{label} has no named columns.")
+    repeated = frozenset(name for name in named if counts[name_key(name)] > 1)
+    asked = named.keys() - repeated if wanted is None else {match(name, named) for name in wanted}
+    if clashes := sorted(repeated & asked):
+        raise repeated_header(clashes[0], label)
+    return Choice(named, {name: position for name, position in named.items() if name in asked}, repeated)

@@ -1,0 +1,146 @@
+"""Medians and other quantiles: exact without noise, honest with it, and limited for each person."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hushstat as hs
+from hushstat.privacy.totals import WEIGHT
+from tests.backends.watching import watched
+from tests.measure.publishing import HUGE, release, run, shoppers
+
+LEVELS = (0.1, 0.5, 0.9)
+GROUPS = {"group": range(4)}
+VALUES = {
+    "cents": lambda v: v,
+    "signed": lambda v: np.log(v) - 3,
+    "tiny": lambda v: -1e-40 * np.sqrt(v),
+    "huge": lambda v: 1e200 * np.sqrt(v),
+    "offset": lambda v: 1.7e9 + 100 * v,
+    "small integers": lambda v: np.floor(np.log(v)),
+    "mostly zero": lambda v: np.where(v < 30, 0, np.sqrt(v)),
+    "thirds": lambda v: np.floor(np.log(v)) / 3,
+    "constant": lambda v: v * 0 + 7.25,
+}
+
+
+def quantiles(table, epsilon, levels=LEVELS, **options):
+    """Arrays by group and level: the figures, and the ends of their intervals."""
+    found = release(table, [hs.quantile("value", q).alias(str(q)) for q in levels], epsilon, **options)
+    return [found[[f"{q}{end}" for q in levels]].to_numpy() for end in ("", "_low", "_high")]
+
+
+def exact(table, levels=LEVELS):
+    quantile = partial(np.quantile, q=levels, method="inverted_cdf")
+    return np.array([quantile(values) for _, values in table.dropna().groupby("group")["value"]])
+
+
+@pytest.mark.parametrize("kind", VALUES)
+def test_quantiles_converge_to_the_exact_ones(kind):
+    table = shoppers(200)
+    table["value"] = VALUES[kind](table["value"])
+    with watched():
+        value, _, _ = quantiles(table, HUGE, groups=GROUPS)
+    assert value == pytest.approx(exact(table), rel=1e-5, abs=0)
+
+
+def test_the_median_of_a_few_rows_is_the_lower_middle_one():
+    table = pd.DataFrame({"value": [1.5, 2.25, 40.0, 700.0, None]})
+    question = hs.protect(table, one_row_per_person=True).agg(hs.median("value"))
+    with watched():
+        assert run(question, HUGE)[0]["median_value"].tolist() == [2.25]
+
+
+def test_rows_count_and_not_people():
+    """In the last group, 30 people with 200 rows each outweigh 300 with one."""
+    table = shoppers(1000)
+    heavy = pd.DataFrame({"person": -1 - np.arange(6000) // 200, "group": 3, "value": 500.0})
+    with watched():
+        value, _, _ = quantiles(pd.concat([table, heavy]), 50, [0.5], groups=GROUPS)
+    assert value[3, 0] == pytest.approx(500, rel=0.05)
+    assert value[:3] == pytest.approx(exact(table, [0.5])[:3], rel=0.05)
+
+
+@pytest.mark.parametrize(("limit", "median"), [({}, 90), ({"max_rows": 1}, 10), ({"max_groups": 1}, 10)])
+def test_the_users_limits_scale_people_down(limit, median):
+    light = pd.DataFrame({"person": range(100), "group": 0, "value": 10.0})
+    heavy = pd.DataFrame({"person": -1 - np.arange(800) // 16, "group": np.arange(800) % 4, "value": 90.0})
+    with watched():
+        value, _, _ = quantiles(pd.concat([light, heavy]), HUGE, [0.5], groups=GROUPS, **limit)
+    assert value[0, 0] == median
+
+
+def test_intervals_allow_for_what_the_users_limits_take():
+    table = shoppers(2000)
+    table["value"] *= table.groupby("person")["value"].transform("size") ** 0.5
+    with watched():
+        value, low, high = quantiles(table, 100, [0.5], groups=GROUPS, max_rows=1)
+    truth = exact(table, [0.5])
+    assert (value < 0.95 * truth).all()
+    assert ((low <= truth) & (truth <= high)).all()
+
+
+def test_bounds_clamp_the_values():
+    table = shoppers(200)
+    with watched():
+        value, low, high = quantiles(table, HUGE, groups=GROUPS, bounds={"value": (10, 40)})
+    assert value == pytest.approx(exact(table).clip(10, 40))
+    assert (low.min(), high.max()) == (10, 40)
+
+
+@pytest.mark.parametrize("limits", [{}, {"max_rows": 3, "max_groups": 2}])
+@pytest.mark.parametrize("rows", [1, 3, 4, 700])
+def test_one_person_moves_each_step_by_its_sensitivity_at_most(rows, limits):
+    table = shoppers(1500)
+    values = np.resize([20.0, np.inf, -1e308, 5e-324, 0.0, np.nan, 21.5], rows)
+    newcomer = pd.DataFrame({"person": -1, "group": np.arange(rows) % 4, "value": values})
+    with watched() as without:
+        quantiles(table, 2, groups=GROUPS, **limits)
+    with watched(without) as joined:
+        quantiles(pd.concat([table, newcomer]), 2, groups=GROUPS, **limits)
+    assert [step for step, _ in without] == [step for step, _ in joined]
+    moves = [np.abs(a - b).sum() for (_, a), (_, b) in zip(without, joined, strict=True)]
+    assert WEIGHT / 2 < max(moves) <= WEIGHT
+    assert {step.sensitivity for step, _ in without} == {WEIGHT}
+
+
+def test_intervals_cover_and_levels_rise():
+    """Coverage is 0.99 with a deviation of 0.005 between runs, so this fails by chance under once in 10^9."""
+    table = shoppers(30_000, 150)
+    table["group"] = table["person"] % 150
+    table["value"] *= 1 + table["group"] / 100
+    value, low, high = quantiles(table, 1, groups={"group": range(150)})
+    truth = exact(table)
+    assert ((low <= truth) & (truth <= high)).mean() > 0.8
+    assert np.median(np.abs(value / truth - 1)) < 0.3
+    assert ((low <= value) & (value <= high)).all()
+    assert all((np.diff(column) >= 0).all() for column in (value, low, high))
+
+
+def test_ninety_nine_levels_rise():
+    levels = [i / 100 for i in range(1, 100)]
+    table = shoppers(5000, 1)
+    with watched():
+        value, _, _ = quantiles(table, 1, levels, groups={"group": [0]})
+    assert (np.diff(value) >= 0).all()
+    assert value[:, 5:-5] == pytest.approx(exact(table, levels)[:, 5:-5], rel=0.05)
+
+
+@pytest.mark.parametrize("people", [0, 3])
+def test_too_few_people_give_no_figure_or_one_within_the_bounds(people):
+    table = shoppers(600).query(f"person < {people}")
+    question = hs.protect(table, "person").agg(hs.median("value"))
+    with watched():
+        found, facts, _ = run(question, 1)
+        bounded = run(question, 1, bounds={"value": (0, 100)})[0].iloc[0]
+    assert found["median_value"].isna().all()
+    assert "Too few people" in facts["notes"][0]
+    assert 0 <= bounded["median_value_low"] < 20 < 80 < bounded["median_value_high"] <= 100
+
+
+def test_all_of_epsilon_is_used_and_no_more():
+    asked = hs.median("value"), hs.quantile("value", 0.9), hs.median(hs.col("value") * 2), hs.mean("value")
+    _, _, spender = run(hs.protect(shoppers(5000), "person").agg(*asked), 3)
+    assert sum(step.epsilon for step in spender.steps) == 3

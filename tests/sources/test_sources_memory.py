@@ -1,0 +1,67 @@
+import io
+import stat
+import sys
+import time
+from contextlib import closing
+
+import duckdb
+import pytest
+
+from hushstat.errors import InputError
+from hushstat.sources import connection as connections
+from hushstat.sources.connection import Connection
+
+
+def test_a_table_larger_than_memory_spills_to_a_private_folder(monkeypatch):
+    monkeypatch.setenv("HUSHSTAT_MEMORY", "250MB")
+    with closing(Connection()) as connection:
+        table = connection.store("SELECT hash(range) AS a, hash(-range) AS b FROM range(14000000)")
+        assert connection.database.execute(f"SELECT count(*) FROM {table}").fetchall() == [(14_000_000,)]
+        assert any(file.is_file() for file in connection.folder.rglob("*"))
+        assert stat.S_IMODE(connection.folder.stat().st_mode) == 0o700
+    assert not connection.folder.exists()
+
+
+@pytest.mark.parametrize("setting", ["lots", "4", "10MB", "-1GB"])
+def test_a_bad_memory_cap_is_refused(monkeypatch, setting):
+    monkeypatch.setenv("HUSHSTAT_MEMORY", setting)
+    with pytest.raises(InputError, match="HUSHSTAT_MEMORY must be"):
+        Connection()
+
+
+def test_running_out_of_room_names_the_remedy():
+    with closing(Connection()) as connection, pytest.raises(InputError, match="HUSHSTAT_MEMORY higher"):
+        connection.database.execute("SET memory_limit = '1MB'; SET max_temp_directory_size = '1MB'")
+        connection.store("SELECT hash(range) FROM range(5000000)")
+
+
+def test_work_that_runs_out_of_memory_is_tried_again_in_smaller_parts():
+    def work():
+        ((limit,),) = connection.database.execute(
+            "SELECT current_setting('operator_memory_limit')"
+        ).fetchall()
+        if limit is None:
+            raise duckdb.OutOfMemoryException
+        return limit
+
+    with closing(Connection()) as connection:
+        assert connection.run(work) == "166.8 MiB"
+
+
+def test_long_work_shows_progress_on_a_terminal_only(monkeypatch, capsys):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setattr(connections, "_QUIET_SECONDS", 0)
+    monkeypatch.setenv("TERM", "xterm")
+    with closing(Connection()) as connection:
+        connection.store("FROM range(1000000)")
+    assert capsys.readouterr() == ("", "")
+    monkeypatch.setattr(sys, "stderr", terminal := Terminal())
+    with closing(Connection()) as connection, connection.working():
+        for _ in range(3000):
+            if "Working" in terminal.getvalue():
+                break
+            time.sleep(0.01)
+    assert "Working" in terminal.getvalue()
