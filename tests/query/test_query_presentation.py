@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hushstat.query.expressions import ARITY, Literal, call
+from hushstat.query import functions
+from hushstat.query.expressions import Literal, call
 from hushstat.query.intervals import FUNCTIONS, Figure, computed, exact
 from hushstat.query.presentation import Presentation, Sort
 from hushstat.query.released import key, statistic
@@ -70,7 +71,8 @@ def test_derived_figures():
 
 
 def arity(function):
-    return min(max(ARITY[function][0], 2), ARITY[function][1])
+    fewest, most = functions.FUNCTIONS[function].arity
+    return min(max(fewest, 2), most)
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)

@@ -9,7 +9,8 @@ import pytest
 from hushstat.errors import InputError
 from hushstat.query.builder import as_expression, col, lit, row_count, when
 from hushstat.query.canonical import canonical, normalise, positions, spelled
-from hushstat.query.expressions import ARITY, Call, walk
+from hushstat.query.expressions import Call, walk
+from hushstat.query.functions import FUNCTIONS
 from hushstat.query.model import Query, Statistic
 from hushstat.query.relations import Filter, Join, Subquery
 from hushstat.query.sql.reader import read_expression
@@ -76,7 +77,7 @@ def test_python_and_sql_build_the_same_expression(text):
 def test_python_reaches_every_function():
     terms = [*PAIRS.values(), x.sum(), x.mean(), x.min(), x.max(), x.count(), x.count_distinct()]
     reached = {node.function for term in terms for node in walk(term.expression) if isinstance(node, Call)}
-    assert ARITY.keys() - reached == {"present"}
+    assert FUNCTIONS.keys() - reached == {"present"}
 
 
 def test_only_spellings_of_one_question_share_a_form():

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 
 from hushstat.compile import terms
 from hushstat.errors import InputError
-from hushstat.query.expressions import AGGREGATES, ARITY, Column, Literal, call
+from hushstat.query.expressions import AGGREGATES, Column, Literal, call
+from hushstat.query.functions import FUNCTIONS
 from hushstat.query.model import Query, Statistic
 from hushstat.query.relations import Subquery, Table
 from hushstat.query.sql.reader import read_expression
@@ -71,7 +72,7 @@ FIXED = {
     "bin": [(-1e300, 0, 0.5)],
     **{name: [("",), ("%\\",), ("_%x",)] for name in ("like", "starts_with", "ends_with", "contains")},
 }
-FUNCTIONS = sorted(set(ARITY) - set(AGGREGATES))
+ROW_FUNCTIONS = sorted(set(FUNCTIONS) - set(AGGREGATES))
 SIZE = len(AWKWARD["x"])
 
 
@@ -86,10 +87,10 @@ def awkward(start=0):
 def expressions(draw, depth=3):
     if depth == 0 or draw(st.integers(0, 4)) == 4:
         return draw(st.sampled_from([*map(Column, [*AWKWARD] * 3), *map(Literal, CONSTANTS)]))
-    function, inner = draw(st.sampled_from(FUNCTIONS)), expressions(depth - 1)
+    function, inner = draw(st.sampled_from(ROW_FUNCTIONS)), expressions(depth - 1)
     if function in FIXED:
         return call(function, draw(inner), *map(Literal, draw(st.sampled_from(FIXED[function]))))
-    fewest, most = ARITY[function]
+    fewest, most = FUNCTIONS[function].arity
     return call(function, *(draw(inner) for _ in range(min(max(fewest, 2), most))))
 
 
@@ -108,9 +109,9 @@ def test_no_value_makes_an_expression_fail_or_touch_another_row(expression):
     assert values_of(expression, awkward(SIZE - 20)) == values[-20:]
 
 
-@pytest.mark.parametrize("function", FUNCTIONS)
+@pytest.mark.parametrize("function", ROW_FUNCTIONS)
 def test_every_function_takes_every_awkward_value(function):
-    fewest, most = ARITY[function]
+    fewest, most = FUNCTIONS[function].arity
     rest = [tuple(map(Literal, fixed)) for fixed in FIXED.get(function, ())[:1]]
     rest = rest or [(Column("y"),) * (min(max(fewest, 2), most) - 1)]
     accepted = 0

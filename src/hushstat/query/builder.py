@@ -5,13 +5,12 @@ Each builds what the same words build in SQL, so a question is one entry in the 
 
 from collections.abc import Callable, Iterable
 from decimal import Decimal
-from typing import NoReturn, TypeAlias
+from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
 import numpy as np
 
 from hushstat.errors import InputError
 from hushstat.query.expressions import (
-    TO_THE_END,
     Column,
     Expression,
     Literal,
@@ -21,12 +20,13 @@ from hushstat.query.expressions import (
     joined,
     negative,
 )
+from hushstat.query.functions import FUNCTIONS, TO_THE_END
 
 Operand: TypeAlias = "Term | Value | Decimal | np.generic"
 
 
-def _unary(function: str) -> Callable[["Term"], "Term"]:
-    return lambda self: _applied(function, self)
+def _method(function: str) -> Callable[..., "Term"]:
+    return lambda *operands: _applied(function, *operands)
 
 
 class Term:
@@ -129,9 +129,6 @@ class Term:
     def __invert__(self) -> "Term":
         return _applied("not", self)
 
-    def is_null(self) -> "Term":
-        return _applied("is_null", self)
-
     def is_not_null(self) -> "Term":
         return ~self.is_null()
 
@@ -142,18 +139,8 @@ class Term:
         """Both ends are included."""
         return (self >= low) & (self <= high)
 
-    def coalesce(self, *others: Operand) -> "Term":
-        """The first that is not null."""
-        return _applied("coalesce", self, *others)
-
     def null_if(self, value: Operand) -> "Term":
         return _applied("nullif", self, value)
-
-    def least(self, *others: Operand) -> "Term":
-        return _applied("least", self, *others)
-
-    def greatest(self, *others: Operand) -> "Term":
-        return _applied("greatest", self, *others)
 
     def bin(self, edges: Iterable[Operand]) -> "Term":
         """The label of the interval that holds the value, such as '[0, 50)'."""
@@ -203,19 +190,18 @@ class Term:
             result = _applied("concat", result, other)
         return result
 
-    abs = __abs__ = _unary("abs")
-    sign, floor, ceil, sqrt = map(_unary, ("sign", "floor", "ceil", "sqrt"))
-    ln, log10, exp = map(_unary, ("ln", "log10", "exp"))
-    lower, upper, trim, length = map(_unary, ("lower", "upper", "trim", "length"))
-    year, quarter, month, week, day = map(_unary, ("year", "quarter", "month", "week", "day"))
-    weekday, day_of_year, hour, minute = map(_unary, ("weekday", "day_of_year", "hour", "minute"))
-    year_start, quarter_start = map(_unary, ("year_start", "quarter_start"))
-    year_month, week_start = map(_unary, ("year_month", "week_start"))
-    to_number, to_text, to_boolean = map(_unary, ("to_number", "to_text", "to_boolean"))
-    to_date, to_timestamp = map(_unary, ("to_date", "to_timestamp"))
-    # Exact aggregates of one person's rows, for the outputs of a subquery grouped by the person.
-    sum, mean, min, max = map(_unary, ("sum", "avg", "min", "max"))
-    count, count_distinct = map(_unary, ("count", "count_distinct"))
+    def __abs__(self) -> "Term":
+        return _applied("abs", self)
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Callable[..., "Term"]: ...
+
+
+# The other functions of the table are methods too, with the same arguments in the same order.
+for _function in FUNCTIONS.values():
+    if _function.python_name and not hasattr(Term, _function.python_name):
+        setattr(Term, _function.python_name, _method(_function.name))
 
 
 class When:

@@ -1,4 +1,4 @@
-"""Expressions over one row. Only the functions listed here exist, and the engines make each one total."""
+"""Expressions over one row. Their functions are those of the table in `functions`."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -9,59 +9,22 @@ from typing import TypeAlias, cast
 
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
+from hushstat.query.functions import FUNCTIONS, Constant, Family, names_giving, names_of
+from hushstat.query.functions import MAX_TEXT as MAX_TEXT
 
 MAX_DEPTH = 64
 MAX_SIZE = 25_000
-MAX_LIST = 10_000
-MAX_TEXT = 2_000
-MAX_BINS = 1_000
 MAX_WILDCARDS = 6
-MAX_REPLACEMENT = 32
 
 Value: TypeAlias = bool | int | float | str | date | datetime | None
 
-COMPARISONS = {"eq": "=", "ne": "<>", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
-ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "div": "/", "mod": "%"}
-MATHEMATICS = ("neg", "abs", "sign", "floor", "ceil", "sqrt", "ln", "log10", "exp")
-DATE_PARTS = ("year", "quarter", "month", "week", "day", "weekday", "day_of_year", "hour", "minute")
-TRUNCATIONS = ("year_start", "quarter_start", "year_month", "week_start")
-CASTS = {
-    "to_number": Kind.NUMBER,
-    "to_text": Kind.TEXT,
-    "to_date": Kind.DATE,
-    "to_timestamp": Kind.TIMESTAMP,
-    "to_boolean": Kind.BOOLEAN,
-}
-TEXT_TESTS = ("like", "starts_with", "ends_with", "contains")
-CONDITIONS = frozenset({*COMPARISONS, *TEXT_TESTS, "and", "or", "not", "is_null", "in", "to_boolean"})
-# These read several rows of one person, so they are allowed only among the outputs of a grouped subquery.
-AGGREGATES = ("count", "count_distinct", "sum", "avg", "min", "max")
-
-# The fewest and most arguments. `case` takes condition, result, ..., otherwise. `present` is 1 or null.
-ARITY: dict[str, tuple[int, int]] = {
-    **dict.fromkeys((*MATHEMATICS, *DATE_PARTS, *TRUNCATIONS, *CASTS, *AGGREGATES), (1, 1)),
-    **dict.fromkeys(("not", "is_null", "present", "lower", "upper", "trim", "length"), (1, 1)),
-    **dict.fromkeys((*COMPARISONS, *ARITHMETIC, *TEXT_TESTS), (2, 2)),
-    **dict.fromkeys(("power", "round", "nullif", "days_between", "add_days", "right"), (2, 2)),
-    **dict.fromkeys(("substring", "replace", "split_part"), (3, 3)),
-    **dict.fromkeys(("coalesce", "least", "greatest", "concat"), (1, 50)),
-    **dict.fromkeys(("and", "or"), (2, 1_000)),
-    "case": (3, 2_001),
-    "in": (2, MAX_LIST + 1),
-    "bin": (2, MAX_BINS + 1),
-}
-
-_LONGEST = 1_000_000
-# Arguments after the first that must be constants: a range of whole numbers, or of lengths of text.
-_CONSTANTS: dict[str, tuple[tuple[type, int, int], ...]] = {
-    "round": ((int, -15, 15),),
-    "right": ((int, 0, _LONGEST),),
-    "substring": ((int, 1, _LONGEST), (int, 0, _LONGEST)),
-    "replace": ((str, 1, MAX_TEXT), (str, 0, MAX_REPLACEMENT)),
-    "split_part": ((str, 1, MAX_TEXT), (int, 1, _LONGEST)),
-    **dict.fromkeys(TEXT_TESTS, ((str, 0, MAX_TEXT),)),
-}
-TO_THE_END = _LONGEST
+COMPARISONS = names_of(Family.COMPARISON)
+DATE_PARTS = names_of(Family.DATE_PART)
+TRUNCATIONS = names_of(Family.TRUNCATION)
+CASTS = {f"to_{kind}": kind for kind in Kind if f"to_{kind}" in FUNCTIONS}
+TEXT_TESTS = names_giving(Kind.BOOLEAN, Family.TEXT)
+CONDITIONS = names_giving(Kind.BOOLEAN)
+AGGREGATES = names_of(Family.AGGREGATE)
 
 
 @dataclass(frozen=True)
@@ -135,9 +98,9 @@ def _constant(value: object) -> tuple[Value, Kind | None]:
 
 
 def _check_arguments(function: str, arguments: tuple[Expression, ...]) -> None:
-    if function not in ARITY:
+    if function not in FUNCTIONS:
         raise InputError(f"There is no function {function!r}. See docs/sql.md for those that exist.")
-    fewest, most = ARITY[function]
+    fewest, most = FUNCTIONS[function].arity
     name = function.upper()
     if not fewest <= len(arguments) <= most or (function == "case" and len(arguments) % 2 == 0):
         if function in ("in", "bin"):
@@ -147,8 +110,10 @@ def _check_arguments(function: str, arguments: tuple[Expression, ...]) -> None:
         wanted = fewest if fewest == most else f"{fewest} to {most:,}"
         raise InputError(f"{name} takes {wanted} argument(s), not {len(arguments)}.")
     constants = [a.value if isinstance(a, Literal) else a for a in arguments[1:]]
-    for position, (kind, low, high) in enumerate(_CONSTANTS.get(function, ())):
-        value = constants[position]
+    for position, parameter in enumerate(FUNCTIONS[function].takes[1:]):
+        if not isinstance(parameter, Constant):
+            continue
+        value, (kind, low, high) = constants[position], parameter
         measure = len(value) if isinstance(value, str) else value
         if type(value) is not kind or not isinstance(measure, int) or not low <= measure <= high:
             form = "a whole number from {} to {:,}" if kind is int else "fixed text of {} to {:,} characters"
@@ -230,9 +195,6 @@ def case_results(case: Call) -> tuple[Expression, ...]:
     return (*case.arguments[1::2], case.arguments[-1])
 
 
-_CYCLES = {"quarter": (1, 4), "month": (1, 12), "weekday": (1, 7), "hour": (0, 23)}
-
-
 def public_values(expression: Expression) -> list[str | None] | None:
     """Every value that a key can take, in natural order, where the query alone tells; otherwise None.
 
@@ -247,9 +209,8 @@ def public_values(expression: Expression) -> list[str | None] | None:
         return [*bin_labels(expression), None]
     if function in CONDITIONS:
         return ["false", "true"] if function == "is_null" else ["false", "true", None]
-    if function in _CYCLES:
-        first, last = _CYCLES[function]
-        return [*map(str, range(first, last + 1)), None]
+    if cycle := FUNCTIONS[function].cycle:
+        return [*map(str, cycle), None]
     if function == "case":
         results = case_results(expression)
         constants = [r for r in results if isinstance(r, Literal)]
@@ -259,7 +220,7 @@ def public_values(expression: Expression) -> list[str | None] | None:
     return None
 
 
-_INFIX = {**COMPARISONS, **ARITHMETIC, "and": "AND", "or": "OR", "like": "LIKE"}
+_INFIX = {name: function.symbol for name, function in FUNCTIONS.items() if function.symbol}
 
 
 def describe(expression: Expression) -> str:
@@ -299,6 +260,6 @@ def describe(expression: Expression) -> str:
 def _needs_brackets(operand: Expression, function: str) -> bool:
     if function in ("and", "or"):
         return is_call(operand, "and", "or")
-    if function in COMPARISONS and is_call(operand, *ARITHMETIC):
+    if function in COMPARISONS and is_call(operand, *names_of(Family.ARITHMETIC)):
         return False
     return is_call(operand, *_INFIX, "not", "is_null", "in")

@@ -13,10 +13,6 @@ from typing import Literal as Only
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.query.expressions import (
-    CASTS,
-    CONDITIONS,
-    DATE_PARTS,
-    TRUNCATIONS,
     Call,
     Column,
     Expression,
@@ -25,23 +21,16 @@ from hushstat.query.expressions import (
     case_results,
     describe,
 )
+from hushstat.query.functions import FUNCTIONS, Family, names_giving
 
 OPEN: Final = "open"
 Found: TypeAlias = Kind | Only["open"] | None  # None is the kind of NULL
 
 NUMBERS = frozenset({Kind.INTEGER, Kind.NUMBER, Kind.BOOLEAN})
 MOMENTS = frozenset({Kind.DATE, Kind.TIMESTAMP})
-CHOICES = ("case", "coalesce", "nullif", "least", "greatest", "min", "max")
-TEXT_FUNCTIONS = ("lower", "upper", "trim", "right", "substring", "replace", "split_part")
+CHOICES = names_giving(None)
+TEXT_FUNCTIONS = tuple(name for name in names_giving(Kind.TEXT, Family.TEXT) if name != "concat")
 
-_RESULTS = {
-    **CASTS,
-    **dict.fromkeys(CONDITIONS, Kind.BOOLEAN),
-    **dict.fromkeys((*TEXT_FUNCTIONS, "concat", "bin"), Kind.TEXT),
-    **dict.fromkeys((*TRUNCATIONS, "add_days"), Kind.DATE),
-    **dict.fromkeys((*DATE_PARTS, "length", "days_between", "present"), Kind.INTEGER),
-    **dict.fromkeys(("count", "count_distinct"), Kind.INTEGER),
-}
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9:.]+)?")
 
@@ -63,10 +52,10 @@ class Roles:
         if isinstance(expression, Literal):
             return expression.kind
         if expression.function in ("add", "sub"):
-            return _RESULTS.get(self.on_dates(expression).function, Kind.NUMBER)
+            return FUNCTIONS[self.on_dates(expression).function].gives
         if expression.function in CHOICES:
             return self._chosen(choices(expression))
-        return _RESULTS.get(expression.function, Kind.NUMBER)
+        return FUNCTIONS[expression.function].gives
 
     def settled(self, expression: Expression) -> Kind:
         """The kind where nothing asks for another, as in a key."""

@@ -5,23 +5,11 @@ from difflib import get_close_matches
 from inspect import signature
 
 from hushstat.errors import InputError
-from hushstat.query.expressions import (
-    DATE_PARTS,
-    MATHEMATICS,
-    TO_THE_END,
-    TRUNCATIONS,
-    Expression,
-    Literal,
-    call,
-)
+from hushstat.query.expressions import DATE_PARTS, Expression, Literal, call
+from hushstat.query.functions import FUNCTIONS, TO_THE_END
 
-_PARTS = {name: name for name in DATE_PARTS} | {
-    "isodow": "weekday",
-    "doy": "day_of_year",
-    "dayofyear": "day_of_year",
-    "dayofmonth": "day",
-    "weekofyear": "week",
-}
+_RENAMED = {spelling: name for name, function in FUNCTIONS.items() for spelling in function.sql_names}
+_PARTS = {spelling: name for spelling, name in _RENAMED.items() if name in DATE_PARTS}
 _PERIODS = {
     "year": "year_start",
     "quarter": "quarter_start",
@@ -29,16 +17,6 @@ _PERIODS = {
     "week": "week_start",
     "day": "to_date",
 }
-_AS_THEY_ARE = (
-    *MATHEMATICS,
-    *TRUNCATIONS,
-    *("mod", "power", "coalesce", "nullif", "least", "greatest", "bin", "days_between", "add_days"),
-    *("lower", "upper", "trim", "length", "right", "replace", "split_part"),
-    *("starts_with", "ends_with", "contains"),
-)
-_RENAMED = {name: name for name in _AS_THEY_ARE} | _PARTS
-_RENAMED |= {"ceiling": "ceil", "pow": "power", "ifnull": "coalesce", "nvl": "coalesce", "date": "to_date"}
-_RENAMED |= {"len": "length", "char_length": "length", "startswith": "starts_with", "endswith": "ends_with"}
 
 _INSTEAD = {
     "dayofweek": "engines number weekdays differently. Write ISODOW(x), in which Monday is 1",
@@ -102,7 +80,7 @@ def unknown_function(name: str, others: frozenset[str]) -> str:
 
 
 def applied(name: str, *arguments: Expression) -> Expression:
-    if name in _RENAMED:
+    if name not in _REWRITTEN:
         return call(_RENAMED[name], *arguments)
     try:
         signature(_REWRITTEN[name]).bind(*arguments)
