@@ -4,36 +4,23 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal
 
 from hushstat.api.statistics import Asked
 from hushstat.api.terms import Written, formula, named
 from hushstat.errors import InputError
+from hushstat.measure.options import Options, from_keywords
 from hushstat.privacy.cost import Amount
 from hushstat.query.expressions import Column, Expression
 from hushstat.query.model import Query
 from hushstat.query.presentation import Presentation
 from hushstat.query.relations import Filter, Join, Relation, Subquery, Table, tables_in
-from hushstat.releases.job import Options, Question, Source
+from hushstat.releases.job import Question, Source
 from hushstat.sources.identity import source_name
 from hushstat.sources.options import ReadOptions
 
 if TYPE_CHECKING:
     from hushstat.releases.release import Release
-
-
-class Choices(TypedDict, total=False):
-    """Whatever is left out is chosen privately, or has the default that docs/python.md gives."""
-
-    delta: Amount | None
-    bounds: Mapping[str, tuple[float, float]] | None
-    max_rows: int | None
-    max_groups: int | None
-    max_total: Mapping[str, float] | None
-    groups: object
-    noise: str
-    budget: str | None
-    engine: str | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -94,7 +81,7 @@ class Protected:
         epsilon: Amount = 1,
         *,
         tables: Mapping[str, "Protected"] | None = None,
-        **choices: Unpack[Choices],
+        **options: Any,
     ) -> "Release":
         """Publish the answer to a SELECT. `tables` names others to join; the one name left over is this."""
         from hushstat.query.sql.reader import tables_named
@@ -103,7 +90,7 @@ class Protected:
         known = {name.casefold() for name in tables or ()}
         left = [name for name in tables_named(text) if name.casefold() not in known]
         everything = [self.renamed(left[0]) if len(left) == 1 else self, *others]
-        return _together(everything).publish(sql_question(text, everything), epsilon, choices)
+        return _together(everything).publish(sql_question(text, everything), epsilon, options)
 
     def renamed(self, name: str) -> "Protected":
         if not isinstance(self.relation, Table):
@@ -111,19 +98,14 @@ class Protected:
         source = self.sources[self.relation.name]
         return replace(self, relation=replace(self.relation, name=name), sources={name: source})
 
-    def options(self, epsilon: Amount, choices: Choices) -> Options:
-        unknown = choices.keys() - Choices.__annotations__.keys()
-        if unknown:
-            raise InputError(
-                f"There is no option {min(unknown)}. There are: {', '.join(Choices.__annotations__)}."
-            )
-        options = Options(epsilon, **choices)
+    def options(self, epsilon: Amount, keywords: Mapping[str, Any]) -> Options[str]:
+        options = from_keywords({"epsilon": epsilon, **keywords})
         return replace(options, budget=options.budget or self.budget, engine=options.engine or self.engine)
 
-    def publish(self, question: Question, epsilon: Amount, choices: Choices) -> "Release":
+    def publish(self, question: Question, epsilon: Amount, options: Mapping[str, Any]) -> "Release":
         from hushstat.releases.answering import publish_question
 
-        return publish_question(question, self.options(epsilon, choices))
+        return publish_question(question, self.options(epsilon, options))
 
     @property
     def _label(self) -> str:
@@ -155,9 +137,12 @@ class Aggregation:
         presentation = Presentation.plain(query, names, [one.name for one in self.statistics])
         return Question(query, presentation, names, table.sources)
 
-    def publish(self, epsilon: Amount = 1, **choices: Unpack[Choices]) -> "Release":
-        """Charge the budget and release the figures. Asking the same again is free."""
-        return self.grouped.table.publish(self.question(), epsilon, choices)
+    def publish(self, epsilon: Amount = 1, **options: Any) -> "Release":
+        """Charge the budget and release the figures. Asking the same again is free.
+
+        The options are the fields of `hushstat.measure.options.Options`, and docs/python.md explains them.
+        """
+        return self.grouped.table.publish(self.question(), epsilon, options)
 
 
 def protect(

@@ -3,12 +3,13 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
-from typing import Annotated, Any, get_type_hints
+from dataclasses import MISSING, dataclass, fields, is_dataclass
+from typing import Annotated, Any, get_origin, get_type_hints
 
 from typer import Argument, Option
 
 from hushstat.cli.options import DateFormat, DecimalMark, Encoding, Sheet
+from hushstat.measure.options import Options
 
 
 def _repeated(flag: str, metavar: str, help: str) -> Any:
@@ -25,9 +26,6 @@ class Reading:
     one_row_per_person: Annotated[
         bool, Option("--one-row-per-person", help="Say instead that each row is a different person.")
     ] = False
-    engine: Annotated[
-        str | None, Option(metavar="NAME", help="duckdb or spark; by the source if left out.")
-    ] = None
     version: Annotated[
         str | None, Option(metavar="TEXT", help="Your name for this state of the data, to get free repeats.")
     ] = None
@@ -64,46 +62,45 @@ class Asking:
     quantile: Annotated[list[str] | None, _repeated("--quantile", "COL=0.9", "A quantile over rows.")] = None
 
 
-@dataclass(frozen=True)
-class Limiting:
-    """Whatever is left out is chosen privately."""
+def _flags(group: Any) -> list[inspect.Parameter]:
+    """The fields of `Options` describe their own flags, so that the library need not know Typer."""
+    if group is not Options:
+        return list(inspect.signature(group).parameters.values())
+    flags = []
+    for one in fields(Options):
+        flag, about = f"--{one.name.replace('_', '-')}", one.metadata
+        kind = Annotated[about["flag"] | None, Option(flag, metavar=about["metavar"], help=about["help"])]  # type: ignore[valid-type]
+        default = None if one.default is MISSING else one.default
+        flags.append(
+            inspect.Parameter(one.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+        )
+    return flags
 
-    bounds: Annotated[list[str] | None, _repeated("--bounds", "COL=LO:HI", "Clamp each value.")] = None
-    max_rows: Annotated[int | None, Option(metavar="N", help="Scale down people with more rows.")] = None
-    max_groups: Annotated[int | None, Option(metavar="K", help="Scale down people in more groups.")] = None
-    max_total: Annotated[
-        list[str] | None, _repeated("--max-total", "COL=T", "Scale down people with a larger total.")
-    ] = None
-    groups: Annotated[
-        str | None,
-        Option(metavar="FILE", help="A table of public keys. Otherwise groups are chosen privately."),
-    ] = None
 
+def _built(group: Any, flags: dict[str, Any]) -> object:
+    if group is not Options:
+        return group(**flags)
+    from hushstat.cli import questions
 
-@dataclass(frozen=True)
-class Spending:
-    epsilon: Annotated[str, Option(metavar="E", help="What the whole release costs.")] = "1"
-    delta: Annotated[
-        str | None, Option(metavar="D", help="1e-8 where groups are chosen. Giving it allows Gaussian noise.")
-    ] = None
-    noise: Annotated[str, Option(metavar="KIND", help="auto, laplace or gaussian.")] = "auto"
-    budget: Annotated[str | None, Option(metavar="NAME", help="The budget that pays.")] = None
+    return questions.options(**flags)
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Lets a command take a dataclass of options as one parameter. Typer sees its fields."""
-    hints = get_type_hints(command, include_extras=True)
+    hints = {
+        name: get_origin(kind) or kind for name, kind in get_type_hints(command, include_extras=True).items()
+    }
     groups: dict[str, Any] = {name: kind for name, kind in hints.items() if is_dataclass(kind)}
     parameters = [
         parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
         for name, own in inspect.signature(command).parameters.items()
-        for parameter in (inspect.signature(groups[name]).parameters.values() if name in groups else [own])
+        for parameter in (_flags(groups[name]) if name in groups else [own])
     ]
 
     @functools.wraps(command)
     def flattened(**values: Any) -> None:
         built = {
-            name: kind(**{field: values.pop(field) for field in kind.__dataclass_fields__})
+            name: _built(kind, {one.name: values.pop(one.name) for one in fields(kind)})
             for name, kind in groups.items()
         }
         command(**built, **values)

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from hushstat.cli.asking import Asking, Limiting, Reading, Spending, with_option_groups
+from hushstat.cli.asking import Asking, Reading, with_option_groups
 from hushstat.cli.options import Out
 from hushstat.cli.publish import Report, check_outputs
+from hushstat.measure.options import Options
 
 if TYPE_CHECKING:
     from hushstat.owner.exact import Table
@@ -32,9 +33,11 @@ def risk(
         str | None,
         Option(metavar="COL", help="Instead, list who is exposed by subtracting one period from the next."),
     ] = None,
+    engine: Annotated[str | None, Option(metavar="NAME", help="duckdb or spark.")] = None,
     out: Out = None,
 ) -> None:
     """NOT PRIVATE: show how far one person moves each exact figure. Spends nothing."""
+    from hushstat.cli import questions
     from hushstat.owner.exact import Exact
     from hushstat.owner.risk import movers
     from hushstat.owner.subtraction import subtractions
@@ -42,7 +45,7 @@ def risk(
 
     if period:
         asking = replace(asking, by=[period, *(asking.by or ())])
-    job = _job(asking, reading, Limiting(bounds=bounds, max_rows=max_rows), Spending(), out, None)
+    job = _job(asking, reading, questions.options(bounds=bounds, max_rows=max_rows, engine=engine), out, None)
     with opened(job) as source:
         exact = Exact.of(source)
     if period:
@@ -67,8 +70,7 @@ def risk(
 def plan(
     asking: Asking,
     reading: Reading,
-    limiting: Limiting,
-    spending: Spending,
+    options: Options[str],
     trials: Annotated[
         int | None,
         Option(min=1, max=1000, metavar="N", help="Trial releases for each epsilon; by size if left out."),
@@ -85,10 +87,10 @@ def plan(
     from hushstat.owner.planning import EPSILONS, forecasts, in_words
     from hushstat.releases.computing import opened
 
-    job, concentrated = _job(asking, reading, limiting, spending, out, report), False
-    if spending.budget:
+    job, concentrated = _job(asking, reading, options, out, report), False
+    if options.budget:
         with Ledger() as ledger:
-            concentrated = ledger.budget_for(spending.budget).accounting == "zcdp"
+            concentrated = ledger.budget_for(options.budget).accounting == "zcdp"
     with opened(job) as source:
         found = forecasts(source, [*EPSILONS, job.epsilon], trials, concentrated=concentrated)
     if report:
@@ -105,18 +107,15 @@ def plan(
 def _job(
     asking: Asking,
     reading: Reading,
-    limiting: Limiting,
-    spending: Spending,
+    options: Options[str],
     out: Path | None,
     report: Path | None,
 ) -> "Job":
     from hushstat.cli import questions
     from hushstat.releases.job import Job
 
-    job = Job(
-        questions.aggregation(asking, reading).question(), questions.options(limiting, spending, reading)
-    )
-    check_outputs(out, report, [asking.source, limiting.groups])
+    job = Job(questions.aggregation(asking, reading).question(), options)
+    check_outputs(out, report, [asking.source, options.groups])
     return job
 
 

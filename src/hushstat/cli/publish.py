@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from hushstat.cli.asking import Asking, Limiting, Reading, Spending, with_option_groups
+from hushstat.cli.asking import Asking, Reading, with_option_groups
 from hushstat.cli.listing import print_listing
 from hushstat.cli.options import Out
 from hushstat.errors import InputError
+from hushstat.measure.options import Options
 
 if TYPE_CHECKING:
-    from hushstat.releases.job import Options, Question
+    from hushstat.releases.job import Question
     from hushstat.releases.release import Release
 
 release_app = typer.Typer(help="List stored releases, and show one again at no cost.", no_args_is_help=True)
@@ -27,8 +28,7 @@ Report = Annotated[
 def publish(
     asking: Asking,
     reading: Reading,
-    limiting: Limiting,
-    spending: Spending,
+    options: Options[str],
     out: Out = None,
     report: Report = None,
 ) -> None:
@@ -36,15 +36,14 @@ def publish(
     from hushstat.cli import questions
 
     question = questions.aggregation(asking, reading).question()
-    _release(question, questions.options(limiting, spending, reading), out, report)
+    _release(question, options, out, report)
 
 
 @with_option_groups
 def sql(
     text: Annotated[str, Argument(metavar="SELECT", help="One SELECT with aggregates.")],
     reading: Reading,
-    limiting: Limiting,
-    spending: Spending,
+    options: Options[str],
     table: Annotated[list[str] | None, Option(metavar="NAME=SOURCE", help="A private table.")] = None,
     public: Annotated[list[str] | None, Option(metavar="NAME=SOURCE", help="A table about nobody.")] = None,
     out: Out = None,
@@ -61,12 +60,10 @@ def sql(
     for name, source in questions.pairs(public, "--public", "NAME=SOURCE", name_first=True):
         how = {option: getattr(reading, option) for option in ("encoding", "decimal", "date_format")}
         tables.append(protected.public(source, name=name, **how))
-    _release(
-        protected.sql_question(text, tables), questions.options(limiting, spending, reading), out, report
-    )
+    _release(protected.sql_question(text, tables), options, out, report)
 
 
-def _release(question: "Question", options: "Options", out: Path | None, report: Path | None) -> None:
+def _release(question: "Question", options: Options[str], out: Path | None, report: Path | None) -> None:
     from hushstat.releases.answering import publish_question
 
     check_outputs(out, report, [*(source.data for source in question.sources.values()), options.groups])

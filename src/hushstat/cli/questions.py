@@ -7,9 +7,9 @@ from typing import Any
 import hushstat as hs
 from hushstat.api.protected import Aggregation, Protected, protect
 from hushstat.api.statistics import Asked, asked
-from hushstat.cli.asking import Asking, Limiting, Reading, Spending
+from hushstat.cli.asking import Asking, Reading
 from hushstat.errors import InputError
-from hushstat.releases.job import Options
+from hushstat.measure.options import Options
 
 _COMMAS_OUTSIDE_BRACKETS = re.compile(r",(?![^(]*\))")
 
@@ -42,18 +42,19 @@ def _statistics(asking: Asking) -> list[Asked]:
     return found
 
 
-def options(limiting: Limiting, spending: Spending, reading: Reading) -> Options:
+def options(**flags: Any) -> Options[str]:
+    """Most flags are taken as they are. Those that name a column are text to be parsed."""
     bounds = {}
-    for column, text in pairs(limiting.bounds, "--bounds", "COL=LO:HI"):
+    for column, text in pairs(flags.get("bounds"), "--bounds", "COL=LO:HI"):
         low, colon, high = text.partition(":")
         if not colon:
             raise InputError(f"Write --bounds as COL=LO:HI, such as {column}=0:500.")
         bounds[column] = (_number(low, "--bounds"), _number(high, "--bounds"))
     totals = {
-        c: _number(total, "--max-total") for c, total in pairs(limiting.max_total, "--max-total", "COL=T")
+        c: _number(total, "--max-total") for c, total in pairs(flags.get("max_total"), "--max-total", "COL=T")
     }
-    given: dict[str, Any] = asdict(limiting) | {"bounds": bounds, "max_total": totals}
-    return Options(**given, **asdict(spending), engine=reading.engine)
+    flags.update(bounds=bounds, max_total=totals)
+    return Options(**flags)
 
 
 def pairs(

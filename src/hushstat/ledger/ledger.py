@@ -15,7 +15,7 @@ from hushstat.ledger.analysts import Analyst
 from hushstat.ledger.balance import Balance
 from hushstat.ledger.budgets import Budget
 from hushstat.ledger.releases import Charge, Question, StoredRelease
-from hushstat.ledger.schema import SCHEMA, VERSION, check_tables
+from hushstat.ledger.schema import SCHEMA, VERSION
 from hushstat.ledger.store import ledger_path, open_store
 from hushstat.ledger.turns import turn
 from hushstat.privacy.cost import Cost
@@ -41,8 +41,6 @@ class Ledger:
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self._store = open_store(path or ledger_path(), name="ledger", version=VERSION, schema=SCHEMA)
         self.path = self._store.path
-        with self._store.read() as db:
-            check_tables(db)
         if self._store.created:  # a new ledger means fresh budgets, which must never pass unnoticed
             print(f"Started a new privacy ledger at {self.path}", file=sys.stderr)
 

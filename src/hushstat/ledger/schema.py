@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from fractions import Fraction
-from sqlite3 import Connection
 
 from hushstat.errors import InputError, LedgerError
 from hushstat.ledger.balance import Balance
 from hushstat.privacy.cost import Cost
 
 VERSION = 1
-# Its text is part of the format: opening a ledger compares it.
 SCHEMA = """
 CREATE TABLE budgets (
     name TEXT PRIMARY KEY, balance BLOB NOT NULL, releases INTEGER NOT NULL DEFAULT 0);
@@ -52,12 +50,6 @@ def check_name(name: str, of: str) -> None:
 
 def damaged(symptom: str) -> LedgerError:
     return LedgerError(f"The ledger is damaged: {symptom}. It was left as it is; restore it from a backup.")
-
-
-def check_tables(db: Connection) -> None:
-    stored = {row[0] for row in db.execute("SELECT CAST(sql AS BLOB) FROM sqlite_master")}
-    if any(statement.strip().encode() not in stored for statement in SCHEMA.split(";")):
-        raise damaged("its tables are not those of its format")
 
 
 @contextmanager

@@ -4,12 +4,13 @@ import os
 import sqlite3
 import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from weakref import WeakSet
 
 from hushstat.errors import LedgerError
+from hushstat.ledger.formats import Formats, Migration
 
 LOCK_WAIT_SECONDS = 60
 _KEEP = "It was left as it is; restore it from a backup."
@@ -31,8 +32,8 @@ def state_folder() -> Path:
 class Store:
     """An open file. Threads may share it and take turns, and it may be carried across a fork."""
 
-    def __init__(self, path: Path, name: str, version: int, created: bool) -> None:
-        self.path, self.name, self.version, self.created = path, name, version, created
+    def __init__(self, path: Path, name: str, formats: Formats, created: bool) -> None:
+        self.path, self.name, self.formats, self.created = path, name, formats, created
         self._turn = threading.RLock()
         self._db: sqlite3.Connection | None = None
         with _registry_turn:
@@ -64,6 +65,7 @@ class Store:
             db = self._connection()
             db.execute(begin)
             try:
+                self._format(db)  # a newer hushstat may have upgraded the file since it was opened
                 yield db
                 db.commit()
             finally:
@@ -90,18 +92,28 @@ class Store:
         return self._db
 
     def _check(self, db: sqlite3.Connection) -> None:
-        version, what = self.version, f"The {self.name} at {self.path}"
         db.execute("PRAGMA synchronous = FULL")
-        db.execute("PRAGMA foreign_keys = ON")
+        db.execute("PRAGMA fullfsync = ON")  # on macOS a plain sync leaves the data in the drive's cache
         if db.execute("PRAGMA page_count").fetchone()[0] == 0:
-            raise LedgerError(f"{what} has been emptied. {_KEEP}")
+            raise LedgerError(f"The {self.name} at {self.path} has been emptied. {_KEEP}")
         if db.execute("PRAGMA application_id").fetchone()[0] != _application_id(self.name):
             raise LedgerError(f"{self.path} is not a hushstat {self.name}. Name another file.")
-        found = db.execute("PRAGMA user_version").fetchone()[0]
-        if found > version:
-            raise LedgerError(f"{what} has format {found}, newer than format {version}. Upgrade hushstat.")
-        if found != version:
+        db.execute("BEGIN" if self._format(db) == self.formats.newest else "BEGIN IMMEDIATE")
+        found = self._format(db)  # again, since another process may have migrated it meanwhile
+        self.formats.require_tables(db, found)
+        if found < self.formats.newest:
+            self.formats.upgrade(db, found, self.formats.newest)
+        db.commit()
+        db.execute("PRAGMA foreign_keys = ON")  # only now, so that a migration may rebuild a table
+
+    def _format(self, db: sqlite3.Connection) -> int:
+        newest, what = self.formats.newest, f"The {self.name} at {self.path}"
+        found: int = db.execute("PRAGMA user_version").fetchone()[0]
+        if found > newest:
+            raise LedgerError(f"{what} has format {found}, newer than format {newest}. Upgrade hushstat.")
+        if found < 1:
             raise LedgerError(f"{what} has the unknown format {found}. {_KEEP}")
+        return found
 
 
 _stores: WeakSet[Store] = WeakSet()
@@ -124,27 +136,37 @@ def _resume_after_fork() -> None:
     _registry_turn.release()
 
 
-os.register_at_fork(
-    before=_pause_for_fork, after_in_parent=_resume_after_fork, after_in_child=_resume_after_fork
-)
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    os.register_at_fork(
+        before=_pause_for_fork, after_in_parent=_resume_after_fork, after_in_child=_resume_after_fork
+    )
 
 
-def open_store(path: str | os.PathLike[str], *, name: str, version: int, schema: str) -> Store:
-    """Open the file, creating it from the SQL script `schema` if there is none.
+def open_store(
+    path: str | os.PathLike[str],
+    *,
+    name: str,
+    version: int,
+    schema: str,
+    migrations: Mapping[int, Migration] | None = None,
+) -> Store:
+    """Open the file in format `version`, creating it if there is none and migrating it if it is older.
 
     `name` says what it holds ("ledger"). It appears in messages and is stamped on the file for good.
+    `schema` makes format 1 and never changes; `migrations[n]` turns format n - 1 into format n.
     """
+    formats = Formats(version, schema, migrations or {})
     path = Path(path).expanduser().absolute()
     with explained("open", name, path):
         path = Path(os.path.realpath(path))
-        created = not path.exists() and _create(path, name, version, schema)
-        store = Store(path, name, version, created)
+        created = not path.exists() and _create(path, name, formats)
+        store = Store(path, name, formats, created)
         with store._turn:
             store._connection()
     return store
 
 
-def _create(path: Path, name: str, version: int, schema: str) -> bool:
+def _create(path: Path, name: str, formats: Formats) -> bool:
     """Build the file aside and link it into place: of racing creators one wins, and none sees half a file."""
     log = Path(f"{path}-wal")
     if log.exists() and not path.exists():  # SQLite would replay the old log into the new file
@@ -154,20 +176,22 @@ def _create(path: Path, name: str, version: int, schema: str) -> bool:
     draft.touch(mode=0o600, exist_ok=False)  # SQLite gives its side files the same mode
     try:
         with closing(sqlite3.connect(draft, isolation_level=None)) as db:
-            db.executescript(
-                f"BEGIN; PRAGMA application_id = {_application_id(name)}; PRAGMA user_version = {version};"
-                f"{schema}; COMMIT; PRAGMA journal_mode = WAL;"
-            )
+            db.row_factory = sqlite3.Row
+            db.executescript(f"PRAGMA fullfsync = ON; BEGIN; PRAGMA application_id = {_application_id(name)}")
+            formats.upgrade(db, 0, formats.newest)
+            db.commit()
+            db.execute("PRAGMA journal_mode = WAL")
         os.link(draft, path)
     except FileExistsError:
         return False
     finally:
         draft.unlink()
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    if os.name == "posix":  # Windows cannot open a folder to sync it
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
     return True
 
 

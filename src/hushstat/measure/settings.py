@@ -1,33 +1,15 @@
-"""What the user fixed about a release. Whatever is None is chosen privately."""
+"""Checks of the limits that a user gives."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from numbers import Integral, Real
+from numbers import Real
 from typing import cast
 
 from hushstat.errors import InputError
+from hushstat.measure.options import Options
 
 MAX_GROUPS = 2_000_000
 LARGEST_BOUND = 1e150  # so that a square still fits in a float
-NOISES = ("auto", "laplace", "gaussian")
 
-
-@dataclass(frozen=True)
-class Settings:
-    """`bounds` and `max_total` go by the position of a value in `Query.values`."""
-
-    bounds: Mapping[int, tuple[float, float]] = field(default_factory=dict)
-    max_total: Mapping[int, float] = field(default_factory=dict)
-    max_rows: int | None = None
-    max_groups: int | None = None
-    noise: str = "auto"
-
-    def __post_init__(self) -> None:
-        for name, limit in (("max-rows", self.max_rows), ("max-groups", self.max_groups)):
-            if limit is not None and not (isinstance(limit, Integral) and 1 <= limit <= 10**12):
-                raise InputError(f"{name} must be a whole number from 1 to 10^12, not {limit!r:.40}.")
-        if self.noise not in NOISES:
-            raise InputError(f"noise must be one of {', '.join(NOISES)}, not {self.noise!r:.40}.")
+Settings = Options[int]  # once a job has checked them, and put each value's position in place of its name
 
 
 def checked_bounds(name: str, bounds: object) -> tuple[float, float]:

@@ -43,7 +43,7 @@ def answer(job: Job, ledger: Ledger, *, analyst: str | None = None, opener: Open
     return Release(present(job, result) if stored.replayed else table, stored, result.facts)
 
 
-def publish_question(question: Question, options: Options) -> Release:
+def publish_question(question: Question, options: Options[str]) -> Release:
     job = Job(question, options)
     with Ledger() as ledger:
         return answer(job, ledger)

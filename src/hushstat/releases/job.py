@@ -3,15 +3,16 @@
 import hashlib
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, TypeVar
 
 from hushstat.errors import InputError
+from hushstat.measure.options import Options
 from hushstat.measure.settings import Settings, checked_bounds, checked_total
-from hushstat.privacy.cost import Amount, Cost, parse_delta, parse_epsilon
+from hushstat.privacy.cost import Cost, parse_delta, parse_epsilon
 from hushstat.query.canonical import canonical, normalise, positions
 from hushstat.query.expressions import Column, Expression, describe
 from hushstat.query.model import Query
@@ -22,6 +23,8 @@ from hushstat.releases.public_groups import listed_groups
 from hushstat.sources.header import loose_key
 from hushstat.sources.identity import footprint, require_apart, source_name, source_version
 from hushstat.sources.options import ReadOptions
+
+__all__ = ["Job", "Options", "Question", "Source", "names_value"]
 
 DEFAULT_DELTA = Fraction(1, 10**8)
 _LEAST_EPSILON = Fraction(1, 1000)  # for each statistic, so that every step's noise fits in 64 bits
@@ -55,24 +58,10 @@ class Question:
     columns: Mapping[str, list[str]] | None = None  # of each table, where they are known already
 
 
-@dataclass(frozen=True)
-class Options:
-    epsilon: Amount = 1
-    delta: Amount | None = None
-    bounds: Mapping[str, tuple[float, float]] | None = None
-    max_rows: int | None = None
-    max_groups: int | None = None
-    max_total: Mapping[str, float] | None = None
-    groups: object = None
-    noise: str = "auto"
-    budget: str | None = None
-    engine: str | None = None
-
-
 class Job:
     """Everything that can be checked without reading the private rows is checked here."""
 
-    def __init__(self, question: Question, options: Options) -> None:
+    def __init__(self, question: Question, options: Options[str]) -> None:
         if not question.query.statistics:
             raise InputError("Ask for at least one statistic, such as a count or a mean.")
         question = _in_plainest_form(question, options)
@@ -86,17 +75,11 @@ class Job:
         self.delta = None if options.delta is None else parse_delta(options.delta, allow_zero=True)
         if self.epsilon < (least := _LEAST_EPSILON * len(self.query.statistics)):
             raise InputError(f"epsilon must be at least {float(least):g} here: 0.001 for each statistic.")
-        bounds, totals = (
-            self._by_value(options.bounds, "Bounds"),
-            self._by_value(options.max_total, "max-total"),
-        )
-        self.settings = Settings(
-            {i: checked_bounds(describe(self.query.values[i]), given) for i, given in bounds.items()},
-            {i: checked_total(describe(self.query.values[i]), given) for i, given in totals.items()},
-            options.max_rows,
-            options.max_groups,
-            options.noise,
-        )
+        by_position: dict[str, Any] = {
+            "bounds": self._by_value(options.bounds, "Bounds", checked_bounds),
+            "max_total": self._by_value(options.max_total, "max-total", checked_total),
+        }
+        self.settings: Settings = Options(**vars(options) | by_position)
         names = dict(zip(self.key_positions, question.key_names, strict=True))
         reading = next(iter(self.sources.values())).options
         self.groups = listed_groups(options.groups, self.query.keys, names, self.key_positions, reading)
@@ -110,16 +93,14 @@ class Job:
             for what, source in public.items():
                 require_apart(source, private, what)
 
-    def _by_value(self, given: Mapping[str, T] | None, what: str) -> dict[int, T]:
-        if not isinstance(given or {}, Mapping):
-            raise InputError(f"{what} must name a column, as in {{'amount': ...}}.")
+    def _by_value(self, given: Mapping[str, T], what: str, checked: Callable[[str, T], T]) -> dict[int, T]:
         found: dict[int, T] = {}
-        for name, setting in (given or {}).items():
+        for name, setting in given.items():
             values = [i for i, value in enumerate(self.query.values) if names_value(str(name), value)]
             if not values:
                 read = ", ".join(map(describe, self.query.values)) or "none"
                 raise InputError(f"{what} given for {name}, which no statistic reads. They read: {read}.")
-            found |= dict.fromkeys(values, setting)
+            found |= {i: checked(describe(self.query.values[i]), setting) for i in values}
         return dict(sorted(found.items()))
 
     @property
@@ -153,7 +134,7 @@ class Job:
         known = {name: identity for name, identity in identities.items() if identity}
         if len(known) < len(identities):
             return None
-        settings: dict[str, Any] = vars(self.settings)
+        settings = self.settings.in_fingerprint()
         asked = canonical(self.question.query, self.question.columns, known)
         text = json.dumps([asked, sorted(known.values()), settings, self.groups], default=int)
         return hashlib.sha256(text.encode()).hexdigest()
@@ -165,9 +146,9 @@ class Job:
         return f"{statistics}{by} from {', '.join(self.tables)}"
 
 
-def _in_plainest_form(question: Question, options: Options) -> Question:
+def _in_plainest_form(question: Question, options: Options[str]) -> Question:
     """A subquery of each person's totals gives way to the rows, unless a limit speaks of the subquery."""
-    limited = [str(name) for given in (options.bounds, options.max_total) for name in given or ()]
+    limited = [str(name) for given in (options.bounds, options.max_total) for name in given]
     if options.max_rows or any(names_value(name, v) for name in limited for v in question.query.values):
         return question
     return replace(question, query=without_person_totals(question.query, question.columns))

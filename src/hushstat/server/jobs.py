@@ -59,8 +59,8 @@ def job_for(asked: Asked, tables: Mapping[str, Served], budget: str) -> Job:
         {name: served.source for name, served in tables.items()},
         columns,
     )
-    limits = (bounds, asked.max_rows, asked.max_groups, asked.max_total)
-    return Job(question, Options(asked.epsilon, asked.delta, *limits, groups, budget=budget))
+    given = asked.model_dump(exclude={"sql", "bounds", "groups"})
+    return Job(question, Options(**given, bounds=bounds, groups=groups, budget=budget))
 
 
 class _Declared:
