@@ -13,6 +13,7 @@ import hushstat as hs
 from hushstat.ledger.ledger import Ledger
 from hushstat.privacy.cost import Cost
 from hushstat.releases.result import Result, from_bytes, to_bytes
+from hushstat.result_table import ResultTable
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -104,7 +105,7 @@ def test_an_unknown_option_is_named(shop):
 def stored_sample():
     keys = [["北京", None], [date(2024, 1, 31), None]]
     triple = (np.array([3, 0]), np.array([1.5, np.nan]), np.array([4.5, np.inf]))
-    return Result(keys, [triple], {"notes": []}), {"city": keys[0], "count": triple[0]}
+    return Result(keys, [triple], {"notes": []}), ResultTable({"city": keys[0], "count": triple[0]})
 
 
 @pytest.mark.parametrize(
@@ -112,9 +113,9 @@ def stored_sample():
 )
 def test_a_stored_result_opens_whole(payload):
     (result, table), (expected, expected_table) = from_bytes(payload), stored_sample()
-    np.testing.assert_equal((vars(result), table), (vars(expected), expected_table))
+    np.testing.assert_equal((vars(result), table.columns), (vars(expected), expected_table.columns))
 
 
 def test_a_result_of_a_newer_format_is_refused():
     with pytest.raises(hs.LedgerError, match="Upgrade"):
-        from_bytes(b'{"format_version": 2}\n')
+        from_bytes(b'{"format_version": 99}\n')

@@ -244,7 +244,7 @@ def test_the_order_of_rows_does_not_show():
     run = watched_run(means, table)
     backward = watched_run(means, {name: column[::-1] for name, column in table.items()}, run)
     assert len(run.result.keys[0]) > 1
-    assert to_bytes(backward.result, {}) == to_bytes(run.result, {})
+    assert to_bytes(backward.result) == to_bytes(run.result)
 
 
 def test_seeding_python_and_numpy_does_not_repeat_a_release():

@@ -5,9 +5,9 @@ import pandas as pd
 
 import hushstat as hs
 from hushstat.privacy.spender import Spender
-from hushstat.releases.answering import present
 from hushstat.releases.computing import opened
 from hushstat.releases.job import Job, Options
+from hushstat.releases.presenting import present
 
 HUGE = 10**6
 
@@ -45,7 +45,7 @@ def run(aggregation, epsilon, concentrated=False, **options):
     spender = Spender(job.cost(concentrated=concentrated), concentrated=concentrated)
     with opened(job) as source:
         result = source.compute(spender)
-    return pd.DataFrame(present(job, result)), result.facts, spender
+    return pd.DataFrame(present(job, result).columns), result.facts, spender
 
 
 def release(table, statistics, epsilon, keys=("group",), **options):

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 import hushstat as hs
 from hushstat.cli import app
 from hushstat.pages.release import release_page, release_summary
+from hushstat.releases.migrations import table_of_format_1
 from tests.measure.publishing import shoppers
 
 HOSTILE = '<script>alert("x")</script><img src=x>'
@@ -32,7 +33,7 @@ class Parsed(HTMLParser):
 def columns(keys, values, name="mean_x", marks=None):
     values = np.array(values, float)
     figures = {name: values, f"{name}_low": values - 1, f"{name}_high": values + 1}
-    return {"key": list(keys), **figures, "too_noisy": marks or [""] * len(values)}
+    return table_of_format_1({"key": list(keys), **figures, "too_noisy": marks or [""] * len(values)})
 
 
 def test_the_command_writes_a_page_with_charts_figures_and_the_receipt(tmp_path):
@@ -79,7 +80,9 @@ def test_noisy_figures_and_notes_are_flagged():
     assert {"Too few people.", "(missing)", "2024.5", "first; second"} <= set(texts)
 
 
-@pytest.mark.parametrize("table", [columns([], []), columns("a", [np.nan]), {"value": np.ones(3)}])
+@pytest.mark.parametrize(
+    "table", [columns([], []), columns("a", [np.nan]), table_of_format_1({"value": np.ones(3)})]
+)
 def test_nothing_to_chart_still_gives_a_page(table):
     page = Parsed(release_page("q", table, RECEIPT).markup)
     assert "svg" not in page.tags

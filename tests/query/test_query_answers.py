@@ -148,7 +148,7 @@ def exact_answer(query, presentation, tables):
             for rows in groups.values()
         ]
         figures.append((np.array(column),) * 3)
-    table = presentation.apply([list(keys) for keys in zip(*groups, strict=True)], figures)
+    table, _ = presentation.apply([list(keys) for keys in zip(*groups, strict=True)], figures)
     return list(zip(*(table[name] for name, _ in presentation.outputs), strict=True))
 
 

@@ -21,22 +21,23 @@ SUMS = np.array([8.0, nan, 0.07, -2.0])
 FIGURES = [(COUNTS, COUNTS - 1, COUNTS + 1), (SUMS, SUMS - 2, SUMS + 2)]
 
 
-def shown(outputs="", rest="", **extra):
+def shown(outputs="", rest=""):
     text = f"SELECT city, COUNT(*) n, SUM(amount) s{outputs} FROM sales GROUP BY city {rest}"
-    return statement(text).presentation.apply(KEYS, FIGURES, extra)
+    return statement(text).presentation.apply(KEYS, FIGURES)[0]
 
 
-def test_a_plain_result_is_keys_then_figures_then_extras():
+def test_a_plain_result_is_keys_then_figures():
     query = statement("SELECT COUNT(*), SUM(amount) FROM sales GROUP BY city").query
-    table = Presentation.plain(query, ["note"]).apply(KEYS, FIGURES, {"note": list("abcd")})
+    table, _ = Presentation.plain(query, ["note"]).apply(KEYS, FIGURES)
     figures = [name + end for name in ("count", "sum_amount") for end in ("", "_low", "_high")]
-    assert list(table) == ["note", *figures, "note_"]
-    assert (table["note"], table["count"].dtype, table["note_"]) == (KEYS[0], np.int64, list("abcd"))
+    assert list(table) == ["note", *figures]
+    assert (table["note"], table["count"].dtype) == (KEYS[0], np.int64)
 
 
-def test_extras_follow_their_groups():
-    table = shown(rest="HAVING n > 0 ORDER BY n, s LIMIT 2 OFFSET 1", note=list("abcd"))
-    assert (table["city"], table["note"]) == (["10", "9"], ["a", "c"])
+def test_each_row_says_which_group_it_shows():
+    text = "SELECT city, COUNT(*) n, SUM(amount) s FROM sales GROUP BY city HAVING n > 0 ORDER BY n, s"
+    table, groups = statement(f"{text} LIMIT 2 OFFSET 1").presentation.apply(KEYS, FIGURES)
+    assert (table["city"], groups.tolist()) == (["10", "9"], [0, 2])
 
 
 @pytest.mark.parametrize(
@@ -109,6 +110,6 @@ def finished(draw, depth=3):
 def test_nothing_fails_after_the_cost_is_spent(expression, size):
     keys = [["nan", None, "1e999", "x"][:size], [date.max, date.min, None, date.max][:size]]
     presentation = Presentation((("out", expression),), call("not", expression), (Sort(expression),))
-    table = presentation.apply(keys, [tuple(part[:size] for part in triple) for triple in FIGURES])
+    table, _ = presentation.apply(keys, [tuple(part[:size] for part in triple) for triple in FIGURES])
     assert list(table) == presentation.names
     assert len({len(cells) for cells in table.values()}) == 1

@@ -11,6 +11,7 @@ import pytest
 from hushstat.compile.parsing import as_number, as_text
 from hushstat.errors import InputError
 from hushstat.output.tables import check_writable, replacing, show_table, write_table
+from hushstat.result_table import Field, Role
 from tests.sources.reading import read
 
 KEYS = [
@@ -103,6 +104,10 @@ def test_a_failed_write_leaves_the_old_file(saved):
 def test_a_terminal_gets_an_interval_in_one_column():
     terminal = io.StringIO()
     terminal.isatty = lambda: True
-    show_table({"n": [5, None], "n_low": [3, None], "n_high": [8, None], "too_noisy": ["", ""]}, terminal)
+    columns = {"k": ["a", "b"], "k_low": [1, 1], "k_high": [2, 2]}  # keys, whatever they are called
+    columns |= {"n": [5, None], "n_low": [3, None], "n_high": [8, None], "too_noisy": ["", ""]}
+    fields = [Field("n", Role.FIGURE, "", "n_low", "n_high"), Field("too_noisy", Role.MARKS, "")]
+    show_table(columns, terminal, fields)
     header, _, first, *_ = re.sub(r"\x1b\[\d+m", "", terminal.getvalue()).splitlines()
-    assert (header.split(), first.split()) == (["n", "95%", "interval"], ["5", "3", "to", "8"])
+    assert header.split() == ["k", "k_low", "k_high", "n", "95%", "interval"]
+    assert first.split() == ["a", "1", "2", "5", "3", "to", "8"]

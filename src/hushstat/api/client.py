@@ -13,20 +13,19 @@ from hushstat.privacy.cost import Amount, parse_delta, parse_epsilon
 from hushstat.query.keys import as_kind
 from hushstat.releases.receipt import Receipt
 from hushstat.releases.release import Release
+from hushstat.result_table import ResultTable
 from hushstat.server_calls import Refused, call, split_url
 
 
-class RemoteRelease(Release):
-    def __init__(self, reply: Mapping[str, Any]) -> None:
-        self.receipt, self.columns = Receipt(reply["receipt"]), {}
-        for column in reply["columns"]:
-            cells, kind = [row[column["name"]] for row in reply["rows"]], Kind(column["type"])
-            if kind is Kind.NUMBER:
-                self.columns[column["name"]] = np.array(cells, np.float64)
-            elif kind in (Kind.DATE, Kind.TIMESTAMP):
-                self.columns[column["name"]] = [as_kind(cell, kind) for cell in cells]
-            else:
-                self.columns[column["name"]] = cells
+def _release(reply: Mapping[str, Any]) -> Release:
+    def cells(name: str, kind: Kind) -> Any:
+        sent = [row[name] for row in reply["rows"]]
+        if kind is Kind.NUMBER:
+            return np.array(sent, np.float64)
+        return [as_kind(cell, kind) for cell in sent] if kind in (Kind.DATE, Kind.TIMESTAMP) else sent
+
+    columns = {column["name"]: cells(column["name"], Kind(column["type"])) for column in reply["columns"]}
+    return Release(ResultTable.with_layout(columns, reply), Receipt(reply["receipt"]))
 
 
 @dataclass(frozen=True)
@@ -68,9 +67,7 @@ class Client:
         }
         try:
             # Never retried: if the server died after the charge, asking again would be a second charge.
-            return RemoteRelease(
-                self._call("query", _plain({k: v for k, v in request.items() if v is not None}))
-            )
+            return _release(self._call("query", _plain({k: v for k, v in request.items() if v is not None})))
         except Refused as error:
             if error.status == 403:
                 raise BudgetExhausted(str(error)) from None

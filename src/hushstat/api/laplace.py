@@ -15,6 +15,7 @@ from hushstat.privacy.cost import Amount, Cost, parse_epsilon
 from hushstat.privacy.spender import Spender
 from hushstat.releases.local_sensitivity import LocalSensitivity
 from hushstat.releases.result import Result, from_bytes, to_bytes
+from hushstat.result_table import Field, ResultTable, Role
 
 _STEPS_IN_A_SCALE = 40  # as a power of two; noise then stays far below 2^53 steps, and exact as a float
 
@@ -44,11 +45,12 @@ def laplace(values: ArrayLike, sensitivity: float, epsilon: Amount = 1, *, budge
         # Both terms are exact, so their rounded sum depends on the exact noisy integer alone.
         noisy = (np.rint(figures.ravel().clip(-step * 1e300, step * 1e300) / step) + noise) * step
         facts = {"sensitivity": float(sensitivity), "noise": "laplace", "steps": [], "notes": []}
-        return to_bytes(Result([], [], facts), {"value": noisy})
+        table = ResultTable({"value": noisy}, (Field("value", Role.FIGURE, "Value"),))
+        return to_bytes(Result([], [], facts), table)
 
     with Ledger() as ledger:
         request = Request(cost, f"{figures.size:,} figures computed elsewhere", budget)
-        noisy = from_bytes(ledger.answer(request, lambda: None, compute).payload)[1]["value"]
+        noisy = from_bytes(ledger.answer(request, lambda: None, compute).payload)[1].columns["value"]
     return noisy.reshape(figures.shape) if figures.ndim else float(noisy[0])
 
 

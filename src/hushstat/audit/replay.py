@@ -55,7 +55,7 @@ def _first_row(rows: Table) -> Table:
 def _differences(recorded: Run, replayed: Run) -> Iterator[str]:
     if len(replayed.steps) < len(recorded.steps):
         yield f"the steps differ: {recorded.steps[len(replayed.steps)].step.purpose} is left out"
-    if to_bytes(recorded.result, {}) != to_bytes(replayed.result, {}):
+    if to_bytes(recorded.result) != to_bytes(replayed.result):
         yield "the result or its receipt differs, although every noisy figure is the same"
     if recorded.warnings != replayed.warnings:
         yield f"the warnings differ: {sorted({*recorded.warnings} ^ {*replayed.warnings})}"

@@ -10,13 +10,16 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO, TypeAlias
+from typing import TYPE_CHECKING, Any, TextIO, TypeAlias
 
 from hushstat.cell_text import cell_text, guard_formula
 from hushstat.errors import InputError
 from hushstat.extras import require
 from hushstat.sources.paths import PathName, is_path, matching_files
 from hushstat.sources.remote import home_engine
+
+if TYPE_CHECKING:  # it needs NumPy, which a listing does not
+    from hushstat.result_table import Field
 
 Columns: TypeAlias = Mapping[str, Any]  # each a list or an array
 
@@ -80,8 +83,8 @@ def write_table(columns: Columns, path: PathName, metadata: Mapping[str, Any] | 
                 _write_json(columns, file, about)
 
 
-def show_table(columns: Columns, file: TextIO | None = None) -> None:
-    """A table on a terminal, CSV in a pipe."""
+def show_table(columns: Columns, file: TextIO | None = None, fields: Iterable["Field"] = ()) -> None:
+    """A table on a terminal, CSV in a pipe. `fields` say which columns are intervals and marks."""
     file = file or sys.stdout
     if isinstance(file, io.TextIOWrapper):  # a pipe gets what a file would, whatever the locale
         file.reconfigure(encoding=None if file.isatty() else "utf-8", errors="backslashreplace")
@@ -97,7 +100,9 @@ def show_table(columns: Columns, file: TextIO | None = None) -> None:
         text = "" if value is None else str(value)
         return Text(text if text.isprintable() else repr(text)[1:-1])  # neither markup nor escape codes
 
-    shown = _compact({name: _printed(column[:_ROWS_ON_A_TERMINAL]) for name, column in columns.items()})
+    shown = _compact(
+        {name: _printed(column[:_ROWS_ON_A_TERMINAL]) for name, column in columns.items()}, fields
+    )
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name, values in shown:
         table.add_column(cell(name), justify="left" if any(isinstance(v, str) for v in values) else "right")
@@ -109,19 +114,17 @@ def show_table(columns: Columns, file: TextIO | None = None) -> None:
         print(f"... and {hidden:,} more rows. Use --out or a pipe to get them all.", file=file)
 
 
-def _compact(columns: dict[str, list[Any]]) -> list[tuple[str, list[Any]]]:
-    """To fit a terminal: the ends of an interval share a column, and an empty `too_noisy` is left out."""
-    shown: list[tuple[str, list[Any]]] = []
-    merged: set[str] = set()
-    for name, values in columns.items():
-        if name in merged or (name == "too_noisy" and not any(values)):
-            continue
-        shown.append((name, values))
-        if (low := f"{name}_low") in columns and (high := f"{name}_high") in columns:
-            merged |= {low, high}
-            ends = zip(columns[low], columns[high], strict=True)
-            shown.append(("95% interval", [None if None in (a, b) else f"{a} to {b}" for a, b in ends]))
-    return shown
+def _compact(columns: dict[str, list[Any]], fields: Iterable["Field"]) -> list[tuple[str, list[Any]]]:
+    """To fit a terminal: the ends of an interval share a column, and marks are left out if there are none."""
+    shown = {name: (name, values) for name, values in columns.items()}
+    for field in fields:
+        if field.low and field.high:
+            ends = zip(columns[field.low], columns[field.high], strict=True)
+            shown[field.low] = ("95% interval", [None if None in (a, b) else f"{a} to {b}" for a, b in ends])
+            del shown[field.high]
+        elif field.role == "marks" and not any(columns[field.name]):
+            del shown[field.name]
+    return list(shown.values())
 
 
 def plain_rows(columns: Columns) -> list[dict[str, Any]]:

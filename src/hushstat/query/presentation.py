@@ -3,7 +3,7 @@
 It sees only what was released, so it costs nothing and is no part of a question's identity in the ledger.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -19,7 +19,6 @@ from hushstat.query.released import Released, Triple, is_label, is_noisy, key, r
 
 Cells: TypeAlias = list[Any] | NDArray[Any]
 
-_ENDS = ("", "_low", "_high")
 _EXACT_INTEGERS = 2.0**53
 
 
@@ -65,30 +64,22 @@ class Presentation:
     @property
     def names(self) -> list[str]:
         """The columns of the result, in order."""
-        return [name + end for name, e in self.outputs for end in (_ENDS if _has_interval(e) else _ENDS[:1])]
+        return [column for name, expression in self.outputs for column in column_names(name, expression)]
 
     def apply(
-        self,
-        keys: Sequence[Sequence[Value]],
-        figures: Sequence[Triple],
-        extra: Mapping[str, Sequence[Any]] | None = None,
-    ) -> dict[str, Cells]:
-        """The result, from a list for each key and (values, lows, highs) for each statistic.
-
-        The `extra` columns follow their groups and come last. Groups that tie keep their order.
+        self, keys: Sequence[Sequence[Value]], figures: Sequence[Triple]
+    ) -> tuple[dict[str, Cells], NDArray[np.intp]]:
+        """From a list for each key and (values, lows, highs) for each statistic: the result's columns,
+        and which group each of its rows shows. Groups that tie keep their order.
         """
         released = Released(keys, figures, len(keys[0]) if keys else len(figures[0][0]) if figures else 1)
         columns = [cells for _, expression in self.outputs for cells in _columns(expression, released)]
-        table = dict(zip(self.names, columns, strict=True))
-        for name, cells in (extra or {}).items():
-            while name.casefold() in map(str.casefold, table):
-                name += "_"
-            table[name] = list(cells)
         rows = self._rows(released)
-        return {
+        table = {
             name: cells[rows] if isinstance(cells, np.ndarray) else [cells[row] for row in rows.tolist()]
-            for name, cells in table.items()
+            for name, cells in zip(self.names, columns, strict=True)
         }
+        return table, rows
 
     def _rows(self, released: Released) -> NDArray[np.intp]:
         rows = np.arange(released.size)
@@ -100,6 +91,11 @@ class Presentation:
                 np.lexsort((-ranks if sort.descending else ranks, np.isnan(ranks) != sort.nulls_first))
             ]
         return rows[self.offset :][: self.limit]
+
+
+def column_names(name: str, expression: Expression) -> list[str]:
+    """Of one output: its own, and for a figure those of its interval's ends."""
+    return [name, f"{name}_low", f"{name}_high"] if _has_interval(expression) else [name]
 
 
 def _has_interval(expression: Expression) -> bool:

@@ -1,21 +1,23 @@
 """A published table with its receipt."""
 
-from collections.abc import Mapping
 from typing import Any
 
-from hushstat.ledger.releases import StoredRelease
 from hushstat.output import tables as output
 from hushstat.releases.receipt import Receipt
+from hushstat.result_table import ResultTable
 from hushstat.sources.paths import PathName
 
 
 class Release:
-    def __init__(self, columns: dict[str, Any], stored: StoredRelease, facts: Mapping[str, Any]) -> None:
-        self.columns = columns
-        self.receipt = Receipt.of(stored, facts)
+    def __init__(self, table: ResultTable, receipt: Receipt) -> None:
+        self.table, self.receipt = table, receipt
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        return self.table.columns
 
     def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
+        return len(self.table)
 
     def rows(self) -> list[dict[str, Any]]:
         """Plain Python values, with None where a figure is unknown."""
@@ -38,12 +40,12 @@ class Release:
         """Write one self-contained .html page with charts, the table and the receipt."""
         from hushstat.pages.release import release_page
 
-        release_page(self.receipt["question"], self.columns, self.receipt.lines()).write(path)
+        release_page(self.receipt["question"], self.table, self.receipt.lines()).write(path)
 
     def _repr_html_(self) -> str:
         from hushstat.pages.release import release_summary
 
-        return release_summary(self.columns, self.receipt.lines()).markup
+        return release_summary(self.table, self.receipt.lines()).markup
 
     def __repr__(self) -> str:
         return (

@@ -1,10 +1,10 @@
 """What a release consists of, and the bytes that the ledger keeps of it.
 
-Format 1: a line of JSON, then the columns that it lists, each as little-endian numbers or as a JSON list.
+Format 2: a line of JSON, then the columns that it lists, each as little-endian numbers or as a JSON list.
+Format 1 was the same without `layout`, which says what each column of the shown table is for.
 """
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any
@@ -14,8 +14,10 @@ import numpy as np
 from hushstat.errors import LedgerError
 from hushstat.query.expressions import Value
 from hushstat.query.released import Triple
+from hushstat.releases.migrations import table_of_format_1
+from hushstat.result_table import ResultTable
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MOMENTS = {"datetime": datetime, "date": date}
 
 
@@ -28,8 +30,9 @@ class Result:
     facts: dict[str, Any]  # for the receipt
 
 
-def to_bytes(result: Result, table: Mapping[str, Any]) -> bytes:
+def to_bytes(result: Result, table: ResultTable | None = None) -> bytes:
     """`table` is the result as it was first shown. Equal columns are stored once."""
+    table = table if table is not None else ResultTable({})
     stored: dict[tuple[str, bytes], int] = {}
 
     def place(column: Any) -> int:
@@ -39,17 +42,18 @@ def to_bytes(result: Result, table: Mapping[str, Any]) -> bytes:
         "format_version": FORMAT_VERSION,
         "keys": [place(column) for column in result.keys],
         "figures": [[place(column) for column in triple] for triple in result.figures],
-        "table": {name: place(column) for name, column in table.items()},
+        "table": {name: place(column) for name, column in table.columns.items()},
+        "layout": table.layout(),
         "facts": result.facts,
     }
     header["columns"] = [(form, len(data)) for form, data in stored]
     return b"".join([json.dumps(header).encode(), b"\n", *(data for _, data in stored)])
 
 
-def from_bytes(payload: bytes) -> tuple[Result, dict[str, Any]]:
+def from_bytes(payload: bytes) -> tuple[Result, ResultTable]:
     start = payload.index(b"\n") + 1
     header = json.loads(payload[:start])
-    if header["format_version"] != FORMAT_VERSION:
+    if header["format_version"] > FORMAT_VERSION:
         raise LedgerError("This release was stored by a newer hushstat. Upgrade hushstat to read it.")
     columns = []
     for form, size in header["columns"]:
@@ -57,7 +61,10 @@ def from_bytes(payload: bytes) -> tuple[Result, dict[str, Any]]:
         start += size
     figures = [(columns[value], columns[low], columns[high]) for value, low, high in header["figures"]]
     result = Result([columns[i] for i in header["keys"]], figures, header["facts"])
-    return result, {name: columns[i] for name, i in header["table"].items()}
+    shown = {name: columns[i] for name, i in header["table"].items()}
+    if header["format_version"] == 1:
+        return result, table_of_format_1(shown)
+    return result, ResultTable.with_layout(shown, header["layout"])
 
 
 def _encoded(column: Any) -> tuple[str, bytes]:

@@ -11,6 +11,7 @@ from fastapi import APIRouter, Depends, Query
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, Field
 
+from hushstat import result_table
 from hushstat.kinds import Kind
 from hushstat.ledger.ledger import Analyst, Ledger
 from hushstat.ledger.store import Store
@@ -43,6 +44,8 @@ class ResultColumn(BaseModel):
 
 class Answer(BaseModel):
     columns: list[ResultColumn]
+    fields: list[result_table.Field] = Field(description="What each column is for, and its title.")
+    too_noisy: dict[str, list[int]] = Field(description="For each figure, the rows where it is too noisy.")
     rows: list[dict[str, Any]]
     receipt: dict[str, Any]
     summary: list[tuple[str, str]] = Field(description="The receipt in plain words, under headings.")
@@ -170,6 +173,7 @@ def _answer(release: Release) -> dict[str, Any]:
 
     return {
         "columns": [{"name": name, "type": kind(cells)} for name, cells in release.columns.items()],
+        **release.table.layout(),
         "rows": json_rows(release.columns),
         "receipt": release.receipt.to_json(),
         "summary": release.receipt.lines(),

@@ -71,5 +71,5 @@ def infer(
         from hushstat.crowd.pages import crowd_page
 
         crowd_page(found).write(report)
-    show_table(found.truths) if out is None else found.write(out)
+    show_table(found.truths, fields=found.table.fields) if out is None else found.write(out)
     say(repr(found), *found.notes)

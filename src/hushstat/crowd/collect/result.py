@@ -5,6 +5,7 @@ from typing import Any
 
 from hushstat.crowd.campaign import Campaign
 from hushstat.output import tables as output
+from hushstat.result_table import Field, ResultTable, Role, title_of
 from hushstat.sources.paths import PathName
 
 
@@ -25,6 +26,20 @@ class Inference:
     constant: float | str  # the one-constant guess: the best single answer for all tasks
     informative: bool  # False if the reports tell little more than that constant
     notes: list[str]
+
+    @property
+    def table(self) -> ResultTable:
+        """The truths, with what each column is for."""
+
+        def field(name: str) -> Field:
+            if name in ("task", "round"):
+                return Field(name, Role.KEY, title_of(name))
+            if name == "truth" and "probability" not in self.truths:
+                return Field(name, Role.FIGURE, "Estimate", "truth_low", "truth_high")
+            return Field(name, Role.LABEL, title_of(name))
+
+        names = (name for name in self.truths if name not in ("truth_low", "truth_high"))
+        return ResultTable(self.truths, tuple(map(field, names)))
 
     def to_pandas(self) -> Any:
         return output.to_pandas(self.truths)
