@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from hushstat.crowd.arrays import Floats, Ints
 from hushstat.crowd.methods.messages import Network, propagate, quantiles
-from hushstat.crowd.methods.model import Estimate, Graph
+from hushstat.crowd.methods.model import Estimate, Graph, TruthPrior
 from hushstat.crowd.methods.truth_prior import learn_prior
 
 WIDTHS = np.geomspace(0.004, 0.256, 7)  # one class of worker for each, and a last one for the careless
@@ -17,7 +17,7 @@ CLASS_PRIOR = np.array([0.1, 0.13, 0.17, 0.17, 0.15, 0.12, 0.06, 0.1])
 TAIL_SHARE, TAIL_WIDTH, STRAY_SHARE = 0.08, 3, 0.01
 
 
-def bayes_private(graph: Graph, columns: Ints, channel: Floats) -> Estimate:
+def bayes_private(graph: Graph, columns: Ints, channel: Floats, prior: TruthPrior | None = None) -> Estimate:
     levels = np.linspace(0, 1, len(channel))
     grid = np.linspace(0, 1, _cells(graph, len(levels)))
     readings = reading_chances(grid, levels)
@@ -28,7 +28,7 @@ def bayes_private(graph: Graph, columns: Ints, channel: Floats) -> Estimate:
         truths, classes, _ = propagate(
             network,
             CLASS_PRIOR,
-            lambda evidence: learn_prior(evidence if reported.all() else evidence[reported]),
+            prior or (lambda evidence: learn_prior(evidence if reported.all() else evidence[reported])),
         )
     truth, low, high = quantiles(truths, _edges(grid, 0, 1))
     class_errors = (readings * np.abs(levels - grid[:, None])).sum(axis=2) @ truths.mean(axis=0)

@@ -9,6 +9,10 @@ import numpy as np
 
 from hushstat.crowd.arrays import Floats, Ints, Mask
 
+# From the likelihood of each task's reports, by task and by cell of an even grid from 0 to 1, to the prior on
+# the truths: one row for all tasks, or a row for each that leaves out the task's own reports.
+TruthPrior = Callable[[Floats], Floats]
+
 
 @dataclass(frozen=True)
 class Graph:
@@ -77,6 +81,7 @@ class Numbers:
     columns: Ints | None = None  # with the channel's probabilities, if the reports were randomised
     channel: Floats | None = None
     laplace_scale: float | None = None  # if the channel adds Laplace noise
+    prior: TruthPrior | None = None  # for `bayes`, in place of the one that it learns from all tasks alike
 
     @property
     def bounds(self) -> tuple[float, float]:

@@ -9,7 +9,7 @@ from hushstat.crowd.campaign import Campaign
 from hushstat.crowd.methods import baselines, labels
 from hushstat.crowd.methods.bayes_clear import bayes_clear
 from hushstat.crowd.methods.bayes_private import bayes_private
-from hushstat.crowd.methods.model import Estimate, Graph, Labels, Numbers
+from hushstat.crowd.methods.model import Estimate, Graph, Labels, Numbers, TruthPrior
 from hushstat.crowd.methods.nature import nature
 from hushstat.crowd.methods.nwie import nwie
 from hushstat.errors import InputError
@@ -22,7 +22,7 @@ FARTHEST = (
 def _bayes(data: Numbers) -> Estimate:
     if data.columns is None or data.channel is None:
         return bayes_clear(data.graph, data.values)
-    return bayes_private(data.graph, data.columns, data.channel)
+    return bayes_private(data.graph, data.columns, data.channel, data.prior)
 
 
 FOR_NUMBERS: dict[str, Callable[[Numbers], Estimate]] = {
@@ -56,13 +56,15 @@ def method_name(method: str, categorical: bool | None = None) -> str:
     return name
 
 
-def solve_private(method: str, graph: Graph, columns: Ints, campaign: Campaign) -> Estimate:
+def solve_private(
+    method: str, graph: Graph, columns: Ints, campaign: Campaign, prior: TruthPrior | None = None
+) -> Estimate:
     """Numbers come back on the campaign's scale from 0 to 1."""
     channel = campaign.channel.probabilities
     if campaign.report_values is None:
         return FOR_LABELS[method](Labels(graph, columns, channel))
     laplace_scale = float(1 / campaign.epsilon_per_report) if campaign.mechanism == "laplace" else None
-    data = Numbers(graph, campaign.report_values[columns], columns, channel, laplace_scale)
+    data = Numbers(graph, campaign.report_values[columns], columns, channel, laplace_scale, prior)
     estimate = FOR_NUMBERS[method](data)
     if method != "bayes":
         _fill_unreported(estimate, graph)
