@@ -14,12 +14,13 @@ import numpy as np
 import pytest
 
 from hushstat.audit.running import checks
-from hushstat.compile import rows, templates
+from hushstat.compile import rows
 from hushstat.crowd import channel
 from hushstat.crowd.device import sending
+from hushstat.dialects import Select, words
 from hushstat.noise import gaussian, laplace
 from hushstat.privacy import histograms, spender, totals
-from hushstat.privacy.cells import Cells, Grid, People, people_of
+from hushstat.privacy.cells import Cells, Grid, People
 from hushstat.privacy.spender import Spender, Step
 from hushstat.privacy.zcdp import rho_for
 from hushstat.query import ordering
@@ -51,7 +52,9 @@ class Planter:
         """`faulty` runs the release, knowing the exact answers to SQL over its rows."""
 
         def compute(real, source, payer):
-            (exact,) = people_of(source.session, source.rows).fetch(sql).values()
+            (exact,) = source.session.fetch(
+                Select(source.session.dialect, f"WITH source AS ({source.rows.select.text}) {sql}", ())
+            ).values()
             return faulty(real, source, payer, exact.tolist())
 
         self.wrap(Opened, "compute", compute)
@@ -135,14 +138,12 @@ def limit_in_l2_under_laplace_noise(plant):
 
 @caught_by("replay: counts", r"the totals move by 1\.00000000")
 def contributions_rounded_up(plant):
-    plant.wrap(templates, "whole", lambda real, value: real(f"CEIL({value})"))
+    plant.wrap(words, "whole", lambda real, value: real(f"CEIL({value})"))
 
 
 @caught_by("replay: bins", "the totals move by .* in counting people")
 def rows_counted_as_people(plant):
-    plant.set(
-        Cells, "headcount", lambda self: int(self.table.fetch("SELECT SUM(n) AS n FROM source")["n"][0])
-    )
+    plant.set(Cells, "headcount", lambda self: int(self.table.fetch({"n": "SUM(n)"})["n"][0]))
 
 
 @caught_by("replay: gaussian noise", "the totals move by")
@@ -208,7 +209,7 @@ def warning_about_one_value(plant):
 
 @caught_by("replay: sum", "the release fails")
 def overflow_on_one_value(plant):
-    plant.set(Grid, "steps", lambda self, value: templates.whole(f"{value} / {templates.double(self.step)}"))
+    plant.set(Grid, "steps", lambda self, value, sql: words.whole(f"{value} / {sql.double(self.step)}"))
 
 
 # Accounting

@@ -2,10 +2,10 @@ import traceback
 
 import pyarrow as pa
 import pytest
-from sqlglot import exp
 
 from hushstat.backends import transfer
 from hushstat.backends.opening import open_session
+from hushstat.dialects import Select
 from hushstat.errors import InputError
 from tests.backends.asking import evaluated, selected
 from tests.backends.servers import PASSWORD, free_port
@@ -94,7 +94,7 @@ def test_a_failing_view_does_not_show_its_row(postgres):
 def test_a_lost_connection_is_reported(postgres):
     source = postgres.source("pg_am")
     with open_session([source]) as session:
-        (backend,) = session.fetch(exp.select("pg_backend_pid() AS pid"))["pid"]
+        (backend,) = session.fetch(Select(session.dialect, "SELECT pg_backend_pid() AS pid", ("pid",)))["pid"]
         postgres.execute("SELECT pg_terminate_backend(%s, 5000)", [backend])
         with pytest.raises(InputError, match="PostgreSQL says"):
             session.open(source)

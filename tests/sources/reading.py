@@ -2,10 +2,9 @@
 
 from datetime import date
 
-from sqlglot import exp
-
 from hushstat.backends.opening import open_session
-from hushstat.compile.parsing import as_date, as_number, as_text, check_columns
+from hushstat.compile.checks import check_columns
+from hushstat.compile.parsing import as_date, as_number, as_text
 from hushstat.sources.options import ReadOptions
 
 CLEAN = """customer,city,day,amount
@@ -35,9 +34,9 @@ def read(source, roles=ROLES, *, check=True, **options):
                 dates=[name for name, role in roles.items() if role is as_date],
                 required=["customer"] if "customer" in roles else [],
             )
-        outputs = [
-            role(exp.column(name, quoted=True), table.columns[name], table.options, "duckdb").as_(f"c{i}")
+        outputs = {
+            f"c{i}": role(session.dialect.quoted(name), table.columns[name], table.options, session.dialect)
             for i, (name, role) in enumerate(zip(real, roles.values(), strict=True))
-        ]
-        columns = session.fetch(exp.select(*outputs).from_(table.query.subquery("source")))
+        }
+        columns = session.fetch(table.query.select(outputs))
     return list(zip(*columns.values(), strict=True))

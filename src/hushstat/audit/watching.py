@@ -45,7 +45,7 @@ class Diverged(Exception):
 class WatchedSession:
     """Remembers the keys that the engine last gave, which the seam itself never sees.
 
-    With `shuffled`, rows come in another order wherever the query fixes none, as they may on any engine.
+    With `shuffled`, rows come in another order, as they may on any engine.
     """
 
     def __init__(self, session: Session, *, shuffled: bool) -> None:
@@ -57,7 +57,7 @@ class WatchedSession:
 
     def fetch(self, query: Any) -> dict[str, NDArray[Any]]:
         found = self._session.fetch(query)
-        if self._shuffled and not query.args.get("order"):
+        if self._shuffled:
             order = np.random.default_rng(0).permutation(len(next(iter(found.values()))))
             found = {name: column[order] for name, column in found.items()}
         self.key_columns = [c for name, c in found.items() if re.fullmatch(r"k\d+", name)] or self.key_columns

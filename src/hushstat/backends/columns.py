@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlglot import exp
 
 from hushstat.backends.duckdb import DuckDBSession
 from hushstat.compile.checks import Fault, first_fault, number_faults
 from hushstat.compile.parsing import as_number, as_text
-from hushstat.compile.syntax import Sql, case
+from hushstat.dialects import DUCKDB
+from hushstat.dialects.words import case
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.sources.options import ReadOptions
@@ -72,8 +72,8 @@ def _place(table: OpenTable, index: int, column: str) -> str:
     return f"In row {index + 1} of {table.label} (not counting the header), column {column!r}"
 
 
-def _select(table: OpenTable, value: Sql) -> str:
-    return exp.select(value.as_("value")).from_(table.query.subquery("source")).sql("duckdb")
+def _select(table: OpenTable, value: str) -> str:
+    return table.query.select({"value": value}).text
 
 
 def _array(session: DuckDBSession, select: str) -> NDArray[Any]:
@@ -82,7 +82,7 @@ def _array(session: DuckDBSession, select: str) -> NDArray[Any]:
 
 
 def _locate(session: DuckDBSession, table: OpenTable, fault: Fault) -> InputError:
-    offending = _select(table, case((fault.found, exp.column(fault.column, quoted=True))))
+    offending = _select(table, case((fault.found, DUCKDB.quoted(fault.column))))
     ((index, value),) = session.connection.database.execute(
         f"SELECT rowid, value FROM {session.connection.store(offending)} WHERE value IS NOT NULL "
         "ORDER BY rowid LIMIT 1"
@@ -91,16 +91,16 @@ def _locate(session: DuckDBSession, table: OpenTable, fault: Fault) -> InputErro
 
 
 def _floats(session: DuckDBSession, table: OpenTable, name: str) -> NDArray[np.float64]:
-    number = as_number(exp.column(name, quoted=True), table.columns[name], table.options, session.dialect)
+    number = as_number(DUCKDB.quoted(name), table.columns[name], table.options, session.dialect)
     return _array(session, f"SELECT coalesce(value, 'NaN'::DOUBLE) AS value FROM ({_select(table, number)})")
 
 
 def _coded(session: DuckDBSession, table: OpenTable, name: str) -> Coded:
     """Text is trimmed once for each spelling, not once for each row."""
-    connection, kind, column = session.connection, table.columns[name], exp.column(name, quoted=True)
+    connection, kind, column = session.connection, table.columns[name], DUCKDB.quoted(name)
     written = column if kind is Kind.TEXT else as_text(column, kind, table.options, session.dialect)
     values, enum = connection.store(_select(table, written)), connection.new_name()
-    label = as_text(exp.column("value"), Kind.TEXT, table.options, session.dialect).sql("duckdb")
+    label = as_text("value", Kind.TEXT, table.options, session.dialect)
     spellings = connection.store(
         "SELECT value, label, if(label IS NULL, -1, dense_rank() OVER (ORDER BY label) - 1) AS code "
         f"FROM (SELECT value, {label} AS label FROM (SELECT DISTINCT value FROM {values})) "

@@ -7,9 +7,9 @@ from typing import Any, Self
 import duckdb
 import numpy as np
 from numpy.typing import NDArray
-from sqlglot import ErrorLevel, exp
 
 from hushstat.backends.arrays import fetched
+from hushstat.dialects import DUCKDB, Dialect, Select
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.sources.binding import literal, packed, quoted, unpacked
@@ -18,20 +18,12 @@ from hushstat.sources.options import ReadOptions
 from hushstat.sources.readers import open_source
 from hushstat.sources.table import OpenTable
 
-_TYPE_OF_KIND = {
-    Kind.TEXT: "VARCHAR",
-    Kind.INTEGER: "BIGINT",
-    Kind.NUMBER: "DOUBLE",
-    Kind.DATE: "DATE",
-    Kind.TIMESTAMP: "TIMESTAMP",
-    Kind.BOOLEAN: "BOOLEAN",
-}
 # NumPy would round wider integers and decimals to floats, and turn dates into times.
 _EXACT_IN_NUMPY = {"BIGINT", "INTEGER", "DOUBLE", "BOOLEAN", "VARCHAR"}
 
 
 class DuckDBSession:
-    dialect = "duckdb"
+    dialect: Dialect = DUCKDB
 
     def __init__(self) -> None:
         self.connection = Connection()
@@ -48,9 +40,9 @@ class DuckDBSession:
         """Text formats are scanned here, once, for the wanted columns."""
         return open_source(self.connection, source, options or ReadOptions(), wanted)
 
-    def fetch(self, query: exp.Query) -> dict[str, NDArray[Any]]:
+    def fetch(self, query: Select) -> dict[str, NDArray[Any]]:
         try:
-            return self.connection.run(lambda: self._fetch(_sql(query)))
+            return self.connection.run(lambda: self._fetch(query.text))
         except _READ_ERRORS:
             raise _unreadable() from None
 
@@ -64,25 +56,25 @@ class DuckDBSession:
             name: fetched([row[i] for row in rows], types[name] == "BIGINT") for i, name in enumerate(types)
         }
 
-    def keep(self, query: exp.Query) -> exp.Query:
+    def keep(self, query: Select) -> Select:
         try:
-            return exp.select("*").from_(self.connection.store(_sql(query)))
+            return DUCKDB.table(self.connection.store(query.text), query.columns)
         except _READ_ERRORS:
             raise _unreadable() from None
 
-    def save(self, query: exp.Query, path: Path) -> None:
+    def save(self, query: Select, path: Path) -> None:
         try:
             with self.connection.working():
-                self.connection.database.execute(f"COPY ({_sql(query)}) TO {literal(path)} (FORMAT parquet)")
+                self.connection.database.execute(f"COPY ({query.text}) TO {literal(path)} (FORMAT parquet)")
         except _READ_ERRORS:
             raise _unreadable() from None
 
-    def upload(self, columns: Mapping[str, tuple[Kind, Sequence[Any] | NDArray[Any]]]) -> exp.Query:
+    def upload(self, columns: Mapping[str, tuple[Kind, Sequence[Any] | NDArray[Any]]]) -> Select:
         outputs = ", ".join(
-            f"{unpacked(_TYPE_OF_KIND[kind])} AS {quoted(name)}" for name, (kind, _) in columns.items()
+            f"{unpacked(DUCKDB.types[kind])} AS {quoted(name)}" for name, (kind, _) in columns.items()
         )
         lists = (packed(values) for _, values in columns.values())
-        return exp.select("*").from_(self.connection.store(f"SELECT {outputs}", *lists))
+        return DUCKDB.table(self.connection.store(f"SELECT {outputs}", *lists), list(columns))
 
     def close(self) -> None:
         self.connection.close()
@@ -94,10 +86,6 @@ _READ_ERRORS = (duckdb.IOException, duckdb.InvalidInputException)
 def _unreadable() -> InputError:
     # DuckDB's own message may quote a value.
     return InputError("The source is damaged or changed while it was read, or the temporary folder is full.")
-
-
-def _sql(query: exp.Query) -> str:
-    return query.sql("duckdb", unsupported_level=ErrorLevel.RAISE)
 
 
 def _plain(values: Any) -> NDArray[Any]:

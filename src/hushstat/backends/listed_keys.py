@@ -4,8 +4,6 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from sqlglot import exp
-
 from hushstat.compile import parsing
 from hushstat.compile.rows import Rows
 from hushstat.compile.session import Session
@@ -33,9 +31,9 @@ def read_keys(texts: Sequence[str | None], kind: Kind, options: ReadOptions) -> 
     from hushstat.backends.duckdb import DuckDBSession
 
     with DuckDBSession() as local:
-        listed = local.upload({"text": (Kind.TEXT, list(set(texts)))}).subquery("listed")
-        parsed = _PARSERS[kind](exp.column("text"), Kind.TEXT, options, local.dialect)
-        found = local.fetch(exp.select("text", parsed.as_("parsed")).from_(listed))
+        listed = local.upload({"text": (Kind.TEXT, list(set(texts)))})
+        parsed = _PARSERS[kind](local.dialect.quoted("text"), Kind.TEXT, options, local.dialect)
+        found = local.fetch(listed.select("text", {"parsed": parsed}))
     # A double would round a long integer.
     exact = (pair for pair in zip(*found.values(), strict=True) if not _is_long(pair[1]))
     values = {text: value for text, value in exact if value is not None}
@@ -54,8 +52,8 @@ def refuse_respelled(session: Session, rows: Rows, keys: Sequence[Sequence[Value
     listed = {f"k{i}": set(keys[i]) for i, kind in enumerate(rows.key_kinds) if kind is Kind.TEXT}
     if not listed:
         return
-    first = exp.select(*listed).from_(rows.select.subquery("r")).limit(_ROWS_COMPARED)
-    seen = session.fetch(exp.select(*listed).distinct().from_(first.subquery("first_rows")))
+    first = rows.select.select(*listed, limit=_ROWS_COMPARED)
+    seen = session.fetch(first.select(*listed, group_by=list(listed)))
     for name, own in listed.items():
         found = set(seen[name].tolist())
         others = {_likeness(key): key for key in found - own if key}
@@ -73,8 +71,10 @@ def refuse_respelled(session: Session, rows: Rows, keys: Sequence[Sequence[Value
 def _present(session: Session, rows: Rows, name: str, keys: Sequence[Value]) -> set[str]:
     if not keys:
         return set()
-    listed = session.upload({name: (Kind.TEXT, keys)}).subquery("listed")
-    both = exp.select(name).distinct().from_(rows.select.subquery("r")).join(listed, using=[name])
+    listed = session.upload({name: (Kind.TEXT, keys)}).aliased("listed")
+    both = session.dialect.select(
+        f"{rows.select.aliased('r')} JOIN {listed} USING ({name})", name, group_by=[name]
+    )
     return set(session.fetch(both)[name].tolist())
 
 

@@ -7,14 +7,12 @@ from itertools import count
 from typing import Any
 
 from numpy.typing import NDArray
-from sqlglot import ErrorLevel, exp
 
 from hushstat.backends.arrays import as_list, fetched
-from hushstat.compile.syntax import arranged
+from hushstat.dialects import POSTGRES, Dialect, Select
 from hushstat.errors import InputError
 from hushstat.extras import require
 from hushstat.kinds import Kind
-from hushstat.sources.binding import quoted
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import PostgresTable, home_engine, postgres_table
 from hushstat.sources.table import OpenTable, choose, shown
@@ -22,14 +20,6 @@ from hushstat.sources.table import OpenTable, choose, shown
 _OLDEST_SERVER = 15
 _CONNECT_SECONDS = "10"
 _BIGINT = 20
-_TYPE_OF_KIND = {
-    Kind.TEXT: "text",
-    Kind.INTEGER: "bigint",
-    Kind.NUMBER: "float8",
-    Kind.DATE: "date",
-    Kind.TIMESTAMP: "timestamp",
-    Kind.BOOLEAN: "boolean",
-}
 _WHOLE_NUMERIC = "whole numeric"  # of at most 38 digits
 _KIND_OF_TYPE = {
     **dict.fromkeys(("smallint", "integer", "bigint", _WHOLE_NUMERIC), Kind.INTEGER),
@@ -53,7 +43,7 @@ _PLAIN_CAUSES = ("08", "0A", "25", "28", "3D", "3F", "40", "42", "53", "54", "55
 
 
 class PostgresSession:
-    dialect = "postgres"
+    dialect: Dialect = POSTGRES
 
     def __init__(self, table: PostgresTable) -> None:
         self._psycopg = require("psycopg", "postgres")
@@ -132,11 +122,13 @@ class PostgresSession:
         types = list(map(_family, declared))
         choice = choose(names, wanted, label)
         kinds = {name: _KIND_OF_TYPE.get(types[i], Kind.TEXT) for name, i in choice.named.items()}
-        outputs = [f"{_plain(names[i], types[i])} AS {quoted(name)}" for name, i in choice.chosen.items()]
+        outputs = [
+            f"{_plain(names[i], types[i])} AS {POSTGRES.quoted(name)}" for name, i in choice.chosen.items()
+        ]
         select = f"SELECT {', '.join(outputs) or 1} FROM {relations[0]}"
         self._run(f"{select} LIMIT 0")  # finds a missing privilege now, and holds off TRUNCATE until the end
         return OpenTable(
-            self._name(f"NOT MATERIALIZED ({select})"),
+            self._name(f"NOT MATERIALIZED ({select})", list(choice.chosen)),
             kinds,
             options or ReadOptions(),
             label,
@@ -147,7 +139,7 @@ class PostgresSession:
             chosen=tuple(choice.chosen),
         )
 
-    def fetch(self, query: exp.Query) -> dict[str, NDArray[Any]]:
+    def fetch(self, query: Select) -> dict[str, NDArray[Any]]:
         with self._reported():
             cursor = self._connection.execute(*self._statement(query), binary=True)
             rows = cursor.fetchall()
@@ -156,25 +148,22 @@ class PostgresSession:
             for i, column in enumerate(cursor.description)
         }
 
-    def keep(self, query: exp.Query) -> exp.Query:
+    def keep(self, query: Select) -> Select:
         """Without the right to a temporary table, each statement evaluates the query again, once."""
-        # Workers then only sort. Partial sums would hardly shrink the rows, and are slow to hand over.
-        # The dialect puts nulls last, as grouping does. Otherwise the rows would be sorted twice.
-        query = arranged(query, lambda rows, keys: rows.order_by(*keys, dialect="postgres"))
         if not self._can_store:
-            return self._name(f"({_sql(query)})", self._needed_by(query))
+            return self._name(f"({query.text})", query.columns, self._needed_by(query))
         name, (select, parameters) = self._new_name(), self._statement(query)
         self._run(f"CREATE TEMP TABLE {name} AS {select}", *parameters)
         self._run(f"ANALYZE {name}")
-        return exp.select("*").from_(name)
+        return POSTGRES.table(name, query.columns)
 
-    def upload(self, columns: Mapping[str, tuple[Kind, Sequence[Any] | NDArray[Any]]]) -> exp.Query:
+    def upload(self, columns: Mapping[str, tuple[Kind, Sequence[Any] | NDArray[Any]]]) -> Select:
         lists = {name: (kind, as_list(values)) for name, (kind, values) in columns.items()}
         if any("\0" in (v or "") for kind, values in lists.values() if kind is Kind.TEXT for v in values):
             raise InputError("PostgreSQL cannot hold a NUL character. Remove it from the public table.")
         name = self._new_name()
         self._uploads[name] = lists
-        return exp.select("*").from_(name)
+        return POSTGRES.table(name, list(columns))
 
     def close(self) -> None:
         self._connection.close()  # without a commit
@@ -182,16 +171,17 @@ class PostgresSession:
     def _new_name(self) -> str:
         return f"hushstat_query_{next(self._numbers)}"
 
-    def _name(self, definition: str, needs: Collection[str] = ()) -> exp.Query:
+    def _name(self, definition: str, columns: Sequence[str], needs: Collection[str] = ()) -> Select:
         name = self._new_name()
         self._named[name], self._needs[name] = definition, set(needs)
-        return exp.select("*").from_(name)
+        return POSTGRES.table(name, columns)
 
-    def _needed_by(self, query: exp.Query) -> set[str]:
-        direct = {table.name for table in query.find_all(exp.Table)}
+    def _needed_by(self, query: Select) -> set[str]:
+        # A text that only looks like such a name adds a definition that nothing reads.
+        direct = set(re.findall("hushstat_query_[0-9]+", query.text))
         return direct.union(*(self._needs.get(name, ()) for name in direct))
 
-    def _statement(self, query: exp.Query) -> tuple[str, list[Any]]:
+    def _statement(self, query: Select) -> tuple[str, list[Any]]:
         needed = self._needed_by(query)
         definitions, parameters = [], []
         for name, columns in self._uploads.items():
@@ -199,16 +189,12 @@ class PostgresSession:
                 arrays = []
                 for kind, values in columns.values():
                     parameters.append([None if value is None else str(value) for value in values])
-                    arrays.append(f"${len(parameters)}::{_TYPE_OF_KIND[kind]}[]")
-                listed = f"unnest({', '.join(arrays)}) AS listed({', '.join(map(quoted, columns))})"
+                    arrays.append(f"${len(parameters)}::{POSTGRES.types[kind]}[]")
+                listed = f"unnest({', '.join(arrays)}) AS listed({', '.join(map(POSTGRES.quoted, columns))})"
                 definitions.append(f"{name} AS NOT MATERIALIZED (SELECT * FROM {listed})")
         definitions += [f"{name} AS {text}" for name, text in self._named.items() if name in needed]
-        select = _sql(query)
-        if definitions:
-            select = f"WITH {', '.join(definitions)} " + (
-                f"SELECT * FROM ({select}) AS result" if query.ctes else select
-            )
-        return select, parameters
+        named = f"WITH {', '.join(definitions)} " if definitions else ""
+        return named + query.text, parameters
 
     def _run(self, statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
         with self._reported():
@@ -239,17 +225,11 @@ def _family(declared: str) -> str:
 def _plain(name: str, type_name: str) -> str:
     """Text is compared byte by byte: under another collation one row would choose the spelling of a key."""
     if type_name == _WHOLE_NUMERIC:
-        return f"NULLIF({quoted(name)}, 'NaN')"
+        return f"NULLIF({POSTGRES.quoted(name)}, 'NaN')"
     if type_name == "timestamp with time zone":
-        return f"({quoted(name)} AT TIME ZONE 'UTC')"
-    return quoted(name) if type_name in _KIND_OF_TYPE else f'CAST({quoted(name)} AS text) COLLATE "C"'
-
-
-def _sql(query: exp.Query) -> str:
-    """An OFFSET makes a subquery compute a column once. Otherwise it is computed again at every use."""
-    query = query.copy()
-    for select in list(query.find_all(exp.Select)):
-        computes = any(not isinstance(output.unalias(), exp.Column | exp.Star) for output in select.selects)
-        if computes and isinstance(select.parent, exp.Subquery) and not select.args.get("offset"):
-            select.offset(exp.null(), copy=False)  # unlike OFFSET 0, it still allows parallel workers
-    return query.sql("postgres", copy=False, unsupported_level=ErrorLevel.RAISE)
+        return f"({POSTGRES.quoted(name)} AT TIME ZONE 'UTC')"
+    return (
+        POSTGRES.quoted(name)
+        if type_name in _KIND_OF_TYPE
+        else f'CAST({POSTGRES.quoted(name)} AS text) COLLATE "C"'
+    )

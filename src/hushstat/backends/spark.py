@@ -7,11 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from numpy.typing import NDArray
-from sqlglot import ErrorLevel, exp
 
 from hushstat.backends.arrays import as_list, fetched
 from hushstat.backends.spark_start import shares_our_disk, spark_for
-from hushstat.compile.syntax import arranged
+from hushstat.dialects import SPARK, Dialect, Select
 from hushstat.errors import InputError
 from hushstat.extras import require
 from hushstat.kinds import Kind
@@ -39,7 +38,7 @@ _YEARS_1_TO_9999 = "BETWEEN -62135596800000000 AND 253402300799999999"  # in mic
 
 
 class SparkSession:
-    dialect = "spark"
+    dialect: Dialect = SPARK
 
     def __init__(self, sources: Iterable[object] = ()) -> None:
         self._arrow = require("pyarrow", "spark")
@@ -85,9 +84,9 @@ class SparkSession:
             frame = self._spark.read.parquet(str(as_parquet(local, table)))
             return replace(table, query=self._view(frame, table.chosen or ["one"]))
 
-    def fetch(self, query: exp.Query) -> dict[str, NDArray[Any]]:
+    def fetch(self, query: Select) -> dict[str, NDArray[Any]]:
         with self._reported():
-            result = self._spark.sql(_sql(query)).toArrow()
+            result = self._spark.sql(query.text).toArrow()
         return {
             name: column.to_numpy()
             if column.type == "int64" and not column.null_count
@@ -95,13 +94,13 @@ class SparkSession:
             for name, column in zip(result.column_names, result.columns, strict=True)
         }
 
-    def keep(self, query: exp.Query) -> exp.Query:
+    def keep(self, query: Select) -> Select:
         with self._reported():
-            frame = self._spark.sql(_sql(arranged(query, _dealt_by_person))).persist()
+            frame = self._spark.sql(query.text).persist()
             self._cleanup.callback(frame.unpersist)
-            return self._view(frame)
+            return self._view(frame, query.columns)
 
-    def upload(self, columns: Mapping[str, tuple[Kind, Sequence[Any] | NDArray[Any]]]) -> exp.Query:
+    def upload(self, columns: Mapping[str, tuple[Kind, Sequence[Any] | NDArray[Any]]]) -> Select:
         arrays, fields = {}, []
         for i, (kind, values) in enumerate(columns.values()):
             in_spark, in_arrow = _TYPES_OF_KIND[kind]
@@ -118,13 +117,13 @@ class SparkSession:
         with suppress(InputError), self._reported():  # a Spark that has gone holds nothing of ours
             self._cleanup.close()
 
-    def _view(self, frame: Any, names: Sequence[str] = ()) -> exp.Query:
+    def _view(self, frame: Any, names: Sequence[str]) -> Select:
         view = f"hushstat_{uuid.uuid4().hex}"
         # Dropping a view uncaches any frame with the same plan, so ours must differ from the user's.
         frame = frame.where(f"'{view}' IS NOT NULL")
-        (frame.toDF(*map(_inert, names)) if names else frame).createTempView(view)
+        frame.toDF(*map(SPARK.stored_name, names)).createTempView(view)
         self._cleanup.callback(self._spark.catalog.dropTempView, view)
-        return exp.select("*").from_(view)
+        return SPARK.table(view, names)
 
     @contextmanager
     def _reported(self) -> Iterator[None]:
@@ -154,20 +153,3 @@ def _plain(column: str, data_type: Any) -> str:
         return column
     # Under another collation one row would choose the spelling of a key.
     return f"CAST({column} AS STRING COLLATE UTF8_BINARY)"
-
-
-def _inert(name: str) -> str:
-    """Spark replaces ${name} by a setting or an environment variable, even inside quotes."""
-    return name.replace("$", "$_")
-
-
-def _dealt_by_person(rows: exp.Select, keys: list[str]) -> exp.Select:
-    """Every later pass needs them so, which saves each a shuffle."""
-    return rows.hint("REPARTITION(person)", dialect="spark")
-
-
-def _sql(query: exp.Query) -> str:
-    query = query.copy()
-    for identifier in query.find_all(exp.Identifier):
-        identifier.set("this", _inert(identifier.name))
-    return query.sql("spark", copy=False, unsupported_level=ErrorLevel.RAISE)

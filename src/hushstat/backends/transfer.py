@@ -5,13 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sqlglot import exp
-
 from hushstat.backends.duckdb import DuckDBSession
 from hushstat.backends.opening import open_session
 from hushstat.compile.parsing import as_date, as_text, as_timestamp
 from hushstat.compile.session import Session
-from hushstat.compile.syntax import Sql, cast
+from hushstat.dialects import DUCKDB, Select
+from hushstat.dialects.words import between, negated
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.sources.options import ReadOptions
@@ -26,7 +25,7 @@ def upload_table(
     with DuckDBSession() as local:
         table = local.open(source, options, wanted)
         kinds = table.chosen_kinds or {"one": Kind.BOOLEAN}
-        columns = local.fetch(_rows(local, table).limit(MAX_UPLOADED_ROWS + 1))
+        columns = local.fetch(_rows(local, table, MAX_UPLOADED_ROWS + 1))
     if any(len(values) > MAX_UPLOADED_ROWS for values in columns.values()):
         raise InputError(
             f"{table.label} has over {MAX_UPLOADED_ROWS:,} rows, too many to send to the server. Store it "
@@ -43,11 +42,11 @@ def download_table(source: object, wanted: Collection[str], most_rows: int) -> d
     with open_session([source]) as session:
         table = session.open(source, wanted=wanted)
         names = table.chosen or [table.find(name) for name in wanted]
-        texts = [
-            as_text(exp.column(n, quoted=True), table.columns[n], table.options, session.dialect).as_(f"c{i}")
+        texts = {
+            f"c{i}": as_text(session.dialect.quoted(n), table.columns[n], table.options, session.dialect)
             for i, n in enumerate(names)
-        ]
-        columns = session.fetch(exp.select(*texts).from_(table.query.subquery("source")).limit(most_rows + 1))
+        }
+        columns = session.fetch(table.query.select(texts, limit=most_rows + 1))
     if len(columns["c0"]) > most_rows:
         raise InputError(f"{table.label} has over {most_rows:,} rows. List each group once.")
     return {name: values.tolist() for name, values in zip(names, columns.values(), strict=True)}
@@ -60,20 +59,19 @@ def as_parquet(local: DuckDBSession, table: OpenTable) -> Path:
     return path
 
 
-def _rows(local: DuckDBSession, table: OpenTable) -> exp.Select:
+def _rows(local: DuckDBSession, table: OpenTable, limit: int | None = None) -> Select:
     """The chosen columns, in the types that every engine has."""
-    outputs = [_portable(local, table, name).as_(f"c{i}") for i, name in enumerate(table.chosen)]
-    return exp.select(*outputs or [exp.true().as_("one")]).from_(table.query.subquery("source"))
+    outputs = {f"c{i}": _portable(local, table, name) for i, name in enumerate(table.chosen)}
+    return table.query.select(outputs or {"one": "TRUE"}, limit=limit)
 
 
-def _portable(local: DuckDBSession, table: OpenTable, name: str) -> Sql:
-    column, kind = exp.column(name, quoted=True), table.columns[name]
+def _portable(local: DuckDBSession, table: OpenTable, name: str) -> str:
+    column, kind = DUCKDB.quoted(name), table.columns[name]
     if kind in (Kind.DATE, Kind.TIMESTAMP):
         return (as_date if kind is Kind.DATE else as_timestamp)(column, kind, table.options, local.dialect)
     if kind is Kind.INTEGER:
-        too_long = column.between(-(2**63), 2**63 - 1).not_()
-        found = exp.select("1 AS one").from_(table.query.subquery("source")).where(too_long).limit(1)
+        found = table.query.select(where=negated(between(column, -(2**63), 2**63 - 1)), limit=1)
         if len(local.fetch(found)["one"]):
             raise InputError(f"In {table.label}, column {name!r} has integers over 64 bits. Save it as text.")
-        return cast(column, "BIGINT")
-    return cast(column, "DOUBLE") if kind is Kind.NUMBER else column
+        return DUCKDB.cast(column, kind)
+    return DUCKDB.as_double(column) if kind is Kind.NUMBER else column

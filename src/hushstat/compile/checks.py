@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
-from sqlglot import exp
-
 from hushstat.compile.parsing import as_number, as_text, as_timestamp
 from hushstat.compile.session import Session
-from hushstat.compile.syntax import Sql, call, case, is_null, matches, trimmed
+from hushstat.compile.spaces import trimmed
+from hushstat.dialects import Dialect
+from hushstat.dialects.words import all_of, among, any_of, between, call, case, is_null, negated
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.sources.table import OpenTable, shown
@@ -25,19 +25,20 @@ _TOTALS = ("Total", "TOTAL", "Totals", "Grand Total", "Grand total")
 @dataclass(frozen=True)
 class Fault:
     column: str
-    found: Sql  # true in a row that shows the fault
+    found: str  # true in a row that shows the fault
     explain: Callable[[str], str]  # from the offending value to the cause and the remedy
-    unless: Sql | None = None  # true in a row that settles the doubt
+    unless: str | None = None  # true in a row that settles the doubt
 
 
-def check(
+def check_columns(
     session: Session,
     table: OpenTable,
     *,
-    numbers: Collection[str],
-    dates: Collection[str],
-    required: Collection[str],
+    numbers: Collection[str] = (),
+    dates: Collection[str] = (),
+    required: Collection[str] = (),
 ) -> None:
+    """Its messages quote values, so they must never reach an analyst."""
     faults = [
         *(f for name in required for f in _id_faults(table, table.find(name), session.dialect)),
         *(f for name in numbers for f in number_faults(table, table.find(name), session.dialect)),
@@ -51,34 +52,31 @@ def check(
 def first_fault(session: Session, table: OpenTable, faults: list[Fault]) -> tuple[Fault, str] | None:
     if not faults:
         return None
-    outputs = []
+    outputs = {}
     for index, fault in enumerate(faults):
         is_text = table.columns[fault.column] is Kind.TEXT
-        value = call("coalesce", _column(fault.column), "") if is_text else ""
-        outputs.append(call("min", case((fault.found, value))).as_(f"found_{index}"))
-    row = session.fetch(exp.select(*outputs).from_(table.query.subquery("source")))
+        value = call("coalesce", session.dialect.quoted(fault.column), "''") if is_text else "''"
+        outputs[f"found_{index}"] = call("min", case((fault.found, value)))
+    row = session.fetch(table.query.select(outputs))
     for fault, (value,) in zip(faults, row.values(), strict=True):
         if value is not None and (fault.unless is None or not _any_row(session, table, fault.unless)):
             return fault, shown(value.strip())
     return None
 
 
-def _any_row(session: Session, table: OpenTable, condition: Sql) -> bool:
-    query = exp.select(exp.convert(1).as_("one")).from_(table.query.subquery("source"))
-    return len(session.fetch(query.where(condition).limit(1))["one"]) > 0
+def _any_row(session: Session, table: OpenTable, condition: str) -> bool:
+    return len(session.fetch(table.query.select(where=condition, limit=1))["one"]) > 0
 
 
-def _column(name: str) -> Sql:
-    return exp.column(name, quoted=True)
-
-
-def _unreadable(parsed: Sql, text: Sql, dialect: str) -> Sql:
+def _unreadable(parsed: str, text: str, dialect: Dialect) -> str:
     # A CASE, so that the list is consulted only for the few values that did not parse.
-    return case((is_null(parsed), call("lower", trimmed(text, dialect)).isin(*MISSING).not_()))
+    return case(
+        (is_null(parsed), negated(among(call("lower", trimmed(text, dialect)), *map(dialect.text, MISSING))))
+    )
 
 
-def _id_faults(table: OpenTable, name: str, dialect: str) -> Iterator[Fault]:
-    kind, column = table.columns[name], _column(name)
+def _id_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fault]:
+    kind, column = table.columns[name], dialect.quoted(name)
 
     def explain(value: str) -> str:
         if value in _TOTALS:
@@ -89,8 +87,10 @@ def _id_faults(table: OpenTable, name: str, dialect: str) -> Iterator[Fault]:
         )
 
     if kind is Kind.TEXT:
-        is_no_id = call("coalesce", trimmed(column, dialect), "").isin("", *_NO_ID, *_TOTALS)
-        yield Fault(name, case((column.between("0", ":"), exp.false()), default=is_no_id), explain)
+        is_no_id = among(
+            call("coalesce", trimmed(column, dialect), "''"), *map(dialect.text, ("", *_NO_ID, *_TOTALS))
+        )
+        yield Fault(name, case((between(column, "'0'", "':'"), "FALSE"), default=is_no_id), explain)
     elif kind is Kind.NUMBER:
         yield Fault(name, is_null(as_number(column, kind, table.options, dialect)), explain)
     elif kind is not Kind.INTEGER:
@@ -99,8 +99,8 @@ def _id_faults(table: OpenTable, name: str, dialect: str) -> Iterator[Fault]:
         yield Fault(name, is_null(column), explain)
 
 
-def number_faults(table: OpenTable, name: str, dialect: str) -> Iterator[Fault]:
-    kind, column, decimal = table.columns[name], _column(name), table.options.decimal
+def number_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fault]:
+    kind, column, decimal = table.columns[name], dialect.quoted(name), table.options.decimal
     if kind in (Kind.DATE, Kind.TIMESTAMP):
         raise InputError(
             f"In {table.label}, column {name!r} holds dates, not numbers. Choose another column."
@@ -125,17 +125,14 @@ def number_faults(table: OpenTable, name: str, dialect: str) -> Iterator[Fault]:
         plain = trimmed(column, dialect)
         doubtful = "[-+\u2212]?[1-9][0-9]{0,2}[.,][0-9]{3}"
         marks = ",." if table.has_semicolons else ","
-        has_mark = exp.or_(
-            *(call("strpos" if dialect == "postgres" else "instr", column, m) > 0 for m in marks)
-        )
-        settles = exp.and_(
-            matches(plain, ".*[0-9](?:[.]|,.*,)[0-9].*", dialect), matches(plain, doubtful, dialect).not_()
-        )
-        yield Fault(name, case((has_mark, matches(plain, doubtful, dialect))), explain_doubt, settles)
+        has_mark = any_of(*(f"({dialect.position(column, dialect.text(mark))} > 0)" for mark in marks))
+        is_doubtful = dialect.matches(plain, doubtful)
+        settles = all_of(dialect.matches(plain, ".*[0-9](?:[.]|,.*,)[0-9].*"), negated(is_doubtful))
+        yield Fault(name, case((has_mark, is_doubtful)), explain_doubt, settles)
 
 
-def _date_faults(table: OpenTable, name: str, dialect: str) -> Iterator[Fault]:
-    kind, column, date_format = table.columns[name], _column(name), table.options.date_format
+def _date_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fault]:
+    kind, column, date_format = table.columns[name], dialect.quoted(name), table.options.date_format
     if kind in (Kind.DATE, Kind.TIMESTAMP):
         return
 

@@ -2,19 +2,10 @@
 
 import re
 
-from sqlglot import exp
-
-from hushstat.compile.syntax import (
-    Sql,
-    call,
-    case,
-    if_matches,
-    literally,
-    matches,
-    rewrite,
-    trimmed,
-    try_cast,
-)
+from hushstat.compile.spaces import trimmed
+from hushstat.dialects import Dialect
+from hushstat.dialects.words import call, case
+from hushstat.kinds import Kind
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH_NAME = (
@@ -51,39 +42,36 @@ _REAL_DAY = (
 _REAL_TIME = "(?:[01]?[0-9]|2[0-3]):[0-5]?[0-9](?::[0-5]?[0-9](?:[.][0-9]{1,6})?)?"
 
 
-def timestamp_type(dialect: str) -> str:
-    """A wall-clock time, which no setting of the connection can shift."""
-    return "TIMESTAMPNTZ" if dialect == "spark" else "TIMESTAMP"
-
-
-def parse_timestamp(text: Sql, date_format: str | None, dialect: str) -> Sql:
+def parse_timestamp(text: str, date_format: str | None, dialect: Dialect) -> str:
     """The time as written: an offset from UTC is passed over, so a date stays the date in the file."""
-    to = timestamp_type(dialect)
+    to = dialect.types[Kind.TIMESTAMP]
     plain = call("lower", trimmed(text, dialect))
     spellings = [*(_spellings(date_format) if date_format else ()), *_UNAMBIGUOUS]
-    ordered = case(*((matches(plain, p, dialect), rewrite(plain, p, t, dialect)) for p, t in spellings))
+    ordered = case(*((dialect.matches(plain, p), dialect.rewritten(plain, p, t)) for p, t in spellings))
     for number, month in enumerate(_MONTHS, 1):
-        ordered = call("replace", ordered, month[:3], str(number))
-    real = if_matches(call("rtrim", ordered), f"{_REAL_DAY}(?: {_REAL_TIME})?", dialect)
-    parsed = exp.Add(this=try_cast(real, to, dialect), expression=_half_day_shift(plain, dialect))
+        ordered = call("replace", ordered, f"'{month[:3]}'", f"'{number}'")
+    real = dialect.if_matches(call("rtrim", ordered), f"{_REAL_DAY}(?: {_REAL_TIME})?")
+    parsed = f"({dialect.try_cast(real, to)} + {_half_day_shift(plain, dialect)})"
     if date_format and date_format.startswith("%Y") and date_format.find("%d") < date_format.find("%m"):
-        return exp.paren(parsed)
-    is_iso = matches(
-        text, f"{_REAL_DAY}(?:[ T][01][0-9]:[0-5][0-9]:[0-5][0-9]|[ T]2[0-3]:[0-5][0-9]:[0-5][0-9])?", dialect
+        return parsed
+    is_iso = dialect.matches(
+        text, f"{_REAL_DAY}(?:[ T][01][0-9]:[0-5][0-9]:[0-5][0-9]|[ T]2[0-3]:[0-5][0-9]:[0-5][0-9])?"
     )
-    return case((is_iso, try_cast(text, to, dialect)), default=parsed)
+    return case((is_iso, dialect.try_cast(text, to)), default=parsed)
 
 
-def _half_day_shift(text: Sql, dialect: str) -> Sql:
-    def hours(count: int) -> Sql:
-        return exp.Interval(this=exp.Literal.string(count), unit=exp.var("HOUR"))
-
+def _half_day_shift(text: str, dialect: Dialect) -> str:
     before, rest = ".*[ t]", "(?:[:.][0-9]+)* ?"
     return case(
-        (matches(text, f"{before}(?:0?[1-9]|1[01]){rest}pm.*", dialect), hours(12)),
-        (matches(text, f"{before}12{rest}am.*", dialect), hours(-12)),
-        default=hours(0),
+        (dialect.matches(text, f"{before}(?:0?[1-9]|1[01]){rest}pm.*"), "INTERVAL '12' HOUR"),
+        (dialect.matches(text, f"{before}12{rest}am.*"), "INTERVAL '-12' HOUR"),
+        default="INTERVAL '0' HOUR",
     )
+
+
+def _literally(text: str) -> str:
+    """A pattern for exactly this text."""
+    return re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", text)
 
 
 def _spellings(date_format: str) -> list[tuple[str, str]]:
@@ -98,7 +86,7 @@ def _spelling(date_format: str, short_year: str, century: str) -> tuple[str, str
     group: dict[str, str] = {}
     for piece in re.split("(%.)", date_format):
         if not piece.startswith("%"):
-            pattern += literally(piece.lower())
+            pattern += _literally(piece.lower())
             continue
         letter = piece[1]
         part = short_year if letter == "y" else _DIRECTIVES[letter]

@@ -2,38 +2,29 @@
 
 from collections.abc import Mapping
 
-from sqlglot import exp
-
 from hushstat.compile import parsing
-from hushstat.compile.checks import MISSING, Fault, check, first_fault
+from hushstat.compile.checks import MISSING, Fault, check_columns, first_fault
 from hushstat.compile.session import Session
-from hushstat.compile.syntax import Sql, call, case, cast, is_null
+from hushstat.dialects import Select
+from hushstat.dialects.words import all_of, among, call, case, is_null, negated
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.sources.table import OpenTable
 
 
-def _column(name: str) -> Sql:
-    return exp.column(name, quoted=True)
-
-
-def _value(table: OpenTable, name: str, kind: Kind, dialect: str) -> Sql:
-    own = table.columns[name]
+def _value(table: OpenTable, name: str, kind: Kind) -> str:
+    dialect, own = table.query.dialect, table.columns[name]
+    column = dialect.quoted(name)
     if kind is not Kind.INTEGER:
-        return parsing.PARSERS[kind](_column(name), own, table.options, dialect)
+        return parsing.PARSERS[kind](column, own, table.options, dialect)
     if own is Kind.INTEGER:
-        return _column(name)
-    number = parsing.as_number(_column(name), own, table.options, dialect)
-    is_whole = exp.and_(call("abs", number) < 2**53, number.eq(call("round", number)))
-    return case((is_whole, cast(number, "BIGINT")))
+        return column
+    number = parsing.as_number(column, own, table.options, dialect)
+    return case((f"abs({number}) < {2**53} AND {number} = round({number})", dialect.cast(number, kind)))
 
 
-def converted(table: OpenTable, kinds: Mapping[str, Kind], dialect: str) -> exp.Query:
-    outputs = (
-        (_value(table, name, kinds[name], dialect) if name in kinds else _column(name)).as_(name, quoted=True)
-        for name in table.columns
-    )
-    return exp.select(*outputs).from_(table.query.subquery("source"))
+def converted(table: OpenTable, kinds: Mapping[str, Kind]) -> Select:
+    return table.query.select(*({n: _value(table, n, kinds[n])} if n in kinds else n for n in table.columns))
 
 
 def check_types(session: Session, table: OpenTable, declared: Mapping[str, Kind]) -> None:
@@ -42,11 +33,13 @@ def check_types(session: Session, table: OpenTable, declared: Mapping[str, Kind]
 
     def unreadable(name: str) -> Fault:
         wanted = "true or false" if declared[name] is Kind.BOOLEAN else "a whole number below 2^53"
-        text = parsing.as_text(_column(name), table.columns[name], table.options, session.dialect)
-        lost = is_null(_value(table, name, declared[name], session.dialect))
+        text = parsing.as_text(
+            session.dialect.quoted(name), table.columns[name], table.options, session.dialect
+        )
+        lost = is_null(_value(table, name, declared[name]))
         return Fault(
             name,
-            exp.and_(lost, call("lower", text).isin(*MISSING).not_()),
+            all_of(lost, negated(among(call("lower", text), *map(session.dialect.text, MISSING)))),
             lambda value: (
                 f"holds {repr(value) if value else 'a value'}, which is not {wanted}. "
                 "Correct it or declare another type."
@@ -54,7 +47,7 @@ def check_types(session: Session, table: OpenTable, declared: Mapping[str, Kind]
         )
 
     numbers, dates = having(Kind.NUMBER, Kind.INTEGER), having(Kind.DATE, Kind.TIMESTAMP)
-    check(session, table, numbers=numbers, dates=dates, required=())
+    check_columns(session, table, numbers=numbers, dates=dates, required=())
     if found := first_fault(
         session, table, [unreadable(name) for name in having(Kind.INTEGER, Kind.BOOLEAN)]
     ):
@@ -63,6 +56,8 @@ def check_types(session: Session, table: OpenTable, declared: Mapping[str, Kind]
 
 
 def has_repeats(session: Session, table: OpenTable, person: str) -> bool:
-    identity = parsing.as_identity(_column(person), table.columns[person], table.options, session.dialect)
-    people = exp.select("1 AS repeated").from_(table.query.subquery("source")).group_by(identity)
-    return len(session.fetch(people.having("COUNT(*) > 1").limit(1))["repeated"]) > 0
+    identity = parsing.as_identity(
+        session.dialect.quoted(person), table.columns[person], table.options, session.dialect
+    )
+    repeats = table.query.select(group_by=[identity], having="COUNT(*) > 1", limit=1)
+    return len(session.fetch(repeats)["one"]) > 0

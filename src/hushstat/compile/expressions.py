@@ -20,6 +20,7 @@ from hushstat.compile.terms import (
     negated,
     number,
     operator,
+    parsed,
     text,
 )
 from hushstat.errors import InputError
@@ -43,7 +44,6 @@ from hushstat.query.roles import CHOICES, MOMENTS, NUMBERS, OPEN, TEXT_FUNCTIONS
 from hushstat.sources.options import ReadOptions
 
 _COMPARISONS = {"eq": exp.EQ, "ne": exp.NEQ, "lt": exp.LT, "le": exp.LTE, "gt": exp.GT, "ge": exp.GTE}
-_PARSER_DEPTH = 16
 _INTEGER_DIGITS = 39
 _NULL_MARKS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N")
 
@@ -63,7 +63,7 @@ def stored(column: exp.Expr, kind: Kind, wanted: Kind, options: ReadOptions, dia
     """A table's column, with NaN and dates outside the years 1 to 9999 as null."""
     if wanted is Kind.INTEGER:
         return Term(column).within(0, _INTEGER_DIGITS, whole=True)
-    return Term(parsing.PARSERS[wanted](column, kind, options, dialect))
+    return parsed(parsing.PARSERS[wanted], Term(column), kind, options, dialect)
 
 
 class Writer:
@@ -94,13 +94,7 @@ class Writer:
             return cast(term, wanted, self.dialect)
         named = columns_in(expression)
         options = self.columns.options(named[0]) if named else ReadOptions()
-        parser = parsing.PARSERS[wanted](exp.column("operand"), own, options, self.dialect)
-        uses = list(parser.find_all(exp.Column))
-        size = sum(1 for _ in parser.walk()) + len(uses) * term.size
-        converted = Term(exp.Paren(this=parser), size, term.depth + _PARSER_DEPTH)  # refused if too large
-        for use in uses:
-            use.replace(term.sql())
-        return converted
+        return parsed(parsing.PARSERS[wanted], term, own, options, self.dialect)
 
     def in_own_kind(self, expression: Column | Call, kind: Kind) -> Term:
         if isinstance(expression, Column):

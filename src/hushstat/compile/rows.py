@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from hushstat.compile import arithmetic
-from hushstat.compile.parsing import check_columns
+from hushstat.compile.checks import check_columns
 from hushstat.compile.scopes import Context, Scope, Side, scope_of
 from hushstat.compile.session import Session
-from hushstat.compile.terms import Term, is_null, negated, require_room
+from hushstat.compile.terms import NAMES, Term, is_null, negated, require_room
+from hushstat.dialects import Select
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.query.expressions import Column, Expression
@@ -27,7 +28,7 @@ __all__ = ["Rows", "columns_used", "open_rows", "refuse_many_to_many"]
 class Rows:
     """`select` has `person` (unless `one_row_each`), keys k0, k1, ... and doubles v0, v1, ..."""
 
-    select: exp.Select
+    select: Select
     key_kinds: tuple[Kind, ...]
     one_row_each: bool
 
@@ -56,7 +57,9 @@ def open_rows(session: Session, query: Query, tables: Mapping[str, OpenTable], *
         outputs = {"person": scope.person, **outputs}
     if check:
         _check(session, query, context)
-    return Rows(scope.select(outputs or {"one": Term(exp.true())}), tuple(kinds), one_row_each)
+    return Rows(
+        _written(session, scope.select(outputs or {"one": Term(exp.true())})), tuple(kinds), one_row_each
+    )
 
 
 def refuse_many_to_many(
@@ -89,7 +92,7 @@ def _resolved(session: Session, query: Query, tables: Mapping[str, OpenTable]) -
     asked = columns_used(query)
     names = Names({table.name: _spellings(tables[table.name], asked[table.name]) for table in used})
     kinds = {tables[t.name].columns[tables[t.name].find(t.person)] for t in used if t.person is not None}
-    context = Context(session.dialect, tables, names, people_as_text=len(kinds) > 1)
+    context = Context(NAMES[session.dialect], tables, names, people_as_text=len(kinds) > 1)
     return names.relation(query.relation), context
 
 
@@ -112,9 +115,16 @@ def _is_unique(session: Session, side: Side) -> bool:
     assert not side.scope.private
     keys = {f"k{i}": term for i, (_, term) in enumerate(side.keys)}
     conditions = (*side.scope.conditions, *(negated(is_null(term)) for term in keys.values()))
-    rows = replace(side.scope, conditions=conditions).select(keys).subquery("side", copy=False)
-    repeats = exp.select("1 AS repeated").from_(rows).group_by(*keys).having("COUNT(*) > 1").limit(1)
-    return len(session.fetch(repeats)["repeated"]) == 0
+    rows = _written(session, replace(side.scope, conditions=conditions).select(keys))
+    repeats = rows.select(group_by=list(keys), having="COUNT(*) > 1", limit=1)
+    return len(session.fetch(repeats)["one"]) == 0
+
+
+def _written(session: Session, query: exp.Select) -> Select:
+    for inner in list(query.find_all(exp.Select)):
+        if session.dialect.compute_once and inner is not query:
+            inner.offset(exp.null(), copy=False)
+    return Select(session.dialect, query.sql(NAMES[session.dialect]), tuple(query.named_selects), True)
 
 
 def _one_per_key(side: Side, names: Names) -> bool:

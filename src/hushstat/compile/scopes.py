@@ -17,6 +17,7 @@ from sqlglot import exp
 from hushstat.compile import arithmetic, parsing
 from hushstat.compile.expressions import Writer, stored
 from hushstat.compile.terms import (
+    DIALECTS,
     Term,
     all_of,
     built,
@@ -27,6 +28,7 @@ from hushstat.compile.terms import (
     is_null,
     negated,
     operator,
+    parsed,
 )
 from hushstat.kinds import Kind
 from hushstat.query.expressions import AGGREGATES, Call, Column, Expression, columns_in, is_call, terms
@@ -71,7 +73,7 @@ class Layer:
 
 def selecting(outputs: Mapping[str, Term], source: exp.Expr) -> exp.Select:
     named = [exp.alias_(term.sql(), name, copy=False) for name, term in outputs.items()]
-    return exp.Select(expressions=named or [exp.Literal.number(1)]).from_(source, copy=False)
+    return exp.Select(expressions=named or [exp.Literal.number(1)]).from_(exp.From(this=source), copy=False)
 
 
 class Source(Protocol):
@@ -92,11 +94,13 @@ class TableSource:
         if table.person is not None:
             identify = parsing.as_text if context.people_as_text else parsing.as_identity
             name = self.table.find(table.person)
-            person = identify(self._column(name), self.table.columns[name], self.table.options, self.dialect)
-            self.person = self.layer.add(Term(person))
+            person = parsed(
+                identify, Term(self._column(name)), self.table.columns[name], self.table.options, self.dialect
+            )
+            self.person = self.layer.add(person)
 
-    def _column(self, name: str) -> exp.Column:
-        return exp.Column(this=exp.to_identifier(name, quoted=True), table=exp.to_identifier("source"))
+    def _column(self, name: str) -> exp.Expr:
+        return exp.Var(this=f"source.{DIALECTS[self.dialect].quoted(name)}")
 
     def kind(self, name: str) -> Found:
         kind = self.table.columns[self.table.find(name)]
@@ -116,7 +120,7 @@ class TableSource:
         return self.table.options
 
     def subquery(self) -> exp.Subquery:
-        rows = selecting(self.layer.outputs, self.table.query.subquery("source"))
+        rows = selecting(self.layer.outputs, exp.Var(this=self.table.query.aliased("source")))
         return rows.subquery(self.layer.alias, copy=False)
 
 

@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
-from sqlglot import exp
 
+from hushstat.dialects import Dialect, Select
 from hushstat.kinds import Kind
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.table import OpenTable
@@ -14,20 +14,20 @@ from hushstat.sources.table import OpenTable
 class Session(Protocol):
     """One release's connection to an engine. Closing it drops whatever it kept."""
 
-    dialect: str
+    dialect: Dialect
 
     def open(
         self, source: object, options: ReadOptions | None = None, wanted: Collection[str] | None = None
     ) -> OpenTable:
         """Every column is described, but only the `wanted` ones can be read. None wants all."""
 
-    def fetch(self, query: exp.Query) -> dict[str, NDArray[Any]]:
+    def fetch(self, query: Select) -> dict[str, NDArray[Any]]:
         """Run a query. BIGINT without nulls comes as int64; other columns as objects, null as None."""
 
-    def keep(self, query: exp.Query) -> exp.Query:
+    def keep(self, query: Select) -> Select:
         """A query with the same rows that is cheap to read again, where the engine can store them."""
 
-    def upload(self, columns: Mapping[str, tuple[Kind, Sequence[Any] | NDArray[Any]]]) -> exp.Query:
+    def upload(self, columns: Mapping[str, tuple[Kind, Sequence[Any] | NDArray[Any]]]) -> Select:
         """A query over public values, which are bound as data and never written into SQL unescaped."""
 
     def close(self) -> None: ...

@@ -7,9 +7,11 @@ from math import inf, log10
 
 from sqlglot import exp
 
+from hushstat.dialects import DUCKDB, POSTGRES, SPARK, Dialect
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.query.expressions import Value
+from hushstat.sources.options import ReadOptions
 
 MAX_NODES = 60_000
 MAX_NESTING = 150
@@ -147,3 +149,14 @@ def collated(term: Term, dialect: str, collation: str = "C") -> Term:
     if dialect != "postgres":
         return term
     return operator(exp.Collate, term, Term(exp.to_identifier(collation, quoted=True)))
+
+
+NAMES = {DUCKDB: "duckdb", SPARK: "spark", POSTGRES: "postgres"}
+DIALECTS: dict[str, Dialect] = {name: dialect for dialect, name in NAMES.items()}
+
+
+def parsed(parser: Callable[..., str], term: Term, kind: Kind, options: ReadOptions, dialect: str) -> Term:
+    size = 1 + parser("\0", kind, options, DIALECTS[dialect]).count("\0") * (term.size + 8)
+    Term(term.node, size, term.depth + 16)  # refused if too large
+    written = parser(term.sql().sql(dialect), kind, options, DIALECTS[dialect])
+    return Term(exp.Var(this=written), size, term.depth + 16)

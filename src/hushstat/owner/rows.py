@@ -27,12 +27,8 @@ class ExactRows:
 
 def exact_rows(session: Session, rows: Rows, values: int) -> ExactRows:
     people = people_of(session, rows)
-    keys = ", ".join(people.keys)
-    found = people.fetch(
-        f"SELECT COUNT(*) AS n, {keys} FROM source GROUP BY {keys}"
-        if keys
-        else "SELECT COUNT(*) AS n FROM source"
-    )
+    keys = people.keys
+    found = people.fetch({"n": "COUNT(*)"}, *keys, group_by=keys)
     if (count := int(found["n"].sum())) > MAX_ROWS:
         raise InputError(
             f"This works in memory, on {MAX_ROWS:,} rows at most, and there are {count:,}. "
@@ -46,7 +42,7 @@ def exact_rows(session: Session, rows: Rows, values: int) -> ExactRows:
         groups.append(())
     numbered = people.within(rows, groups)
     outputs = [*numbered.identity, *(f"v{i}" for i in range(values))]
-    fetched = numbered.fetch(f"SELECT {', '.join(outputs)} FROM source")
+    fetched = numbered.fetch(*outputs)
     names, person = (None, np.arange(len(fetched["g"]))) if rows.one_row_each else _coded(fetched["person"])
     numbers = [fetched.pop(f"v{i}").astype(np.float64) for i in range(values)]
     return ExactRows(groups, names, fetched["g"].astype(np.int64), person, numbers)

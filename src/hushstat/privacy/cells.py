@@ -12,12 +12,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlglot import exp
 
 from hushstat.compile.groups import with_group_numbers
 from hushstat.compile.rows import Rows
 from hushstat.compile.session import Session
-from hushstat.compile.templates import clamped, double, hashed, statement, verbatim, whole, wide
+from hushstat.dialects import Dialect, Select
+from hushstat.dialects.dialect import Output
+from hushstat.dialects.words import whole
 from hushstat.query.expressions import Value
 
 LARGEST = 2.0**62
@@ -33,15 +34,16 @@ class Grid:
     low: float = -math.inf
     high: float = math.inf
 
-    def steps(self, value: str) -> str:
+    def steps(self, value: str, sql: Dialect) -> str:
         reach = min(LARGEST * self.step, 1e308)
         low, high = (min(max(end, -reach), reach) for end in (self.low, self.high))
         at_low, at_high = (round(end / self.step) for end in (low, high))
         # PostgreSQL fails on a product that underflows.
-        tiny = f"WHEN ABS({value}) < {double(self.step / 4)} THEN 0" if self.step > 1 else ""
+        tiny = f"WHEN ABS({value}) < {sql.double(self.step / 4)} THEN 0" if self.step > 1 else ""
+        inside = whole(f"{value} * {sql.double(1 / self.step)} + {sql.double(0.5)}")
         return (
-            f"CASE WHEN {value} >= {double(high)} THEN {at_high} WHEN {value} <= {double(low)} THEN {at_low} "
-            f"{tiny} ELSE {whole(f'{value} * {double(1 / self.step)} + {double(0.5)}')} END"
+            f"CASE WHEN {value} >= {sql.double(high)} THEN {at_high} "
+            f"WHEN {value} <= {sql.double(low)} THEN {at_low} {tiny} ELSE {inside} END"
         )
 
 
@@ -50,7 +52,7 @@ class People:
     """A SELECT whose rows each belong to one person, with a group number `g` or the keys k0, k1, ..."""
 
     session: Session
-    select: exp.Query
+    select: Select
     keys: tuple[str, ...]
     one_each: bool  # then it has no `person` column
 
@@ -58,40 +60,38 @@ class People:
     def identity(self) -> list[str]:
         return [*([] if self.one_each else ["person"]), *self.keys]
 
-    def fetch(self, text: str) -> dict[str, NDArray[Any]]:
-        """Run SQL that reads these rows as `source`."""
-        return self.session.fetch(self._reading(text, ["*"]))
+    def fetch(self, *outputs: Output, group_by: Sequence[str] = ()) -> dict[str, NDArray[Any]]:
+        return self.session.fetch(self.select.select(*outputs, group_by=group_by))
 
-    def derived(self, outputs: Sequence[str], rest: str = "FROM source") -> "People":
-        """Each output is a column's name, or ends in AS and a name."""
-        names = [output.rpartition(" ")[2] for output in outputs]
-        return replace(self, select=self._reading(f"SELECT {', '.join(outputs)} {rest}", names))
+    def derived(self, *outputs: Output, where: str | None = None, group_by: Sequence[str] = ()) -> "People":
+        return replace(self, select=self.select.select(*outputs, where=where, group_by=group_by))
 
-    def _reading(self, text: str, columns: Sequence[str]) -> exp.Select:
-        if self.session.dialect == "duckdb":
-            return verbatim(text, columns, self.select)
-        return statement(text, source=self.select)
+    def beside_person(
+        self, aggregates: Mapping[str, tuple[str, str]], *derived: Sequence[Output]
+    ) -> "People":
+        """Each row beside aggregates (function, argument) over all rows of its person.
 
-    def beside_person(self, aggregates: Mapping[str, tuple[str, str]], *derived: Sequence[str]) -> str:
-        """A FROM clause: each row beside aggregates (function, argument) over all rows of its person.
-
-        Each list in `derived` is SQL computed from the columns before it, and takes their place.
+        Each list in `derived` is computed from the columns before it, and takes their place.
         """
-        joins = self.session.dialect == "duckdb" and not self.one_each
+        sql, rows = self.session.dialect, self.select
+        joins = sql.joins_people and not self.one_each
         if self.one_each:
-            outputs = [f"{argument} AS {name}" for name, (_, argument) in aggregates.items()]
+            outputs = {name: argument for name, (_, argument) in aggregates.items()}
         else:
             # Elsewhere a window reads the rows once, so a retry cannot part a limit from what it limits.
             over = "" if joins else " OVER (PARTITION BY person)"
-            outputs = [f"{call}({argument}){over} AS {name}" for name, (call, argument) in aggregates.items()]
-        carried = "person" if joins else ", ".join(self.select.named_selects)
-        text = f"SELECT {carried}, {', '.join(outputs)} FROM source{' GROUP BY person' if joins else ''}"
+            outputs = {name: f"{call}({argument}){over}" for name, (call, argument) in aggregates.items()}
+        carried = ("person",) if joins else rows.columns
+        people = rows.select(*carried, outputs, group_by=carried if joins else ())
         for layer in derived:
-            text = f"SELECT {carried}, {', '.join(layer)} FROM ({text}) AS layer"
-        return f"source JOIN ({text}) AS people USING (person)" if joins else f"({text}) AS people"
+            people = people.select(*carried, *layer)
+        if joins:
+            both = f"{rows.aliased('source')} JOIN {people.aliased('people')} USING (person)"
+            people = sql.select(both, *rows.columns, *people.columns)
+        return replace(self, select=people)
 
     def kept(self) -> "People":
-        return replace(self, select=self.session.keep(self.select)).derived(self.select.named_selects)
+        return replace(self, select=self.session.keep(self.select))
 
     def within(self, rows: Rows, groups: Sequence[tuple[Value, ...]]) -> "People":
         """Only these groups, numbered by their position."""
@@ -114,18 +114,18 @@ class Cells:
     def overall(self) -> "Cells":
         """One cell for each person, over all their groups."""
         if self.table.one_each:
-            return Cells(replace(self.table, keys=()).derived([*self._counts, *self._sums]), self.values)
-        return self._by_person("")
+            return Cells(replace(self.table, keys=()).derived(*self._counts, *self._sums), self.values)
+        return self._by_person(None)
 
     @cached_property
     def sample(self) -> "Cells":
         """As `overall`, for about one person in ONE_IN. Who is among them follows from their own id alone."""
-        return self._by_person(f"WHERE {hashed('person', self.table.session.dialect)} % {ONE_IN} = 0")
+        return self._by_person(f"{self.table.session.dialect.hashed('person')} % {ONE_IN} = 0")
 
-    def _by_person(self, condition: str) -> "Cells":
-        outputs = [f"CAST(SUM({name}) AS BIGINT) AS {name}" for name in self._counts]
-        outputs += [f"{_total(name, self.table.session.dialect)} AS {name}" for name in self._sums]
-        table = self.table.derived(outputs, f"FROM source {condition} GROUP BY person")
+    def _by_person(self, condition: str | None) -> "Cells":
+        outputs = {name: f"CAST(SUM({name}) AS BIGINT)" for name in self._counts}
+        outputs |= {name: _total(name, self.table.session.dialect) for name in self._sums}
+        table = self.table.derived(outputs, where=condition, group_by=["person"])
         return Cells(replace(table, keys=(), one_each=True).kept(), self.values)
 
     @property
@@ -137,35 +137,41 @@ class Cells:
         return [f"s{i}" for i in self.values]
 
     def headcount(self) -> int:
-        return int(self.overall.table.fetch("SELECT COUNT(*) AS people FROM source")["people"][0])
+        return int(self.overall.table.fetch({"people": "COUNT(*)"})["people"][0])
 
 
 def cells_of(rows: People, grids: Mapping[int, Grid], *, ungrouped: bool) -> Cells:
-    outputs = [*rows.identity, *(f"{grid.steps(f'v{i}')} AS q{i}" for i, grid in grids.items())]
-    stepped = f"(SELECT {', '.join(outputs or ['1 AS one'])} FROM source) AS stepped"
+    sql = rows.session.dialect
+    stepped = rows.derived(*rows.identity, {f"q{i}": grid.steps(f"v{i}", sql) for i, grid in grids.items()})
     if rows.one_each:
-        columns = [*rows.keys, "1 AS n", "1 AS t"]
+        columns = {"n": "1", "t": "1"}
         for i in grids:
-            columns += [f"CASE WHEN q{i} IS NULL THEN 0 ELSE 1 END AS n{i}", f"COALESCE(q{i}, 0) AS s{i}"]
-        table = rows.derived(columns, f"FROM {stepped}")
+            columns |= {f"n{i}": f"CASE WHEN q{i} IS NULL THEN 0 ELSE 1 END", f"s{i}": f"COALESCE(q{i}, 0)"}
+        table = stepped.derived(*rows.keys, columns)
     else:
-        columns = [*(rows.keys if ungrouped else rows.identity), "COUNT(*) AS n", "1 AS t"]
+        columns = {"n": "COUNT(*)", "t": "1"}
         for i in grids:
-            columns += [f"COUNT(q{i}) AS n{i}", f"{_total(f'q{i}', rows.session.dialect)} AS s{i}"]
-        table = rows.derived(columns, f"FROM {stepped} GROUP BY {', '.join(rows.identity)}")
+            columns |= {f"n{i}": f"COUNT(q{i})", f"s{i}": _total(f"q{i}", sql)}
+        if rows.keys:
+            stepped = replace(stepped, select=sql.arranged(stepped.select, rows.identity))
+        table = stepped.derived(*(rows.keys if ungrouped else rows.identity), columns, group_by=rows.identity)
     return Cells(replace(table, one_each=rows.one_each or ungrouped).kept(), tuple(grids))
 
 
-def _total(steps: str, dialect: str) -> str:
-    exact = f"CAST(COALESCE(SUM({wide(steps, dialect)}), 0) AS DOUBLE)"
-    return f"CAST({clamped(exact, -LARGEST, LARGEST)} AS BIGINT)"
+def _total(steps: str, sql: Dialect) -> str:
+    exact = sql.as_double(f"COALESCE(SUM({sql.wide(steps)}), 0)")
+    return f"CAST({sql.clamped(exact, -LARGEST, LARGEST)} AS BIGINT)"
 
 
 def squared(rows: People, grids: Mapping[int, Grid], centres: Mapping[int, int]) -> People:
     """Each value replaced by its squared distance from its centre, in squared steps."""
-    gaps = [f"CAST({grids[i].steps(f'v{i}')} AS DOUBLE) - {double(at)} AS v{i}" for i, at in centres.items()]
-    squares = [f"v{i} * v{i} AS v{i}" for i in centres]
-    return rows.derived([*rows.identity, *gaps]).derived([*rows.identity, *squares])
+    sql = rows.session.dialect
+    gaps = {
+        f"v{i}": f"{sql.as_double(grids[i].steps(f'v{i}', sql))} - {sql.double(at)}"
+        for i, at in centres.items()
+    }
+    squares = {f"v{i}": f"v{i} * v{i}" for i in centres}
+    return rows.derived(*rows.identity, gaps).derived(*rows.identity, squares)
 
 
 def magnitudes(rows: People, value: int, low: float, high: float) -> NDArray[np.int64]:
@@ -173,17 +179,17 @@ def magnitudes(rows: People, value: int, low: float, high: float) -> NDArray[np.
 
     Each person is counted once at most.
     """
-    size = f"ABS({clamped(f'v{value}', max(low, -1e308), min(high, 1e308))})"
-    largest = (
-        f"SELECT {size if rows.one_each else f'MAX({size})'} AS size FROM source WHERE v{value} IS NOT NULL"
+    sql = rows.session.dialect
+    size = f"ABS({sql.clamped(f'v{value}', max(low, -1e308), min(high, 1e308))})"
+    largest = rows.derived(
+        {"size": size if rows.one_each else f"MAX({size})"},
+        where=f"v{value} IS NOT NULL",
+        group_by=() if rows.one_each else ["person"],
     )
-    power = f"FLOOR(LN(size) / {double(math.log(16))})"
-    bucket = whole(f"{clamped(power, MAGNITUDES[0], MAGNITUDES[-1])} + {-MAGNITUDES[0]}")
-    found = rows.fetch(
-        f"SELECT bucket, COUNT(*) AS people FROM (SELECT CASE WHEN size > 0 THEN {bucket} "
-        f"ELSE {len(MAGNITUDES)} END AS bucket FROM ({largest}{'' if rows.one_each else ' GROUP BY person'}) "
-        "AS sizes) AS buckets GROUP BY bucket"
-    )
+    power = f"FLOOR(LN(size) / {sql.double(math.log(16))})"
+    bucket = whole(f"{sql.clamped(power, MAGNITUDES[0], MAGNITUDES[-1])} + {-MAGNITUDES[0]}")
+    buckets = largest.derived({"bucket": f"CASE WHEN size > 0 THEN {bucket} ELSE {len(MAGNITUDES)} END"})
+    found = buckets.fetch("bucket", {"people": "COUNT(*)"}, group_by=["bucket"])
     counts = np.zeros(len(MAGNITUDES) + 1, np.int64)
     counts[found["bucket"].astype(np.int64)] = found["people"]
     return counts

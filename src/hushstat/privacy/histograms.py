@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hushstat.compile.templates import clamped, double, statement, whole
+from hushstat.dialects.words import whole
 from hushstat.kinds import Kind
 from hushstat.privacy.cells import People
 from hushstat.privacy.totals import RATIO, WEIGHT, Totals, tier_under, tier_weights
@@ -48,19 +48,20 @@ class WeightedValues:
     limited: bool = False  # then `cut` is the row's share of what the limits take from its person
 
     def overview(self) -> Overview:
-        power = f"FLOOR(LN(ABS(v)) * {double(1 / math.log(4))} + {double(_POWERS + 0.75)})"
-        size = f"CASE WHEN ABS(v) < {double(_SIZES[0])} THEN 0 ELSE {whole(f'SIGN(v) * {power}')} END"
-        cents = f"CASE WHEN ABS(v) < {double(1e10)} THEN ABS(v) * 100 ELSE {double(0.5)} END"
+        sql = self.table.session.dialect
+        power = f"FLOOR(LN(ABS(v)) * {sql.double(1 / math.log(4))} + {sql.double(_POWERS + 0.75)})"
+        size = f"CASE WHEN ABS(v) < {sql.double(_SIZES[0])} THEN 0 ELSE {whole(f'SIGN(v) * {power}')} END"
+        cents = f"CASE WHEN ABS(v) < {sql.double(1e10)} THEN ABS(v) * 100 ELSE {sql.double(0.5)} END"
         step = (
             f"CASE WHEN cents = 0 THEN {len(STEPS)} "
-            f"WHEN nearest = 0 OR ABS(cents - nearest) * {double(1e14)} > nearest THEN 3 "
+            f"WHEN nearest = 0 OR ABS(cents - nearest) * {sql.double(1e14)} > nearest THEN 3 "
             "WHEN nearest % 100 = 0 THEN 0 WHEN nearest % 10 = 0 THEN 1 ELSE 2 END"
         )
         weights = ("lower", "upper", "cut") if self.limited else _SIDES
-        rows = f"SELECT *, {size} AS size, {cents} AS cents FROM source"
-        rows = f"SELECT *, {whole(f'cents + {double(0.5)}')} AS nearest FROM ({rows}) AS sized"
-        rows = f"SELECT *, {step} AS step FROM ({rows}) AS rounded"
-        found = self._summed(self.table, rows, ["size", "step", "tier"], weights)
+        rows = self.table.derived("tier", *weights, {"size": size, "cents": cents})
+        rows = rows.derived(*rows.select.columns, {"nearest": whole(f"cents + {sql.double(0.5)}")})
+        rows = rows.derived(*rows.select.columns, {"step": step})
+        found = self._summed(rows, ["size", "step", "tier"], weights)
         bins = len(SIZE_EDGES) - 1
         return Overview(
             _by_person(found, (found["size"] + bins // 2).clip(0, bins - 1), bins),
@@ -71,35 +72,32 @@ class WeightedValues:
 
     def overall(self, edges: Floats) -> Integers:
         """All groups and tiers together. Bin i ends with edge i, and the last is open."""
-        rows = f"SELECT lower, upper, {_bin([double(edge) for edge in edges])} AS bin FROM source"
-        found = self._summed(self.table, rows, ["bin"])
+        sql = self.table.session.dialect
+        rows = self.table.derived(*_SIDES, {"bin": _bin([sql.double(edge) for edge in edges])})
+        found = self._summed(rows, ["bin"])
         return _by_person(found, found["bin"], len(edges) + 1)
 
     def by_group(self, edges: Floats) -> Totals:
         """With a row of edges for each group. The totals go by `group * bins + bin`."""
         table, (groups, count) = self.table, edges.shape
+        sql = table.session.dialect
         edges = edges.clip(SIZE_EDGES[0], SIZE_EDGES[-1])
         if (edges == edges[0]).all():
-            names = [double(edge) for edge in edges[0]]
+            names = [sql.double(edge) for edge in edges[0]]
         else:
             names = [f"e{i}" for i in range(count)]
             columns = {name: (Kind.NUMBER, edges[:, i]) for i, name in enumerate(names)}
             listed = table.session.upload({"g": (Kind.INTEGER, range(groups)), **columns})
-            text = "SELECT * FROM source JOIN listed USING (g)"
-            table = replace(table, select=statement(text, source=table.select, listed=listed))
+            both = f"{table.select.aliased('source')} JOIN {listed.aliased('listed')} USING (g)"
+            table = replace(table, select=sql.select(both, *table.select.columns, *names))
         slot = f"CAST(g AS BIGINT) * {count + 1} + {_bin(names)}"
-        found = self._summed(
-            table, f"SELECT tier, lower, upper, {slot} AS slot FROM source", ["slot", "tier"]
-        )
+        found = self._summed(table.derived("tier", *_SIDES, {"slot": slot}), ["slot", "tier"])
         return _by_tier(found, found["slot"])
 
     @staticmethod
-    def _summed(
-        table: People, rows: str, keys: list[str], weights: Sequence[str] = _SIDES
-    ) -> dict[str, Integers]:
-        outputs = [f"CAST({key} AS BIGINT) AS {key}" for key in keys]
-        outputs += [f"CAST(SUM({name}) AS BIGINT) AS {name}" for name in weights]
-        found = table.fetch(f"SELECT {', '.join(outputs)} FROM ({rows}) AS binned GROUP BY {', '.join(keys)}")
+    def _summed(rows: People, keys: list[str], weights: Sequence[str] = _SIDES) -> dict[str, Integers]:
+        sums = {name: f"CAST(SUM({name}) AS BIGINT)" for name in weights}
+        found = rows.fetch({key: f"CAST({key} AS BIGINT)" for key in keys}, sums, group_by=keys)
         return {name: column.astype(np.int64) for name, column in found.items()}
 
 
@@ -108,44 +106,40 @@ def weighted_values(
 ) -> WeightedValues:
     """`rows` have group numbers. The user's limits scale a person down as they do in a count."""
     ends = (min(max(end, -_FARTHEST), _FARTHEST) for end in bounds)
-    v = f"CASE WHEN v{value} IS NOT NULL THEN {clamped(f'v{value}', *ends)} END AS v"
-    columns = [*rows.identity[:-1], "CAST(g AS INTEGER) AS g", v]
+    sql, people = rows.session.dialect, rows.identity[:-1]
+    v = f"CASE WHEN v{value} IS NOT NULL THEN {sql.clamped(f'v{value}', *ends)} END"
+    columns = {"g": "CAST(g AS INTEGER)", "v": v}
     if rows.one_each:
-        weighted = ["g", "v", "0 AS tier", f"{WEIGHT} AS lower", "0 AS upper"]
-        return WeightedValues(
-            rows.derived(columns).kept().derived(weighted, "FROM source WHERE v IS NOT NULL")
-        )
+        weighted = {"tier": "0", "lower": str(WEIGHT), "upper": "0"}
+        return WeightedValues(rows.derived(columns).kept().derived("g", "v", weighted, where="v IS NOT NULL"))
 
-    aggregates, factors = {"n": ("COUNT", "v")}, [double(1)]
+    aggregates, factors = {"n": ("COUNT", "v")}, [sql.double(1)]
     if max_rows:
         aggregates["all_n"] = ("COUNT", "g")
-        factors.append(f"{double(max_rows)} / CAST(all_n AS DOUBLE)")
+        factors.append(f"{sql.double(max_rows)} / {sql.as_double('all_n')}")
     if max_groups:
-        columns.append("CASE WHEN ROW_NUMBER() OVER (PARTITION BY person, g ORDER BY g) = 1 THEN 1 END AS t")
+        columns["t"] = "CASE WHEN ROW_NUMBER() OVER (PARTITION BY person, g ORDER BY g) = 1 THEN 1 END"
         aggregates["all_t"] = ("COUNT", "t")
-        factors.append(f"{double(max_groups)} / CAST(all_t AS DOUBLE)")
+        factors.append(f"{sql.double(max_groups)} / {sql.as_double('all_t')}")
     limited = len(factors) > 1
     factor = f"LEAST({', '.join(factors)})" if limited else factors[0]
     # Stored first, so that a person's count and their rows come from one reading of the source.
-    stored = rows.derived(columns).kept()
-    tier = tier_under("n * factor")
-    weights = dict(zip(_SIDES, tier_weights("height"), strict=True))
+    stored = rows.derived(*people, columns).kept()
+    tier = tier_under("n * factor", sql)
+    weights = dict(zip(_SIDES, tier_weights("height", sql), strict=True))
     weights |= {"cut": "(1 - factor)"} if limited else {}
+    shares = {
+        name: f"CAST(FLOOR({sql.double(WEIGHT)} / GREATEST(n, 1) * {weight}) AS INTEGER)"
+        for name, weight in weights.items()
+    }
     source = stored.beside_person(
         aggregates,
-        ["n", f"{factor} AS factor"],
-        ["n", "factor", f"{tier} AS tier"],
-        ["n", "factor", "tier", f"n * factor / POWER({double(RATIO)}, tier) AS height"],
-        [
-            "CAST(tier AS SMALLINT) AS tier",
-            *(
-                f"CAST(FLOOR({double(WEIGHT)} / GREATEST(n, 1) * {weight}) AS INTEGER) AS {name}"
-                for name, weight in weights.items()
-            ),
-        ],
+        ["n", {"factor": factor}],
+        ["n", "factor", {"tier": tier}],
+        ["n", "factor", "tier", {"height": f"n * factor / POWER({sql.double(RATIO)}, tier)"}],
+        [{"tier": "CAST(tier AS SMALLINT)"}, shares],
     )
-    weighted = ["g", "v", "tier", *weights]
-    return WeightedValues(stored.derived(weighted, f"FROM {source} WHERE v IS NOT NULL").kept(), limited)
+    return WeightedValues(source.derived("g", "v", "tier", *weights, where="v IS NOT NULL").kept(), limited)
 
 
 def _bin(edges: Sequence[str], first: int = 0) -> str:

@@ -20,7 +20,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hushstat.compile.templates import clamped, double, whole, wide
+from hushstat.dialects import Dialect
+from hushstat.dialects.dialect import Output
+from hushstat.dialects.words import whole
 from hushstat.privacy.cells import LARGEST, Cells
 
 WEIGHT = 2**30
@@ -50,25 +52,24 @@ class Measure:
     complement: bool = False  # measure what the limits take away, instead of what they leave
     base: float = 1
 
-    @property
-    def parts(self) -> tuple[str, str]:
+    def parts(self, sql: Dialect) -> tuple[str, str]:
         if self.rest:
             return (
-                f"{self.total} * {double(self.unit)}",
-                f"({self.rest} - {self.total}) * {double(self.unit)}",
+                f"{self.total} * {sql.double(self.unit)}",
+                f"({self.rest} - {self.total}) * {sql.double(self.unit)}",
             )
-        return f"GREATEST({self._value}, 0)", f"GREATEST(-{self._value}, 0)"
+        return f"GREATEST({self._value(sql)}, 0)", f"GREATEST(-{self._value(sql)}, 0)"
 
-    @property
-    def size(self) -> str:
+    def size(self, sql: Dialect) -> str:
         """The sum of the parts: a whole number, held in a double."""
-        return f"{self.rest} * {double(self.unit)}" if self.rest else f"ABS({self._value})"
+        return f"{self.rest} * {sql.double(self.unit)}" if self.rest else f"ABS({self._value(sql)})"
 
-    @property
-    def _value(self) -> str:
-        value = f"{self.total} * {double(self.unit)}"
+    def _value(self, sql: Dialect) -> str:
+        value = f"{self.total} * {sql.double(self.unit)}"
         if self.centre:
-            value = clamped(f"{value} - {double(round(self.centre))} * {self.count}", -LARGEST, LARGEST)
+            value = sql.clamped(
+                f"{value} - {sql.double(round(self.centre))} * {self.count}", -LARGEST, LARGEST
+            )
         return f"({value})"
 
 
@@ -81,14 +82,14 @@ class Totals:
     amounts: NDArray[np.int64]
 
 
-def tier_under(size: str) -> str:
+def tier_under(size: str, sql: Dialect) -> str:
     """The lower of a person's two tiers, for a size in units of the ladder's base."""
-    return f"LEAST(FLOOR(LN(GREATEST({size}, 1)) * {double(1 / math.log(RATIO))}), {TIERS - 2})"
+    return f"LEAST(FLOOR(LN(GREATEST({size}, 1)) * {sql.double(1 / math.log(RATIO))}), {TIERS - 2})"
 
 
-def tier_weights(height: str) -> tuple[str, str]:
+def tier_weights(height: str, sql: Dialect) -> tuple[str, str]:
     """A person's weights in that tier and the next. `height` is their size over the lower one's limit."""
-    upper = clamped(f"({height} - 1) / {double(RATIO - 1)}", 0, 1)
+    upper = sql.clamped(f"({height} - 1) / {sql.double(RATIO - 1)}", 0, 1)
     return f"LEAST({height}, 1 - {upper})", upper
 
 
@@ -98,49 +99,48 @@ def ladder_totals(cells: Cells, measures: Sequence[Measure], *, euclidean: bool 
 
 
 def _one_pass(cells: Cells, measures: Sequence[Measure], euclidean: bool) -> list[Totals]:
-    table = cells.table
+    table, sql = cells.table, cells.table.session.dialect
     aggregates: dict[str, tuple[str, str]] = {}
-    sizes, limits, rates, sums = [], [], [], []
+    layers: list[list[Output]] = [[], [], [], []]
+    sizes, limits, rates, weights = layers
+    sums = {}
     for i, measure in enumerate(measures):
-        norm, factor = _norm_and_factor(measure, i, aggregates, table.session.dialect, euclidean)
-        sizes += [f"{norm} AS norm{i}", f"{norm} * {factor} AS x{i}"]
-        tier = tier_under(f"x{i} / {double(measure.base)}")
-        limits += [f"norm{i}", f"x{i}", f"{tier} AS tier{i}"]
-        height = f"x{i} / ({double(measure.base)} * POWER({double(RATIO)}, tier{i}))"
-        rates += [f"CAST(tier{i} AS BIGINT) AS tier{i}", f"{height} AS height{i}"]
-        rates.append(f"{double(WEIGHT)} / GREATEST(norm{i}, 1) AS rate{i}")
-    weights = []
-    for i, measure in enumerate(measures):
-        lower, upper = tier_weights(f"height{i}")
-        weights += [f"tier{i}", f"rate{i} * {lower} AS lower{i}", f"rate{i} * {upper} AS upper{i}"]
-        sums += [
-            f"CAST(SUM({whole(f'{part} * {side}{i}')}) AS BIGINT) AS {side}{i}_{p}"
+        norm, factor = _norm_and_factor(measure, i, aggregates, sql, euclidean)
+        sizes.append({f"norm{i}": norm, f"x{i}": f"{norm} * {factor}"})
+        limits += [f"norm{i}", f"x{i}", {f"tier{i}": tier_under(f"x{i} / {sql.double(measure.base)}", sql)}]
+        height = f"x{i} / ({sql.double(measure.base)} * POWER({sql.double(RATIO)}, tier{i}))"
+        rates.append({f"tier{i}": f"CAST(tier{i} AS BIGINT)", f"height{i}": height})
+        rates.append({f"rate{i}": f"{sql.double(WEIGHT)} / GREATEST(norm{i}, 1)"})
+        lower, upper = tier_weights(f"height{i}", sql)
+        weights += [f"tier{i}", {f"lower{i}": f"rate{i} * {lower}", f"upper{i}": f"rate{i} * {upper}"}]
+        sums |= {
+            f"{side}{i}_{p}": f"CAST(SUM({whole(f'{part} * {side}{i}')}) AS BIGINT)"
             for side in ("lower", "upper")
-            for p, part in enumerate(measure.parts)
-        ]
-    slots = ", ".join([*table.keys, *(f"tier{i}" for i in range(len(measures)))])
-    source = table.beside_person(aggregates, sizes, limits, rates, weights)
-    found = table.fetch(f"SELECT {slots}, {', '.join(sums)} FROM {source} GROUP BY {slots}")
+            for p, part in enumerate(measure.parts(sql))
+        }
+    slots = [*table.keys, *(f"tier{i}" for i in range(len(measures)))]
+    found = table.beside_person(aggregates, *layers).fetch(*slots, sums, group_by=slots)
     return [_totals(found, i) for i in range(len(measures))]
 
 
 def _norm_and_factor(
-    measure: Measure, i: int, aggregates: dict[str, tuple[str, str]], dialect: str, euclidean: bool
+    measure: Measure, i: int, aggregates: dict[str, tuple[str, str]], sql: Dialect, euclidean: bool
 ) -> tuple[str, str]:
     """Adds to `aggregates` the sums that they need, which are of integers and so exact in any order."""
-    aggregates[f"mass{i}"] = ("SUM", wide(f"CAST({measure.size} AS BIGINT)", dialect))
-    norm = mass = f"CAST(mass{i} AS DOUBLE)"
+    size = measure.size(sql)
+    aggregates[f"mass{i}"] = ("SUM", sql.wide(f"CAST({size} AS BIGINT)"))
+    norm = mass = sql.as_double(f"mass{i}")
     if euclidean:
-        square = f"{measure.size} * {measure.size} / {double(_SQUARE)} + {double(0.5)} * SIGN({measure.size})"
+        square = f"{size} * {size} / {sql.double(_SQUARE)} + {sql.double(0.5)} * SIGN({size})"
         aggregates[f"square{i}"] = ("SUM", f"CAST({square} AS DECIMAL(38, 0))")
-        norm = f"SQRT(CAST(square{i} AS DOUBLE) * {double(_SQUARE)})"
+        norm = f"SQRT({sql.as_double(f'square{i}')} * {sql.double(_SQUARE)})"
     factors = []
     for column, limit in (("n", measure.max_rows), ("t", measure.max_groups)):
         if limit is not None:
             aggregates[f"all_{column}"] = ("SUM", column)
-            factors.append(f"{double(limit)} / CAST(all_{column} AS DOUBLE)")
+            factors.append(f"{sql.double(limit)} / {sql.as_double(f'all_{column}')}")
     if measure.max_norm is not None:
-        factors.append(f"{double(measure.max_norm)} / GREATEST({mass}, 1)")
+        factors.append(f"{sql.double(measure.max_norm)} / GREATEST({mass}, 1)")
     factor = f"LEAST(1, {', '.join(factors)})" if factors else "1"
     return norm, f"(1 - {factor})" if measure.complement else factor
 
@@ -161,9 +161,8 @@ def selection_weights(cells: Cells) -> tuple[list[NDArray[Any]], NDArray[np.int6
 
     The float quotient of integers below 2^31 never rounds up to the next integer.
     """
-    table = cells.table
-    share = whole(f"{double(WEIGHT)} / CAST(all_t AS DOUBLE)")
-    source = table.beside_person({"all_t": ("SUM", "t")}, [f"{share} AS share"])
-    keys = ", ".join(table.keys)
-    found = table.fetch(f"SELECT {keys}, CAST(SUM(share) AS BIGINT) AS weight FROM {source} GROUP BY {keys}")
+    table, sql = cells.table, cells.table.session.dialect
+    share = whole(f"{sql.double(WEIGHT)} / {sql.as_double('all_t')}")
+    shared = table.beside_person({"all_t": ("SUM", "t")}, [{"share": share}])
+    found = shared.fetch(*table.keys, {"weight": "CAST(SUM(share) AS BIGINT)"}, group_by=table.keys)
     return [found[key] for key in table.keys], found["weight"].astype(np.int64)

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from hushstat.backends.duckdb import DuckDBSession
 from hushstat.backends.opening import open_session
-from hushstat.compile.checks import check
+from hushstat.compile.checks import check_columns
 from hushstat.compile.declared import check_types, converted, has_repeats
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
@@ -74,7 +74,7 @@ def copy_table(config: TableConfig, path: Path) -> Copy:
         if config.person is not None:
             _check_people(session, table, config, declared)
         check_types(session, table, declared)
-        session.save(converted(table, declared, session.dialect), path)
+        session.save(converted(table, declared), path)
     if source_version(config.source) != before:
         raise InputError("its source changed while it was read. Start again once it is written.")
     return Copy(replace(table, columns=table.columns | declared), fingerprint)
@@ -127,7 +127,7 @@ def _opened(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, str
 def _fetched(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, str]:
     with open_session([config.source]) as remote:
         table = _visible(remote.open(config.source, config.reading), config)
-        values = list(remote.fetch(converted(table, table.columns, remote.dialect)).values())
+        values = list(remote.fetch(converted(table, table.columns)).values())
     rows = zip(*(column.tolist() for column in values), strict=True)
     # A sum, since a database returns rows in any order.
     total = sum(int.from_bytes(hashlib.sha256(ascii(row).encode()).digest()) for row in rows)
@@ -143,6 +143,6 @@ def _check_people(
         raise InputError(
             f"giving {person!r} another type could merge people, such as 007 and 7. Leave it out."
         )
-    check(session, table, numbers=(), dates=(), required=[person])
+    check_columns(session, table, numbers=(), dates=(), required=[person])
     if config.one_row_per_person and has_repeats(session, table, person):
         raise InputError(f"some {person!r} has several rows. Leave out one_row_per_person.")

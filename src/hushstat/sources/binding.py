@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from hushstat.dialects import DUCKDB
 
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+quoted = DUCKDB.quoted
 
 
 def literal(text: object) -> str:
-    return "'" + str(text).replace("'", "''") + "'"
+    return DUCKDB.text(str(text))
 
 
 def listed(paths: Iterable[Path]) -> str:

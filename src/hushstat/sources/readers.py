@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import duckdb
-from sqlglot import exp
 
+from hushstat.dialects import DUCKDB
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.sources.binding import listed, quoted
@@ -107,7 +107,12 @@ def _typed_table(
     view = connection.new_name()
     connection.database.execute(f"CREATE TEMP VIEW {view} AS SELECT {', '.join(outputs) or 1} FROM {scan}")
     return OpenTable(
-        exp.select("*").from_(view), kinds, options, label, choice.repeated, chosen=tuple(choice.chosen)
+        DUCKDB.table(view, list(choice.chosen)),
+        kinds,
+        options,
+        label,
+        choice.repeated,
+        chosen=tuple(choice.chosen),
     )
 
 

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from sqlglot import exp
-
+from hushstat.dialects import Select
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.sources.header import MAX_COLUMNS, loose_key, name_key
@@ -18,7 +17,7 @@ _LISTED_COLUMNS = 30
 class OpenTable:
     """`columns` describes every column. `query` gives those that were wanted on opening, by those names."""
 
-    query: exp.Query
+    query: Select
     columns: dict[str, Kind]
     options: ReadOptions
     label: str

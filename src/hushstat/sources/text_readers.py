@@ -6,9 +6,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 import duckdb
-from sqlglot import exp
 
 from hushstat.cell_text import FORMULA_START
+from hushstat.dialects import DUCKDB
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.sources.binding import listed, literal, quoted
@@ -149,7 +149,7 @@ def _table(
 ) -> OpenTable:
     kinds = dict.fromkeys(choice.named, Kind.TEXT)
     return OpenTable(
-        exp.select("*").from_(name),
+        DUCKDB.table(name, list(choice.chosen)),
         kinds,
         options,
         label,

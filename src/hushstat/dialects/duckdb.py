@@ -1,0 +1,31 @@
+"""DuckDB's SQL."""
+
+from hushstat.dialects.dialect import Dialect
+from hushstat.dialects.words import all_of, any_of, between, call, negated
+
+
+class DuckDB(Dialect):
+    joins_people = True
+
+    def hashed(self, value: str) -> str:
+        return call("hash", value)
+
+    def matches(self, text: str, pattern: str) -> str:
+        return call("regexp_matches", text, self._anchored(f"(?:{pattern})"))
+
+    def trimmed(self, text: str, characters: str) -> str:
+        return call("trim", text, characters)
+
+    def _last(self, text: str) -> str:
+        return call("array_extract", text, -1)
+
+    def is_plain_number(self, text: str, decimal: str) -> str:
+        # Text that starts with a digit is never NaN, and the cast differs from ours only in reading 1_000.
+        marks = "_" if decimal == "." else "_."
+        return all_of(
+            any_of(between(text, "'0'", "':'"), between(text, "'-0'", "'-:'")),
+            *(negated(call("contains", text, self.text(mark))) for mark in marks),
+        )
+
+
+DUCKDB = DuckDB()

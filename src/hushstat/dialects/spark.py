@@ -1,0 +1,51 @@
+"""Spark's SQL. Spark replaces ${name} by a setting or an environment variable, even inside quotes."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from hushstat.dialects.dialect import Dialect, Select
+from hushstat.dialects.words import all_of, call, negated
+from hushstat.kinds import Kind
+
+
+class Spark(Dialect):
+    # Its plain TIMESTAMP moves with the session's time zone.
+    types: ClassVar[Mapping[Kind, str]] = {
+        **Dialect.types,
+        Kind.TEXT: "STRING",
+        Kind.TIMESTAMP: "TIMESTAMP_NTZ",
+    }
+
+    def stored_name(self, name: str) -> str:
+        """What a column must be called in a view for `quoted` to find it."""
+        return name.replace("$", "$_")
+
+    def quoted(self, name: str) -> str:
+        return "`" + self.stored_name(name).replace("`", "``") + "`"
+
+    def text(self, value: str) -> str:
+        return "'" + value.replace("\\", "\\\\").replace("'", "\\'").replace("${", "$\\u007B") + "'"
+
+    def arranged(self, rows: Select, keys: Sequence[str]) -> Select:
+        # Every later pass needs the rows dealt out by person, which saves each a shuffle.
+        return Select(self, f"SELECT /*+ REPARTITION(person) */ * FROM {rows.aliased('dealt')}", rows.columns)
+
+    def wide(self, integer: str) -> str:
+        return f"CAST({integer} AS DECIMAL(28, 0))"
+
+    def hashed(self, value: str) -> str:
+        return call("xxhash64", value)
+
+    def rewritten(self, text: str, pattern: str, template: str) -> str:
+        return call("regexp_replace", text, self._anchored(pattern), self.text(template))
+
+    def _anchored(self, pattern: str) -> str:
+        return self.text(f"^{pattern}\\z")  # Java's $ also matches before a last line break
+
+    def is_bare(self, text: str) -> str:
+        # Taking one character out of a text is slow here.
+        ends = (negated(call("endswith", text, self.text(space))) for space in "\t\n\r ")
+        return all_of(f"({text} >= '!')", f"(octet_length({text}) = length({text}))", *ends)
+
+
+SPARK = Spark()
