@@ -23,7 +23,7 @@ from hushstat.errors import InputError
 from hushstat.noise import laplace
 from hushstat.privacy.cost import Cost
 from hushstat.privacy.spender import Spender, Step
-from hushstat.privacy.totals import WEIGHT
+from hushstat.privacy.tiers import WEIGHT
 from hushstat.releases.result import to_bytes
 from hushstat.sources.connection import Connection
 

@@ -19,7 +19,8 @@ from hushstat.crowd import channel
 from hushstat.crowd.device import sending
 from hushstat.dialects import Select, words
 from hushstat.noise import gaussian, laplace
-from hushstat.privacy import histograms, spender, totals
+from hushstat.privacy import histograms, spender
+from hushstat.privacy import tiers as totals
 from hushstat.privacy.cells import Cells, Grid, People
 from hushstat.privacy.spender import Spender, Step
 from hushstat.privacy.zcdp import rho_for

@@ -9,7 +9,7 @@ from hushstat.estimate.figures import Figure
 from hushstat.estimate.pooling import Estimate, Tiers, pool
 from hushstat.estimate.profile import profile
 from hushstat.measure.ladder import folded
-from hushstat.privacy.totals import TIERS, Totals
+from hushstat.privacy.tiers import TIERS, Totals
 
 LIMITS = 4.0 ** np.arange(5)
 

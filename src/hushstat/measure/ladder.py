@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from hushstat.privacy.totals import RATIO, TIERS, Totals
+from hushstat.privacy.tiers import RATIO, TIERS, Totals
 
 
 def base_under(top: float | None) -> float:

@@ -14,7 +14,7 @@ from hushstat.measure.ladder import folded, limits_of, tier_of
 from hushstat.measure.plan import Amount, Count
 from hushstat.measure.probes import Probe
 from hushstat.privacy.spender import Spender
-from hushstat.privacy.totals import TIERS, WEIGHT, ladder_totals
+from hushstat.privacy.tiers import TIERS, WEIGHT, ladder_totals
 
 _MANY_GROUPS = 50_000
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from hushstat.measure.ladder import base_under
 from hushstat.measure.settings import Settings
-from hushstat.privacy.totals import ROW, Measure
+from hushstat.privacy.tiers import ROW, Measure
 from hushstat.query.model import Query, Statistic
 
 

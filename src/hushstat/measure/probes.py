@@ -9,7 +9,7 @@ from hushstat.measure.survey import Survey
 from hushstat.measure.tuning import Tuner, is_lopsided, is_resolved, recentred, step_for
 from hushstat.privacy.cells import Cells, Grid, People, cells_of, squared
 from hushstat.privacy.spender import Spender
-from hushstat.privacy.totals import ROW, Measure, Totals, ladder_totals
+from hushstat.privacy.tiers import ROW, Measure, Totals, ladder_totals
 from hushstat.query.expressions import describe
 
 _GRAND_TOTAL = 0.035  # of epsilon, to learn how much the high tiers hold when groups are many

@@ -20,7 +20,7 @@ from hushstat.measure.survey import Survey, survey
 from hushstat.privacy.cells import People
 from hushstat.privacy.histograms import WeightedValues, weighted_values
 from hushstat.privacy.spender import Integers, Spender
-from hushstat.privacy.totals import TIERS, WEIGHT, Measure
+from hushstat.privacy.tiers import TIERS, WEIGHT, Measure
 from hushstat.query.expressions import describe
 
 _MOST_EDGES = 15  # for each level in a round

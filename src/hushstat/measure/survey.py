@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hushstat.estimate.profile import profile
 from hushstat.measure.ladder import folded, limits_of
 from hushstat.privacy.spender import Spender
-from hushstat.privacy.totals import TIERS, WEIGHT, Measure, Totals
+from hushstat.privacy.tiers import TIERS, WEIGHT, Measure, Totals
 
 Floats = NDArray[np.float64]
 

@@ -12,7 +12,7 @@ import numpy as np
 from hushstat.measure.survey import Survey, survey
 from hushstat.privacy.cells import MAGNITUDES, ONE_IN, Cells, Grid, People, magnitudes
 from hushstat.privacy.spender import Spender
-from hushstat.privacy.totals import Measure, Totals, ladder_totals
+from hushstat.privacy.tiers import Measure, Totals, ladder_totals
 
 USUAL_STEP = 1e-7
 _WELL_RESOLVED = range(8, 26)  # tiers far from both the grid's step and its end

@@ -55,6 +55,7 @@ class People:
     select: Select
     keys: tuple[str, ...]
     one_each: bool  # then it has no `person` column
+    reduced: bool = False  # to one row for each person and group
 
     @property
     def identity(self) -> list[str]:
@@ -89,6 +90,15 @@ class People:
             both = f"{rows.aliased('source')} JOIN {people.aliased('people')} USING (person)"
             people = sql.select(both, *rows.columns, *people.columns)
         return replace(self, select=people)
+
+    def by_person(self, aggregates: Mapping[str, tuple[str, str]]) -> "People":
+        """One row for each person, of aggregates (function, argument) over all their rows."""
+        if self.one_each:
+            people = self.derived({name: argument for name, (_, argument) in aggregates.items()})
+        else:
+            outputs = {name: f"{call}({argument})" for name, (call, argument) in aggregates.items()}
+            people = self.derived(outputs, group_by=["person"])
+        return replace(people, keys=(), one_each=True)
 
     def kept(self) -> "People":
         return replace(self, select=self.session.keep(self.select))
@@ -155,7 +165,7 @@ def cells_of(rows: People, grids: Mapping[int, Grid], *, ungrouped: bool) -> Cel
         if rows.keys:
             stepped = replace(stepped, select=sql.arranged(stepped.select, rows.identity))
         table = stepped.derived(*(rows.keys if ungrouped else rows.identity), columns, group_by=rows.identity)
-    return Cells(replace(table, one_each=rows.one_each or ungrouped).kept(), tuple(grids))
+    return Cells(replace(table, one_each=rows.one_each or ungrouped, reduced=True).kept(), tuple(grids))
 
 
 def _total(steps: str, sql: Dialect) -> str:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from hushstat.dialects.words import whole
 from hushstat.kinds import Kind
 from hushstat.privacy.cells import People
-from hushstat.privacy.totals import RATIO, WEIGHT, Totals, tier_under, tier_weights
+from hushstat.privacy.tiers import RATIO, WEIGHT, Totals, tier_under, tier_weights
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]

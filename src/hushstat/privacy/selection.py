@@ -10,7 +10,7 @@ from hushstat.estimate.pooling import Estimate
 from hushstat.kinds import Kind
 from hushstat.privacy.cells import Cells
 from hushstat.privacy.spender import Integers, Spender, selection_threshold
-from hushstat.privacy.totals import WEIGHT, selection_weights
+from hushstat.privacy.tiers import WEIGHT, selection_weights
 from hushstat.query.expressions import Value
 from hushstat.query.keys import canonical_keys
 from hushstat.query.ordering import sorting_order

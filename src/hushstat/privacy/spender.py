@@ -5,6 +5,7 @@ never pass a cost that was fixed beforehand (Rogers et al., 2016; for zCDP, Feld
 """
 
 from dataclasses import dataclass
+from enum import StrEnum
 from fractions import Fraction
 
 import numpy as np
@@ -13,9 +14,24 @@ from numpy.typing import NDArray
 from hushstat.noise import gaussian, laplace
 from hushstat.noise.entropy import uniform_below
 from hushstat.privacy.cost import Cost
+from hushstat.privacy.totals import Integers as Integers
+from hushstat.privacy.totals import Norm, Totals
 from hushstat.privacy.zcdp import rho_for
 
-Integers = NDArray[np.int64]
+
+class Stage(StrEnum):
+    SELECTION = "selection"
+    TUNING = "tuning"
+    MEASUREMENT = "measurement"
+
+
+@dataclass(frozen=True)
+class Noisy:
+    """Totals with their noise, in units of one person's weight. Anyone may see them."""
+
+    values: NDArray[np.float64]
+    variance: float  # of each entry
+    gaussian: bool
 
 
 @dataclass(frozen=True)
@@ -27,6 +43,7 @@ class Step:
     epsilon: Fraction = Fraction(0)
     delta: Fraction = Fraction(0)
     rho: Fraction = Fraction(0)
+    stage: Stage = Stage.TUNING
 
 
 def selection_threshold(sensitivity: int, epsilon: Fraction, delta: Fraction) -> int:
@@ -44,6 +61,21 @@ class Spender:
     def share(self, part: float) -> Fraction:
         """About this part of the release's epsilon, as an exact fraction."""
         return self.cost.epsilon * Fraction(int(part * 2**40), 2**40)
+
+    def add_noise(self, stage: Stage, purpose: str, totals: Totals, share: Fraction) -> Noisy:
+        """`share` is an epsilon for totals that are bounded in L1, and a part of the rho bought for L2."""
+        unit = totals.sensitivity
+        if totals.norm is Norm.L1:
+            self._pay(share)
+            step = Step(purpose, "laplace", unit, unit / share, epsilon=share, stage=stage)
+            variance = laplace.variance(step.spread)
+        else:
+            if not 0 < share <= self.rho_left:
+                raise AssertionError("A step would cost more than the release was charged.")
+            self.rho_left -= share
+            step = Step(purpose, "gaussian", unit, unit**2 / (2 * share), rho=share, stage=stage)
+            variance = float(step.spread)
+        return Noisy(self.noisy(step, totals._exact) / unit, variance / unit**2, totals.norm is Norm.L2)
 
     def laplace(self, purpose: str, totals: Integers, sensitivity: int, epsilon: Fraction) -> Integers:
         self._pay(epsilon)
