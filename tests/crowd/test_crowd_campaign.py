@@ -1,6 +1,9 @@
 """Campaigns: their terms, their file, and what a device does with one that was tampered with."""
 
+import functools
 import json
+import operator
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 
@@ -13,6 +16,15 @@ from hushstat.crowd import Campaign
 from hushstat.errors import InputError
 
 FIXTURE = Path(__file__).parent / "fixtures" / "campaign-format-1.json"
+AREA = ((39.8, 40.1), (116.2, 116.6))
+MAP = {
+    "measures": {"dust": (5, 500, "log"), "noise": (30, 110), "heat": (-20, 40)},
+    "area": AREA,
+    "cell": 2000,
+    "every": "1h",
+    "per": "week",
+    "epsilon": 8,
+}
 JSON_VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=2), inner, max_size=2),
@@ -68,8 +80,21 @@ def test_a_larger_crowd_is_forecast_to_do_better():
         ({"range": None, "labels": ["a"]}, "two labels"),
         ({"range": None, "labels": ["a", "A"]}, "two labels"),
         ({"range": None, "labels": "ab"}, "must be a list"),
-        ({"range": None, "labels": range(10**9)}, "at most 256"),
+        ({"range": None, "labels": range(10**9)}, "at most 100,000"),
         ({"tasks": []}, "empty"),
+        ({"area": AREA}, "needs both"),
+        ({"area": ((116, 117), (39, 40)), "cell": 500}, "latitudes come first"),
+        ({"area": ((39, 40), (117, 116)), "cell": 500}, "west to east"),
+        ({"area": AREA, "cell": 1}, "Make --cell larger"),
+        ({"area": AREA, "cell": float("nan")}, "in metres"),
+        ({"area": AREA, "cell": 500, "tasks": ["a"]}, "either --area or --tasks"),
+        ({"hide_location": True}, "list the --tasks"),
+        ({"area": AREA, "cell": 500, "location_epsilon": 1}, "leave some for the value"),
+        ({"every": "1.5h"}, "must look like"),
+        ({"every": "0h"}, "whole number"),
+        ({"per": "year"}, "day, week or month"),
+        ({"range": None, "measures": {"a": (0, 1)}}, "For one, use --range"),
+        ({"range": None, "measures": {"a": (0, 1), "Time": (0, 1)}}, "must differ"),
     ],
 )
 def test_bad_terms_are_refused(terms, cause):
@@ -91,6 +116,10 @@ def test_values_outside_the_range_land_on_its_ends():
         {"range": (1, 1e30), "log": True, "epsilon": 0.3, "mechanism": "laplace", "tasks": ["007", "北京"]},
         {"range": (-0.0, 1), "epsilon_per_report": 1000, "max_reports": 10**6},
         {"labels": list(range(256)), "epsilon_per_report": 20, "max_reports": 1},
+        {"labels": list(range(5_000)), "epsilon": 2},
+        {"labels": ["a", "b"], "epsilon": 6, "tasks": range(300), "hide_location": True},
+        {"range": (0, 1), "epsilon": 900, "area": ((-1, 1), (179, -179)), "cell": 300},
+        MAP,
     ],
 )
 def test_the_file_survives_a_language_whose_only_numbers_are_doubles(terms):
@@ -116,7 +145,7 @@ def test_the_first_format_still_opens():
         ({"epsilon": 0.1}, "changed"),
         ({"max_reports": 200}, "changed"),
         ({"labels": ["yes", "no"]}, "changed"),
-        ({"version": 2}, "Upgrade"),
+        ({"version": 3}, "Upgrade"),
     ],
 )
 def test_a_changed_file_is_refused(change, cause):
@@ -150,3 +179,71 @@ def test_other_files_are_not_campaigns(text):
 def test_a_file_saved_by_an_editor_opens(encoding):
     saved = FIXTURE.read_text().replace("\n", "\r\n").encode(encoding)
     assert Campaign.from_json(saved).id == Campaign.load(FIXTURE).id
+
+
+def test_a_campaign_that_needs_nothing_new_is_the_one_that_the_first_format_had():
+    old = json.loads(FIXTURE.read_text())
+    assert (
+        Campaign(
+            labels=["no", "yes"], epsilon=3, max_reports=2, name=old["name"], tasks=old["tasks"]
+        ).to_dict()
+        == old
+    )
+
+
+def test_a_map_hides_the_location_inside_its_epsilon():
+    campaign = Campaign(**MAP)
+    parts = campaign.value_epsilon * campaign.measures_per_report + Fraction(
+        campaign.micro_location_epsilon, 10**6
+    )
+    assert (campaign.epsilon, parts * campaign.max_reports, campaign.to_dict()["version"]) == (8, 8, 2)
+    assert "epsilon 416 in a year" in campaign.notice
+    assert "somewhere in the area, and in which hour" in campaign.notice
+    assert "not the location" in Campaign(**MAP, hide_location=False).notice
+
+
+def changed(document, path, value):
+    *parents, last = path
+    functools.reduce(operator.getitem, parents, document)[last] = value
+    return document
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        (("location", "cyclic", "high"), 10**9),
+        (("location", "cyclic", "offsets"), [0, 0, 1]),
+        (("location", "micro_epsilon"), 1),
+        (("location", "micro_epsilon"), 7_000_000),  # which leaves the value less than its channel takes
+        (("location", "micro_epsilon"), 8_000_000),
+        (("measures_per_report",), 2),
+    ],
+)
+def test_a_map_that_takes_more_than_it_says_is_refused(path, value):
+    with pytest.raises(InputError, match="not private"):
+        Campaign.from_dict(changed(Campaign(**MAP).to_dict(), path, value))
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *[
+            (field,)
+            for field in ("measures", "measures_per_report", "grid", "every_seconds", "per", "cyclic")
+        ],
+        *[("grid", field) for field in ("south", "east", "rows")],
+        *[("measures", 0, field) for field in ("name", "range")],
+        *[("location", "cyclic", field) for field in ("size", "offsets", "high", "low")],
+        ("location",),
+        ("location", "micro_epsilon"),
+    ],
+    ids=str,
+)
+@settings(max_examples=15)
+@given(value=JSON_VALUES)
+def test_any_field_of_a_map_of_any_type_gives_the_same_campaign_or_a_message(path, value):
+    original = Campaign(**MAP)
+    with suppress(InputError):
+        assert (
+            Campaign.from_dict(changed(original.to_dict(), path, value)).fingerprint == original.fingerprint
+        )

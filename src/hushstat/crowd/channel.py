@@ -51,6 +51,7 @@ class Channel:
                 )
         table.flags.writeable = False
         self.weights = table
+        self.levels, self.columns = table.shape
         self._ends = np.cumsum(table)
 
     def sample(self, levels: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -59,9 +60,8 @@ class Channel:
 
     def column_at(self, levels: NDArray[np.int64], draws: NDArray[np.int64]) -> NDArray[np.int64]:
         """Of the draws 0 .. total - 1, exactly weights[level, j] give column j."""
-        rows = len(self.weights)
-        if len(levels) and not 0 <= levels.min() <= levels.max() < rows:
-            raise InputError(f"A level must be between 0 and {rows - 1}.")
+        rows = self.levels
+        check_levels(levels, rows)
         if len(levels) < rows * SPANS:
             return self._search(levels, draws)
         # The column rises with the draw, so a span of draws whose ends share a column needs no search.
@@ -82,6 +82,19 @@ class Channel:
     def probabilities(self) -> NDArray[np.float64]:
         """For inference only: sampling never touches a float."""
         return self.weights / self.total
+
+    def expected(self, shares: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The chance of each column, given the share of readings on each level (along the last axis)."""
+        return shares @ self.probabilities
+
+    def likelihood_sums(self, by_column: NDArray[np.float64]) -> NDArray[np.float64]:
+        """For each level i, the sum over columns j of by_column[j] P(j | i)."""
+        return by_column @ self.probabilities.T
+
+
+def check_levels(levels: NDArray[np.int64], count: int) -> None:
+    if len(levels) and not 0 <= levels.min() <= levels.max() < count:
+        raise InputError(f"A level must be between 0 and {count - 1}.")
 
 
 def _integer_table(weights: ArrayLike) -> NDArray[np.int64]:

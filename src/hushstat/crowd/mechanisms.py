@@ -1,37 +1,104 @@
-"""The tables behind each mechanism. None is trusted: `Channel` checks every one exactly."""
+"""The tables behind each mechanism. None is trusted: making a channel of one checks it exactly."""
 
 import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hushstat.crowd.arrays import Floats, Ints
-from hushstat.crowd.channel import MICRO, ONE, exp_floor
+from hushstat.crowd.channel import MAX_TOTAL, MICRO, ONE, Channel, exp_floor
+from hushstat.crowd.cyclic import MAX_SIZE, CyclicChannel, share_error
+from hushstat.crowd.projective import projective_spaces
 from hushstat.errors import InputError
 
 LOW_WEIGHT = 10**6
 USEFUL_MICRO_EPSILON = 20 * MICRO  # beyond this a report is as good as exact, and weights would not fit
+_NEARLY = 1.01  # within this ratio of the least variance, the simpler design is taken
+MOST_LABELS_IN_A_TABLE = 256
+FOR_LABELS = ("randomised-response", "projective")
 
 
 class Table(NamedTuple):
     weights: Ints
-    values: Floats | None  # for numbers: an unbiased reading of each column, on the scale from 0 to 1
+    values: Floats  # an unbiased reading of each column, on the scale from 0 to 1
 
 
-def build_table(mechanism: str, micro_epsilon: int, labels: int | None) -> tuple[str, Table]:
-    """The mechanism's full name and its table, for so many labels or (None) for numbers."""
-    micro_epsilon = min(micro_epsilon, USEFUL_MICRO_EPSILON)
+class Design(NamedTuple):
+    mechanism: str
+    channel: Channel | CyclicChannel
+    values: Floats | None = None  # for numbers
+
+
+def design(mechanism: str, micro_epsilon: int, labels: int | None) -> Design:
+    """The channel for so many labels or (None) for numbers."""
     name = str(mechanism).lower().replace("_", "-").replace("randomized", "randomised")
-    if labels is not None and name in ("auto", "randomised-response"):
-        return "randomised-response", Table(_band(labels, 1, micro_epsilon), None)
+    kind, choices = ("numbers", tuple(FOR_NUMBERS)) if labels is None else ("labels", FOR_LABELS)
+    if name not in ("auto", *choices):
+        raise InputError(
+            f"There is no mechanism {mechanism!r:.40} for {kind}. Choose from auto, {', '.join(choices)}."
+        )
+    if labels is not None:
+        return label_channel(name, micro_epsilon, labels)
     name = "tuned-wave" if name == "auto" else name
-    if labels is None and name in FOR_NUMBERS:
-        return name, FOR_NUMBERS[name](_levels(micro_epsilon), micro_epsilon)
-    kind, choices = (
-        ("numbers", ", ".join(FOR_NUMBERS)) if labels is None else ("labels", "randomised-response")
-    )
-    raise InputError(f"There is no mechanism {mechanism!r:.40} for {kind}. Choose from auto, {choices}.")
+    useful = min(micro_epsilon, USEFUL_MICRO_EPSILON)
+    table = FOR_NUMBERS[name](_levels(useful), useful)
+    return Design(name, Channel(table.weights, micro_epsilon), table.values)
+
+
+def label_channel(name: str, micro_epsilon: int, labels: int) -> Design:
+    if name == "auto" and labels <= MOST_LABELS_IN_A_TABLE:  # until inference takes any channel
+        name = "randomised-response"
+    if name == "randomised-response":
+        channel = _cyclic(labels, labels, [0], micro_epsilon)
+    else:
+        channel = unordered_channel(micro_epsilon, labels, always_projective=name == "projective")
+    if len(channel.offsets) > 1:
+        return Design("projective", channel)
+    if labels > MOST_LABELS_IN_A_TABLE:
+        return Design("randomised-response", channel)
+    return Design("randomised-response", Channel(channel.weights, micro_epsilon))  # any device reads a table
+
+
+def unordered_channel(micro_epsilon: int, levels: int, always_projective: bool = False) -> CyclicChannel:
+    """For levels of which none is nearer to another: the design that estimates their shares best.
+
+    Randomised response favours one column. With many more levels than e^epsilon it is better to favour about
+    one column in e^epsilon + 1, which projective geometry response (Feldman, Nelson, Nguyen and Talwar, 2022)
+    does while any two levels share equally many favoured columns.
+    """
+    ratio = _high_weight(micro_epsilon) / LOW_WEIGHT
+    spaces = list(projective_spaces(levels, MAX_SIZE))
+    errors = [share_error(levels, space.points, space.on_a_plane, ratio) for space in spaces]
+    if not always_projective and share_error(levels, levels, 1, ratio) <= _NEARLY * min(errors):
+        return _cyclic(levels, levels, [0], micro_epsilon)
+    good = (space for space, error in zip(spaces, errors, strict=True) if error <= _NEARLY * min(errors))
+    space = min(good, key=lambda space: space.points)
+    return _cyclic(levels, space.points, space.difference_set(), micro_epsilon)
+
+
+def grid_channel(micro_epsilon: int, rows: int, columns: int) -> CyclicChannel:
+    """The square wave in two dimensions: a block of cells around the true one is favoured.
+
+    The block holds about one cell in e^epsilon + 1, so about half of the reports land in it, however fine the
+    grid is. At the grid's edges it wraps around, which keeps every row's sum the same.
+    """
+    cells = rows * columns
+    area = cells / (_high_weight(micro_epsilon) / LOW_WEIGHT + 1)
+    height = min(max(round(math.sqrt(area)), round(area / columns), 1), rows)
+    width = min(max(round(area / height), 1), columns)
+    up, across = np.arange(height) - height // 2, np.arange(width) - width // 2
+    return _cyclic(cells, cells, np.unique((up[:, None] * columns + across) % cells), micro_epsilon)
+
+
+def _cyclic(levels: int, size: int, offsets: ArrayLike, micro_epsilon: int) -> CyclicChannel:
+    high = min(_high_weight(micro_epsilon), (MAX_TOTAL - size * LOW_WEIGHT) // np.size(offsets))
+    return CyclicChannel(levels, micro_epsilon, size=size, offsets=offsets, high=high, low=LOW_WEIGHT)
+
+
+def _high_weight(micro_epsilon: int) -> int:
+    return LOW_WEIGHT * exp_floor(min(micro_epsilon, USEFUL_MICRO_EPSILON)) // ONE
 
 
 def _square_wave(levels: int, micro_epsilon: int) -> Table:
@@ -86,10 +153,10 @@ def _wave(levels: int, width: float, micro_epsilon: int) -> Table:
 
 
 def _band(levels: int, band: int, micro_epsilon: int) -> Ints:
-    """Level i favours the columns from i to i + band - 1 by e^epsilon. A band of 1 is randomised response."""
+    """Level i favours the columns from i to i + band - 1 by e^epsilon."""
     offsets = np.arange(levels + band - 1) - np.arange(levels)[:, None]
-    high = LOW_WEIGHT * exp_floor(micro_epsilon) // ONE
-    return np.where((offsets >= 0) & (offsets < band), high, LOW_WEIGHT).astype(np.int64)
+    favoured = (offsets >= 0) & (offsets < band)
+    return np.where(favoured, _high_weight(micro_epsilon), LOW_WEIGHT).astype(np.int64)
 
 
 def _levels(micro_epsilon: int) -> int:

@@ -1,14 +1,19 @@
 """A public range of numbers, and the way between it and the scale from 0 to 1."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from hushstat.crowd.arrays import Floats
+from hushstat.crowd.names import as_name
 from hushstat.errors import InputError
 
 LARGEST = 1e100  # squares of differences stay finite
+MAX_MEASURES = 32
+_OTHER_COLUMNS = {"worker", "task", "round", "time", "lat", "lon"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,9 @@ class Scale:
         if high - low < max(1e-9 * abs(high), 1 / LARGEST):
             raise InputError(f"The range {low!r}:{high!r} is too narrow to divide into levels. Widen it.")
         return cls(low, high, bool(log))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"range": [self.low + 0.0, self.high + 0.0], "log": self.log}
 
     def __str__(self) -> str:
         return f"the {'log ' * self.log}range {self.low:g}:{self.high:g}"
@@ -57,3 +65,19 @@ class Scale:
         if self.log:
             return np.array([float(f"{value:.7g}") for value in values.tolist()])
         return values.round(6 - math.floor(math.log10(self.span))) + 0.0
+
+
+def measure_scales(measures: Mapping[str, Sequence[Any]]) -> dict[str, Scale]:
+    """By name, from (low, high) or (low, high, "log")."""
+    if not isinstance(measures, Mapping) or not 2 <= len(measures) <= MAX_MEASURES:
+        raise InputError(f"Give 2 to {MAX_MEASURES} measures, each with its own name. For one, use --range.")
+    scales = {}
+    for name, terms in measures.items():
+        log = isinstance(terms, list | tuple) and list(terms[2:]) == ["log"]
+        scales[as_name(name, "measure")] = Scale.of(terms[:2] if log else terms, log)  # type: ignore[arg-type]
+    if len({name.casefold() for name in scales} - _OTHER_COLUMNS) < len(measures):
+        raise InputError(
+            "A measure's name is that of its column, so the names must differ from each other and from "
+            f"{', '.join(sorted(_OTHER_COLUMNS))}."
+        )
+    return scales
