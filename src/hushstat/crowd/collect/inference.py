@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from hushstat.crowd.arrays import Floats
-from hushstat.crowd.campaign import MAX_LABELS, Campaign, CampaignLike, as_campaign
+from hushstat.crowd.campaign import Campaign, CampaignLike, as_campaign
 from hushstat.crowd.collect.result import Inference
 from hushstat.crowd.device.batch import Reports
 from hushstat.crowd.device.sending import Item, Readings
+from hushstat.crowd.mechanisms import MOST_LABELS_IN_A_TABLE
 from hushstat.crowd.methods.model import Estimate, Graph
 from hushstat.crowd.methods.solve import FOR_NUMBERS, method_name, solve_labels, solve_numbers, solve_private
 from hushstat.crowd.methods.truth_prior import FEWEST_TASKS
@@ -82,9 +83,9 @@ def _infer_clear(
     rows = table.read("value", as_text=categorical)
     if categorical:
         labels = tuple(rows.values.labels)
-        if len(labels) > MAX_LABELS:
+        if len(labels) > MOST_LABELS_IN_A_TABLE:
             raise InputError(
-                f"There are {len(labels):,} different labels; at most {MAX_LABELS} are supported."
+                f"There are {len(labels):,} different labels; at most {MOST_LABELS_IN_A_TABLE} are supported."
             )
         checked = rows.readings(rows.values.codes)
         estimate = solve_labels(method, _graph(checked), checked.values.astype(np.int64), len(labels))
