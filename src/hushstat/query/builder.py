@@ -15,6 +15,7 @@ from hushstat.query.expressions import (
     Expression,
     Literal,
     Value,
+    calculation,
     call,
     describe,
     joined,
@@ -268,7 +269,8 @@ def as_expression(value: Term | Expression | str) -> Expression:
 
 
 def _applied(function: str, *operands: Operand) -> Term:
-    return Term(call(function, *(lit(operand).expression for operand in operands)))
+    arguments = [lit(operand).expression for operand in operands]
+    return Term(calculation(function, *arguments) if len(arguments) == 2 else call(function, *arguments))
 
 
 def _not_null(operand: Operand) -> Operand:

@@ -1,10 +1,11 @@
 """One spelling for each question, so that asking again is recognised however it is written."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from hashlib import sha256
 
+from hushstat.kinds import Kind
 from hushstat.query.expressions import (
     Call,
     Column,
@@ -15,6 +16,7 @@ from hushstat.query.expressions import (
     joined,
     replace_columns,
     terms,
+    walk,
 )
 from hushstat.query.model import Query, Statistic
 from hushstat.query.names import Columns, Names
@@ -109,13 +111,19 @@ class _Spelling:
         ]
 
     def _without_projections(self, query: Query) -> Query:
-        """Naming columns in a subquery changes nothing, so put their definitions in their place."""
+        """Where naming columns in a subquery changes nothing, put their definitions in their place."""
         conditions, source = _filters(query.relation)
         if not isinstance(source, Subquery) or source.group_by is not None:
             return query
 
+        def definition(column: Column) -> Expression:
+            return self.names.definition(source, column.name)
+
         def inline(expression: Expression) -> Expression:
-            return replace_columns(expression, lambda column: self.names.definition(source, column.name))
+            return replace_columns(expression, definition)
+
+        if not all(can_inline(e, definition) for e in (*conditions, *query.keys, *query.values)):
+            return query
 
         relation = Filter(source.source, inline(joined("and", *conditions))) if conditions else source.source
         statistics = tuple(
@@ -170,6 +178,25 @@ class _Spelling:
 
     def _conditions(self, conditions: list[Expression], relation: Relation) -> str:
         return ",".join(sorted({self.expression(c, relation) for c in conditions}))
+
+
+def can_inline(expression: Expression, definition: Callable[[Column], Expression]) -> bool:
+    """Whether it means the same with each column replaced by its definition.
+
+    The rules of types look at how an operand is written: a constant takes its type from what it meets, while
+    a column of constants keeps its own, and two columns are matched as ids, while formulas are not.
+    """
+    for node in walk(expression):
+        if not isinstance(node, Call):
+            continue
+        defined = [definition(argument) for argument in node.arguments if isinstance(argument, Column)]
+        if any(isinstance(one, Literal) for one in defined):
+            return False
+        matches_columns = node.function in ("eq", "ne", "nullif") and len(defined) == 2
+        if matches_columns and not all(isinstance(one, Column) for one in defined):
+            return False
+    whole = definition(expression) if isinstance(expression, Column) else None
+    return not isinstance(whole, Literal) or whole.kind is Kind.INTEGER
 
 
 def _filters(relation: Relation) -> tuple[list[Expression], Relation]:

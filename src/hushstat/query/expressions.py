@@ -1,11 +1,13 @@
 """Expressions over one row. Their functions are those of the table in `functions`."""
 
 import math
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from fractions import Fraction
 from itertools import pairwise
-from typing import TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
@@ -137,6 +139,33 @@ def negative(expression: Expression) -> Expression:
     if isinstance(expression, Literal) and type(expression.value) in (int, float):
         return Literal(-cast(float, expression.value))
     return call("neg", expression)
+
+
+def calculation(function: str, left: Expression, right: Expression) -> Expression:
+    """Constants are decimals, as in SQL: 0.06 + 0.01 is 0.07, which in binary arithmetic it just misses."""
+    written = call(function, left, right)
+    exact, binary = _calculated(written, lambda x: Fraction(str(x))), _calculated(written, float)
+    if exact is None or abs(exact) >= 1e308 or float(exact) == binary:
+        return written
+    return Literal(int(exact) if exact == int(exact) else float(exact))
+
+
+_EXACT: dict[str, Callable[..., Fraction | float]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "neg": operator.neg,
+}
+
+
+def _calculated(expression: Expression, number: Callable[[Any], Fraction | float]) -> Fraction | float | None:
+    """None unless it is made of numbers by adding and multiplying."""
+    if isinstance(expression, Literal) and expression.kind in (Kind.INTEGER, Kind.NUMBER):
+        return number(expression.value)
+    if not isinstance(expression, Call) or expression.function not in _EXACT:
+        return None
+    operands = [_calculated(argument, number) for argument in expression.arguments]
+    return None if None in operands else _EXACT[expression.function](*operands)
 
 
 def is_call(expression: Expression, *functions: str) -> bool:

@@ -29,8 +29,14 @@ def folded(expression: Expression) -> Expression:
 
 def equated(condition: Expression | None) -> list[tuple[Column, Column]]:
     """The pairs of columns that a condition requires to be equal."""
-    pairs = [t.arguments for t in terms(condition) if isinstance(t, Call) and t.function == "eq"]
-    return [(a, b) for a, b in pairs if isinstance(a, Column) and isinstance(b, Column)]
+    pairs = []
+    for term in terms(condition):
+        match term:
+            case Call("eq", (Column() as a, Column() as b)):
+                pairs.append((a, b))
+            case Call("not", (Call("ne", (Column() as a, Column() as b)),)):  # it has the same canonical form
+                pairs.append((a, b))
+    return pairs
 
 
 @dataclass(frozen=True)

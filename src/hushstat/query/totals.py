@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hushstat.query.canonical import spelled
+from hushstat.query.canonical import can_inline, spelled
 from hushstat.query.expressions import Call, Expression, Literal, call, replace_columns
 from hushstat.query.model import Query, Statistic
 from hushstat.query.names import Columns, Names
@@ -44,6 +44,8 @@ def without_person_totals(query: Query, columns: Columns | None = None) -> Query
             return Statistic("mean_per_person", value)
         return Statistic("sum", value) if asked.kind == "sum" else None
 
+    if not all(can_inline(key, inlined) for key in query.keys):
+        return query
     keys = tuple(map(inlined, query.keys))
     statistics = tuple(filter(None, map(direct, query.statistics)))
     if len(statistics) < len(query.statistics) or identities(keys) != identities(subquery.group_by):

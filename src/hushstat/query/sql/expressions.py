@@ -7,7 +7,7 @@ from typing import NoReturn
 from sqlglot import exp
 
 from hushstat.kinds import Kind
-from hushstat.query.expressions import CASTS, Column, Expression, Literal, call, joined, negative
+from hushstat.query.expressions import CASTS, Column, Expression, Literal, calculation, call, joined, negative
 from hushstat.query.keys import as_kind
 from hushstat.query.sql import aggregates, functions
 from hushstat.query.sql.aggregates import EVERY_ROW, Aggregate
@@ -122,7 +122,7 @@ class Reader:
         operands = self.read(left), self.read(right)
         if name in ("eq", "ne") and Literal(None) in operands:
             refuse(node, "nothing is equal or unequal to NULL. Write IS NULL or IS NOT NULL")
-        return call(name, *operands)
+        return calculation(name, *operands)
 
     def _test(self, node: exp.Expr) -> Expression:
         tested = self.read(node.this)
