@@ -149,7 +149,7 @@ def test_the_report_is_one_page_in_which_names_stay_text(crowd, options):
     crowd("randomize c.json readings.csv --out reports.csv")
     crowd(f"infer {options} --report page.html")
     page = Path("page.html").read_text(encoding="utf-8")
-    assert page.count("<svg") == 2
+    assert page.count("<figure") == 2
     assert "&lt;b&gt;" in page and "<b>" not in page
     assert ("epsilon 9 in all" in page) == ("--campaign" in options) == ("Not private" not in page)
 

@@ -13,7 +13,8 @@ from typer.testing import CliRunner
 import hushstat as hs
 from hushstat.cli import app
 from hushstat.owner import rows as exact
-from hushstat.owner.planning import belief, in_words
+from hushstat.owner.planning import in_words
+from hushstat.pages.protection import belief
 from tests.backends.watching import watched
 from tests.measure.publishing import shoppers
 
@@ -146,7 +147,7 @@ def test_plan_shows_more_groups_and_less_error_as_epsilon_grows(run, tmp_path):
     assert found["error_pct"][300] < found["error_pct"][0.2]
     assert found["belief_pct"][1] == 73.1
     page = (tmp_path / "plan.html").read_text()
-    assert page.count("<svg") == 3
+    assert page.count("<figure") == 3
     assert page.index("NOT PRIVATE") < page.index("<svg")
 
 

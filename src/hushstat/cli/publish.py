@@ -22,6 +22,7 @@ release_app = typer.Typer(help="List stored releases, and show one again at no c
 Report = Annotated[
     Path | None, Option(metavar="FILE.html", help="Also write a page with charts and the receipt.")
 ]
+Title = Annotated[str | None, Option(metavar="TEXT", help="The heading of that page.")]
 
 
 @with_option_groups
@@ -31,12 +32,13 @@ def publish(
     options: Options[str],
     out: Out = None,
     report: Report = None,
+    title: Title = None,
 ) -> None:
     """Publish statistics about people, with noise, and charge a budget."""
     from hushstat.cli import questions
 
     question = questions.aggregation(asking, reading).question()
-    _release(question, options, out, report)
+    _release(question, options, out, report, title)
 
 
 @with_option_groups
@@ -48,6 +50,7 @@ def sql(
     public: Annotated[list[str] | None, Option(metavar="NAME=SOURCE", help="A table about nobody.")] = None,
     out: Out = None,
     report: Report = None,
+    title: Title = None,
 ) -> None:
     """Publish the answer to a SQL query, with noise, and charge a budget."""
     from hushstat.api import protected
@@ -60,14 +63,16 @@ def sql(
     for name, source in questions.pairs(public, "--public", "NAME=SOURCE", name_first=True):
         how = {option: getattr(reading, option) for option in ("encoding", "decimal", "date_format")}
         tables.append(protected.public(source, name=name, **how))
-    _release(protected.sql_question(text, tables), options, out, report)
+    _release(protected.sql_question(text, tables), options, out, report, title)
 
 
-def _release(question: "Question", options: Options[str], out: Path | None, report: Path | None) -> None:
+def _release(
+    question: "Question", options: Options[str], out: Path | None, report: Path | None, title: str | None
+) -> None:
     from hushstat.releases.answering import publish_question
 
     check_outputs(out, report, [*(source.data for source in question.sources.values()), options.groups])
-    _show(publish_question(question, options), out, report)
+    _show(publish_question(question, options), out, report, title)
 
 
 def check_outputs(out: Path | None, report: Path | None, inputs: list[object]) -> None:
@@ -79,17 +84,17 @@ def check_outputs(out: Path | None, report: Path | None, inputs: list[object]) -
         check_writable(report, inputs, suffixes=(".html",))
 
 
-def _show(release: "Release", out: Path | None, report: Path | None) -> None:
+def _show(release: "Release", out: Path | None, report: Path | None, title: str | None) -> None:
     from hushstat.output.tables import show_table
 
     try:
         if out:
             release.write(out)
         else:
-            show_table(release.columns)
+            show_table(release.columns, fields=release.table.fields)
             sys.stdout.flush()
         if report:
-            release.report(report)
+            release.report(report, title)
     finally:  # the receipt says how to get the release again
         print(release.receipt, file=sys.stderr)
 
@@ -125,12 +130,13 @@ def show_release(
     number: Annotated[int, Argument(metavar="ID", help="From a receipt or `release list`.")],
     out: Out = None,
     report: Report = None,
+    title: Title = None,
 ) -> None:
     """Show a stored release again, with its receipt."""
     from hushstat.releases.answering import release
 
     check_outputs(out, report, [])
-    _show(release(number), out, report)
+    _show(release(number), out, report, title)
 
 
 def example(

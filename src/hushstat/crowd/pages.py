@@ -6,8 +6,12 @@ import numpy as np
 
 from hushstat.crowd.collect.result import Inference
 from hushstat.crowd.simulation.errors import Simulation
-from hushstat.pages.charts import Series, bar_chart, error_bar_chart, line_chart, stacked
-from hushstat.pages.page import Html, Part, bullets, chart, facts, page, section, table, warning
+from hushstat.pages.charts import bar_chart
+from hushstat.pages.page import Html, Part, bullets, chart, facts, joined, page, section, table, warning
+from hushstat.pages.plots import Series, line_plot, picture
+from hushstat.pages.result_charts import figure_chart
+from hushstat.pages.result_tables import figure_table
+from hushstat.result_table import title_of
 
 MOST_CHARTED = 30
 
@@ -20,7 +24,7 @@ def crowd_page(found: Inference) -> Html:
         None if found.informative else warning("The reports tell little more than a one-constant guess."),
         repr(found),
         bullets(found.notes) if found.notes else None,
-        section("Truths", _truths_chart(found.truths), table(found.truths)),
+        section("Truths", truths_part(found)),
         section("Workers", _quality_chart(found.workers), "The weakest come first.", _weakest_first(found)),
         section("Pruned reports", table(found.dropped)) if dropped else None,
         _receipt(found),
@@ -29,7 +33,7 @@ def crowd_page(found: Inference) -> Html:
 
 def simulation_plot(found: Simulation, *, log_y: bool) -> str:
     charts = [
-        line_chart(
+        line_plot(
             [Series(name, x, y, dashed=name == "constant") for name, (x, y) in curves.items()],
             title=title,
             x_label=x_label,
@@ -39,23 +43,19 @@ def simulation_plot(found: Simulation, *, log_y: bool) -> str:
         )
         for title, x_label, curves in found.panels()
     ]
-    return stacked(charts)
+    return picture(charts)
 
 
-def _truths_chart(truths: dict[str, Any]) -> Html:
-    if "probability" in truths:
-        labels, counts = np.unique(truths["truth"], return_counts=True)
-        top = np.argsort(-counts, kind="stable")[:MOST_CHARTED]
-        svg = bar_chart(labels[top].tolist(), counts[top].tolist(), title="Labels found", value_label="tasks")
-        return chart(svg, f"The {len(top)} commonest of {len(labels)}." if len(top) < len(labels) else "")
-    order = np.argsort(truths["truth"], kind="stable")
-    rows = order[np.linspace(0, len(order) - 1, min(len(order), MOST_CHARTED)).round().astype(np.int64)]
-    names = [", ".join(truths[key][row] for key in ("task", "round") if key in truths) for row in rows]
-    figures = (truths[name][rows].tolist() for name in ("truth", "truth_low", "truth_high"))
-    return chart(
-        error_bar_chart(names, *figures, title="Truths with 95% intervals", value_label="truth"),
-        f"{len(rows)} of {len(order):,} tasks, evenly spaced by rank." if len(rows) < len(order) else "",
-    )
+def truths_part(found: Inference) -> Html:
+    charts = [figure_chart(found.table, figure) for figure in found.table.figures]
+    return joined(*(charts or [_labels_chart(found.truths)]), figure_table(found.table))
+
+
+def _labels_chart(truths: dict[str, Any]) -> Html:
+    labels, counts = np.unique(truths["truth"], return_counts=True)
+    top = np.argsort(-counts, kind="stable")[:MOST_CHARTED]
+    bars = bar_chart(labels[top].tolist(), counts[top].tolist(), title="Labels found", value_label="tasks")
+    return chart(bars, f"The {len(top)} commonest of {len(labels)}." if len(top) < len(labels) else "")
 
 
 def _quality_chart(workers: dict[str, Any]) -> Html:
@@ -69,7 +69,7 @@ def _quality_chart(workers: dict[str, Any]) -> Html:
 
 def _weakest_first(found: Inference) -> Html:
     order = np.argsort(found.workers["quality"], kind="stable")
-    return table({name: column[order] for name, column in found.workers.items()})
+    return table({title_of(name): column[order] for name, column in found.workers.items()})
 
 
 def _receipt(found: Inference) -> Part:

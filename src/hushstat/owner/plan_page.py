@@ -1,8 +1,11 @@
 """The page that `plan --report` writes."""
 
-from hushstat.owner.planning import LARGEST_GROUPS, Forecasts, belief, in_words
+from hushstat.owner.planning import LARGEST_GROUPS, Forecasts, in_words
 from hushstat.pages.charts import Series, line_chart
+from hushstat.pages.numbers import number
 from hushstat.pages.page import Html, bullets, chart, facts, page, section, table, warning
+from hushstat.pages.protection import belief
+from hushstat.result_table import title_of
 
 WARNING = "NOT PRIVATE: this plan comes from the exact data and is for its owner alone. No budget was spent."
 _MOST_CHARTS = 12
@@ -23,14 +26,14 @@ def plan_page(question: str, plan: Forecasts) -> Html:
         if plan.groups > LARGEST_GROUPS:
             lines[f"{LARGEST_GROUPS} largest"] = [one.error_largest for one in found]
         log = not any(0 in line for line in lines.values())
-        errors.append(against_epsilon(name, "error, %", lines, log))
+        errors.append(against_epsilon(title_of(name), "error, %", lines, log))
     kept = {"groups": [100 * row.groups / plan.groups for row in rows], "rows": [r.rows_pct for r in rows]}
     beliefs = {f"from {p:.0%}": [100 * belief(p, epsilon) for epsilon in epsilons] for p in (0.5, 0.1, 0.01)}
     receipt = {
         "Question": question,
         "Cost": "nothing",
         "Trials": f"{plan.trials} for each epsilon",
-        "Delta": f"{plan.delta:g}" if plan.delta else "not needed",
+        "Delta": number(plan.delta) if plan.delta else "not needed",
     }
     return page(
         f"Choosing epsilon for {question}",
@@ -50,6 +53,10 @@ def plan_page(question: str, plan: Forecasts) -> Html:
             " ".join(plan.caveats()),
             against_epsilon("The surest they can become", "% sure", beliefs),
         ),
-        section("Figures", table(plan.table())),
+        section("Figures", table({_heading(name): cells for name, cells in plan.table().items()})),
         section("Receipt", facts(receipt)),
     )
+
+
+def _heading(column: str) -> str:
+    return title_of(column.replace("_pct", ", %").replace("_p90", " at the 90th percentile"))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from hushstat.estimate.figures import Figure, Floats
 from hushstat.owner.exact import Exact, Table, owners_table, tidy
 from hushstat.owner.influence import Newcomer
+from hushstat.pages.protection import belief, belief_in_percent, verdict
 from hushstat.privacy.spender import Spender
 from hushstat.releases.computing import Opened
 from hushstat.releases.result import Result
@@ -20,7 +21,6 @@ _ENOUGH_FIGURES = 60
 _ENOUGH_ROWS = 3_000_000  # read for each epsilon, over all its trials
 _MOST_TRIALS = 12
 LARGEST_GROUPS = 10
-_VERDICTS = ((0.2, "very strong"), (1, "strong"), (3, "moderate"), (6, "weak"), (math.inf, "very weak"))
 
 
 @dataclass(frozen=True)
@@ -75,20 +75,10 @@ class Forecasts:
         return caveats
 
 
-def belief(before: float, epsilon: float) -> float:
-    """The surest that a release can make anyone that one person is in the data: odds grow by e^epsilon."""
-    return before / (before + (1 - before) * math.exp(-epsilon))
-
-
 def in_words(epsilon: float) -> str:
-    def percent(before: float) -> str:
-        after = belief(before, epsilon)
-        return "over 99.9%" if after > 0.999 else f"{after:.1%}" if not 0.1 < after < 0.99 else f"{after:.0%}"
-
-    verdict = next(word for most, word in _VERDICTS if epsilon <= most)
     return (
-        f"epsilon {epsilon:g} ({verdict}): someone 50% sure that a person is in the data can become "
-        f"{percent(0.5)} sure; someone 1% sure, {percent(0.01)}."
+        f"epsilon {epsilon:g} ({verdict(epsilon)}): someone 50% sure that a person is in the data can become "
+        f"{belief_in_percent(0.5, epsilon)} sure; someone 1% sure, {belief_in_percent(0.01, epsilon)}."
     )
 
 

@@ -1,87 +1,116 @@
-"""A release as a page to hand on, and as a notebook shows it. Both hold released figures only."""
+"""A release as a page to hand on, as parts for larger pages, and as a notebook shows it.
 
-from collections.abc import Sequence
+All of them hold released figures only.
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
+from hushstat.pages.numbers import number
+from hushstat.pages.page import Html, Part, aside, facts, joined, page, section, table, warning
+from hushstat.pages.protection import belief_in_percent, verdict
+from hushstat.pages.result_charts import figure_chart
+from hushstat.pages.result_tables import figure_table
+from hushstat.result_table import ResultTable
 
-from hushstat.pages.charts import bar_chart, error_bar_chart
-from hushstat.pages.page import Html, Part, chart, facts, joined, page, section, table, warning
-from hushstat.result_table import Field, ResultTable, Role
+Entries = Mapping[str, Any]  # of the receipt
+Lines = Sequence[tuple[str, str]]  # the receipt in words
 
-Lines = Sequence[tuple[str, str]]  # of the receipt
-
-MOST_CHARTED = 30
 _MOST_CHARTS = 12
+_MOST_TITLED = 3
 _ROWS_IN_A_NOTEBOOK = 20
 
 
-def release_page(question: str, shown: ResultTable, receipt: Lines) -> Html:
-    figures = shown.figures
-    charts = [_chart(shown, figure) for figure in figures[:_MOST_CHARTS]]
-    hidden = len(figures) - len(charts)
+def release_page(result: ResultTable, receipt: Entries, lines: Lines, title: str | None = None) -> Html:
     return page(
-        question,
-        "These figures carry random noise, so that they give away next to nothing about any one person. "
-        "Each comes with an interval that holds the true figure about 19 times in 20.",
-        *_warnings(shown, receipt),
-        section("Charts", *charts, f"{hidden} more statistics are in the table." if hidden else None)
-        if any(charts)
-        else None,
-        section("Figures", table(_columns(shown))),
-        section("Receipt", _receipt(receipt)),
+        title or default_title(result),
+        scope(receipt),
+        protection(receipt),
+        *notes(lines),
+        figures(result),
+        section("How this was made", receipt_facts(lines)),
     )
 
 
-def release_summary(shown: ResultTable, receipt: Lines) -> Html:
-    parts = joined(table(_columns(shown), _ROWS_IN_A_NOTEBOOK), *_warnings(shown, receipt))
-    lines = {"Receipt": [heading for heading, _ in receipt], "": [text for _, text in receipt]}
+def release_summary(result: ResultTable, lines: Lines) -> Html:
+    receipt = table({"Receipt": [heading for heading, _ in lines], "": [text for _, text in lines]})
     # Notebooks set all cells to the right, and drop a page's own styles.
-    left = table(lines).markup.replace("<td>", '<td style="text-align: left">')
-    return joined(parts, Html(left))
+    left = receipt.markup.replace('<td class="text">', '<td style="text-align: left">')
+    return joined(figure_table(result, _ROWS_IN_A_NOTEBOOK), *_legend(result), Html(left))
 
 
-def group_labels(keys: Sequence[Sequence[object]], rows: Sequence[int]) -> list[str]:
-    return [", ".join(_key(column[row]) for column in keys) or "all" for row in rows]
-
-
-def _key(value: object) -> str:
-    return "(missing)" if value is None else str(value)
-
-
-def _columns(shown: ResultTable) -> dict[str, Any]:
-    columns = shown.columns | {key.name: list(map(_key, shown.columns[key.name])) for key in shown.keys}
-    unused = {one.name for one in shown.fields if one.role is Role.MARKS and not any(columns[one.name])}
-    return {name: cells for name, cells in columns.items() if name not in unused}
-
-
-def _warnings(shown: ResultTable, receipt: Lines) -> list[Part]:
-    noisy = len({row for rows in shown.too_noisy.values() for row in rows.tolist()})
-    text = f"In {noisy:,} of {len(shown):,} rows a figure is too noisy to use; the last column names it."
-    return [warning(text) if noisy else None, *(warning(note) for h, note in receipt if h == "Note")]
-
-
-def _chart(result: ResultTable, figure: Field) -> Part:
-    if not (figure.low and figure.high):
-        return None
-    value, low, high = (np.array(result.columns[n], float) for n in (figure.name, figure.low, figure.high))
-    known = np.flatnonzero(np.isfinite(value))
-    if known.size == 0:
-        return None
-    with np.errstate(all="ignore"):
-        vagueness = (high - low)[known] / np.abs(value[known])
-    rows = np.sort(known[np.argsort(vagueness, kind="stable")[:MOST_CHARTED]]).tolist()
-    labels = group_labels([result.columns[key.name] for key in result.keys], rows)
-    draw = bar_chart if figure.is_total else error_bar_chart
-    shown, lows, highs = (column[rows].tolist() for column in (value, low, high))
-    return chart(
-        draw(labels, shown, lows, highs, title=figure.title, value_label="with 95% intervals"),
-        f"The {len(rows)} most precise of {len(value):,} rows." if len(rows) < len(value) else "",
+def default_title(result: ResultTable) -> str:
+    """Such as "Number of people and mean amount, by city and year"."""
+    titles = [figure.title for figure in result.figures]
+    if len(titles) > _MOST_TITLED:
+        titles[_MOST_TITLED - 1 :] = [f"{len(titles) - _MOST_TITLED + 1} more figures"]
+    what = _listed([*titles[:1], *map(_in_a_sentence, titles[1:])]) or "Groups"
+    return (
+        f"{what}, by {_listed([_in_a_sentence(key.title) for key in result.keys])}" if result.keys else what
     )
 
 
-def _receipt(receipt: Lines) -> Html:
+def scope(receipt: Entries) -> Part:
+    """Which rows the figures are about, so that a part never passes for the whole."""
+    if "filter" not in receipt:
+        return aside("This release does not record whether it covers all of the data or only a part.")
+    return (
+        warning(f"Only part of the data is covered: the rows where {receipt['filter']}.")
+        if receipt["filter"]
+        else None
+    )
+
+
+def protection(receipt: Entries) -> str:
+    epsilon = receipt["epsilon"]
+    return (
+        f"These figures carry random noise that protects the people in the data. The protection is "
+        f"{verdict(epsilon)} (epsilon {number(epsilon, 6)}): from this release alone, someone who is 50% sure that "
+        f"a person is in the data could become {belief_in_percent(0.5, epsilon)} sure."
+    )
+
+
+def notes(lines: Lines) -> list[Part]:
+    return [warning(text) for heading, text in lines if heading == "Note"]
+
+
+def figures(result: ResultTable) -> Html:
+    """The charts and the table of one result, with what a reader needs to know to read them."""
+    if not len(result):
+        return joined("There are no rows to show.")
+    charts = [figure_chart(result, figure) for figure in result.figures[:_MOST_CHARTS]]
+    has_more = any(charts) and len(result.figures) > _MOST_CHARTS
+    more = (
+        aside(f"Only the first {_MOST_CHARTS} statistics are drawn. The table has them all.")
+        if has_more
+        else None
+    )
+    return joined(*charts, more, figure_table(result), *_legend(result))
+
+
+def receipt_facts(lines: Lines) -> Html:
     merged: dict[str, list[str]] = {}
-    for heading, text in receipt:
+    for heading, text in lines:
         merged.setdefault(heading, []).append(text)
     return facts({heading: "; ".join(texts) for heading, texts in merged.items() if heading != "Note"})
+
+
+def _legend(result: ResultTable) -> list[Part]:
+    noisy = len({row for rows in result.too_noisy.values() for row in rows.tolist()})
+    marks = (
+        f'In {noisy:,} of {len(result):,} rows a figure is marked "too noisy". So few people stand behind it '
+        "that the noise could be most of it. Go by its interval, and not by the figure."
+    )
+    intervals = (
+        "A 95% interval holds the figure that the data would give without noise, about 19 times in 20."
+    )
+    return [aside(intervals) if any(f.low for f in result.figures) else None, aside(marks) if noisy else None]
+
+
+def _listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+def _in_a_sentence(title: str) -> str:
+    """Without its capital, unless it is an abbreviation."""
+    return title if title[1:2].isupper() else title[:1].lower() + title[1:]

@@ -36,11 +36,11 @@ class Release:
         """As .csv, .parquet or .json. The last two carry the receipt."""
         output.write_table(self.columns, path, {"receipt": self.receipt.to_json()})
 
-    def report(self, path: PathName) -> None:
+    def report(self, path: PathName, title: str | None = None) -> None:
         """Write one self-contained .html page with charts, the table and the receipt."""
         from hushstat.pages.release import release_page
 
-        release_page(self.receipt["question"], self.table, self.receipt.lines()).write(path)
+        release_page(self.table, self.receipt, self.receipt.lines(), title).write(path)
 
     def _repr_html_(self) -> str:
         from hushstat.pages.release import release_summary

@@ -7,7 +7,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hushstat.pages import charts, page
+from hushstat.pages import charts, page, plots
 
 FIGURES = st.lists(st.none() | st.floats(), max_size=5)
 
@@ -31,17 +31,21 @@ def test_markup_in_any_text_adds_no_tag_or_attribute():
 def test_a_long_table_says_what_it_leaves_out():
     markup = page.table({"year": np.arange(2020, 2030), "mean": np.full(10, np.nan)}, most_rows=3).markup
     assert "2022" in markup and "2023" not in markup and "nan" not in markup
-    assert "7 more rows" in markup
+    assert "first 3 of 10 rows" in markup
 
 
 @given(FIGURES, st.booleans())
 def test_any_figures_give_well_formed_charts(values, log):
     names = list(range(len(values)))
+    lines = [plots.Series("a", values, values[::-1], low=values, high=values[::-1])]
+    plot = plots.line_plot(lines, log_x=log, log_y=log)
+    rows = [charts.Row("a", value, (other, value)) for value, other in zip(values, values[::-1], strict=True)]
     drawn = [
-        charts.bar_chart(names, values, values[::-1], values),
-        charts.error_bar_chart(names, values, values[::-1], values),
-        charts.line_chart([charts.Series("a", values, values[::-1])], log_x=log, log_y=log),
+        charts.bar_chart(names, values),
+        charts.row_chart(rows, bars=log),
+        plot.html(),
+        plots.picture([plot]),
     ]
-    svg = charts.stacked(drawn)
-    assert len(ElementTree.fromstring(svg).findall(".//{*}svg")) == 3
-    assert "nan" not in svg and "inf" not in svg
+    for markup in drawn:
+        assert ElementTree.fromstring(f"<div>{markup}</div>").find(".//{*}svg") is not None
+        assert "nan" not in markup and "inf" not in markup

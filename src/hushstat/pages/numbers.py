@@ -1,0 +1,47 @@
+"""Numbers as a lay reader expects them: digits in groups of three, and no exponent in everyday sizes."""
+
+import math
+from collections.abc import Callable, Iterable
+from decimal import Decimal
+
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_SCALES = ((1e12, " tn"), (1e9, " bn"), (1e6, " m"))
+_MOST_DECIMALS = 12
+
+
+def number(value: float, digits: int = 4) -> str:
+    """To so many significant digits, but with every digit before the point. NaN is left empty."""
+    if not math.isfinite(value):
+        return "" if math.isnan(value) else "∞" if value > 0 else "-∞"
+    if value and not 10.0**-_MOST_DECIMALS <= abs(value) < 1e21:
+        mantissa, _, power = f"{value:.{digits - 1}e}".partition("e")
+        return f"{float(mantissa):g} \N{MULTIPLICATION SIGN} 10{str(int(power)).translate(_SUPERSCRIPTS)}"
+    if abs(value) >= 10 ** (digits - 1):
+        return f"{value:,.0f}"
+    return f"{Decimal(f'{value + 0:.{digits}g}'):,f}"
+
+
+def tick_label(value: float) -> str:
+    """Short where that loses nothing, as in "2.5 m"."""
+    for size, word in _SCALES:
+        if size <= abs(value) < 1000 * size and value % (size / 100) == 0:
+            return number(value / size, 5) + word
+    return number(value, 12)
+
+
+def column_writer(values: Iterable[float], widths: Iterable[float]) -> Callable[[float], str]:
+    """One number of decimals for a column of figures: enough for two digits of its narrowest interval."""
+    finite = [value for value in values if math.isfinite(value)]
+    present = max((_decimals_of(value) for value in finite), default=0)
+    narrowest = min((width for width in widths if 0 < width < math.inf), default=None)
+    decimals = min(present, 4 if narrowest is None else max(1 - math.floor(math.log10(narrowest)), 0))
+
+    def write(value: float) -> str:
+        is_everyday = abs(value) < 1e21 and decimals <= _MOST_DECIMALS
+        return f"{value:z,.{decimals}f}" if is_everyday else number(value, 8)
+
+    return write
+
+
+def _decimals_of(value: float) -> int:
+    return max(-int(Decimal(repr(value)).normalize().as_tuple().exponent), 0)

@@ -1,0 +1,97 @@
+"""A table of results for a reader: titles for headings, and each figure with its interval and its mark."""
+
+import math
+
+import numpy as np
+
+from hushstat.cell_text import cell_text
+from hushstat.pages.charts import Row
+from hushstat.pages.keys import key_words
+from hushstat.pages.numbers import column_writer, number
+from hushstat.pages.page import MOST_ROWS, Html, TableColumn, joined, rows_left_out, table_of
+from hushstat.result_table import Field, ResultTable, Role
+
+UNKNOWN = "unknown"
+_MOST_COLUMNS = 8  # that fit a printed page
+_MOST_KEY_COLUMNS = 3
+
+
+def figure_table(table: ResultTable, most_rows: int = MOST_ROWS) -> Html:
+    """Figures that do not fit beside each other go to further tables, each with the keys again."""
+    keys = [
+        TableColumn(k.title, key_words(list(table.columns[k.name][:most_rows])), "key") for k in table.keys
+    ]
+    if len(keys) > _MOST_KEY_COLUMNS:
+        rows = zip(*(key.cells for key in keys), strict=True)
+        keys = [
+            TableColumn(", ".join(k.title for k in keys), [", ".join(map(str, row)) for row in rows], "key")
+        ]
+    fields = [field for field in table.fields if field.role in (Role.FIGURE, Role.LABEL)]
+    if not keys and len(table) == 1 and fields == table.figures:
+        return _one_row_each(table)
+    blocks = [list(keys)]
+    for field in fields:
+        columns = _columns(table, field, most_rows)
+        if len(blocks[-1]) + len(columns) > _MOST_COLUMNS:
+            blocks.append(list(keys))
+        blocks[-1] += columns
+    return joined(*map(table_of, blocks), rows_left_out(len(table), most_rows))
+
+
+def figure_rows(table: ResultTable, figure: Field, most_rows: int) -> list[Row]:
+    """The first rows of one figure, without labels."""
+    return [row for row, _ in _written(table, figure, most_rows)]
+
+
+def _one_row_each(table: ResultTable) -> Html:
+    """Without keys, the figures go below one another."""
+    written = [_written(table, figure, 1)[0] for figure in table.figures]
+    return table_of([TableColumn("", [f.title for f in table.figures], "key"), *_pair("Figure", written)])
+
+
+def _columns(table: ResultTable, field: Field, most_rows: int) -> list[TableColumn]:
+    if field.role is Role.FIGURE:
+        return _pair(field.title, _written(table, field, most_rows))[: 2 if field.low else 1]
+    cells = table.columns[field.name][:most_rows]
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "iuf":
+        return [TableColumn(field.title, list(map(number, cells.tolist())), "number")]
+    return [TableColumn(field.title, [cell_text(cell) or "" for cell in cells])]
+
+
+def _pair(title: str, written: list[tuple[Row, str]]) -> list[TableColumn]:
+    return [
+        TableColumn(title, [Html(row.marked_text) for row, _ in written], "number"),
+        TableColumn("95% interval", [interval for _, interval in written], "interval"),
+    ]
+
+
+def _written(table: ResultTable, figure: Field, most_rows: int) -> list[tuple[Row, str]]:
+    """Each row, and its interval in words."""
+    values, lows, highs = (
+        np.array(table.columns[name or figure.name][:most_rows], float).tolist()
+        for name in (figure.name, figure.low, figure.high)
+    )
+    write = column_writer(
+        [*values, *lows, *highs], (high - low for low, high in zip(lows, highs, strict=True))
+    )
+    marked = set(table.too_noisy.get(figure.name, ()))
+
+    def interval(low: float, high: float) -> str:
+        match math.isfinite(low), math.isfinite(high):
+            case True, True:
+                return f"{write(low)} to {write(high)}"
+            case True, False:
+                return f"{write(low)} or more"
+            case False, True:
+                return f"{write(high)} or less"
+        return UNKNOWN
+
+    return [
+        (Row("", None, text=UNKNOWN), "")
+        if math.isnan(value)
+        else (
+            Row("", value, (low, high) if figure.low else None, write(value), index in marked),
+            interval(low, high),
+        )
+        for index, (value, low, high) in enumerate(zip(values, lows, highs, strict=True))
+    ]
