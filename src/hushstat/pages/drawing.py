@@ -1,5 +1,6 @@
 """The shapes that charts are made of. Places are percentages, and all text is escaped."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from hushstat.pages.axes import Axis
@@ -9,7 +10,7 @@ from hushstat.pages.escaping import escaped
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#9467bd", "#8c6d31")
 GREY = "#888888"
 LETTER = 7.5  # pixels
-_TICKS_ON_A_PHONE = 4
+_LETTERS_ON_A_PHONE = 32
 
 
 def colour(index: int) -> str:
@@ -48,20 +49,21 @@ def path(points: Iterable[tuple[float, float]], style: str) -> str:
 
 
 def tick_labels(axis: Axis, y: str) -> str:
-    """Along a horizontal axis. Where there are many or long ones, a narrow page leaves out every other."""
-    crowded = len(axis.ticks) > _TICKS_ON_A_PHONE or sum(len(name) for _, name in axis.ticks) > 28
+    """Along a horizontal axis. Where there are many or long ones, a narrow page leaves some out."""
+    longest = max((len(name) for _, name in axis.ticks), default=0)
+    every = math.ceil(len(axis.ticks) * (longest + 2) / _LETTERS_ON_A_PHONE)
     labels = []
     for index, (tick, name) in enumerate(axis.ticks):
         x = axis.clipped(tick, tick)
         anchor = "middle" if len(name) < 4 or 6 < x < 94 else "start" if x < 50 else "end"
-        labels.append(text(f"{x}%", y, name, anchor, ' dy="16"' + ' class="minor"' * (crowded and index % 2)))
+        labels.append(text(f"{x}%", y, name, anchor, ' dy="16"' + ' class="minor"' * bool(index % every)))
     return "".join(labels)
 
 
 def legend(entries: Sequence[tuple[str, str]]) -> str:
     """From names with their colours."""
     swatch = '<svg width="12" height="12" aria-hidden="true"><rect width="12" height="12" fill="{}"/></svg>'
-    items = (f"<li>{swatch.format(fill)} {escaped(name)}</li>" for name, fill in entries)
+    items = (f"<li>{swatch.format(fill)}{escaped(name)}</li>" for name, fill in entries)
     return f'<ul class="legend">{"".join(items)}</ul>' if entries else ""
 
 

@@ -60,13 +60,18 @@ def order_of(keys: Sequence[object]) -> Order | None:
 def _points(scale: Scale, places: dict[object, float]) -> Order:
     if scale is Scale.NUMBERS and not all(place in _YEARS for place in places.values()):
         return Order(scale, places, Axis.around(places.values()))
-    named = sorted((place, _short_time(key_text(key))) for key, place in places.items())
+    texts = list(map(key_text, places))
+    for needless in (":00", "-01"):  # seconds, and the day of a month
+        if all(text.endswith(needless) and len(text) in (10, 19) for text in texts):
+            texts = [text.removesuffix(needless) for text in texts]
+    named = sorted(zip(places.values(), texts, strict=True))
     return Order(Scale.TIME, places, Axis.through(named))
 
 
 def _bins(edges: dict[object, tuple[float, float]]) -> Order:
     """Side by side and equally wide, with a gap wherever bins are absent. Ticks name the edges."""
-    places, ticks, slot, last = {}, {}, 0, None
+    ticks: dict[float, str] = {}
+    places, slot, last = {}, 0, None
     for key, (low, high) in sorted(edges.items(), key=lambda item: item[1]):
         slot += last is not None and last != low
         places[key] = slot + 0.5
@@ -75,7 +80,10 @@ def _bins(edges: dict[object, tuple[float, float]]) -> Order:
         }
         slot, last = slot + 1, high
     named = sorted(ticks.items())
-    return Order(Scale.BINS, places, Axis(0, slot, named[:: math.ceil(len(named) / (MOST_TICKS + 1))]))
+    every = next(
+        step for step in (1, 2, 5, 10, 20, 50, 100, 200, len(named)) if len(named) <= step * MOST_TICKS
+    )
+    return Order(Scale.BINS, places, Axis(0, slot, named[::every]))
 
 
 def _edges(key: object) -> tuple[float, float] | None:
@@ -104,10 +112,6 @@ def _moment(key: object) -> float | None:
     except ValueError:
         return None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-
-
-def _short_time(text: str) -> str:
-    return re.sub(r"(\d\d:\d\d):00$", r"\1", text)
 
 
 def _number(key: object) -> float | None:

@@ -64,9 +64,9 @@ def scope(receipt: Entries) -> Part:
 def protection(receipt: Entries) -> str:
     epsilon = receipt["epsilon"]
     return (
-        f"These figures carry random noise that protects the people in the data. The protection is "
-        f"{verdict(epsilon)} (epsilon {number(epsilon, 6)}): from this release alone, someone who is 50% sure that "
-        f"a person is in the data could become {belief_in_percent(0.5, epsilon)} sure."
+        "These figures carry random noise that protects the people in the data. The protection is "
+        f"{verdict(epsilon)} (epsilon {number(epsilon, 6)}): from this release alone, someone who is "
+        f"50% sure that a person is in the data could become {belief_in_percent(0.5, epsilon)} sure."
     )
 
 
@@ -98,8 +98,8 @@ def receipt_facts(lines: Lines) -> Html:
 def _legend(result: ResultTable) -> list[Part]:
     noisy = len({row for rows in result.too_noisy.values() for row in rows.tolist()})
     marks = (
-        f'In {noisy:,} of {len(result):,} rows a figure is marked "too noisy". So few people stand behind it '
-        "that the noise could be most of it. Go by its interval, and not by the figure."
+        f'In {noisy:,} of {len(result):,} rows a figure is marked "too noisy". The noise could be '
+        "most of it, as when few people stand behind it. Go by its interval, and not by the figure."
     )
     intervals = (
         "A 95% interval holds the figure that the data would give without noise, about 19 times in 20."

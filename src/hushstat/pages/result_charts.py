@@ -32,19 +32,24 @@ def figure_chart(table: ResultTable, figure: Field) -> Html | None:
         return None
     keys = {key: list(table.columns[key.name][: len(rows)]) for key in table.keys}
     ordered = [(key, order) for key, cells in keys.items() if (order := order_of(cells)) and _suits(order)]
+    caption = "Each figure is drawn with its 95% interval."
     if ordered:
         along, order = min(ordered, key=lambda pair: pair[1].scale.value)
-        which = f"the first that have a place on its axis, in at most {MOST_PANELS} series"
         places = [order.places.get(cell) for cell in keys.pop(along)]
         markup, drawn = _along_an_axis(figure, along, order, rows, places, _labels(keys.values(), len(rows)))
+        if order.scale is Scale.BINS:
+            caption += " Bins are drawn equally wide, whatever range they cover."
+        if None in places:
+            caption += " Rows without a place on the axis, such as those with a missing key, are not drawn."
+        is_cut = len(drawn) + places.count(None) < len(table)
     else:
-        drawn, which = rows[:MOST_ROWS], "the first, in the table's order"
+        is_cut = len(table) > MOST_ROWS
+        drawn = rows[:MOST_ROWS]
         markup = _in_rows(figure, drawn, [cells[:MOST_ROWS] for cells in keys.values()])
-    caption = "Each figure is drawn with its 95% interval."
     if any(row.too_noisy for row in drawn):
         caption += " Pale or hollow marks are too noisy to use."
-    if len(drawn) < len(table):
-        caption += f" The chart shows {len(drawn):,} of the {len(table):,} rows: {which}."
+    if is_cut:
+        caption += f" The chart shows {len(drawn):,} of the {len(table):,} rows, taken in the table's order."
     return chart(markup, caption)
 
 
@@ -57,7 +62,7 @@ def _labels(keys: Iterable[Sequence[object]], size: int) -> list[str]:
 
 
 def _in_rows(figure: Field, rows: list[Row], keys: list[list[object]]) -> str:
-    """With several keys, the last names the rows and gives them their colours, under headings of the others."""
+    """With several keys, the last names and colours the rows, under headings made of the others."""
     labels, headings = key_words(keys[-1]), _labels(keys[:-1], len(rows))
     series = list(dict.fromkeys(labels))
     is_grouped = len(keys) > 1 and sum(a != b for a, b in pairwise(headings)) < len(set(headings)) < len(rows)

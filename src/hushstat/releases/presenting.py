@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushstat.estimate.figures import Figure
-from hushstat.query.expressions import Column, Expression, columns_in, describe
+from hushstat.query.expressions import Call, Column, Expression, columns_in, describe
 from hushstat.query.model import Statistic
 from hushstat.query.ordering import sorting_order
 from hushstat.query.presentation import column_names
@@ -40,7 +40,8 @@ def present(job: Job, result: Result) -> ResultTable:
         statistic(i): Figure(*figures[i]).too_noisy(job.span(position))[groups]
         for i, position in enumerate(job.statistic_positions)
     }
-    fields = [_field(name, expression, asked) for name, expression in outputs]
+    titles = {describe(one): _key_title(one) for one in job.question.query.keys}
+    fields = [_field(name, expression, asked, titles.get(name)) for name, expression in outputs]
     # A figure that is worked out from others is too noisy wherever one of them is.
     too_noisy = {
         name: np.flatnonzero(
@@ -53,10 +54,12 @@ def present(job: Job, result: Result) -> ResultTable:
     return ResultTable(columns | {marks.name: _marks(job, noisy)}, (*fields, marks), too_noisy)
 
 
-def _field(name: str, expression: Expression, asked: Mapping[Column, Statistic]) -> Field:
+def _field(
+    name: str, expression: Expression, asked: Mapping[Column, Statistic], key_title: str | None
+) -> Field:
     _, *ends = column_names(name, expression)
     if not ends:
-        return Field(name, Role.LABEL if is_noisy(expression) else Role.KEY, title_of(name))
+        return Field(name, Role.LABEL if is_noisy(expression) else Role.KEY, key_title or title_of(name))
     low, high = ends
     if not isinstance(expression, Column):
         return Field(name, Role.FIGURE, title_of(name), low, high)
@@ -64,6 +67,15 @@ def _field(name: str, expression: Expression, asked: Mapping[Column, Statistic])
     is_default = name in (one.name, one.kind) or title_of(name) == title_of(words)
     title = title_of(words if is_default else f"{name} ({words})")
     return Field(name, Role.FIGURE, title, low, high, is_total=one.kind in ("count", "people", "sum"))
+
+
+def _key_title(key: Expression) -> str:
+    """For a key without an alias: `year(day)` is "Year of day", and bins of age are "Age"."""
+    if isinstance(key, Call) and key.function == "bin":
+        return _key_title(key.arguments[0])
+    if isinstance(key, Call) and len(key.arguments) == 1 and isinstance(key.arguments[0], Column):
+        return title_of(f"{key.function} of {key.arguments[0].name}")
+    return title_of(describe(key))
 
 
 def _in_words(asked: Statistic) -> str:
