@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 
@@ -84,6 +85,14 @@ class Client:
     def history(self, limit: int = 100) -> list[dict[str, Any]]:
         """This token's queries, newest first."""
         return list(self._call(f"history?limit={int(limit)}")["history"])
+
+    def answers(self, limit: int = 100, offset: int = 0) -> list[dict[str, Any]]:
+        """This token's stored answers, each once, newest first."""
+        return list(self._call(f"answers?limit={int(limit)}&offset={int(offset)}")["answers"])
+
+    def answer(self, answer_id: str) -> Release:
+        """One of them by its `id`, at no cost, even if its table has changed since."""
+        return _release(self._call(f"answers/{quote(str(answer_id), safe='')}"))
 
     def _call(self, path: str, body: object = None) -> Any:
         return call(f"{self.url}/v1/{path}", body, self.token, timeout=self.timeout)

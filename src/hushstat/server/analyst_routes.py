@@ -3,11 +3,12 @@
 import asyncio
 import json
 import time
-from datetime import date, datetime
+from datetime import datetime
+from itertools import islice
 from typing import Annotated, Any
 
 from anyio import CapacityLimiter, to_thread
-from fastapi import APIRouter, Depends, Query
+from fastapi import APIRouter, Depends, Path, Query, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, Field
 
@@ -15,26 +16,20 @@ from hushstat import result_table
 from hushstat.kinds import Kind
 from hushstat.ledger.ledger import Analyst, Ledger
 from hushstat.ledger.store import Store
-from hushstat.output.tables import json_rows
-from hushstat.releases.release import Release
+from hushstat.server.answer_forms import Form, answer_as
 from hushstat.server.answers import Answerer
 from hushstat.server.config import ServerConfig
 from hushstat.server.jobs import Asked
 from hushstat.server.limits import Rate
 from hushstat.server.replies import Reply, problems, unauthorised
+from hushstat.server.stored_answers import ID_PATTERN, StoredAnswer, StoredAnswers
 from hushstat.server.tables import Served
 
 Bearer = Annotated[
     HTTPAuthorizationCredentials | None, Depends(HTTPBearer(scheme_name="analyst", auto_error=False))
 ]
 _WAITING_QUERIES = 64  # they have threads of their own, so that a queue of them holds up nothing else
-_KINDS = {
-    bool: Kind.BOOLEAN,
-    int: Kind.INTEGER,
-    float: Kind.NUMBER,
-    date: Kind.DATE,
-    datetime: Kind.TIMESTAMP,
-}
+_OPENINGS_FOR_A_QUERY = 5
 
 
 class ResultColumn(BaseModel):
@@ -43,6 +38,7 @@ class ResultColumn(BaseModel):
 
 
 class Answer(BaseModel):
+    id: str = Field(description="Opens it again at /v1/answers/ID, at no cost.")
     columns: list[ResultColumn]
     fields: list[result_table.Field] = Field(description="What each column is for, and its title.")
     too_noisy: dict[str, list[int]] = Field(description="For each figure, the rows where it is too noisy.")
@@ -97,9 +93,16 @@ class History(BaseModel):
     history: list[HistoryEntry]
 
 
+class Answers(BaseModel):
+    answers: list[StoredAnswer]
+    more: bool
+
+
 def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: ServerConfig) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["analysts"], responses=problems(_401="No valid token."))
     rate = Rate(config.queries_per_minute, "queries by one analyst")
+    openings = Rate(_OPENINGS_FOR_A_QUERY * config.queries_per_minute, "stored answers opened by one analyst")
+    kept = StoredAnswers(ledger, store)
     threads = CapacityLimiter(_WAITING_QUERIES)
 
     def authenticated(bearer: Bearer) -> Analyst:
@@ -107,17 +110,15 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
             return analyst
         raise unauthorised("The token is missing, unknown or revoked. Ask the owner of the data for one.")
 
-    def answered(analyst: Analyst, asked: Asked) -> Reply:
+    def answered(analyst: Analyst, asked: Asked) -> Response:
         release = answerer.answer(analyst, asked)
-        row = (analyst.name, release.receipt["id"], json.dumps(asked.model_dump(exclude_unset=True)))
-        with store.write() as db:
-            db.execute("INSERT INTO queries VALUES (NULL, ?, ?, ?)", row)
-        return Reply(_answer(release))
+        answer_id = kept.keep(analyst.name, asked.model_dump(exclude_unset=True), release)
+        return answer_as("json", answer_id, release)
 
     refusals = problems(_403="The allowance or the budget is spent.", _503="The server cannot answer.")
 
     @router.post("/query", response_model=Answer, responses=refusals)
-    async def query(asked: Asked, analyst: Annotated[Analyst, Depends(authenticated)]) -> Reply:
+    async def query(asked: Asked, analyst: Annotated[Analyst, Depends(authenticated)]) -> Response:
         """Answer a SELECT with noise, charging the allowance and the budget. A repeat is free."""
         rate.take(analyst.name)
         start = time.monotonic()
@@ -163,21 +164,36 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
                 entries.append(entry)
         return Reply({"history": entries})
 
+    @router.get("/answers", response_model=Answers)
+    def answers(
+        analyst: Annotated[Analyst, Depends(authenticated)],
+        limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+        offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    ) -> Any:
+        """This token's answers, each once, with the one that was asked for last at the top."""
+        found = list(islice(kept.listed(analyst.name), offset, offset + limit + 1))
+        return {"answers": found[:limit], "more": len(found) > limit}
+
+    forms: dict[str, Any] = {kind: {} for kind in ("text/csv", "text/tab-separated-values", "text/html")}
+
+    @router.get(
+        "/answers/{answer_id}",
+        response_model=Answer,
+        responses={200: {"content": forms}, **problems(_404="This token has no such answer.")},
+    )
+    async def stored_answer(
+        analyst: Annotated[Analyst, Depends(authenticated)],
+        answer_id: Annotated[str, Path(pattern=ID_PATTERN)],
+        form: Form = "json",
+        title: Annotated[str, Query(max_length=300, description="For the form `html`.")] = "",
+    ) -> Response:
+        """One of them as it was first shown, at no cost, even if its table has changed since."""
+        openings.take(analyst.name)
+        return await to_thread.run_sync(
+            lambda: answer_as(form, answer_id, kept.opened(analyst.name, answer_id), title), limiter=threads
+        )
+
     return router
-
-
-def _answer(release: Release) -> dict[str, Any]:
-    def kind(cells: Any) -> Kind:
-        values = cells if isinstance(cells, list) else cells[:1].tolist()
-        return _KINDS.get(next((type(value) for value in values if value is not None), str), Kind.TEXT)
-
-    return {
-        "columns": [{"name": name, "type": kind(cells)} for name, cells in release.columns.items()],
-        **release.table.layout(),
-        "rows": json_rows(release.columns),
-        "receipt": release.receipt.to_json(),
-        "summary": release.receipt.lines(),
-    }
 
 
 def _described(served: Served) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from starlette.staticfiles import StaticFiles
 from hushstat.errors import LedgerError
 from hushstat.ledger.ledger import Ledger
 from hushstat.ledger.store import Store
+from hushstat.pages.page import STYLESHEET
 from hushstat.server.analyst_routes import analyst_routes
 from hushstat.server.answers import Answerer
 from hushstat.server.campaigns import Collection, collections
@@ -74,7 +75,8 @@ def _app(
     settings = config.server
     app.include_router(device_routes(campaigns, Commits(store), settings))
     app.include_router(analyst_routes(Answerer(tables, ledger, settings), ledger, store, settings))
-    app.include_router(owner_routes(tables, campaigns, ledger))
+    app.include_router(owner_routes(tables, campaigns, ledger, store))
+    _add_page(app, "/static/page.css", STYLESHEET)
     app.mount("/static", StaticFiles(directory=STATIC))
     for path, page in _PAGES.items():
         _add_page(app, path, STATIC / page)

@@ -1,20 +1,23 @@
 """The owner's API. It shows who spent what and what devices sent, and nothing of a private table's rows."""
 
 import hmac
-import io
 from collections.abc import Mapping
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Response
+from fastapi.responses import HTMLResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field
 
+from hushstat.crowd.pages import truths_part
 from hushstat.ledger.ledger import Ledger
-from hushstat.output.tables import json_rows, show_table
+from hushstat.ledger.store import Store
+from hushstat.output.tables import json_rows
 from hushstat.server.campaigns import Collection
 from hushstat.server.device_routes import find
-from hushstat.server.replies import Reply, problems, unauthorised
+from hushstat.server.replies import Refusal, Reply, as_csv, problems, unauthorised
 from hushstat.server.state import hashed, owner_token
+from hushstat.server.stored_answers import StoredAnswers
 from hushstat.server.tables import Served
 
 Bearer = Annotated[
@@ -28,6 +31,12 @@ class Inviting(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     count: int = Field(1, ge=1, le=MAX_INVITATIONS)
+
+
+class Revoking(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    name: str
 
 
 class Invitation(BaseModel):
@@ -51,9 +60,9 @@ class Overview(BaseModel):
 
 
 def owner_routes(
-    tables: Mapping[str, Served], campaigns: Mapping[str, Collection], ledger: Ledger
+    tables: Mapping[str, Served], campaigns: Mapping[str, Collection], ledger: Ledger, store: Store
 ) -> APIRouter:
-    expected = hashed(owner_token())
+    expected, answers = hashed(owner_token()), StoredAnswers(ledger, store)
 
     async def authenticated(bearer: Bearer) -> None:
         if bearer is None or not hmac.compare_digest(hashed(bearer.credentials), expected):
@@ -63,7 +72,7 @@ def owner_routes(
         prefix="/v1/owner",
         tags=["owner"],
         dependencies=[Depends(authenticated)],
-        responses=problems(_401="Not the owner's token.", _404="No such campaign."),
+        responses=problems(_401="Not the owner's token.", _404="No such campaign or token."),
     )
 
     def budget(name: str) -> dict[str, Any]:
@@ -73,6 +82,7 @@ def owner_routes(
                 "created": charge.created.isoformat(),
                 "analyst": charge.analyst,
                 "question": charge.description,
+                "sql": answers.sql_paid_for(charge),
                 "epsilon": float(charge.cost.epsilon),
                 "finished": charge.finished,
             }
@@ -97,6 +107,14 @@ def owner_routes(
         ]
         return Reply({"budgets": [budget(name) for name in names], "campaigns": listed})
 
+    @router.post("/revocations", response_model=Revoking)
+    def revoke(revoking: Revoking) -> Revoking:
+        """Stop an analyst's token for good. What it has spent stays spent."""
+        if revoking.name not in (analyst.name for analyst in ledger.tokens()):
+            raise Refusal(404, f"There is no token {revoking.name!r:.80}.")
+        ledger.revoke_token(revoking.name)
+        return revoking
+
     @router.post("/campaigns/{name}/invitations", response_model=Invitations)
     def invite(name: str, inviting: Inviting) -> Reply:
         """New invitations, each for one worker. They are shown once."""
@@ -111,13 +129,17 @@ def owner_routes(
             {"truths": json_rows(found.truths), "workers": json_rows(found.workers), "notes": found.notes}
         )
 
+    @router.get("/campaigns/{name}/figures", response_class=HTMLResponse)
+    def figures(name: str) -> str:
+        """The truths as a chart and a table, for the owner's page."""
+        found = find(campaigns, name).inference()
+        return "" if found is None else truths_part(found).markup
+
     @router.get(
         "/campaigns/{name}/reports", response_class=Response, responses={200: {"content": {"text/csv": {}}}}
     )
     def export(name: str) -> Response:
         """The reports, as the CSV that `hushstat crowd infer` reads."""
-        text = io.StringIO()
-        show_table(find(campaigns, name).reports(), text)
-        return Response(text.getvalue(), media_type="text/csv")
+        return Response(as_csv(find(campaigns, name).reports()), media_type="text/csv")
 
     return router

@@ -1,11 +1,14 @@
 """What goes back over HTTP: JSON, and refusals that are fit for whoever asked."""
 
+import io
 import json
 from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel
 from starlette.responses import JSONResponse
+
+from hushstat.output.tables import Columns, show_table
 
 
 class Refusal(Exception):
@@ -27,6 +30,11 @@ class Reply(JSONResponse):
     def render(self, content: Any) -> bytes:
         # In ASCII, since a message may quote a lone surrogate from the request.
         return json.dumps(content, allow_nan=False, separators=(",", ":"), default=str).encode()
+
+
+def as_csv(columns: Columns) -> str:
+    show_table(columns, text := io.StringIO())
+    return text.getvalue()
 
 
 def unauthorised(message: str) -> Refusal:

@@ -1,4 +1,4 @@
-"""What the server keeps beside the ledger: workers, their reports, analysts' SQL and the owner's token."""
+"""What the server keeps beside the ledger: workers, reports, analysts' answers and the owner's token."""
 
 import hashlib
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 from hushstat.errors import LedgerError
 from hushstat.ledger.store import Store, explained, open_store, state_folder
 
-VERSION = 1
+VERSION = 2
 # A worker's row is made by an invitation or by open enrolment, and has a key once a device has claimed it.
 SCHEMA = """
 CREATE TABLE workers (
@@ -21,11 +21,19 @@ CREATE TABLE queries (
     id INTEGER PRIMARY KEY, analyst TEXT NOT NULL, release INTEGER NOT NULL, request TEXT NOT NULL);
 CREATE INDEX queries_by_release ON queries (analyst, release)
 """
+MIGRATIONS = {
+    2: """
+CREATE TABLE answers (
+    id INTEGER PRIMARY KEY, analyst TEXT NOT NULL, release INTEGER NOT NULL, spelling TEXT NOT NULL,
+    request TEXT NOT NULL, payload BLOB NOT NULL, UNIQUE (analyst, release, spelling))
+""",
+}
 _SHORTEST_TOKEN = 32
 
 
 def open_state() -> Store:
-    return open_store(state_folder() / "server.sqlite", name="server state", version=VERSION, schema=SCHEMA)
+    path = state_folder() / "server.sqlite"
+    return open_store(path, name="server state", version=VERSION, schema=SCHEMA, migrations=MIGRATIONS)
 
 
 def hashed(secret: str) -> bytes:

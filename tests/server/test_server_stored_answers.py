@@ -1,0 +1,56 @@
+"""An answer stays within its analyst's reach, at no cost, and within nobody else's."""
+
+import pytest
+
+import hushstat as hs
+from hushstat.server.state import open_state
+from hushstat.server.stored_answers import MOST_SPELLINGS
+from tests.server.serving import PURCHASES, bearer, make_token, spent
+
+SQL = "SELECT city, COUNT(*) AS {} FROM purchases GROUP BY city"
+
+
+def test_an_answer_opens_after_the_table_has_changed(serve):
+    token = make_token()
+    client = hs.connect(serve().url, token)
+    paid = [client.sql(SQL.format("n") + rest, 5) for rest in ("", "", " ORDER BY n LIMIT 1")]
+    client = hs.connect(serve(PURCHASES.replace("2024-12", "2025").replace('"email"', '"city"')).url, token)
+    opened = [client.answer(entry["id"]) for entry in client.answers()]
+    assert [one.rows() for one in opened] == [paid[2].rows(), paid[0].rows()]
+    assert opened[1].table.fields == paid[0].table.fields and opened[1].receipt["replayed"] and spent() == 5
+    assert client.answers(1, offset=1)[0]["request"]["sql"] == SQL.format("n")
+
+
+def test_each_analyst_opens_only_their_own_spelling(serve):
+    site = serve()
+    first, second = (hs.connect(site.url, make_token()) for _ in range(2))
+    first.sql(SQL.format("secret_plan"), 5)
+    second.sql(SQL.format("mine"), 5)
+    [theirs], [own] = first.answers(), second.answers()
+    assert (theirs["epsilon"], own["epsilon"]) == (5, 0)
+    for form in ("json", "csv", "tsv", "html", "figures"):
+        reply = site.http.get(f"/v1/answers/{own['id']}?form={form}", headers=bearer(second.token))
+        assert "mine" in reply.text.lower() and "secret" not in reply.text.lower()
+    for other in (theirs["id"], f"{theirs['release']}-paid", "99-paid"):
+        with pytest.raises(hs.InputError, match="no such answer"):
+            second.answer(other)
+
+
+def test_an_answer_that_only_the_ledger_holds_opens_for_whoever_paid(serve):
+    site = serve()
+    payer, other = (hs.connect(site.url, make_token()) for _ in range(2))
+    paid, _ = (client.sql(SQL.format("n"), 5) for client in (payer, other))
+    with open_state() as store, store.write() as db:
+        db.execute("DELETE FROM answers")  # as after the migration from format 1
+    assert payer.answer(payer.answers()[0]["id"]).rows() == paid.rows()
+    assert other.answers()[0]["id"] is None
+
+
+def test_free_spellings_cannot_fill_the_disk_or_push_out_the_first(serve):
+    client = hs.connect(serve().url, make_token())
+    for turn in range(MOST_SPELLINGS + 2):
+        client.sql(f"SELECT COUNT(*) AS n{turn} FROM purchases")
+    kept = client.answers()
+    assert len(kept) == MOST_SPELLINGS
+    assert "n0" in client.answer(kept[-1]["id"]).columns
+    assert f"n{MOST_SPELLINGS + 1}" in client.answer(kept[0]["id"]).columns
