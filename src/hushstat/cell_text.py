@@ -1,34 +1,46 @@
 """One value as the text of a cell, and how such text is kept from running as a spreadsheet formula."""
 
+import math
 import re
-from datetime import datetime, time
+from contextlib import suppress
+from datetime import UTC, datetime, time
 from decimal import Decimal
+from typing import Any
 
 # Apostrophes already there count too, so that taking one off always gives the original back.
 FORMULA_START = "'*[-=+@\t\r]"
 _FORMULA = re.compile(FORMULA_START)
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_ESCAPED_BYTE = re.compile(rb"""[^ -~]|["'\\]""")
+MISSING_TYPE_NAMES = ("NoneType", "NAType", "NaTType", "MaskedConstant")  # by name, so as to import nothing
 
 
 def guard_formula(text: str) -> str:
     return "'" + text if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text) else text
 
 
-def cell_text(value: object, decimal: str | None = None) -> str | None:
+def cell_text(value: Any, decimal: str | None = None) -> str | None:
     """The spelling that the engines give the same value, and read back under the same decimal mark."""
-    if isinstance(value, str) or value is None:
-        return value
-    if hasattr(value, "dtype") and hasattr(value, "item"):
-        return cell_text(value.astype("M8[us]").item() if value.dtype.kind == "M" else value.item(), decimal)  # type: ignore[attr-defined]
+    if isinstance(value, str):
+        return str.__str__(value)  # also of an Enum's member
+    if type(value).__name__ in MISSING_TYPE_NAMES:
+        return None
+    if hasattr(value, "dtype") and getattr(value, "ndim", None) == 0:  # a NumPy scalar
+        plain = value.astype({"M": "M8[us]", "f": "f8"}.get(value.dtype.kind, value.dtype)).item()
+        return cell_text(plain, decimal)
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float | Decimal):
         if value != value:
             return None
+        if isinstance(value, float) and value and math.isfinite(value) and not 1e-6 <= abs(value) <= 1e19:
+            return re.sub("e[+]?(-?)0?", r"e\1", repr(value)).replace(".", decimal or ".")
         text = format(Decimal(str(value)), "f") if value else "0"
         return (text.rstrip("0").rstrip(".") if "." in text else text).replace(".", decimal or ".")
-    if type(value).__name__ in ("NAType", "NaTType"):
-        return None
-    if isinstance(value, datetime) and value.time() == time():
-        return value.date().isoformat()
+    if isinstance(value, bytes | bytearray | memoryview):
+        return _ESCAPED_BYTE.sub(lambda byte: b"\\x%02X" % byte[0][0], bytes(value)).decode()
+    if isinstance(value, datetime):
+        with suppress(OverflowError):
+            value = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+        return str(value.date() if value.time() == time() else value)
     return str(value)

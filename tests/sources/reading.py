@@ -24,7 +24,7 @@ ROLES = {"customer": as_text, "city": as_text, "day": as_date, "amount": as_numb
 
 def read(source, roles=ROLES, *, check=True, **options):
     with open_session([source]) as session:
-        table = session.open(source, ReadOptions(**options), list(roles))
+        table = session.open(source, ReadOptions(**options), list(roles), "customer")
         real = [table.find(name) for name in roles]
         if check:
             check_columns(

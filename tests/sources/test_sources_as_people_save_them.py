@@ -14,6 +14,8 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+from hushstat.backends.columns import column_names
+from hushstat.backends.duckdb import DuckDBSession
 from hushstat.compile.parsing import as_number, as_text
 from hushstat.errors import InputError
 from tests.sources.reading import CLEAN, ROLES, ROWS, read
@@ -51,6 +53,16 @@ SAME = {
     "exponent and Unicode minus": CLEAN.replace("1234.5", "1.2345E+03").replace(",-3", ",\u22123"),
     "missing spelled out": CLEAN.replace("03-04,", "03-04,N/A"),
     "other dates": CLEAN.replace("2024-01-13", "13 Jan 2024").replace("2024-02-01", "2024/2/1 0:00"),
+    "short rows": CLEAN.replace("03-04,", "03-04").replace("amount", "amount,Approve,Reject"),
+    "a line break in the header": "".join(f'"a\nb",{line}' for line in CLEAN.splitlines(True)),
+    "a line break in the header, and CRLF": "".join(f'"a\nb",{line}\r\n' for line in CLEAN.splitlines()),
+    "a line break in the first row, and CRLF": "x," + '\r\n"a\nb",'.join(CLEAN.splitlines()),
+    "a line break in the title": '"Purchases\n2024"\n' + CLEAN,
+    "a lone quote in the title": 'Pipes of 5" and more\n' + CLEAN,
+    "a lone quote and a short row": "".join(f'5" x,{line}\r\n' for line in CLEAN[:-2].splitlines()),
+    "dollars": CLEAN.replace("1234.5", '"$1,234.50"').replace("12.25", "$ 12.25").replace(",-3", ",-$3"),
+    "euros": CLEAN.replace("1234.5", "1234.5\u00a0€").replace("12.25", "€12.25").replace(",-3", ",(€3)"),
+    "percent": CLEAN.replace("1234.5", "123450%").replace("12.25", "1225 %").replace(",-3", ",-300%"),
     "unused columns, repeated and blank": "".join(f"x,x,,{line}" for line in CLEAN.splitlines(True)),
 }
 
@@ -93,6 +105,26 @@ def test_a_cell_keeps_its_line_breaks_when_other_lines_need_tidying(saved, end):
     text = f'city,n{end}"a\r\n \nb",1{end}'
     expected = [("a\r\n \nb",)]
     assert read(saved(text), {"city": as_text}) == read(saved(text + " \r"), {"city": as_text}) == expected
+
+
+def test_extra_header_rows_and_no_header(saved):
+    survey = saved(HEADER + 'Who?,"Where\nnow?",When?,How much?\n' + '"{""ImportId"":""a""}",,,\n' + BODY)
+    with pytest.raises(InputError, match="--header-rows 3"):
+        read(survey)
+    assert read(survey, header_rows=3) == ROWS
+    assert read(saved("\ufeff" + BODY), column_names="customer, city,day,amount") == ROWS
+    assert read(saved(separated(";").replace("city", "x")), header_rows=1, column_names=list(ROLES)) == ROWS
+    with pytest.raises(InputError, match="needs names"):
+        read(saved(BODY), header_rows=0)
+    with pytest.raises(InputError, match=r"5 names, but .* has 4"):
+        read(saved(BODY), column_names=[*ROLES, "more"])
+
+
+def test_short_rows_do_not_hide_the_header_and_are_counted(saved):
+    path = saved(SAME["short rows"])
+    assert column_names(path) == [*ROLES, "Approve", "Reject"]
+    with DuckDBSession() as session:
+        assert len(session.fetch(session.open(path, wanted=()).query.select({"one": "1"}))["one"]) == 4
 
 
 def test_gzip(saved):
@@ -176,12 +208,30 @@ def test_a_name_with_quotes_and_pattern_marks_means_that_file(saved):
         ("t.csv", CLEAN.replace("amount", "price"), "no column 'amount'. Its columns are: customer, city"),
         ("t.csv", "customer,city,day,amount,Amount\n", "more than one column named 'amount'"),
         ("t.csv", CLEAN + "Source: the till\n", "Line 6 of .* fewer cells"),
+        ("t.csv", CLEAN + "1,Ro", "Line 6 of .* cut off"),
+        ("t.csv", CLEAN.replace("12.25", "$12").replace(",-3", ",€3"), "another unit"),
+        ("t.csv", CLEAN.replace("12.25", "$12").replace(",-3", ",R$3"), "another unit"),
+        ("t.csv", CLEAN.replace("12.25", "12%"), "another unit"),
+        ("t.csv", CLEAN.replace("12.25", '"12,25 €"'), "decimal comma"),
+        ("t.csv", HEADER + '1,Rome,2024-01-01,"1,234 €"\n', "can be read two ways"),
+        ("t.csv", CLEAN + "7.0,Rome,2024-01-01,3\n", "one person could have two"),
+        ("t.csv", CLEAN + "1.23457E+19,Rome,2024-01-01,3\n", "rounded to a float"),
+        ("t.csv.xz", CLEAN, "Cannot read"),
+        ("t.csv.zst", CLEAN, "Cannot read"),
+        ("t.csv.bz2", CLEAN, "Cannot read"),
+        ("t.feather", CLEAN, "Cannot read"),
+        ("t.orc", CLEAN, "Cannot read"),
+        ("t.dta", CLEAN, "Cannot read"),
+        ("t.sas7bdat", CLEAN, "Cannot read"),
+        ("t.db", b"SQLite format 3\0" + bytes(200), "Cannot read"),
+        ("t.zip", CLEAN, "Unpack it"),
+        ("t.rds", CLEAN, "is an R file"),
         ("t.csv", CLEAN + "1,Rome,2024-01-01,3,50\n", "Line 6 of .* more cells"),
         ("t.csv", CLEAN + '1,"Rome,2024-01-01,3\n', "quote left open"),
         ("t.csv", CLEAN + "Total,,,1243.75\n", "row of totals"),
         ("t.csv", CLEAN + " ,Rome,2024-01-01,3\n", "missing ids"),
         ("t.csv", CLEAN + "NULL,Rome,2024-01-01,3\n", "missing ids"),
-        ("t.csv", CLEAN.replace("12.25", "$12.25"), "'amount' holds '.12.25', which is not a number"),
+        ("t.csv", CLEAN.replace("12.25", "12 kg"), "'amount' holds '12 kg', which is not a number"),
         ("t.csv", CLEAN.replace("12.25", "1_000"), "not a number"),
         ("t.csv", CLEAN.replace("02-01", "02-30"), "'2024-02-30', which is not a date"),
         ("t.csv", HEADER + '1,Rome,2024-01-01,"1,234"\n', "can be read two ways"),

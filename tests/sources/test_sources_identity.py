@@ -76,7 +76,7 @@ def test_a_postgres_table_has_one_name_and_no_version(url, monkeypatch):
         *(URL.replace("s3cret", f"s3{mark}cret") for mark in "@/"),
         URL.replace("@", ""),
         URL.partition("?")[0],
-        URL.replace("postgresql", "postgresql+psycopg"),
+        URL.replace("postgresql", "mysql+pymysql"),
         Path(URL),
         "host=127.0.0.1 password=s3cret",
     ],

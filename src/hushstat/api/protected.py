@@ -154,11 +154,11 @@ def protect(
     version: str | None = None,
     engine: str | None = None,
     name: str | None = None,
-    **reading: str | None,
+    **reading: Any,
 ) -> Protected:
     """A table about people: a path, a glob, a pandas, Polars, Arrow or Spark frame, or a PostgreSQL URL.
 
-    `reading` is `encoding`, `decimal`, `date_format` and `sheet`.
+    `reading` is `encoding`, `decimal`, `date_format`, `sheet`, `header_rows` and `column_names`.
     """
     if (person is None) == (not one_row_per_person):
         raise InputError(
@@ -170,7 +170,7 @@ def protect(
 
 
 def public(
-    source: object, *, name: str | None = None, version: str | None = None, **reading: str | None
+    source: object, *, name: str | None = None, version: str | None = None, **reading: Any
 ) -> Protected:
     """A table about nobody, such as a list of shops, to join to a protected one."""
     name = name or _name_of(source, "lookup")
@@ -185,7 +185,7 @@ def sql_question(text: str, tables: Sequence[Protected]) -> Question:
     return Question(statement.query, statement.presentation, tuple(statement.key_names), sources)
 
 
-def _source(data: object, version: str | None, reading: Mapping[str, str | None]) -> Source:
+def _source(data: object, version: str | None, reading: Mapping[str, Any]) -> Source:
     if unknown := reading.keys() - ReadOptions.__annotations__.keys():
         raise InputError(f"There is no option {min(unknown)}. See docs/python.md for those that exist.")
     return Source(data, ReadOptions(**reading), None if version is None else str(version))

@@ -15,6 +15,7 @@ from hushstat.dialects.words import case
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.sources.options import ReadOptions
+from hushstat.sources.readers import open_source
 from hushstat.sources.table import OpenTable, shown
 
 
@@ -35,7 +36,9 @@ class Coded:
 
 def column_names(source: object, options: ReadOptions | None = None) -> list[str]:
     with DuckDBSession() as session:
-        return list(session.open(source, options, wanted=()).columns)
+        return list(
+            open_source(session.connection, source, options or ReadOptions(), (), names_only=True).columns
+        )
 
 
 def read_columns(

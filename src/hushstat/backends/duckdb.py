@@ -35,10 +35,14 @@ class DuckDBSession:
         self.close()
 
     def open(
-        self, source: object, options: ReadOptions | None = None, wanted: Collection[str] | None = None
+        self,
+        source: object,
+        options: ReadOptions | None = None,
+        wanted: Collection[str] | None = None,
+        person: str | None = None,
     ) -> OpenTable:
         """Text formats are scanned here, once, for the wanted columns."""
-        return open_source(self.connection, source, options or ReadOptions(), wanted)
+        return open_source(self.connection, source, options or ReadOptions(), wanted, person)
 
     def fetch(self, query: Select) -> dict[str, NDArray[Any]]:
         try:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from typing import Any
 
@@ -13,9 +13,10 @@ from hushstat.dialects import POSTGRES, Dialect, Select
 from hushstat.errors import InputError
 from hushstat.extras import require
 from hushstat.kinds import Kind
+from hushstat.sources.ids import respelled_id, unfit_id
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import PostgresTable, home_engine, postgres_table
-from hushstat.sources.table import OpenTable, choose, shown
+from hushstat.sources.table import OpenTable, choose, match, shown
 
 _OLDEST_SERVER = 15
 _CONNECT_SECONDS = "10"
@@ -23,11 +24,12 @@ _BIGINT = 20
 _WHOLE_NUMERIC = "whole numeric"  # of at most 38 digits
 _KIND_OF_TYPE = {
     **dict.fromkeys(("smallint", "integer", "bigint", _WHOLE_NUMERIC), Kind.INTEGER),
-    **dict.fromkeys(("real", "double precision", "numeric"), Kind.NUMBER),
+    **dict.fromkeys(("real", "double precision", "numeric", "money"), Kind.NUMBER),
     **dict.fromkeys(("timestamp without time zone", "timestamp with time zone"), Kind.TIMESTAMP),
     "date": Kind.DATE,
     "boolean": Kind.BOOLEAN,
 }
+_TEXT_IDS = ("text", "character varying", "character", "name", "uuid", "bytea", "inet", "macaddr", "oid")
 # These decide what a query means. They last until the transaction ends.
 _FIXED_SETTINGS = {
     "standard_conforming_strings": "on",
@@ -85,29 +87,38 @@ class PostgresSession:
         for name, value in _FIXED_SETTINGS.items():
             self._run("SELECT set_config($1, $2, true)", name, value)
         for name, value in _TUNING.items():
-            self._run(
-                "SELECT set_config(name, $2, true) FROM pg_settings WHERE name = $1 AND source = 'default'",
-                name,
-                value,
-            )
+            # Behind a pooler, the session may have fixed temp_buffers already by using a temporary table.
+            with suppress(InputError), self._reported(), self._connection.transaction():
+                self._run(
+                    "SELECT set_config(name, $2, true) FROM pg_settings "
+                    "WHERE name = $1 AND source = 'default'",
+                    name,
+                    value,
+                )
         ((self._can_store,),) = self._run(
             "SELECT has_database_privilege(current_database(), 'TEMP') "
             "AND current_setting('transaction_read_only') = 'off'"
         )
 
     def open(
-        self, source: object, options: ReadOptions | None = None, wanted: Collection[str] | None = None
+        self,
+        source: object,
+        options: ReadOptions | None = None,
+        wanted: Collection[str] | None = None,
+        person: str | None = None,
     ) -> OpenTable:
         if home_engine(source) != "postgres":
             from hushstat.backends.transfer import upload_table
 
-            return upload_table(self, source, options, wanted)
+            return upload_table(self, source, options, wanted, person)
         table = postgres_table(str(source))
         label = f"table {shown(table.table)}"
         described = self._run(
             "SELECT attrelid::regclass::text, attname, "
             "format_type(coalesce(base.oid, own.oid), greatest(atttypmod, own.typtypmod)), "
-            "attnotnull AND relkind IN ('r', 'p') AND NOT relhassubclass "
+            "attnotnull AND relkind IN ('r', 'p') AND NOT relhassubclass, "
+            "coalesce(base.typname, own.typname) = 'citext', coalesce(base.typtype, own.typtype) = 'e', "
+            "(SELECT NOT collisdeterministic FROM pg_collation WHERE pg_collation.oid = attcollation) "
             "FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid "
             "JOIN pg_type own ON own.oid = atttypid LEFT JOIN pg_type base ON base.oid = own.typbasetype "
             "WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
@@ -118,13 +129,22 @@ class PostgresSession:
                 f"{table.database} has no {label}. Name it as SQL does: schema.name, with double quotes "
                 "around capital letters."
             )
-        relations, names, declared, complete = zip(*described, strict=True)
+        relations, names, declared, complete, is_citext, is_enum, is_loose = zip(*described, strict=True)
         types = list(map(_family, declared))
         choice = choose(names, wanted, label)
         kinds = {name: _KIND_OF_TYPE.get(types[i], Kind.TEXT) for name, i in choice.named.items()}
-        outputs = [
-            f"{_plain(names[i], types[i])} AS {POSTGRES.quoted(name)}" for name, i in choice.chosen.items()
-        ]
+        values = {name: _plain(names[i], types[i]) for name, i in choice.chosen.items()}
+        if (own := person and match(person, choice.named)) and own in values:
+            i, column = choice.named[own], POSTGRES.quoted(names[choice.named[own]])
+            if is_citext[i]:  # which compares its values in lower case
+                values[own] = f'lower(CAST({column} AS text) COLLATE "default") COLLATE "C"'
+            elif kinds[own] is Kind.TEXT and types[i] not in _TEXT_IDS and not is_enum[i]:
+                raise unfit_id(own, label, declared[i])
+            elif is_loose[i]:
+                differ = f"count(DISTINCT {column}) <> count(DISTINCT {values[own]})"
+                if self._run(f"SELECT {differ} FROM {relations[0]}")[0][0]:
+                    raise respelled_id(own, label)
+        outputs = [f"{value} AS {POSTGRES.quoted(name)}" for name, value in values.items()]
         select = f"SELECT {', '.join(outputs) or 1} FROM {relations[0]}"
         self._run(f"{select} LIMIT 0")  # finds a missing privilege now, and holds off TRUNCATE until the end
         return OpenTable(
@@ -226,6 +246,8 @@ def _plain(name: str, type_name: str) -> str:
     """Text is compared byte by byte: under another collation one row would choose the spelling of a key."""
     if type_name == _WHOLE_NUMERIC:
         return f"NULLIF({POSTGRES.quoted(name)}, 'NaN')"
+    if type_name == "money":
+        return f"CAST({POSTGRES.quoted(name)} AS numeric)"
     if type_name == "timestamp with time zone":
         return f"({POSTGRES.quoted(name)} AT TIME ZONE 'UTC')"
     return (

@@ -14,9 +14,10 @@ from hushstat.dialects import SPARK, Dialect, Select
 from hushstat.errors import InputError
 from hushstat.extras import require
 from hushstat.kinds import Kind
+from hushstat.sources.ids import respelled_id, unfit_id
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import home_engine, spark_table
-from hushstat.sources.table import OpenTable, choose, shown
+from hushstat.sources.table import OpenTable, choose, match, shown
 
 _OLDEST_SPARK = 4
 _TYPES_OF_KIND = {  # in Spark and in Arrow
@@ -52,10 +53,14 @@ class SparkSession:
                 raise InputError("Set spark.sql.parser.escapedStringLiterals back to false, its default.")
 
     def open(
-        self, source: object, options: ReadOptions | None = None, wanted: Collection[str] | None = None
+        self,
+        source: object,
+        options: ReadOptions | None = None,
+        wanted: Collection[str] | None = None,
+        person: str | None = None,
     ) -> OpenTable:
         if home_engine(source) != "spark":
-            return self._open_local(source, options, wanted)
+            return self._open_local(source, options, wanted, person)
         name = spark_table(source)
         label = "the DataFrame" if name is None else f"table {shown(name)}"
         with self._reported():
@@ -65,21 +70,24 @@ class SparkSession:
             fields = frame.schema.fields
             choice = choose((field.name for field in fields), wanted, label)
             frame = frame.toDF(*(f"c{i}" for i in range(len(fields))))
+            if own := person and match(person, choice.named):
+                i = choice.named[own]
+                _require_one_id_each(frame.selectExpr(f"c{i} AS id"), fields[i].dataType, own, label)
             values = {name: _plain(f"c{i}", fields[i].dataType) for name, i in choice.chosen.items()}
             query = self._view(frame.selectExpr(*values.values() or ["1"]), list(values) or ["one"])
         kinds = {name: _kind(fields[i].dataType) for name, i in choice.named.items()}
         return OpenTable(query, kinds, options or ReadOptions(), label, choice.repeated, chosen=tuple(values))
 
     def _open_local(
-        self, source: object, options: ReadOptions | None, wanted: Collection[str] | None
+        self, source: object, options: ReadOptions | None, wanted: Collection[str] | None, person: str | None
     ) -> OpenTable:
         from hushstat.backends.duckdb import DuckDBSession
         from hushstat.backends.transfer import as_parquet, upload_table
 
         if not shares_our_disk(self._spark):
-            return upload_table(self, source, options, wanted)
+            return upload_table(self, source, options, wanted, person)
         local = self._cleanup.enter_context(DuckDBSession())
-        table = local.open(source, options, wanted)
+        table = local.open(source, options, wanted, person)
         with self._reported():
             frame = self._spark.read.parquet(str(as_parquet(local, table)))
             return replace(table, query=self._view(frame, table.chosen or ["one"]))
@@ -137,6 +145,16 @@ class SparkSession:
             raise InputError(
                 f"Spark stopped with {cause}. Check that the source can be read to its end."
             ) from None
+
+
+def _require_one_id_each(ids: Any, data_type: Any, name: str, label: str) -> None:
+    is_string = data_type.typeName().startswith(("string", "varchar", "char"))
+    if _kind(data_type) is Kind.TEXT and not is_string and data_type.typeName() != "binary":
+        raise unfit_id(name, label, data_type.simpleString())
+    if is_string and "collate" in data_type.simpleString():
+        (differ,) = ids.selectExpr(f"count(DISTINCT id) <> count(DISTINCT {_plain('id', data_type)})").first()
+        if differ:
+            raise respelled_id(name, label)
 
 
 def _kind(data_type: Any) -> Kind:

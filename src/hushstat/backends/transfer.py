@@ -1,13 +1,11 @@
-"""Tables on their way between engines. DuckDB reads files and frames, so they mean the same on all."""
+"""Files and frames on their way to another engine. DuckDB reads them, so they mean the same on all."""
 
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from hushstat.backends.duckdb import DuckDBSession
-from hushstat.backends.opening import open_session
-from hushstat.compile.parsing import as_date, as_text, as_timestamp
+from hushstat.compile.parsing import as_date, as_timestamp
 from hushstat.compile.session import Session
 from hushstat.dialects import DUCKDB, Select
 from hushstat.dialects.words import between, negated
@@ -20,10 +18,14 @@ MAX_UPLOADED_ROWS = 1_000_000
 
 
 def upload_table(
-    session: Session, source: object, options: ReadOptions | None, wanted: Collection[str] | None
+    session: Session,
+    source: object,
+    options: ReadOptions | None,
+    wanted: Collection[str] | None,
+    person: str | None,
 ) -> OpenTable:
     with DuckDBSession() as local:
-        table = local.open(source, options, wanted)
+        table = local.open(source, options, wanted, person)
         kinds = table.chosen_kinds or {"one": Kind.BOOLEAN}
         columns = local.fetch(_rows(local, table, MAX_UPLOADED_ROWS + 1))
     if any(len(values) > MAX_UPLOADED_ROWS for values in columns.values()):
@@ -35,21 +37,6 @@ def upload_table(
         name: (kind, values) for (name, kind), values in zip(kinds.items(), columns.values(), strict=True)
     }
     return replace(table, query=session.upload(uploaded))
-
-
-def download_table(source: object, wanted: Collection[str], most_rows: int) -> dict[str, list[Any]]:
-    """The wanted columns of a public table on Spark or PostgreSQL."""
-    with open_session([source]) as session:
-        table = session.open(source, wanted=wanted)
-        names = table.chosen or [table.find(name) for name in wanted]
-        texts = {
-            f"c{i}": as_text(session.dialect.quoted(n), table.columns[n], table.options, session.dialect)
-            for i, n in enumerate(names)
-        }
-        columns = session.fetch(table.query.select(texts, limit=most_rows + 1))
-    if len(columns["c0"]) > most_rows:
-        raise InputError(f"{table.label} has over {most_rows:,} rows. List each group once.")
-    return {name: values.tolist() for name, values in zip(names, columns.values(), strict=True)}
 
 
 def as_parquet(local: DuckDBSession, table: OpenTable) -> Path:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, get_origin, get_type_hints
 
 from typer import Argument, Option
 
-from hushstat.cli.options import DateFormat, DecimalMark, Encoding, Sheet
+from hushstat.cli.options import ColumnNames, DateFormat, DecimalMark, Encoding, HeaderRows, Sheet
 from hushstat.measure.options import Options
 
 
@@ -33,6 +33,8 @@ class Reading:
     decimal: DecimalMark = None
     date_format: DateFormat = None
     sheet: Sheet = None
+    header_rows: HeaderRows = None
+    column_names: ColumnNames = None
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
-from hushstat.compile.parsing import as_number, as_text, as_timestamp
+from hushstat.compile.parsing import CURRENCY, as_number, as_text, as_timestamp
 from hushstat.compile.session import Session
 from hushstat.compile.spaces import trimmed
 from hushstat.dialects import Dialect
@@ -19,6 +19,7 @@ MISSING = (
 )
 # In exact letter case, since Nan and Na are names.
 _NO_ID = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
+_CELL_ERRORS = ("#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
 _TOTALS = ("Total", "TOTAL", "Totals", "Grand Total", "Grand total")
 
 
@@ -28,6 +29,9 @@ class Fault:
     found: str  # true in a row that shows the fault
     explain: Callable[[str], str]  # from the offending value to the cause and the remedy
     unless: str | None = None  # true in a row that settles the doubt
+    beside: Callable[[str], str] | None = (
+        None  # from the value, what another row must show to make it a fault
+    )
 
 
 def check_columns(
@@ -59,7 +63,9 @@ def first_fault(session: Session, table: OpenTable, faults: list[Fault]) -> tupl
         outputs[f"found_{index}"] = call("min", case((fault.found, value)))
     row = session.fetch(table.query.select(outputs))
     for fault, (value,) in zip(faults, row.values(), strict=True):
-        if value is not None and (fault.unless is None or not _any_row(session, table, fault.unless)):
+        if value is None or (fault.unless and _any_row(session, table, fault.unless)):
+            continue
+        if fault.beside is None or _any_row(session, table, fault.beside(value)):
             return fault, shown(value.strip())
     return None
 
@@ -88,15 +94,67 @@ def _id_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fault]
 
     if kind is Kind.TEXT:
         is_no_id = among(
-            call("coalesce", trimmed(column, dialect), "''"), *map(dialect.text, ("", *_NO_ID, *_TOTALS))
+            call("coalesce", trimmed(column, dialect), "''"),
+            *map(dialect.text, ("", *_NO_ID, *_CELL_ERRORS, *_TOTALS)),
         )
         yield Fault(name, case((between(column, "'0'", "':'"), "FALSE"), default=is_no_id), explain)
+        yield from _float_id_faults(name, dialect)
     elif kind is Kind.NUMBER:
         yield Fault(name, is_null(as_number(column, kind, table.options, dialect)), explain)
+        if not dialect.has_long_numbers:
+            yield Fault(name, f"abs({dialect.nearest_double(column)}) >= {2**53}", _explain_rounded)
     elif kind is not Kind.INTEGER:
         yield Fault(name, is_null(as_text(column, kind, table.options, dialect)), explain)
     elif name not in table.never_null:
         yield Fault(name, is_null(column), explain)
+
+
+def _explain_rounded(value: str) -> str:
+    held = f"holds {value!r}, a long id that was" if value else "holds long ids that were"
+    return f"{held} rounded to a float, so that people may have merged. Export the ids again as text."
+
+
+def _float_id_faults(name: str, dialect: Dialect) -> Iterator[Fault]:
+    """Text ids that have passed through a float, as they do in a spreadsheet or in pandas."""
+    column = dialect.quoted(name)
+
+    def written(pattern: str) -> str:
+        has_point = f"{dialect.position(column, dialect.text('.'))} > 0"
+        return case((has_point, dialect.matches(trimmed(column, dialect), pattern)))
+
+    yield Fault(name, written("[0-9][.][0-9]{1,9}[eE][+][0-9]+"), _explain_rounded)
+    yield Fault(
+        name,
+        written("[0-9]+[.]0"),
+        lambda value: (
+            f"holds {value!r} beside ids with no '.0', so one person could have two. Write all alike."
+        ),
+        beside=lambda _: dialect.matches(trimmed(column, dialect), "[0-9]+"),
+    )
+
+
+def _unit_fault(name: str, number: str, dialect: Dialect) -> Fault:
+    """Amounts in two currencies cannot be added, and 12 beside 15% may or may not be 12%."""
+    column = dialect.quoted(name)
+
+    def holds(unit: str) -> str:
+        return dialect.matches(trimmed(column, dialect), f".*(?:{unit}).*")
+
+    def another_unit(value: str) -> str:
+        own = re.findall(f"{CURRENCY}|%", value)[0]
+        if own == "%":
+            return all_of(f"({number} <> 0)", negated(holds("%")))
+        unit = dialect.matches(trimmed(column, dialect), f"(?:.*[^A-Z])?{own.replace('$', '[$]')}.*")
+        return all_of(holds(f"{CURRENCY}|%"), negated(unit))
+
+    # A sign stands at one end, so most values are passed over at little cost.
+    is_plain = all_of(*(between(end, "'0'", "':'") for end in (column, call("right", column, 1))))
+    return Fault(
+        name,
+        case((is_plain, "FALSE"), default=holds(f"{CURRENCY}|%")),
+        lambda value: f"holds {value!r} beside amounts in another unit. Convert them to one.",
+        beside=another_unit,
+    )
 
 
 def number_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fault]:
@@ -109,9 +167,12 @@ def number_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fau
         return
 
     def explain(value: str) -> str:
-        if decimal != "," and re.fullmatch(r"[-+]?[0-9.\s']*,[0-9]+", value):
+        if value in _CELL_ERRORS:
+            return f"holds the error {value}. Correct its formula, or empty the cell."
+        bare = re.sub(f"{CURRENCY}|[%()]", "", value).strip()
+        if decimal != "," and re.fullmatch(r"[-+]?[0-9.\s']*,[0-9]+", bare):
             return f"holds {value!r}, which seems to have a decimal comma. If so, give --decimal ','."
-        if decimal == "," and re.fullmatch(r"[-+]?[0-9,\s']*\.[0-9]+", value):
+        if decimal == "," and re.fullmatch(r"[-+]?[0-9,\s']*\.[0-9]+", bare):
             return f"holds {value!r}, which has a decimal point. Correct it or leave out --decimal ','."
         if re.match(r"[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]", value):
             return f"holds {value!r} where a number is needed. If it is a date, write DATE(column) there."
@@ -120,10 +181,13 @@ def number_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fau
     def explain_doubt(value: str) -> str:
         return f"holds {value!r}, which can be read two ways. Name its decimal mark: --decimal '.' or ','."
 
-    yield Fault(name, _unreadable(as_number(column, kind, table.options, dialect), column, dialect), explain)
+    number = as_number(column, kind, table.options, dialect)
+    yield Fault(name, _unreadable(number, column, dialect), explain)
+    yield _unit_fault(name, number, dialect)
     if decimal is None:
         plain = trimmed(column, dialect)
-        doubtful = "[-+\u2212]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+        # After a bare $ or £, a comma groups thousands.
+        doubtful = "(?:[^0-9$\u00a3.,]*|[A-Z]+[$] ?)[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9.,]*"
         marks = ",." if table.has_semicolons else ","
         has_mark = any_of(*(f"({dialect.position(column, dialect.text(mark))} > 0)" for mark in marks))
         is_doubtful = dialect.matches(plain, doubtful)

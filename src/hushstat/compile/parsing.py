@@ -18,6 +18,10 @@ _FALSE = ("false", "f", "no", "n", "0")
 _GROUP_MARKS = " '\u2019\u00a0\u2009\u202f"
 _MINUS = "\u2212"
 _LONGEST_NUMBER = 400
+_SPACE = "[ \u00a0\u2009\u202f]?"
+CURRENCY = (
+    "(?:[A-Z]{0,2}[$]|[\u00a2-\u00a5\u20a0-\u20bf\u0e3f\uffe5元円]|USD|EUR|GBP|CHF|JPY|CNY|INR|kr|zł|Kč)"
+)
 
 
 def as_number(value: str, kind: Kind, options: ReadOptions, dialect: Dialect) -> str:
@@ -80,10 +84,17 @@ def _parse_number(text: str, decimal: str, dialect: Dialect) -> str:
     grouped = (
         f"[1-9][0-9]{{0,2}}(?:[{marks}][0-9]{{3}})+|[1-9][0-9]?(?:[{marks}][0-9]{{2}})+[{marks}][0-9]{{3}}"
     )
-    digits = f"(?:(?:[0-9]+|{grouped})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]{{1,3}})?"
+    digits = f"(?:(?:[0-9]+|{grouped})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
+    sign, currency = f"[-+{_MINUS}]", CURRENCY + _SPACE
+    forms = (
+        f"{sign}?{digits}(?:[eE][-+]?[0-9]{{1,3}}|{_SPACE}(?:{CURRENCY}|%))?",
+        f"(?:{sign}?{currency}|{currency}{sign}){digits}",
+        f"(?:[(](?:{currency})?|{currency}[(]){digits}[)]",  # as accountants write a loss
+    )
     plain = trimmed(text, dialect)
-    number = dialect.if_matches(plain, f"[-+{_MINUS}]?{digits}")
-    number = call("translate", number, dialect.text(_MINUS + decimal + marks), "'-.'")
+    number = call("regexp_replace", dialect.if_matches(plain, "|".join(forms)), dialect.text(CURRENCY), "''")
+    number = call("translate", number, dialect.text(f"{_MINUS}({decimal}){marks}"), "'--.'")
+    number = call("replace", number, "'%'", "'e-2'")  # 12% is 0.12, as a workbook stores it
     careful = case(
         (f"length({text}) > {_LONGEST_NUMBER}", "NULL"),
         (dialect.matches(call("lower", plain), "[+]?inf(?:inity)?"), dialect.double(math.inf)),

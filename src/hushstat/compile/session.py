@@ -17,9 +17,16 @@ class Session(Protocol):
     dialect: Dialect
 
     def open(
-        self, source: object, options: ReadOptions | None = None, wanted: Collection[str] | None = None
+        self,
+        source: object,
+        options: ReadOptions | None = None,
+        wanted: Collection[str] | None = None,
+        person: str | None = None,
     ) -> OpenTable:
-        """Every column is described, but only the `wanted` ones can be read. None wants all."""
+        """Only the `wanted` columns can be read, and only their kinds are sure. None wants all.
+
+        The `person` column must have a type in which each person has one id.
+        """
 
     def fetch(self, query: Select) -> dict[str, NDArray[Any]]:
         """Run a query. BIGINT without nulls comes as int64; other columns as objects, null as None."""

@@ -1,6 +1,5 @@
 """Results on their way out: to a file, a terminal, a pipe or a frame."""
 
-import csv
 import io
 import json
 import math
@@ -12,10 +11,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO, TypeAlias
 
-from hushstat.cell_text import cell_text, guard_formula
+from hushstat.cell_text import cell_text
 from hushstat.errors import InputError
 from hushstat.extras import require
-from hushstat.sources.paths import PathName, is_path, matching_files
+from hushstat.output.csv_text import write_csv
+from hushstat.sources.paths import PathName, is_path, matching_files, would_match
 from hushstat.sources.remote import home_engine
 
 if TYPE_CHECKING:  # it needs NumPy, which a listing does not
@@ -23,7 +23,7 @@ if TYPE_CHECKING:  # it needs NumPy, which a listing does not
 
 Columns: TypeAlias = Mapping[str, Any]  # each a list or an array
 
-TABLE_SUFFIXES = (".csv", ".parquet", ".json")
+TABLE_SUFFIXES = (".csv", ".parquet", ".json", ".xlsx")
 FORMAT_VERSION = 1
 _ROWS_ON_A_TERMINAL = 1_000
 
@@ -35,13 +35,21 @@ def check_writable(
     target = Path(path).expanduser()
     if target.suffix.lower() not in suffixes:
         raise InputError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
+    if target.suffix.lower() == ".xlsx":
+        require("xlsxwriter", "excel")
+    local = [source for source in inputs if is_path(source) and not home_engine(source)]
     with _reported(path):
         if target.exists():
             if not target.is_file() or not os.access(target, os.W_OK):
                 raise InputError(f"Cannot write {path}: it is a folder or is read-only. Choose another name.")
-            local = (source for source in inputs if is_path(source) and not home_engine(source))
             if any(target.samefile(file) for source in local for file in matching_files(source)):
                 raise InputError(f"Cannot write {path}: it is one of the inputs. Choose another name.")
+        for source in local:
+            if would_match(source, target):
+                raise InputError(
+                    f"Cannot write {path}: it would become a part of the source {source}. Choose a place "
+                    "outside it."
+                )
         tempfile.TemporaryFile(dir=target.resolve().parent).close()
 
 
@@ -66,9 +74,13 @@ def replacing(path: PathName) -> Iterator[Path]:
 
 
 def write_table(columns: Columns, path: PathName, metadata: Mapping[str, Any] | None = None) -> None:
-    """Metadata stands beside `rows` in JSON and under the key `hushstat` in Parquet. CSV has none."""
-    check_writable(path)
+    """Metadata stands beside `rows` in JSON, under the key `hushstat` in Parquet and on a workbook's last
+    sheet. CSV has none."""
     suffix = Path(path).suffix.lower()
+    if suffix == ".xlsx":
+        write_workbook({"Result": columns}, path, metadata)
+        return
+    check_writable(path)
     about = {"format_version": FORMAT_VERSION, **(metadata or {})}
     with replacing(path) as scratch:
         if suffix == ".parquet":
@@ -78,9 +90,21 @@ def write_table(columns: Columns, path: PathName, metadata: Mapping[str, Any] | 
             return
         with scratch.open("w", encoding="utf-8", newline="") as file:
             if suffix == ".csv":
-                _write_csv(columns, file)
+                write_csv(columns, file)
             else:
                 _write_json(columns, file, about)
+
+
+def write_workbook(
+    sheets: Mapping[str, Columns], path: PathName, metadata: Mapping[str, Any] | None = None
+) -> None:
+    """One sheet for each table, and a last one, About. Names are cut and changed as far as Excel demands."""
+    from hushstat.output.workbook import write_sheets
+
+    check_writable(path, suffixes=(".xlsx",))
+    plain = {name: {title: _values(c) for title, c in columns.items()} for name, columns in sheets.items()}
+    with replacing(path) as scratch:
+        write_sheets(plain, scratch, {"format_version": FORMAT_VERSION, **(metadata or {})})
 
 
 def show_table(columns: Columns, file: TextIO | None = None, fields: Iterable["Field"] = ()) -> None:
@@ -89,7 +113,7 @@ def show_table(columns: Columns, file: TextIO | None = None, fields: Iterable["F
     if isinstance(file, io.TextIOWrapper):  # a pipe gets what a file would, whatever the locale
         file.reconfigure(encoding=None if file.isatty() else "utf-8", errors="backslashreplace")
     if not file.isatty():
-        _write_csv(columns, file)
+        write_csv(columns, file)
         return
     from rich import box
     from rich.console import Console
@@ -181,20 +205,6 @@ def _printed(column: Any) -> list[Any]:
     values = _values(column)
     is_boolean = isinstance(next((value for value in values if value is not None), None), bool)
     return list(map(cell_text, values)) if is_boolean else values
-
-
-def _write_csv(columns: Columns, file: TextIO) -> None:
-    def cells(column: Any) -> list[Any]:
-        values = _printed(column)
-        guarded = {text: guard_formula(text) for text in set(values) if isinstance(text, str)}
-        return list(map(guarded.get, values, values)) if guarded else values
-
-    lists = [cells(column) for column in (columns.values())]
-    # Python quotes a carriage return only if it is part of the line ending.
-    has_return = any("\r" in v for values in lists for v in set(values) if isinstance(v, str))
-    writer = csv.writer(file, lineterminator="\r\n" if has_return else "\n")
-    writer.writerow(map(guard_formula, columns))
-    writer.writerows(zip(*lists, strict=True))
 
 
 def _write_json(columns: Columns, file: TextIO, about: Mapping[str, Any]) -> None:

@@ -7,6 +7,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, cast
 
+from hushstat.cell_text import cell_text
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.query.expressions import Literal, Value
@@ -16,14 +17,6 @@ _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(
 )
 # A plain number, or the label of a bin.
 _NUMERIC = re.compile(r"(< |>= |\[)?(-?[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?)(?:, [-+.e0-9]+\))?")
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, float | Decimal) and math.isfinite(value) and value == int(value):
-        return str(int(value))
-    return str(value)
 
 
 def _integer(value: Any) -> int:
@@ -51,12 +44,12 @@ def _date(value: Any) -> date:
 
 
 _FORMS: dict[Kind, tuple[type | None, Callable[[Any], Value], str]] = {
-    Kind.TEXT: (str, _text, "text"),
+    Kind.TEXT: (str, cell_text, "text"),
     Kind.INTEGER: (int, _integer, "a whole number"),
     Kind.NUMBER: (None, _number, "a number"),
     Kind.DATE: (date, _date, "a date such as 2024-01-31"),
     Kind.TIMESTAMP: (None, _timestamp, "a time such as 2024-01-31 09:30:00"),
-    Kind.BOOLEAN: (bool, lambda value: _TRUTHS[_text(value).lower()], "true or false"),
+    Kind.BOOLEAN: (bool, lambda value: _TRUTHS[str(cell_text(value)).lower()], "true or false"),
 }
 
 

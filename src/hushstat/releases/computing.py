@@ -53,7 +53,10 @@ def opened(job: Job, *, check: bool = True) -> Iterator[Opened]:
     sources = [source.data for source in job.sources.values()]
     private = [source.data for name, source in job.sources.items() if not job.tables[name].public]
     with open_session(sources, job.options.engine, private=private) as session:
-        tables = {name: session.open(s.data, s.options, wanted[name]) for name, s in job.sources.items()}
+        tables = {
+            name: session.open(s.data, s.options, wanted[name], job.tables[name].person)
+            for name, s in job.sources.items()
+        }
         yield on_tables(job, session, tables, check=check)
 
 

@@ -46,7 +46,7 @@ class Source:
     def identity(self) -> str | None:
         """None if a change could pass unnoticed, so that nothing may be replayed."""
         version = source_version(self.data) if self.version is None else f"named {self.version}"
-        return version and json.dumps([self.ledger_name, version, vars(self.options)])
+        return version and json.dumps([self.ledger_name, version, self.options.identity()])
 
 
 @dataclass(frozen=True)

@@ -64,11 +64,10 @@ def _read(
     from hushstat.sources.table import match
 
     if home_engine(source):
-        from hushstat.backends.transfer import download_table
+        from hushstat.backends.download import download_table
 
         source = download_table(source, list(names.values()), MAX_GROUPS)
-    # A workbook of groups has its own sheets.
-    options = ReadOptions(options.encoding, options.decimal, options.date_format)
+    options = options.for_other_tables()
     header = column_names(source, options) if optional else []
     wanted = {i: name for i, name in sorted(names.items()) if i not in optional or match(name, header)}
     read = read_columns(source, text=list(wanted.values()), options=options, allow_missing=True)

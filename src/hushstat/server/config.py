@@ -68,6 +68,8 @@ class TableConfig(_Section):
     decimal: str | None = None
     date_format: str | None = None
     sheet: str | None = None
+    header_rows: int | None = None
+    column_names: list[str] | None = None
 
     @validator(mode="after")
     def _says_who(self, info: ValidationInfo) -> Self:
@@ -92,7 +94,9 @@ class TableConfig(_Section):
 
     @property
     def reading(self) -> ReadOptions:
-        return ReadOptions(self.encoding, self.decimal, self.date_format, self.sheet)
+        return ReadOptions(
+            self.encoding, self.decimal, self.date_format, self.sheet, self.header_rows, self.column_names
+        )
 
 
 class CampaignConfig(_Section):

@@ -22,8 +22,9 @@ from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.ledger.store import explained, state_folder
 from hushstat.server.config import TableConfig
+from hushstat.sources.formats import Format
 from hushstat.sources.identity import source_version
-from hushstat.sources.paths import Format, format_of, matching_files
+from hushstat.sources.paths import locate, matching_files
 from hushstat.sources.remote import home_engine
 from hushstat.sources.table import OpenTable
 
@@ -96,26 +97,26 @@ def _visible(table: OpenTable, config: TableConfig) -> OpenTable:
     return replace(table, columns=kept)
 
 
-def _require_public_names(formats: set[Format], named: list[str], config: TableConfig) -> None:
+def _require_public_names(format: Format, named: list[str], config: TableConfig) -> None:
     """Analysts see the names of columns, so none may come from a person's row."""
-    if config.public or config.columns or formats == {Format.PARQUET}:
+    if config.public or config.columns or format.has_schema:
         return
     remedy = 'List the columns that analysts may see, as in columns = ["age", "city"].'
-    if Format.JSON in formats:
+    if format is Format.JSON:
         raise InputError(f"a JSON key can belong to one person alone, so keys are not shown. {remedy}")
-    if not named:
+    if not named and not config.column_names:
         raise InputError(f"no setting names a column, so a person's row could pass for the header. {remedy}")
 
 
 def _opened(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, str]:
     files, digest = matching_files(config.source), hashlib.sha256()
     named = [*(config.columns or ()), *config.declared, *config.hidden]
-    _require_public_names(set(map(format_of, files)), named, config)
+    _require_public_names(locate(config.source)[0], named, config)
     # The header is the row that holds the named columns. Only then is it known which others to read.
-    table = _visible(session.open(config.source, config.reading, named), config)
+    table = _visible(session.open(config.source, config.reading, named, config.person), config)
     if not table.columns.keys() <= set(table.chosen):
-        whole = session.open(config.source, config.reading, [*named, *table.columns])
-        table = replace(whole, columns=table.columns)
+        whole = session.open(config.source, config.reading, [*named, *table.columns], config.person)
+        table = replace(whole, columns={name: whole.columns[name] for name in table.columns})
     common = os.path.commonpath(files)
     for path in files:
         digest.update(os.fsencode(os.path.relpath(path, common)))  # a folder's name can be a column
@@ -126,7 +127,7 @@ def _opened(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, str
 
 def _fetched(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, str]:
     with open_session([config.source]) as remote:
-        table = _visible(remote.open(config.source, config.reading), config)
+        table = _visible(remote.open(config.source, config.reading, person=config.person), config)
         values = list(remote.fetch(converted(table, table.columns)).values())
     rows = zip(*(column.tolist() for column in values), strict=True)
     # A sum, since a database returns rows in any order.

@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import TypeVar
@@ -48,11 +49,30 @@ class Connection:
     def new_path(self) -> Path:
         return self.folder / self.new_name()
 
-    def store(self, select: str, *parameters: str) -> str:
-        """Runs a query into a temporary table, and names it."""
+    def store(self, select: str, *parameters: str, retry: bool = True) -> str:
+        """Runs a query into a temporary table, and names it. A stream of rows allows no `retry`."""
         name = self.new_name()
-        self.run(lambda: self.database.execute(f"CREATE TEMP TABLE {name} AS {select}", parameters))
+        create = partial(self.database.execute, f"CREATE TEMP TABLE {name} AS {select}", parameters)
+        if retry:
+            self.run(create)
+        else:
+            with self.working():
+                create()
         return name
+
+    def view(self, select: str) -> str:
+        name = self.new_name()
+        self.database.execute(f"CREATE TEMP VIEW {name} AS {select}")
+        return name
+
+    def register(self, frame: object) -> str:
+        name = self.new_name()
+        self.database.register(name, frame)
+        return name
+
+    def has_row(self, rows: str, condition: str) -> bool:
+        select = f"SELECT 1 FROM {rows} WHERE {condition} LIMIT 1"
+        return bool(self.run(lambda: self.database.execute(select).fetchall()))
 
     def run(self, work: Callable[[], T]) -> T:
         """DuckDB can spill in parts too large to read back. Held to less memory, it cuts them smaller."""

@@ -1,6 +1,7 @@
-"""Tables already in memory, cut down to the columns that are needed, in a form that DuckDB can scan."""
+"""Tables already in memory. Python objects become text, so that no value decides a column's type."""
 
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Callable, Iterable, Mapping, Sized
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,14 @@ from numpy.typing import NDArray
 from hushstat.cell_text import cell_text
 from hushstat.errors import InputError
 from hushstat.extras import require
+from hushstat.sources.arrow import arrow_part
 from hushstat.sources.identity import library_of, unknown_source
+from hushstat.sources.ids import require_id_objects
+from hushstat.sources.parts import Column, Part, Reading, stored_part
+from hushstat.sources.table import Choice
+
+_WIDE_INTEGERS = {"Int128": "HUGEINT", "UInt128": "UHUGEINT"}  # of Polars. Arrow has none
+_Spelling = Callable[[Iterable[object]], NDArray[Any]]
 
 
 def frame_header(frame: Any) -> list[object]:
@@ -30,47 +38,79 @@ def frame_header(frame: Any) -> list[object]:
     return list(frame)
 
 
-def frame_columns(frame: Any, positions: list[int], decimal: str | None) -> Any:
-    """The columns at these places of the header. Python objects become text, so no value decides a type."""
-    header = frame_header(frame)
-    names = [f"c{position}" for position in positions]
-    library = library_of(frame)
-    if library == "polars":
-        require("pyarrow", "frames")
-        chosen = require("polars", "frames").nth(positions)
-        return frame.lazy().select(chosen).collect().to_arrow().rename_columns(names)
+def frame_part(reading: Reading, frame: Any, label: str) -> Part:
+    header, library = frame_header(frame), library_of(frame)
+    choice = reading.choose(header, label)
     if library == "pyarrow":
-        return require("pyarrow", "frames").table(frame.select(positions)).rename_columns(names)
+        return arrow_part(reading, label, choice, frame.select(choice.positions).columns)
+    if library == "polars":
+        return _polars_part(reading, frame, label, choice)
     if library == "pandas":
-        width = len(frame.columns)
-        columns = (
-            frame.iloc[:, p] if p < width else frame.index.get_level_values(header[p]) for p in positions
-        )
-        arrow = require("pyarrow", "frames")
-        return arrow.table([_from_pandas(column, decimal) for column in columns], names=names)
-    return {name: _from_sequence(frame[header[p]], decimal) for name, p in zip(names, positions, strict=True)}
+        columns = []
+        for p in choice.positions:
+            column = frame.iloc[:, p] if p < len(frame.columns) else frame.index.get_level_values(header[p])
+            columns.append(_from_pandas(column, _spelling(reading, label, choice, p)))
+        return arrow_part(reading, label, choice, columns)
+    return lists_part(reading, label, choice, [frame[header[p]] for p in choice.positions])
+
+
+def lists_part(reading: Reading, label: str, choice: Choice, lists: list[Any]) -> Part:
+    """`lists` are the columns at `choice.positions`, as sequences or NumPy arrays."""
+    arrays, masks = {}, {}
+    for p, values in zip(choice.positions, lists, strict=True):
+        if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "iufb":
+            native = np.float64 if values.dtype == np.float16 else values.dtype.newbyteorder("=")
+            arrays[f"c{p}"] = np.ascontiguousarray(values, native)
+            if hasattr(values, "mask"):
+                masks[f"masked_{p}"] = np.ascontiguousarray(np.ma.getmaskarray(values))
+        else:
+            arrays[f"c{p}"] = _spelling(reading, label, choice, p)(values)
+    reading.connection.database.execute("SET pandas_analyze_sample = 0")  # what is left as objects is text
+    part = stored_part(reading, label, choice, reading.connection.register(arrays | masks))
+    for name, p in choice.chosen.items():
+        if f"masked_{p}" in masks:
+            part.columns[name] = replace(part.columns[name], sql=f"CASE WHEN NOT masked_{p} THEN c{p} END")
+    return part
+
+
+def _polars_part(reading: Reading, frame: Any, label: str, choice: Choice) -> Part:
+    arrow, polars = require("pyarrow", "frames"), require("polars", "frames")
+    series = frame.lazy().select(polars.nth(choice.positions)).collect().get_columns()
+    columns = []
+    for p, own in zip(choice.positions, series, strict=True):
+        if own.dtype == polars.Object:  # Arrow would get their addresses
+            texts = _spelling(reading, label, choice, p)(own.to_list())
+            columns.append(arrow.array(texts, arrow.large_string()))
+        else:
+            plain = own.cast(polars.String) if str(own.dtype) in _WIDE_INTEGERS else own
+            columns.append(plain.to_frame().to_arrow()[0])
+    part = arrow_part(reading, label, choice, columns)
+    for name, own in zip(choice.chosen, series, strict=False):
+        if wide := _WIDE_INTEGERS.get(str(own.dtype)):
+            part.columns[name] = Column(f"CAST({part.columns[name].sql} AS {wide})", wide)
+    return part
 
 
 def _index_names(frame: Any) -> list[object]:
     return [name for name in frame.index.names if name is not None and name not in frame.columns]
 
 
-def _from_pandas(column: Any, decimal: str | None) -> Any:
+def _from_pandas(column: Any, spell: _Spelling) -> Any:
     arrow, pandas = require("pyarrow", "frames"), require("pandas", "frames")
     if column.dtype == object and pandas.api.types.infer_dtype(column) == "string":
         return arrow.array(column, arrow.large_string(), from_pandas=True)
     values = column.dtype.categories.dtype if column.dtype == "category" else column.dtype
     is_typed = values.kind in "iubfM" or values.name in ("string", "str", "string[pyarrow]")
-    if is_typed and values.name != "float16" and not isinstance(values, pandas.SparseDtype):
+    if is_typed and not isinstance(values, pandas.SparseDtype):
         return arrow.array(column, from_pandas=True)
-    return arrow.array(_texts(column, decimal), arrow.large_string())
+    return arrow.array(spell(column), arrow.large_string())
 
 
-def _from_sequence(values: Any, decimal: str | None) -> NDArray[Any]:
-    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "iufb":
-        return np.ascontiguousarray(values, np.float64 if values.dtype == np.float16 else None)
-    return _texts(values, decimal)
+def _spelling(reading: Reading, label: str, choice: Choice, position: int) -> _Spelling:
+    def spell(values: Any) -> NDArray[Any]:
+        objects = values.to_pylist() if hasattr(values, "to_pylist") else values
+        if (person := reading.person_in(choice)) and choice.named[person] == position:
+            require_id_objects(objects, person, label)
+        return np.array([cell_text(value, reading.options.decimal) for value in objects], dtype=object)
 
-
-def _texts(values: Iterable[object], decimal: str | None) -> NDArray[Any]:
-    return np.array([cell_text(value, decimal) for value in values], dtype=object)
+    return spell

@@ -3,11 +3,14 @@
 import csv
 import io
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any, NamedTuple
 
 from hushstat.errors import InputError
+from hushstat.sources.options import ReadOptions
 
 MAX_COLUMNS = 10_000
 MAX_LINE_BYTES = 2_000_000
@@ -19,7 +22,14 @@ _SEPARATORS = ",;\t|"
 class Header:
     names: tuple[str, ...]
     separator: str
-    lines: int  # up to and including the header's own
+    lines: int  # above the first row of data
+    has_line_breaks: bool  # inside a cell of those lines
+
+
+class _Row(NamedTuple):
+    line: int  # its last
+    record: int  # less than `line` once a cell has held a line break
+    cells: list[str]
 
 
 def name_key(name: str) -> str:
@@ -32,38 +42,62 @@ def loose_key(name: str) -> str:
     return re.sub("[ _-]", "", name_key(name))
 
 
-def find_header(start: str, wanted: Collection[str], label: str) -> Header:
+def find_header(start: str, wanted: Collection[str], options: ReadOptions, label: str) -> Header:
     """The row at the start of a file that names most wanted columns, or else the first that spans the table.
 
     A wrong choice cannot be silent, since the columns asked for would then be missing.
     """
-    keys = {loose_key(name) for name in wanted}
-    best: tuple[tuple[int, ...], Header] | None = None
-    for separator in _SEPARATORS:
-        rows = _rows(start, separator)
-        for index, (line, cells) in enumerate(rows):
-            below = [len(row) for _, row in rows[index + 1 : index + 11]]
-            named = [cell for cell in cells if cell]
-            is_alone = index + 1 < len(rows) and rows[index + 1][0] > line + 1 and len(named) == 1
-            fits = 2 * sum(width == len(cells) for width in below) > len(below) or len(rows) == 1
-            widest = max((sum(map(bool, row)) for _, row in rows[index + 1 : index + 11]), default=0)
-            spans = fits and 2 * (len(named) + (not cells[0])) > widest and not is_alone
-            matches = len(keys.intersection(map(loose_key, named))) if keys else 0
-            score = (matches, spans and len(cells) > 1, spans, -line, len(cells))
-            if best is None or score > best[0]:
-                best = score, Header(tuple(cells), separator, line)
-    if best is None:
+    tables = {separator: _rows(start, separator) for separator in _SEPARATORS}
+    if not any(tables.values()):
         raise InputError(f"{label} is empty. It needs a header row that names its columns.")
-    return best[1]
+    if names := options.names:
+        separator = max(tables, key=lambda s: sum(len(row.cells) == len(names) for row in tables[s]))
+        rows, height = tables[separator], options.header_rows or 0
+        if (width := max((len(row.cells) for row in rows), default=0)) < len(names):
+            raise InputError(f"--column-names gives {len(names)} names, but {label} has {width} columns.")
+    else:
+        keys = {loose_key(name) for name in wanted}
+        candidates = ((s, rows[i:]) for s, rows in tables.items() for i in range(len(rows)))
+        separator, rows = max(candidates, key=lambda c: _score(c[1], keys, len(tables[c[0]]) == 1))
+        names, height = tuple(rows[0].cells), options.header_rows or 1
+    if options.header_rows is None:
+        _refuse_survey_header(rows, label)
+    last = rows[:height][-1] if height else _Row(0, 0, [])
+    return Header(names, separator, last.line, last.line != last.record)
 
 
-def _rows(start: str, separator: str) -> list[tuple[int, list[str]]]:
-    """The first rows that hold anything, each with the number of its last line."""
-    reader = csv.reader(io.StringIO(start, newline=""), delimiter=separator, skipinitialspace=True)
-    stripped = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
-    rows: list[tuple[int, list[str]]] = []
-    try:
-        rows.extend(islice((row for row in stripped if any(row[1])), ROWS_SEARCHED))
-    except csv.Error:
-        return rows  # a very long cell ends the search; the reader proper will judge it
+def _score(rows: list[_Row], keys: set[str], is_only_row: bool) -> tuple[int, ...]:
+    """How much the first of these rows looks like their header."""
+    (line, _, cells), below = rows[0], [row.cells for row in rows[1:11]]
+    named = [cell for cell in cells if cell]
+    is_alone = bool(below) and rows[1].line > line + 1 and len(named) == 1
+    # Rows may leave off their empty last cells.
+    fitting = sum(min(2, len(cells)) <= len(row) <= len(cells) for row in below)
+    fits = 2 * fitting > len(below) or is_only_row
+    widest = max((sum(map(bool, row)) for row in below), default=0)
+    spans = fits and 2 * (len(named) + (not cells[0])) > widest and not is_alone
+    matches = len(keys.intersection(map(loose_key, named))) if keys else 0
+    return matches, spans and len(cells) > 1, spans, -line, len(cells)
+
+
+def _refuse_survey_header(rows: list[_Row], label: str) -> None:
+    """Qualtrics ends its header with a row of import ids. Those rows would count as people."""
+    for height, row in enumerate(rows[:3], 1):
+        if row.cells[0].startswith('{"ImportId"'):
+            raise InputError(f"{label} has {height} header rows. Give --header-rows {height}.")
+
+
+def records(lines: Iterable[str], separator: str) -> Any:
+    """Python's CSV reader, set to split lines as the engine does."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _rows(start: str, separator: str) -> list[_Row]:
+    """The first rows that hold anything."""
+    reader = records(io.StringIO(start, newline=""), separator)
+    found = (_Row(reader.line_num, n, [cell.strip() for cell in row]) for n, row in enumerate(reader, 1))
+    rows: list[_Row] = []
+    with suppress(csv.Error):  # a very long cell ends the search; the reader proper will judge it
+        rows.extend(islice((row for row in found if any(row.cells)), ROWS_SEARCHED))
     return rows

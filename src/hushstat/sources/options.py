@@ -1,10 +1,12 @@
 """What a file cannot say about itself. These are never guessed, since one row would then decide for all."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hushstat.errors import InputError
 
+MAX_HEADER_ROWS = 20
 _FIELD_OF_DIRECTIVE = {
     **dict.fromkeys("Yy", "year"),
     **dict.fromkeys("mbB", "month"),
@@ -25,9 +27,31 @@ class ReadOptions:
     encoding: str | None = None
     decimal: str | None = None
     date_format: str | None = None
-    sheet: str | None = None
+    sheet: str | None = None  # of a workbook, or the table of a database file
+    header_rows: int | None = None  # the first holds the names; 1 if unsaid, or 0 with `column_names`
+    column_names: str | Sequence[str] | None = None  # a list, or one text with commas
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        given = self.column_names
+        return tuple(str(n).strip() for n in (given.split(",") if isinstance(given, str) else given or ()))
+
+    def identity(self) -> dict[str, object]:
+        """Later options appear only when given, so that releases stored without them are still found."""
+        layout = {"header_rows": self.header_rows, "column_names": self.names or None}
+        first = {name: value for name, value in vars(self).items() if name not in layout}
+        return first | {name: value for name, value in layout.items() if value is not None}
+
+    def for_other_tables(self) -> "ReadOptions":
+        """A list of groups or a public table is saved in the same locale, but has a layout of its own."""
+        return ReadOptions(self.encoding, self.decimal, self.date_format)
 
     def __post_init__(self) -> None:
+        rows = self.header_rows
+        if rows is not None and not (isinstance(rows, int) and 0 <= rows <= MAX_HEADER_ROWS):
+            raise InputError(f"--header-rows must be from 0 to {MAX_HEADER_ROWS}, not {rows!r}.")
+        if self.header_rows == 0 and not self.names:
+            raise InputError("A file with no header needs names for its columns: --column-names id,city,pay.")
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)

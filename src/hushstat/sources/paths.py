@@ -1,54 +1,35 @@
-"""Which files a source names, and what format each is in."""
+"""Which files a source names."""
 
 import glob
 import os
 import re
-from enum import StrEnum
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import TypeAlias, TypeGuard
 
 from hushstat.errors import InputError
+from hushstat.sources.formats import DELTA_LOG, Format, format_of, refuse_table_formats
 
 PathName: TypeAlias = str | os.PathLike[str]
 MAX_FILES = 100_000
-
-
-class Format(StrEnum):
-    DELIMITED = "CSV"
-    PARQUET = "Parquet"
-    JSON = "JSON"
-    WORKBOOK = "Excel"
-
-
-_FORMAT_OF_SUFFIX = {
-    **dict.fromkeys((".parquet", ".pq", ".parq"), Format.PARQUET),
-    **dict.fromkeys((".json", ".jsonl", ".ndjson"), Format.JSON),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), Format.WORKBOOK),
-}
 
 
 def is_path(source: object) -> TypeGuard[PathName]:
     return isinstance(source, str | os.PathLike)
 
 
-def is_gzip(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
-
-
-def format_of(path: Path) -> Format:
-    suffix = (path.with_suffix("") if is_gzip(path) else path).suffix.lower()
-    return _FORMAT_OF_SUFFIX.get(suffix, Format.DELIMITED)
-
-
 def matching_files(source: PathName) -> list[Path]:
-    """The file itself, the files under a folder, or those that a pattern matches: absolute and sorted."""
+    """Every file that holds a part of the source, absolute and sorted: its data, and any log of changes."""
     name = local_name(source)
     if os.path.isfile(name):
-        return [Path(name).absolute()]
+        # SQLite and DuckDB keep their latest changes in a write-ahead log beside the database.
+        logs = (Path(os.path.realpath(name) + ending) for ending in ("-wal", ".wal"))
+        return [Path(name).absolute(), *(log for log in logs if log.is_file() and log.stat().st_size)]
     if os.path.isdir(name):
-        # Spark and its kin leave notes such as _SUCCESS beside the data.
-        inside = glob.glob(os.path.join("**", "*"), root_dir=name, recursive=True)
-        found = [Path(name, p) for p in inside if not any(part[0] == "_" for part in Path(p).parts)]
+        # Spark and its kin leave notes such as _SUCCESS beside the data, and Office leaves ~$ locks.
+        inside = map(Path, glob.glob(os.path.join("**", "*"), root_dir=name, recursive=True))
+        is_delta = _is_delta(name)
+        found = [Path(name, p) for p in inside if is_delta or not any(map(_is_note, p.parts))]
     elif os.path.exists(name):
         raise InputError(f"{name} is a pipe or a device. Save the table to a file and name that.")
     else:
@@ -59,6 +40,46 @@ def matching_files(source: PathName) -> list[Path]:
     if len(files) > MAX_FILES:
         raise InputError(f"{name} matches over {MAX_FILES:,} files. Merge them or narrow the pattern.")
     return files
+
+
+def locate(source: PathName) -> tuple[Format, list[Path]]:
+    """The one format of a source, and what its reader should open."""
+    name, files = local_name(source), matching_files(source)
+    if os.path.isfile(name):
+        return format_of(files[0]), files[:1]
+    if _is_delta(name):
+        return Format.DELTA, [Path(name).absolute()]
+    refuse_table_formats(files)
+    # A file that is also reached through a link would count its people twice.
+    files = sorted({path.resolve(): path for path in reversed(files)}.values())
+    first, *others = sorted({format_of(path) for path in files})
+    if others:
+        raise InputError(f"{source} mixes {first} and {others[0]} files. Use a pattern that fits one kind.")
+    return first, files
+
+
+def would_match(source: PathName, path: Path) -> bool:
+    """Whether a file written at `path` would become a part of this folder or pattern."""
+    name, target = local_name(source), path.resolve()
+    if os.path.isdir(name):
+        folder = Path(name).resolve()
+        return target.is_relative_to(folder) and not any(map(_is_note, target.relative_to(folder).parts))
+    if os.path.exists(name):
+        return False
+    folders, pattern = os.path.split(name)
+    if pattern == "**":
+        folders, pattern = name, "*"
+    found = glob.glob(folders, recursive=True) if folders else ["."]
+    return fnmatch(target.name, pattern) and any(Path(folder).resolve() == target.parent for folder in found)
+
+
+def _is_delta(name: str) -> bool:
+    return os.path.isdir(os.path.join(name, DELTA_LOG))
+
+
+def _is_note(name: str) -> bool:
+    """A folder such as _year=2024 holds rows."""
+    return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
 
 
 def local_name(source: PathName) -> str:

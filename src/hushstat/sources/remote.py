@@ -8,8 +8,10 @@ from urllib.parse import quote, unquote
 from hushstat.errors import InputError
 
 SPARK_PREFIX = "spark:"
+_SCHEME = re.compile(r"^postgres(?:ql)?(?:\+\w+)?://")  # SQLAlchemy adds its driver's name
+_NOT_FOR_LIBPQ = ("table", "pgbouncer")  # hosts of poolers put the second in the URLs that they give out
 _POSTGRES_URL = re.compile(
-    r"postgres(?:ql)?://(?:[^@/]*@)?(?P<server>[^@/?]*)(?:/(?P<database>[^@?]*))?\?(?P<settings>.*)",
+    r"postgresql://(?:[^@/]*@)?(?P<server>[^@/?]*)(?:/(?P<database>[^@?]*))?\?(?P<settings>.*)",
     re.DOTALL,
 )
 _HOSTS = re.compile(r"(?:(?:\[[^\]]*\]|[^:,]*)(?::[0-9]*)?(?:,|$))*")
@@ -30,7 +32,7 @@ class PostgresTable:
 
 def home_engine(source: object) -> str | None:
     """The engine that holds a source. None for files and frames in this process."""
-    if isinstance(source, str) and source.startswith(("postgresql://", "postgres://")):
+    if isinstance(source, str) and _SCHEME.match(source):
         return "postgres"
     return "spark" if is_spark_frame(source) or spark_table(source) is not None else None
 
@@ -46,6 +48,7 @@ def spark_table(source: object) -> str | None:
 
 
 def postgres_table(url: str) -> PostgresTable:
+    url = _SCHEME.sub("postgresql://", url)
     parts = _POSTGRES_URL.fullmatch(url)
     pairs = [pair.partition("=") for pair in parts["settings"].split("&") if pair] if parts else []
     settings = {unquote(key): unquote(value) for key, _, value in pairs}
@@ -63,7 +66,7 @@ def postgres_table(url: str) -> PostgresTable:
     host = setting("host", "PGHOST", host) or settings.get("hostaddr") or setting("service", "PGSERVICE")
     server = f"{quote(host, safe='[]:,')}:{setting('port', 'PGPORT', port) or 5432}"
     database = quote(setting("dbname", "PGDATABASE", parts["database"] or ""), safe="")
-    others = "&".join("".join(pair) for pair in pairs if unquote(pair[0]) != "table")
+    others = "&".join("".join(pair) for pair in pairs if unquote(pair[0]) not in _NOT_FOR_LIBPQ)
     return PostgresTable(
         url[: parts.start("settings") - 1] + (f"?{others}" if others else ""),
         f"postgresql://{server}/{database}",

@@ -32,17 +32,17 @@ class OpenTable:
 
     def find(self, name: str) -> str:
         """The column's real name, whatever the letter case and stray spaces."""
-        found = name if name in self.columns else match(name, self.columns)
+        found = match(name, self.columns)
         if found is None:
-            listed = ", ".join(shown(column) for column in list(self.columns)[:_LISTED_COLUMNS])
-            more = ", ..." if len(self.columns) > _LISTED_COLUMNS else ""
-            raise InputError(f"{self.label} has no column {name!r}. Its columns are: {listed}{more}.")
+            raise missing_column(name, self.columns, self.label)
         if found in self.repeated:
             raise repeated_header(found, self.label)
         return found
 
 
 def match(name: str, names: Collection[str]) -> str | None:
+    if name in names:
+        return name
     for key in (name_key, loose_key):
         wanted = key(name)
         found = [candidate for candidate in names if key(candidate) == wanted]
@@ -57,6 +57,12 @@ def shown(text: str, longest: int = 60) -> str:
     return text if text.isprintable() else repr(text)[1:-1]
 
 
+def missing_column(name: str, columns: Collection[str], label: str) -> InputError:
+    listed = ", ".join(shown(column) for column in list(columns)[:_LISTED_COLUMNS])
+    more = ", ..." if len(columns) > _LISTED_COLUMNS else ""
+    return InputError(f"{label} has no column {name!r}. Its columns are: {listed}{more}.")
+
+
 def repeated_header(name: str, label: str) -> InputError:
     return InputError(f"{label} has more than one column named {name!r}. Rename all but one.")
 
@@ -68,6 +74,11 @@ class Choice:
     named: dict[str, int]
     chosen: dict[str, int]
     repeated: frozenset[str]
+
+    @property
+    def positions(self) -> list[int]:
+        """Of the columns to load. With none chosen, one still has to carry the number of rows."""
+        return list(self.chosen.values()) or [min(self.named.values())]
 
 
 def choose(header: Iterable[object], wanted: Collection[str] | None, label: str) -> Choice:

@@ -1,24 +1,34 @@
-"""Text files and workbooks, brought to the UTF-8 that the engine reads."""
+"""Text files, brought to the plain UTF-8 that the engine reads."""
 
 import csv
-import gzip
 import shutil
-from collections.abc import Collection
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
-from hushstat.cell_text import cell_text, guard_formula
 from hushstat.errors import InputError
 from hushstat.extras import require
-from hushstat.sources.header import ROWS_SEARCHED, loose_key, name_key
-from hushstat.sources.options import ReadOptions
-from hushstat.sources.paths import is_gzip
+from hushstat.sources.formats import compression_of
+from hushstat.sources.header import MAX_LINE_BYTES, Header, records
+
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+_MODULE_OF_COMPRESSION = {None: "io", ".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 
 
-def open_text(path: Path, encoding: str | None = None) -> TextIO:
-    if is_gzip(path):
-        return gzip.open(path, "rt", encoding=encoding or "utf-8-sig", newline="")
-    return path.open(encoding=encoding or "utf-8-sig", newline="")
+@contextmanager
+def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
+    name = _MODULE_OF_COMPRESSION.get(compression_of(path))
+    module = import_module(name) if name else require(_ZSTD, "zstd")
+    damage = getattr(module, "LZMAError", None) or getattr(module, "ZstdError", None) or zlib.error
+    try:
+        with module.open(path, "rt", encoding=encoding or "utf-8-sig", newline="") as text:
+            yield text
+    except damage as error:
+        raise OSError(str(error)) from None
 
 
 def copy_as_utf8(path: Path, encoding: str | None, target: Path) -> Path:
@@ -28,53 +38,49 @@ def copy_as_utf8(path: Path, encoding: str | None, target: Path) -> Path:
     return target
 
 
-def copy_with_tidy_lines(path: Path, target: Path) -> Path:
-    """One kind of line end, and nothing on lines of only spaces. Cells and line numbers stay as they were."""
-    in_quotes = False
-    with open_text(path) as text, target.open("w", encoding="utf-8", newline="") as copy:
+def copy_with_tidy_lines(path: Path, header: Header, target: Path, label: str) -> Path:
+    """One kind of line end, short rows filled out, and nothing on the header's lines or on lines of spaces.
+
+    Cells are copied as they were written, so the engine reads a row alike with and without tidying.
+    """
+    width, narrowest, lines = len(header.names), None, list[str]()
+
+    def remembered(text: TextIO) -> Iterator[str]:
         for line in text:
-            in_quotes ^= line.count('"') % 2 == 1
-            copy.write(line if in_quotes else "\n" if line.isspace() else line.rstrip("\r\n") + "\n")
+            lines.append(line)
+            yield line
+
+    with open_text(path) as text, target.open("w", encoding="utf-8", newline="") as copy:
+        for _ in range(header.lines):
+            text.readline()
+        copy.write("\n" * header.lines)
+        reader = records(remembered(text), header.separator)
+
+        def fault(what: str) -> InputError:
+            return InputError(f"Line {header.lines + reader.line_num - len(lines) + 1} of {label} {what}.")
+
+        try:
+            for cells in reader:
+                written = "".join(lines)
+                if written.isspace():
+                    copy.write("\n")
+                else:
+                    if len(cells) < width and (doubt := _doubt(cells, written, width, narrowest)):
+                        raise fault(f"has fewer cells than the header's {width}, and {doubt}")
+                    narrowest = min(narrowest or width, len(cells))
+                    copy.write(written.rstrip("\r\n") + header.separator * (width - len(cells)) + "\n")
+                lines.clear()
+        except csv.Error:
+            raise fault(f"is longer than {MAX_LINE_BYTES:,} bytes. Look for a quote left open") from None
     return target
 
 
-def copy_sheet_as_csv(path: Path, options: ReadOptions, wanted: Collection[str], target: Path) -> Path:
-    calamine = require("python_calamine", "excel")
-    try:
-        with calamine.CalamineWorkbook.from_path(path) as book:
-            visible = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
-            asked = options.sheet
-            names = [n for n in book.sheet_names if name_key(n) == name_key(asked)] if asked else visible
-            has_merges = path.suffix.lower() != ".ods"
-            sheets = [book.get_sheet_by_name(name, load_merged_cells=has_merges) for name in names]
-            sheets = [sheet for sheet in sheets if sheet.height] or sheets[:1]
-            if len(sheets) > 1:
-                sheets = [sheet for sheet in sheets if _has_header(sheet, wanted)]
-            if len(sheets) != 1:
-                raise InputError(
-                    f"Say which sheet of {path.name} to read with --sheet: {', '.join(visible)}."
-                )
-            rows = sheets[0].to_python(skip_empty_area=False)
-            _repeat_merged_text(rows, sheets[0].merged_cell_ranges if has_merges else [])
-    except calamine.CalamineError as error:
-        raise InputError(
-            f"Cannot read {path.name} as a workbook: {error}. Save it again, or as CSV."
-        ) from None
-    with target.open("w", encoding="utf-8", newline="") as copy:
-        csv.writer(copy).writerows(
-            [guard_formula(cell_text(value, options.decimal) or "") for value in row] for row in rows
-        )
-    return target
-
-
-def _has_header(sheet: Any, wanted: Collection[str]) -> bool:
-    keys = set(map(loose_key, wanted))
-    return any(keys <= {loose_key(str(cell)) for cell in row} for row in sheet.to_python(nrows=ROWS_SEARCHED))
-
-
-def _repeat_merged_text(rows: list[list[Any]], merges: list[tuple[tuple[int, int], tuple[int, int]]]) -> None:
-    """A label merged down its column belongs to each of those rows. A number would be counted again."""
-    for (top, left), (bottom, right) in merges:
-        if left == right and top < len(rows) and left < len(rows[top]) and isinstance(rows[top][left], str):
-            for row in rows[top + 1 : bottom + 1]:
-                row[left] = rows[top][left]
+def _doubt(cells: list[str], written: str, width: int, narrowest: int | None) -> str | None:
+    """Why a short row may be something else than a row without its empty last cells."""
+    if cells[-1].endswith(("\n", "\r")) and written.count('"') % 2:
+        return "a quote left open. Close it"
+    if len(cells) == 1 and (width > 2 or len(cells[0].split()) > 1):
+        return "looks like a note. Remove notes from the table"
+    if not written.endswith(("\n", "\r")) and len(cells) < (narrowest or 0):
+        return "the file ends there as if cut off. If it is whole, end that line with a line break"
+    return None

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from hushstat.cli.options import DecimalMark, Encoding, Sheet
+from hushstat.cli.options import ColumnNames, DecimalMark, Encoding, HeaderRows, Sheet
 from hushstat.errors import InputError
 
 CampaignFile = Annotated[Path, Argument(metavar="CAMPAIGN.json")]
@@ -38,6 +38,8 @@ class TableOptions:
     encoding: Encoding = None
     decimal: DecimalMark = None
     sheet: Sheet = None
+    header_rows: HeaderRows = None
+    column_names: ColumnNames = None
 
     def arguments(self) -> dict[str, Any]:
         """As the functions of `hs.crowd` take them."""
@@ -48,7 +50,13 @@ class TableOptions:
             "task": self.task_column,
             "value": self.value_column,
             "round": self.round_column,
-            "options": ReadOptions(self.encoding, self.decimal, sheet=self.sheet),
+            "options": ReadOptions(
+                self.encoding,
+                self.decimal,
+                sheet=self.sheet,
+                header_rows=self.header_rows,
+                column_names=self.column_names,
+            ),
         }
 
 

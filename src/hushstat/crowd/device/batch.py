@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hushstat.backends.columns import Coded
 from hushstat.crowd.campaign import CampaignLike, as_campaign
-from hushstat.crowd.device.coded_csv import write_coded_csv
 from hushstat.crowd.device.sending import DEFAULT_MAX_EPSILON, WITHHELD, check_cap, send
 from hushstat.crowd.device.state import StatePath
 from hushstat.crowd.rows import Layout, Table, item_columns, readings_of
@@ -38,12 +36,7 @@ class Reports:
         return output.to_pandas(self.columns)
 
     def write(self, path: PathName) -> None:
-        if Path(path).suffix.lower() != ".csv":
-            output.write_table(self.columns, path)
-            return
-        output.check_writable(path)
-        with output.replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-            write_coded_csv(self.coded, file)
+        output.write_table(self.coded, path)
 
     def __len__(self) -> int:
         return self.fresh + self.resent

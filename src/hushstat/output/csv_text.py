@@ -1,0 +1,49 @@
+"""The one CSV writer."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, TextIO
+
+from hushstat.cell_text import cell_text, guard_formula
+
+_CELLS_AT_ONCE = 2**16
+_NEEDS_QUOTES = re.compile('[",\r\n]')
+
+
+def write_csv(columns: Mapping[str, Any], file: TextIO) -> None:
+    """A column is a list, an array, or has `codes` into its `labels`, each of which is then spelled once."""
+    width = len(columns)
+    blank = '""' if width == 1 else ""  # readers pass over an empty line
+    endings = [*"," * (width - 1), "\n"]
+    spellers = [_speller(blank, ending) for ending in endings]
+    file.write("".join(spell(name) for spell, name in zip(spellers, columns, strict=False)))
+    slicers = list(map(_slicer, columns.values(), spellers))
+    height, step = max(map(len, columns.values()), default=0), _CELLS_AT_ONCE // max(width, 1)
+    for start in range(0, height, step):
+        cells = [""] * (min(step, height - start) * width)
+        for position, cells_in in enumerate(slicers):
+            cells[position::width] = cells_in(slice(start, start + step))
+        file.write("".join(cells))
+
+
+def _speller(blank: str, ending: str) -> Callable[[object], str]:
+    def spell(value: object) -> str:
+        if type(value) in (int, float) and value == value:
+            return f"{value}{ending}"
+        if value is None or value != value:
+            return blank + ending
+        text = cell_text(value) if isinstance(value, bool) else str(value)
+        text = guard_formula(text or "") if isinstance(value, str) else text or ""
+        return ('"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text or blank) + ending
+
+    return spell
+
+
+def _slicer(column: Any, spell: Callable[[object], str]) -> Callable[[slice], list[str]]:
+    if hasattr(column, "labels"):
+        import numpy as np
+
+        spelled = np.array([*map(spell, column.labels), spell(None)], dtype=object)
+        return lambda rows: list(spelled.take(column.codes[rows]).tolist())
+    values = column.tolist() if hasattr(column, "tolist") else list(column)
+    return lambda rows: list(map(spell, values[rows]))

@@ -1,0 +1,122 @@
+"""CSV and workbooks. Every value is read as text, so that no row decides the type of another."""
+
+import re
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+
+from hushstat.cell_text import FORMULA_START
+from hushstat.errors import InputError
+from hushstat.sources.binding import listed, literal, quoted
+from hushstat.sources.formats import compression_of
+from hushstat.sources.header import MAX_LINE_BYTES, Header, find_header
+from hushstat.sources.parts import Column, Part, Reading, combined
+from hushstat.sources.table import OpenTable
+from hushstat.sources.text import copy_as_utf8, copy_with_tidy_lines, open_text
+
+_LINES_SEARCHED = 1000
+
+
+def open_delimited(reading: Reading, files: list[Path]) -> OpenTable:
+    def readable(path: Path) -> Path:
+        if reading.options.encoding or compression_of(path) not in (None, ".gz"):
+            return copy_as_utf8(path, reading.options.encoding, reading.connection.new_path())
+        return path
+
+    return _open_utf8(reading, {readable(path): reading.label_of(path, files) for path in files})
+
+
+def open_workbooks(reading: Reading, files: list[Path]) -> OpenTable:
+    from hushstat.sources.workbooks import UNCALCULATED, copy_sheet_as_csv
+
+    def copied(path: Path) -> Path:
+        return copy_sheet_as_csv(path, reading.options, reading.wanted or (), reading.connection.new_path())
+
+    table = _open_utf8(reading, {copied(path): reading.label_of(path, files) for path in files})
+    for name in table.chosen:
+        if reading.connection.has_row(f"({table.query.text})", f"{quoted(name)} = {literal(UNCALCULATED)}"):
+            raise InputError(
+                f"In {table.label}, column {name!r} has formulas that were saved without their results. Open "
+                "the workbook in a spreadsheet, recalculate it and save it."
+            )
+    return table
+
+
+def _open_utf8(reading: Reading, labels: dict[Path, str]) -> OpenTable:
+    headers = {path: _header(reading, path, label) for path, label in labels.items()}
+    # The engine miscounts lines when a cell above the data holds a line break, and then loses rows. It
+    # refuses short rows, mixed line ends and lines of spaces. Those files are read from a tidied copy.
+    if not any(header.has_line_breaks for header in headers.values()):
+        with suppress(duckdb.InvalidInputException):
+            return _load(reading, headers, labels)
+    copies = {
+        copy_with_tidy_lines(path, header, reading.connection.new_path(), labels[path]): path
+        for path, header in headers.items()
+    }
+    labels = {copy: labels[path] for copy, path in copies.items()}
+    try:
+        return _load(reading, {copy: headers[path] for copy, path in copies.items()}, labels)
+    except duckdb.InvalidInputException as error:
+        raise _explain(str(error), labels) from None
+
+
+def _header(reading: Reading, path: Path, label: str) -> Header:
+    lines, room = [], 2 * MAX_LINE_BYTES
+    with open_text(path) as text:
+        while len(lines) < _LINES_SEARCHED and (line := text.readline(room)):
+            lines.append(line)
+            room -= len(line)
+    if "\0" in (start := "".join(lines)):
+        raise UnicodeError
+    return find_header(start, reading.wanted or (), reading.options, label)
+
+
+def _load(reading: Reading, headers: dict[Path, Header], labels: dict[Path, str]) -> OpenTable:
+    alike: dict[tuple[Header, str | None], list[Path]] = defaultdict(list)
+    for path, header in headers.items():
+        alike[header, compression_of(path)].append(path)
+    parts = [_part(reading, paths, header, labels[paths[0]]) for (header, _), paths in alike.items()]
+    has_semicolons = any(header.separator == ";" for header in headers.values())
+    return replace(combined(reading, parts, store=True), has_semicolons=has_semicolons)
+
+
+def _part(reading: Reading, paths: list[Path], header: Header, label: str) -> Part:
+    choice = reading.choose(header.names, label)
+    cells = [f"c{position}" for position in range(len(header.names))]
+    guarded = literal(f"^'({FORMULA_START})")
+    columns = {
+        name: Column(f"if(c{p} BETWEEN '''' AND '(', regexp_replace(c{p}, {guarded}, '\\1'), c{p})")
+        for name, p in choice.chosen.items()
+    }
+    types = ", ".join(f"{cell}: 'VARCHAR'" for cell in cells)
+    compression = "gzip" if compression_of(paths[0]) else "none"
+    rows = (
+        f"(SELECT * FROM read_csv({listed(paths)}, auto_detect = false, header = false, "
+        f"skip = {header.lines}, delim = {literal(header.separator)}, quote = '\"', escape = '\"', "
+        f"columns = {{{types}}}, max_line_size = {MAX_LINE_BYTES}, hive_partitioning = false, "
+        f"compression = '{compression}') "
+        f"WHERE CASE WHEN c0 >= '!' THEN true ELSE trim(concat({', '.join(cells)})) <> '' END)"
+    )
+    return Part(label, rows, choice, columns)
+
+
+def _explain(message: str, labels: dict[Path, str]) -> Exception:
+    if "Invalid unicode" in message:
+        return UnicodeError()
+    label = next(
+        (label for path, label in labels.items() if f"{path}\n" in message), next(iter(labels.values()))
+    )
+    line = re.search(r"Error on Line: ([0-9]+)", message)
+    place = f"Line {line[1]} of {label}" if line else label
+    if widths := re.search(r"Expected Number of Columns: ([0-9]+) Found: ([0-9]+)", message):
+        amount = "more" if int(widths[2]) > int(widths[1]) else "fewer"
+        return InputError(
+            f"{place} has {amount} cells than the header's {widths[1]}. Remove notes from the table, and "
+            "put quotes around values that hold the separator."
+        )
+    if "Maximum line size" in message:
+        return InputError(f"{place} is longer than {MAX_LINE_BYTES:,} bytes. Look for a quote left open.")
+    return InputError(f"{place} is not valid CSV. Look for a quote left open or not doubled.")

@@ -1,0 +1,75 @@
+"""Parquet files, read without trust in their statistics."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import unquote
+
+from hushstat.sources.binding import listed, literal
+from hushstat.sources.parts import Column, Part, Reading, combined
+from hushstat.sources.table import OpenTable, match
+
+_NULL_FOLDERS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
+_Field = tuple[str, str | None, int | None, str | None]  # name, type, number of children, annotation
+
+
+def open_parquet(reading: Reading, files: list[Path]) -> OpenTable:
+    schemas: dict[Path, list[_Field]] = defaultdict(list)
+    for name, *field in reading.connection.database.execute(
+        "SELECT file_name, name, duckdb_type, num_children, concat(converted_type, logical_type) "
+        f"FROM parquet_schema({listed(files)}) ORDER BY file_name, column_id"
+    ).fetchall():
+        schemas[Path(name)].append(tuple(field))
+    is_one_file = Path(reading.label).expanduser().is_file()
+    folders = {path: {} if is_one_file else _folder_values(path) for path in schemas}
+    alike: dict[object, list[Path]] = defaultdict(list)
+    for path, (_root, *fields) in schemas.items():
+        alike[tuple(fields), tuple(folders[path])].append(path)
+    parts = [
+        _part(reading, reading.label_of(paths[0], files), schemas[paths[0]], {p: folders[p] for p in paths})
+        for paths in alike.values()
+    ]
+    return combined(reading, parts)
+
+
+def _part(reading: Reading, label: str, schema: list[_Field], files: dict[Path, dict[str, str]]) -> Part:
+    database, fields = reading.connection.database, list(_top_level(schema))
+    aliases = ", ".join(f"c{i}" for i in range(len(fields)))
+    rows = f"read_parquet({listed(files)}, hive_partitioning = false, can_have_nan = true) AS file({aliases})"
+    described = database.execute(f"SELECT * FROM {rows} LIMIT 0").description
+    complete = database.execute(
+        f"SELECT path_in_schema FROM parquet_metadata({listed(files)}) GROUP BY ALL "
+        "HAVING bool_and(coalesce(stats_null_count = 0, false))"
+    ).fetchall()
+    names = [field[0] for field in fields]
+    # The optimiser skips rows, drops tests and narrows types by a column's least and greatest value. Writers
+    # leave NaN out of those, and some get them wrong. It does not look through TRY, which changes no value.
+    columns = [Column(f"TRY(c{i})", str(described[i][1]), (n,) in complete) for i, n in enumerate(names)]
+    for key in next(iter(files.values())):
+        if match(key, names) is None:  # the file's own column says more than a folder's name
+            texts = ("NULL" if own[key] in _NULL_FOLDERS else literal(own[key]) for own in files.values())
+            names.append(key)
+            columns.append(Column(f"CAST([{', '.join(texts)}] AS VARCHAR[])[file_index::BIGINT + 1]"))
+    choice = reading.choose(names, label)
+    for i in choice.chosen.values():
+        if i < len(fields) and "MILLIS" in (fields[i][3] or ""):
+            # The reader fails on a time too large for microseconds. That must be now, before any charge.
+            database.execute(f"SELECT max({columns[i].sql}) IS NULL FROM {rows}").fetchall()
+    return Part(label, rows, choice, {name: columns[i] for name, i in choice.named.items()})
+
+
+def _top_level(schema: list[_Field]) -> Iterator[_Field]:
+    """A schema lists its root, and then each field followed by its descendants."""
+    descendants = 0
+    for field in schema[1:]:
+        if descendants:
+            descendants -= 1
+        else:
+            yield field
+        descendants += field[2] or 0
+
+
+def _folder_values(path: Path) -> dict[str, str]:
+    """A folder such as year=2024 gives a column, which is text like any other text."""
+    pairs = (folder.partition("=") for folder in path.parent.parts)
+    return {unquote(key): unquote(value) for key, equals, value in pairs if key and equals}

@@ -1,0 +1,102 @@
+"""A workbook's sheet as CSV."""
+
+import csv
+import re
+import zipfile
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from hushstat.cell_text import cell_text, guard_formula
+from hushstat.errors import InputError
+from hushstat.extras import require
+from hushstat.sources.header import ROWS_SEARCHED, loose_key, name_key
+from hushstat.sources.options import ReadOptions
+
+UNCALCULATED = "#UNCALCULATED!"  # stands for a formula that was saved without its result
+
+
+def copy_sheet_as_csv(path: Path, options: ReadOptions, wanted: Collection[str], target: Path) -> Path:
+    """An error cell keeps its text, such as #DIV/0!, as it does when a spreadsheet saves CSV."""
+    calamine = require("python_calamine", "excel")
+    try:
+        with calamine.CalamineWorkbook.from_path(path) as book:
+            visible = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
+            asked = options.sheet
+            names = [n for n in book.sheet_names if name_key(n) == name_key(asked)] if asked else visible
+            has_merges = path.suffix.lower() != ".ods"
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=has_merges) for name in names]
+            sheets = [sheet for sheet in sheets if sheet.height] or sheets[:1]
+            if len(sheets) > 1:
+                sheets = [sheet for sheet in sheets if _has_header(sheet, wanted)]
+            if len(sheets) != 1:
+                raise InputError(
+                    f"Say which sheet of {path.name} to read with --sheet: {', '.join(visible)}."
+                )
+            rows = sheets[0].to_python(skip_empty_area=False, preserve_errors=True)
+            if path.suffix.lower() in (".xlsx", ".xlsm"):
+                _mark_uncalculated(rows, path, sheets[0].name)
+            _repeat_merged_text(rows, sheets[0].merged_cell_ranges if has_merges else [])
+    except (calamine.CalamineError, zipfile.BadZipFile, ElementTree.ParseError, KeyError) as error:
+        raise InputError(
+            f"Cannot read {path.name} as a workbook: {error}. Save it again, or as CSV."
+        ) from None
+
+    def text(cell: Any) -> str:
+        value = cell.value if isinstance(cell, calamine.CellError) else cell
+        return guard_formula(cell_text(value, options.decimal) or "")
+
+    width = max(map(len, rows), default=0)
+    with target.open("w", encoding="utf-8", newline="") as copy:
+        csv.writer(copy).writerows([*map(text, row), *[""] * (width - len(row))] for row in rows)
+    return target
+
+
+def _has_header(sheet: Any, wanted: Collection[str]) -> bool:
+    keys = set(map(loose_key, wanted))
+    return any(keys <= {loose_key(str(cell)) for cell in row} for row in sheet.to_python(nrows=ROWS_SEARCHED))
+
+
+def _repeat_merged_text(rows: list[list[Any]], merges: list[tuple[tuple[int, int], tuple[int, int]]]) -> None:
+    """A label merged down its column belongs to each of those rows. A number would be counted again."""
+    for (top, left), (bottom, right) in merges:
+        if left == right and top < len(rows) and left < len(rows[top]) and isinstance(rows[top][left], str):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left : left + 1] = [rows[top][left]]
+
+
+def _mark_uncalculated(rows: list[list[Any]], path: Path, sheet: str) -> None:
+    for reference in _uncalculated(path, sheet):
+        if place := re.fullmatch("([A-Z]{1,3})([1-9][0-9]{0,6})", reference):
+            row = int(place[2]) - 1
+            column = sum(26**i * (ord(letter) - 64) for i, letter in enumerate(reversed(place[1]))) - 1
+            rows.extend([] for _ in range(row + 1 - len(rows)))
+            rows[row].extend([""] * (column + 1 - len(rows[row])))
+            rows[row][column] = UNCALCULATED
+
+
+def _uncalculated(path: Path, sheet: str) -> Iterator[str]:
+    """The cells, such as B2, whose formula has no result. calamine gives them as blank or as 0.
+
+    Libraries that write workbooks calculate nothing. Some leave the result out. Others put 0 there, and ask
+    the spreadsheet to calculate everything on loading.
+    """
+    with zipfile.ZipFile(path) as archive:
+        book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        entry = {entry.get("name"): entry for entry in book.iterfind(".//{*}sheet")}[sheet]
+        link = next((value for name, value in entry.items() if name.endswith("}id")), None)
+        part = {each.get("Id"): each.get("Target", "") for each in links}[link]
+        part = part[1:] if part.startswith("/") else f"xl/{part}"
+        if not re.search(rb"[<:]f[ >]", archive.read(part)):
+            return
+        is_stale = any(c.get("fullCalcOnLoad") in ("1", "true") for c in book.iterfind("{*}calcPr"))
+        with archive.open(part) as cells:
+            for _, element in ElementTree.iterparse(cells):
+                if element.tag.endswith("}c") and element.find("{*}f") is not None:
+                    result = element.findtext("{*}v") or ""
+                    if (not result and element.get("t") != "str") or (is_stale and result in ("", "0")):
+                        yield element.get("r", "")
+                elif element.tag.endswith("}row"):
+                    element.clear()

@@ -1,0 +1,146 @@
+"""No statistic, type or spelling that one person brings changes how the others are read, or splits an id."""
+
+import json
+import struct
+import uuid
+from datetime import date, datetime
+from math import nan
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from hushstat.backends.duckdb import DuckDBSession
+from hushstat.compile.parsing import as_date, as_number, as_text
+from hushstat.errors import InputError
+from tests.sources.reading import read
+
+ID = uuid.UUID(int=2**127 + 10)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    def write(*tables):
+        for i, table in enumerate(tables):
+            pq.write_table(pa.table(table), tmp_path / f"{i}.parquet")
+        return tmp_path
+
+    return write
+
+
+def test_nan_is_missing_though_the_statistics_leave_it_out(folder, tmp_path):
+    assert read(folder({"x": [1, 2, nan]}), {"x": as_number}) == [(1,), (2,), (None,)]
+    pl.DataFrame({"x": [1.0, 1.0, nan]}).write_parquet(tmp_path / "0.parquet")
+    assert read(tmp_path, {"x": as_text}) == [("1",), ("1",), (None,)]
+
+
+@pytest.mark.parametrize(
+    ("select", "expected"),
+    [
+        ("SELECT count(*) FROM t WHERE x > 2000", 100),
+        ("SELECT count(*) FROM t WHERE x < 2000", 200),
+        ("SELECT count(*) FROM t WHERE s = 'zzz'", 100),
+        ("SELECT max(x) FROM t", 77777),
+        ("SELECT max(x) FROM (SELECT x, count(*) FROM t GROUP BY x)", 77777),
+        ("SELECT count(*) FROM t JOIN (SELECT 77777::BIGINT AS y) ON x = y", 100),
+    ],
+)
+def test_false_statistics_change_nothing(folder, select, expected):
+    path = folder({"x": [1000, 1001, 77777] * 100, "s": ["aaa", "bbb", "zzz"] * 100}) / "0.parquet"
+    content = path.read_bytes()
+    footer = len(content) - 8 - int.from_bytes(content[-8:-4], "little")
+    false = content[footer:].replace(struct.pack("<q", 77777), struct.pack("<q", 1001))
+    path.write_bytes(content[:footer] + false.replace(b"zzz", b"bbb"))
+    assert pq.read_metadata(path).row_group(0).column(0).statistics.max == 1001
+    with DuckDBSession() as session:
+        session.connection.database.execute(f"CREATE TEMP VIEW t AS {session.open(path).query.text}")
+        assert session.connection.database.execute(select).fetchall() == [(expected,)]
+
+
+def test_a_time_that_the_parquet_reader_fails_on_is_found_on_opening(folder):
+    source = folder({"t": pa.array([0, 2**62], pa.timestamp("ms"))})
+    with DuckDBSession() as session, pytest.raises(InputError, match="Could not convert Timestamp"):
+        session.open(source)
+
+
+FRAMES = [dict, pd.DataFrame, lambda columns: pl.DataFrame(columns, dict.fromkeys(columns, pl.Object))]
+
+
+@pytest.mark.parametrize("make", FRAMES)
+def test_equal_objects_are_one_id_and_other_objects_are_no_id(make):
+    copies = [uuid.UUID(str(ID)), uuid.UUID(str(ID)), str(ID)]
+    assert read(make({"customer": copies}), {"customer": as_text}) == [(str(ID),)] * 3
+    same = [b"a\xff'", bytearray(b"a\xff'"), memoryview(b"a\xff'")]
+    in_arrow = read(pa.table({"customer": same[:1]}), {"customer": as_text})
+    assert read(make({"customer": same}), {"customer": as_text}) == in_arrow * 3
+    with pytest.raises(InputError, match="type object, which cannot name a person"):
+        read(make({"customer": [ID, object()]}), {"customer": as_text}, check=False)
+
+
+@pytest.mark.parametrize("value", [[1], {"a": 1}])
+def test_a_nested_value_is_no_id(folder, value):
+    with pytest.raises(InputError, match="cannot name a person"):
+        read(folder({"customer": [value]}), {"customer": as_text}, check=False)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (["7"], [7.0]),
+        (["007"], [7]),
+        ([2**53 + 1], [7.0]),
+        ([2**24 + 1], pa.array([2**24], pa.float32())),
+        ([str(ID).upper()], pa.array([ID.bytes], pa.uuid())),
+    ],
+)
+def test_types_that_would_split_or_merge_ids_are_refused(folder, first, second):
+    with pytest.raises(InputError, match=r"\.parquet but .*\.parquet.*one type"):
+        read(folder({"customer": first}, {"customer": second}), {"customer": as_text}, check=False)
+
+
+def test_ids_that_a_float_has_rounded_are_refused():
+    with pytest.raises(InputError, match="rounded to a float"):
+        read({"customer": np.array([2.0**60])}, {"customer": as_text})
+
+
+def test_files_may_differ_where_no_value_changes(folder):
+    source = folder(
+        {"customer": [7], "Net Pay": [1], "city": ["Oslo"], "day": [date(2024, 1, 2)], "extra": [{"a": [1]}]},
+        {"day": [datetime(2024, 1, 3, 9)], "city": [None], "netPay": [2.5], "Customer": [7.0]},
+        {"customer": pa.array([8], pa.uint8()), "net_pay": [3], "city": pa.nulls(1, "f8"), "day": [None]},
+    )
+    assert read(source, {"customer": as_text, "net_pay": as_number, "city": as_text, "day": as_date}) == [
+        ("7", 1, "Oslo", date(2024, 1, 2)),
+        ("7", 2.5, None, date(2024, 1, 3)),
+        ("8", 3, None, None),
+    ]
+    with pytest.raises(InputError, match=r"1\.parquet has no column 'extra'"):
+        read(source, {"extra": as_text})
+
+
+def test_a_folders_name_never_replaces_a_column(tmp_path):
+    for city in ("New%20York", "__HIVE_DEFAULT_PARTITION__", "Oslo"):
+        (inner := tmp_path / "year=2024" / f"city={city}").mkdir(parents=True)
+        pq.write_table(pa.table({"Year": [1999], "file_index": [5]}), inner / "a.parquet")
+    (inner / "b.parquet").symlink_to(inner / "a.parquet")
+    expected = [("1999", "New York"), ("1999", "Oslo"), ("1999", None)]
+    for source in (tmp_path, tmp_path / "year=2024", tmp_path / "year=2024" / "*" / "*.parquet"):
+        assert read(source, {"year": as_text, "city": as_text}) == expected
+
+
+@pytest.mark.parametrize(
+    "newcomer", [{"net_pay": 9}, {"NETPAY": 9}, {"net_pay": 9, "Net Pay": 1}, dict.fromkeys(range(11_000), 9)]
+)
+def test_one_records_keys_leave_the_others_alone(saved, newcomer):
+    records = [newcomer, {"netPay": 1}, {"netPay": 2}]
+    path = saved("\n".join(map(json.dumps, records)), "t.jsonl")
+    own = None if 0 in newcomer else 9
+    assert read(path, {"net_pay": as_number}) == [(own,), (1,), (2,)]
+
+
+def test_a_json_id_is_the_same_as_an_integer_and_as_a_float(saved):
+    path = saved('{"customer": 7}\n{"customer": 7.0}\n{"customer": "7"}', "t.jsonl")
+    assert read(path, {"customer": as_text}) == [("7",)] * 3
