@@ -1,17 +1,15 @@
 """Once a query is accepted, no value can make it fail, and each row's result depends on that row alone."""
 
 from datetime import date, datetime
-from functools import cache
+from functools import cache, reduce
 from itertools import cycle, islice, product
 from math import inf, nan
-from unittest.mock import patch
 
 import pyarrow as pa
 import pytest
 from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
-from hushstat.compile import terms
 from hushstat.errors import InputError
 from hushstat.query.expressions import AGGREGATES, Column, Literal, call
 from hushstat.query.functions import FUNCTIONS
@@ -97,13 +95,12 @@ def expressions(draw, depth=3):
 @settings(max_examples=150)
 @given(expressions())
 def test_no_value_makes_an_expression_fail_or_touch_another_row(expression):
-    with patch.object(terms, "MAX_NODES", 3_000):  # the largest take seconds each
-        try:
-            values = values_of(expression, awkward())
-        except InputError:  # a matter of types or size, found without reading a row
-            with pytest.raises(InputError):
-                values_of(expression, awkward(SIZE))
-            reject()
+    try:
+        values = values_of(expression, awkward())
+    except InputError:  # a matter of types or size, found without reading a row
+        with pytest.raises(InputError):
+            values_of(expression, awkward(SIZE))
+        reject()
     assert len(values) == SIZE
     assert not any(value != value for value in values)
     assert values_of(expression, awkward(SIZE - 20)) == values[-20:]
@@ -151,8 +148,14 @@ def test_text_that_is_cleaned_before_it_is_read_stays_within_the_limit(text):
     assert len(values_of(text, awkward())) == SIZE
 
 
+def test_an_expression_that_needs_too_many_layers_is_refused():
+    tower = reduce(lambda x, y: call("power", x, y), [Column("x")] * 60)
+    with pytest.raises(InputError, match="nests too many"):
+        values_of(tower, awkward(SIZE))
+
+
 def test_many_large_expressions_are_refused_together():
-    keys = (read_expression(f"BIN(word || '{i}', {', '.join(map(str, range(100)))})") for i in range(32))
+    keys = [call("in", Column("word"), *(Literal(f"{i}{j:0999}") for j in range(100))) for i in range(32)]
     with pytest.raises(InputError, match="too many large"):
         fetch_rows(Query(Table("t", "id"), tuple(keys), (Statistic("count"),)), {"t": awkward(SIZE)})
 
@@ -165,8 +168,6 @@ def test_many_large_expressions_are_refused_together():
         ("day > 'soon'", "'soon' stands where"),
         ("LEAST(word, word)", "Say which"),
         ("moment + INTERVAL 1 DAY", "time of day"),
-        ("POWER(" * 8 + "x" + ", y)" * 8, "nests too many"),
-        ("BIN(" * 3 + "x" + ", 0, 1, 2)" * 3, "nests too many"),
     ],
 )
 def test_mistakes_are_refused_before_any_row_is_read(text, message):

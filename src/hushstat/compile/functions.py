@@ -1,96 +1,112 @@
-"""Functions of dates and text. Dates arrive, and leave, within the years 1 to 9999."""
+"""The SQL of each function in `hushstat.query.functions` whose arguments have fixed kinds.
 
+A writer takes a term for each argument, or the value of one that the query must fix. Dates arrive, and
+leave, within the years 1 to 9999.
+"""
+
+import re
+from collections.abc import Callable
 from datetime import date
-from typing import Any
+from functools import partial
 
-from sqlglot import exp
-
+from hushstat.compile import arithmetic
 from hushstat.compile.terms import (
     Term,
     all_of,
-    built,
     case,
     cast,
-    collated,
     constant,
     function,
     integer,
+    negated,
     number,
     operator,
     text,
+    written,
 )
 from hushstat.kinds import Kind
-from hushstat.query.expressions import MAX_TEXT
+from hushstat.query.functions import MAX_TEXT, Family, names_of
 
 _FIELDS = {"weekday": "ISODOW", "day_of_year": "DOY"}
 _PERIODS = {"year_start": "year", "quarter_start": "quarter", "year_month": "month", "week_start": "week"}
 
 
-def date_part(part: str, moment: Term, dialect: str) -> Term:
+def _date_part(part: str, moment: Term) -> Term:
     """Weeks and weekdays are those of ISO 8601: Monday is 1."""
-    field = "DOW_ISO" if (part, dialect) == ("weekday", "spark") else _FIELDS.get(part, part.upper())
-    value = built(exp.Extract(this=exp.var(field), expression=moment.node), moment)
+    field = _FIELDS.get(part, part.upper())
+    value = written("EXTRACT", lambda dialect, x: dialect.date_part(field, x), moment)
     return cast(value, Kind.INTEGER).within(0, 4, whole=True)
 
 
-def period_start(truncation: str, day: Term, dialect: str) -> Term:
-    period = text(_PERIODS[truncation])
-    if dialect == "spark":
-        return function("TRUNC", day, period)
-    return cast(function("DATE_TRUNC", period, cast(day, Kind.TIMESTAMP)), Kind.DATE)
+def _period_start(period: str, day: Term) -> Term:
+    return written("DATE_TRUNC", lambda dialect, x: dialect.period_start(period, x), day)
 
 
-def days_between(start: Term, end: Term, dialect: str) -> Term:
-    days = function("DATEDIFF", end, start) if dialect == "spark" else operator(exp.Sub, end, start)
+def _days_between(start: Term, end: Term) -> Term:
+    days = written("-", lambda dialect, a, b: dialect.days_between(a, b), start, end)
     return cast(days, Kind.INTEGER).within(0, 7, whole=True)
 
 
-def add_days(day: Term, days: Term, dialect: str) -> Term:
-    """`days` is a whole double. Counting from the first date keeps every step in range."""
-    first = constant(date.min, Kind.DATE, dialect)
-    offset = operator(exp.Add, cast(days_between(first, day, dialect), Kind.NUMBER), days)
-    last = number((date.max - date.min).days)
-    valid = case(all_of([operator(exp.GTE, offset, number(0)), operator(exp.LTE, offset, last)]), offset)
-    steps = built(exp.Cast(this=valid.node, to=exp.DataType.build("INT")), valid)
-    return function("DATE_ADD", first, steps) if dialect == "spark" else operator(exp.Add, first, steps)
+def _add_days(day: Term, days: Term) -> Term:
+    """Counting from the first date keeps every step in range."""
+    first, last = constant(date.min, Kind.DATE), number((date.max - date.min).days)
+    offset = operator("+", cast(_days_between(first, day), Kind.NUMBER), arithmetic.floor(days))
+    valid = case(all_of([operator(">=", offset, number(0)), operator("<=", offset, last)]), offset)
+    return written("+", lambda dialect, a, b: dialect.add_days(a, b), first, valid)
+
+
+def _substring(value: Term, start: int, length: int) -> Term:
+    return function("SUBSTR", value, integer(start), integer(length))
 
 
 def _shortened(value: Term) -> Term:
     """Whatever can lengthen text reads only its start, so nesting cannot fill the memory."""
-    return function("SUBSTR", value, integer(1), integer(MAX_TEXT))
+    return value if value.node.operation == "constant" else _substring(value, 1, MAX_TEXT)
 
 
-def concatenated(values: list[Term]) -> Term:
-    """Null if any part is, as with the || operator."""
-    return all_of([_shortened(value) for value in values], exp.DPipe)
+def _recased(name: str, value: Term) -> Term:
+    return written(name, lambda dialect, x: dialect.recased(name, x), value)
 
 
 def _like(value: Term, pattern: str) -> Term:
-    """A backslash is an ordinary character, though two of the engines would take it for an escape."""
-    if "\\" not in pattern:
-        return operator(exp.Like, value, text(pattern))
-    like = exp.Like(this=value.node, expression=text(pattern.replace("!", "!!")).node)
-    return built(exp.Paren(this=exp.Escape(this=like, expression=text("!").node)), value)
+    if re.search(r"[_\\]", pattern):
+        # DuckDB's LIKE backtracks on these, so one long value could take hours.
+        return written("LIKE_", lambda dialect, x, _: dialect.like(x, pattern), value, text(pattern))
+    return operator("LIKE", value, text(pattern))
 
 
-def text_function(name: str, value: Term, constants: list[Any], dialect: str) -> Term:
-    arguments = [text(c) if isinstance(c, str) else integer(c) for c in constants]
-    match name:
-        case "lower" | "upper":
-            return collated(function(name.upper(), collated(value, dialect, "default")), dialect)
-        case "trim":
-            return function("BTRIM" if dialect != "duckdb" else "TRIM", value, text(" "))
-        case "length":
-            return cast(function("LENGTH", value), Kind.INTEGER).within(0, 10, whole=True)
-        case "like":
-            return _like(value, constants[0])
-        case "starts_with":
-            return operator(exp.EQ, function("LEFT", value, integer(len(constants[0]))), *arguments)
-        case "ends_with":
-            return operator(exp.EQ, function("RIGHT", value, integer(len(constants[0]))), *arguments)
-        case "contains":
-            position = function("STRPOS" if dialect == "postgres" else "INSTR", value, *arguments)
-            return operator(exp.GT, position, integer(0))
-        case "replace":
-            return function("REPLACE", _shortened(value), *arguments)
-    return function("SUBSTR" if name == "substring" else name.upper(), value, *arguments)
+def _has_at(end: str, value: Term, part: str) -> Term:
+    return operator("=", function(end, value, integer(len(part))), text(part))
+
+
+def _contains(value: Term, part: str) -> Term:
+    position = written("POSITION", lambda dialect, a, b: dialect.position(a, b), value, text(part))
+    return operator(">", position, integer(0))
+
+
+WRITERS: dict[str, Callable[..., Term]] = {
+    **arithmetic.WRITERS,
+    **dict.fromkeys(names_of(Family.CAST), lambda converted: converted),
+    "and": lambda *conditions: all_of(conditions),
+    "or": lambda *conditions: all_of(conditions, "OR"),
+    "not": negated,
+    #
+    "lower": partial(_recased, "LOWER"),
+    "upper": partial(_recased, "UPPER"),
+    "trim": lambda value: written("TRIM", lambda dialect, x: dialect.trimmed(x, "' '"), value),
+    "length": lambda value: cast(function("LENGTH", value), Kind.INTEGER).within(0, 10, whole=True),
+    "concat": lambda *values: all_of([_shortened(value) for value in values], "||"),
+    "right": lambda value, length: function("RIGHT", value, integer(length)),
+    "substring": _substring,
+    "replace": lambda value, old, new: function("REPLACE", _shortened(value), text(old), text(new)),
+    "split_part": lambda value, mark, part: function("SPLIT_PART", value, text(mark), integer(part)),
+    "like": _like,
+    "starts_with": partial(_has_at, "LEFT"),
+    "ends_with": partial(_has_at, "RIGHT"),
+    "contains": _contains,
+    #
+    **{part: partial(_date_part, part) for part in names_of(Family.DATE_PART)},
+    **{name: partial(_period_start, period) for name, period in _PERIODS.items()},
+    "days_between": _days_between,
+    "add_days": _add_days,
+}

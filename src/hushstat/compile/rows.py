@@ -3,13 +3,16 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from sqlglot import exp
-
 from hushstat.compile import arithmetic
 from hushstat.compile.checks import check_columns
+from hushstat.compile.layers import Layers
 from hushstat.compile.scopes import Context, Scope, Side, scope_of
 from hushstat.compile.session import Session
-from hushstat.compile.terms import NAMES, Term, is_null, negated, require_room
+from hushstat.compile.terms import (
+    Term,
+    is_null,
+    negated,
+)
 from hushstat.dialects import Select
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
@@ -42,10 +45,8 @@ def open_rows(session: Session, query: Query, tables: Mapping[str, OpenTable], *
     for i, key in enumerate(query.keys):
         outputs[f"k{i}"], kind = _key(context.names.expression(key, relation), scope)
         kinds.append(kind)
-        require_room(outputs.values())
     for i, value in enumerate(query.values):
         outputs[f"v{i}"] = scope.writer.write(context.names.expression(value, relation), Kind.NUMBER)
-        require_room(outputs.values())
 
     one_row_each = scope.one_each and all(_is_unique(session, side) for side in scope.lookups)
     if not one_row_each:
@@ -57,9 +58,7 @@ def open_rows(session: Session, query: Query, tables: Mapping[str, OpenTable], *
         outputs = {"person": scope.person, **outputs}
     if check:
         _check(session, query, context)
-    return Rows(
-        _written(session, scope.select(outputs or {"one": Term(exp.true())})), tuple(kinds), one_row_each
-    )
+    return Rows(scope.select(outputs), tuple(kinds), one_row_each)
 
 
 def refuse_many_to_many(
@@ -92,7 +91,7 @@ def _resolved(session: Session, query: Query, tables: Mapping[str, OpenTable]) -
     asked = columns_used(query)
     names = Names({table.name: _spellings(tables[table.name], asked[table.name]) for table in used})
     kinds = {tables[t.name].columns[tables[t.name].find(t.person)] for t in used if t.person is not None}
-    context = Context(NAMES[session.dialect], tables, names, people_as_text=len(kinds) > 1)
+    context = Context(Layers(session.dialect), tables, names, people_as_text=len(kinds) > 1)
     return names.relation(query.relation), context
 
 
@@ -115,16 +114,9 @@ def _is_unique(session: Session, side: Side) -> bool:
     assert not side.scope.private
     keys = {f"k{i}": term for i, (_, term) in enumerate(side.keys)}
     conditions = (*side.scope.conditions, *(negated(is_null(term)) for term in keys.values()))
-    rows = _written(session, replace(side.scope, conditions=conditions).select(keys))
+    rows = replace(side.scope, conditions=conditions).select(keys)
     repeats = rows.select(group_by=list(keys), having="COUNT(*) > 1", limit=1)
     return len(session.fetch(repeats)["one"]) == 0
-
-
-def _written(session: Session, query: exp.Select) -> Select:
-    for inner in list(query.find_all(exp.Select)):
-        if session.dialect.compute_once and inner is not query:
-            inner.offset(exp.null(), copy=False)
-    return Select(session.dialect, query.sql(NAMES[session.dialect]), tuple(query.named_selects), True)
 
 
 def _one_per_key(side: Side, names: Names) -> bool:

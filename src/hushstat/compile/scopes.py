@@ -8,28 +8,27 @@ people. Users' names appear only where a table is read, so they cannot collide w
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import count
+from functools import cached_property, partial
 from typing import Protocol
 
-from sqlglot import exp
-
-from hushstat.compile import arithmetic, parsing
-from hushstat.compile.expressions import Writer, stored
+from hushstat.compile import arithmetic
+from hushstat.compile.expressions import Writer, parsed
+from hushstat.compile.layers import Layers
 from hushstat.compile.terms import (
-    DIALECTS,
     Term,
     all_of,
-    built,
     cast,
     collated,
+    column,
     either,
-    function,
     is_null,
     negated,
+    of_one_type,
     operator,
-    parsed,
+    over_rows,
+    written,
 )
+from hushstat.dialects import Select
 from hushstat.kinds import Kind
 from hushstat.query.expressions import AGGREGATES, Call, Column, Expression, columns_in, is_call, terms
 from hushstat.query.names import Names, equated, folded
@@ -38,14 +37,12 @@ from hushstat.query.roles import OPEN, Found
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.table import OpenTable
 
-_SUBQUERY_DEPTH = 4
-
 
 @dataclass
 class Context:
     """What the parts of one query share. `roles` gathers how each table's columns are read."""
 
-    dialect: str
+    layers: Layers
     tables: Mapping[str, OpenTable]
     names: Names
     people_as_text: bool
@@ -54,53 +51,51 @@ class Context:
         default_factory=lambda: defaultdict(lambda: defaultdict(set))
     )
     matches: list["Match"] = field(default_factory=list)
-    numbers: "count[int]" = field(default_factory=count)
+    definitions: dict[str, Term] = field(default_factory=dict)  # of the columns that pass between SELECTs
+    stored: dict[str, tuple[str, str]] = field(default_factory=dict)  # a table's own columns: table, name
+    groupings: list[list[Term]] = field(default_factory=list)  # the keys of each subquery that groups
 
 
 class Layer:
     """The columns of one SELECT, as the SELECT around it names them."""
 
     def __init__(self, context: Context):
-        self.alias = f"t{next(context.numbers)}"
+        self._context = context
         self.outputs: dict[str, Term] = {}
 
     def add(self, term: Term) -> Term:
-        name = f"c{len(self.outputs)}"
-        self.outputs[name] = term
-        # It keeps its size, because engines put a column's definition in the place of each use.
-        return replace(term, node=exp.column(name, self.alias), depth=term.depth + _SUBQUERY_DEPTH)
-
-
-def selecting(outputs: Mapping[str, Term], source: exp.Expr) -> exp.Select:
-    named = [exp.alias_(term.sql(), name, copy=False) for name, term in outputs.items()]
-    return exp.Select(expressions=named or [exp.Literal.number(1)]).from_(exp.From(this=source), copy=False)
+        name = self._context.layers.new_name()
+        self.outputs[name] = self._context.definitions[name] = term
+        return column(name, term)
 
 
 class Source(Protocol):
     person: Term | None
+    layer: Layer
 
     def kind(self, name: str) -> Found: ...
     def read(self, name: str, kind: Kind) -> Term: ...
     def options(self, name: str) -> ReadOptions: ...
-    def subquery(self) -> exp.Subquery: ...
+    def select(self) -> Select: ...
 
 
 class TableSource:
     def __init__(self, table: Table, context: Context):
         self.table, self.roles = context.tables[table.name], context.roles[table.name]
-        self.dialect, self.layer = context.dialect, Layer(context)
+        self.name, self.context, self.layer = table.name, context, Layer(context)
+        self._stored: dict[str, str] = {}
         self._read: dict[tuple[str, Kind], Term] = {}
         self.person = None
         if table.person is not None:
-            identify = parsing.as_text if context.people_as_text else parsing.as_identity
             name = self.table.find(table.person)
-            person = parsed(
-                identify, Term(self._column(name)), self.table.columns[name], self.table.options, self.dialect
-            )
-            self.person = self.layer.add(person)
+            # Integers stay integers, which group faster.
+            is_integer = self.table.columns[name] is Kind.INTEGER and not context.people_as_text
+            self.person = self.layer.add(self._parsed(name, Kind.INTEGER if is_integer else Kind.TEXT))
 
-    def _column(self, name: str) -> exp.Expr:
-        return exp.Var(this=f"source.{DIALECTS[self.dialect].quoted(name)}")
+    def _parsed(self, name: str, kind: Kind) -> Term:
+        ours = self._stored.setdefault(name, self.context.layers.new_name())
+        self.context.stored[ours] = (self.name, name)
+        return parsed(column(ours), self.table.columns[name], kind, self.table.options)
 
     def kind(self, name: str) -> Found:
         kind = self.table.columns[self.table.find(name)]
@@ -110,26 +105,24 @@ class TableSource:
         name = self.table.find(name)
         if (name, kind) not in self._read:
             self.roles[name].add(kind)
-            term = stored(
-                self._column(name), self.table.columns[name], kind, self.table.options, self.dialect
-            )
-            self._read[name, kind] = self.layer.add(term)
+            self._read[name, kind] = self.layer.add(self._parsed(name, kind))
         return self._read[name, kind]
 
     def options(self, name: str) -> ReadOptions:
         return self.table.options
 
-    def subquery(self) -> exp.Subquery:
-        rows = selecting(self.layer.outputs, exp.Var(this=self.table.query.aliased("source")))
-        return rows.subquery(self.layer.alias, copy=False)
+    def select(self) -> Select:
+        layers = self.context.layers
+        renamed = {ours: layers.dialect.quoted(name) for name, ours in self._stored.items()}
+        return layers.select(self.table.query.select(renamed), self.layer.outputs)
 
 
 class GroupWriter(Writer):
     """Expressions over the groups of a subquery: keys, aggregates, and functions of those."""
 
     def __init__(self, scope: "Scope", keys: tuple[Expression, ...], context: Context):
-        super().__init__(scope, context.dialect)
-        self.rows, self.layer = scope.writer, Layer(context)
+        super().__init__(scope)
+        self.rows, self.layer, self.aggregates = scope.writer, Layer(context), Layer(context)
         self.person = scope.person and self.layer.add(scope.person)
         self._inputs: dict[tuple[Expression, Kind], Term] = {}
         self.keys = set(map(folded, keys))
@@ -138,6 +131,8 @@ class GroupWriter(Writer):
             (folded(key), self.roles.settled(key)): self._input(key, self.roles.settled(key))
             for key in others
         }
+        self.grouped_by = [key for key in (self.person, *self.grouping.values()) if key is not None]
+        context.groupings.append(self.grouped_by)
 
     def _input(self, expression: Expression, kind: Kind) -> Term:
         if (expression, kind) not in self._inputs:
@@ -147,25 +142,38 @@ class GroupWriter(Writer):
     def in_own_kind(self, expression: Column | Call, kind: Kind) -> Term:
         if (key := folded(expression)) in self.keys:
             # A key read in another role is the same in every row of its group.
-            return self.grouping.get((key, kind)) or self._extreme("MIN", self._input(expression, kind), kind)
+            return self.grouping.get((key, kind)) or self._extreme(
+                "MIN", self.rows.write(expression, kind), kind
+            )
         if not isinstance(expression, Call) or expression.function not in AGGREGATES:
             return super().in_own_kind(expression, kind)
         name, (argument,) = expression.function, expression.arguments
         if name in ("min", "max"):
-            return self._extreme(name.upper(), self.layer.add(*self.rows.ranked(expression, kind)), kind)
+            return self._extreme(name.upper(), self.rows.ranked(expression, kind)[0], kind)
         if name in ("sum", "avg"):
-            value = self.layer.add(arithmetic.summable(self.rows.write(argument, Kind.NUMBER)))
-            total = arithmetic.total(value, self.dialect)
-            rows = cast(function("COUNT", value), Kind.NUMBER).within(0, 19, whole=True)
-            return total if name == "sum" else arithmetic.divide(total, rows)
-        value = self._input(argument, self.roles.settled(argument))
-        counted = built(exp.Distinct(expressions=[value.node]), value) if name == "count_distinct" else value
-        return function("COUNT", counted).within(0, 19, whole=True)
+            value = arithmetic.summable(self.rows.write(argument, Kind.NUMBER))
+            total = arithmetic.total(value, self._aggregated)
+            return total if name == "sum" else arithmetic.divide(total, _number(self._count("COUNT", value)))
+        value = self.rows.write(argument, self.roles.settled(argument))
+        return self._count("COUNT DISTINCT" if name == "count_distinct" else "COUNT", value)
+
+    def _aggregated(self, name: str, value: Term) -> Term:
+        opening = "COUNT(DISTINCT " if name == "COUNT DISTINCT" else f"{name}("
+        return self.aggregates.add(
+            over_rows(written(name, lambda _, x: f"{opening}{x})", self.layer.add(value)))
+        )
+
+    def _count(self, name: str, value: Term) -> Term:
+        return self._aggregated(name, value).within(0, 17, whole=True)
 
     def _extreme(self, name: str, value: Term, kind: Kind) -> Term:
         if kind is Kind.BOOLEAN:
-            return function("BOOL_AND" if name == "MIN" else "BOOL_OR", value)
-        return either(function(name, collated(value, self.dialect) if kind is Kind.TEXT else value), [value])
+            return self._aggregated("BOOL_AND" if name == "MIN" else "BOOL_OR", value)
+        return either(self._aggregated(name, collated(value) if kind is Kind.TEXT else value), [value])
+
+
+def _number(count: Term) -> Term:
+    return either(cast(count, Kind.NUMBER), [count])
 
 
 class SubquerySource:
@@ -195,13 +203,12 @@ class SubquerySource:
         named = columns_in(self.definition(name))
         return self.scope.options(named[0]) if named else ReadOptions()
 
-    def subquery(self) -> exp.Subquery:
+    def select(self) -> Select:
         if self.groups is None:
-            return self.scope.select(self.layer.outputs).subquery(self.layer.alias, copy=False)
-        rows = self.scope.select(self.groups.layer.outputs).subquery(self.groups.layer.alias, copy=False)
-        keys = [key.sql() for key in (self.groups.person, *self.groups.grouping.values()) if key is not None]
-        grouped = selecting(self.layer.outputs or {"c0": function("COUNT", Term(exp.Star()))}, rows)
-        return grouped.group_by(*keys, copy=False).subquery(self.layer.alias, copy=False)
+            return self.scope.select(self.layer.outputs)
+        layers, rows = self.scope.layers, self.scope.select(self.groups.layer.outputs)
+        keys = [str(key.node.value) for key in self.groups.grouped_by]
+        return layers.select(layers.grouped(rows, keys, self.groups.aggregates.outputs), self.layer.outputs)
 
 
 @dataclass
@@ -216,14 +223,14 @@ class Scope:
     person: Term | None
     private: bool
     one_each: bool
-    dialect: str
+    layers: Layers
     joins: tuple[tuple[str, Term], ...] = ()
     conditions: tuple[Term, ...] = ()
     lookups: tuple["Side", ...] = ()
 
-    @property
+    @cached_property
     def writer(self) -> Writer:
-        return Writer(self, self.dialect)
+        return Writer(self)
 
     def _source(self, column: Column) -> Source:
         assert column.table is not None
@@ -241,12 +248,13 @@ class Scope:
     def owns(self, expression: Expression) -> bool:
         return all((column.table or "").casefold() in self.sources for column in columns_in(expression))
 
-    def select(self, outputs: Mapping[str, Term]) -> exp.Select:
-        first, *others = (source.subquery() for source in self.sources.values())
-        select = selecting(outputs, first)
+    def select(self, outputs: Mapping[str, Term]) -> Select:
+        rows, *others = (source.select() for source in self.sources.values())
         for other, (how, condition) in zip(others, self.joins, strict=True):
-            select.join(other, on=condition.sql(), join_type=how, copy=False)
-        return select.where(all_of(self.conditions).sql(), copy=False) if self.conditions else select
+            rows = self.layers.joined(rows, other, how, condition)
+        if self.conditions:
+            rows = self.layers.filtered(rows, all_of(self.conditions))
+        return self.layers.select(rows, outputs)
 
 
 @dataclass(frozen=True)
@@ -271,20 +279,18 @@ def scope_of(relation: Relation, context: Context) -> Scope:
         scope = scope_of(relation.source, context)
         condition = scope.writer.write(relation.condition, Kind.BOOLEAN)
         return replace(scope, relation=relation, conditions=(*scope.conditions, condition))
-    label, dialect = relation.label.casefold(), context.dialect
+    label, layers = relation.label.casefold(), context.layers
     if isinstance(relation, Table):
         table = TableSource(relation, context)
         one_each = relation.person is None or relation.name in context.one_row_tables
         # A row without a person cannot be held to anyone's limits.
         known = () if table.person is None else (negated(is_null(table.person)),)
-        return Scope(
-            relation, {label: table}, table.person, not relation.public, one_each, dialect, (), known
-        )
+        return Scope(relation, {label: table}, table.person, not relation.public, one_each, layers, (), known)
     source = SubquerySource(relation, context)
     inner = source.scope
     one_each = inner.one_each if source.groups is None else not source.groups.grouping
     lookups = inner.lookups if source.groups is None else ()
-    return Scope(relation, {label: source}, source.person, inner.private, one_each, dialect, lookups=lookups)
+    return Scope(relation, {label: source}, source.person, inner.private, one_each, layers, lookups=lookups)
 
 
 def _joined(join: Join, context: Context) -> Scope:
@@ -302,7 +308,10 @@ def _joined(join: Join, context: Context) -> Scope:
     conditions = list(right.conditions)
     if len(private) == 2:
         assert left.person is not None and right.person is not None
-        conditions.append(operator(exp.EQ, left.person, right.person))
+        people = [left.person, right.person]
+        conditions.append(
+            operator("=", *of_one_type(people, Kind.INTEGER if left.person.whole else Kind.TEXT))
+        )
     for condition in terms(join.condition):
         if any(context.names.matches_people(pair, join) for pair in equated(condition)):
             continue

@@ -1,140 +1,155 @@
-"""Pieces of SQL that know how large they are, so that a query too large to run is refused as it is built."""
+"""Row expressions on their way to SQL: a graph of operations that belongs to no dialect yet.
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+A term may be used any number of times. `layers` computes it once, and may do so for every row, even where
+it stands in a branch that is not taken. So each term must be total by itself: a guard stands inside the
+function that it guards, as in LN(CASE WHEN x > 0 THEN x END).
+"""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from math import inf, log10
 
-from sqlglot import exp
-
-from hushstat.dialects import DUCKDB, POSTGRES, SPARK, Dialect
+from hushstat.dialects import Dialect, words
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.query.expressions import Value
-from hushstat.sources.options import ReadOptions
 
-MAX_NODES = 60_000
-MAX_NESTING = 150
+INTEGER_DIGITS = 38  # the most that every engine can hold
 
-_TYPES = {
-    Kind.TEXT: exp.DataType.Type.TEXT,
-    Kind.INTEGER: exp.DataType.Type.BIGINT,
-    Kind.NUMBER: exp.DataType.Type.DOUBLE,
-    Kind.DATE: exp.DataType.Type.DATE,
-    Kind.TIMESTAMP: exp.DataType.Type.TIMESTAMP,
-    Kind.BOOLEAN: exp.DataType.Type.BOOLEAN,
-}
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Node:
+    """`write` takes a dialect and the SQL of each operand. The server prices a node by its `operation`."""
+
+    operation: str
+    write: Callable[..., str]
+    operands: tuple["Node", ...] = ()
+    value: Value = None  # of a constant; of a column, its name
+    reads_rows: bool = False  # an aggregate or a window, which cannot stand inside another
 
 
 @dataclass(frozen=True)
 class Term:
-    """A guard names its operand more than once. Terms share such nodes, and `sql()` writes them out.
+    """A number that is not zero lies between 10**low and 10**high in magnitude."""
 
-    A number that is not zero lies between 10**low and 10**high in magnitude.
-    """
-
-    node: exp.Expr
-    size: int = 1
-    depth: int = 1
+    node: Node
     low: float = -inf
     high: float = inf
     whole: bool = False
 
-    def __post_init__(self) -> None:
-        if self.size > MAX_NODES or self.depth > MAX_NESTING:
-            raise InputError("This query nests too many functions inside each other. Write a simpler one.")
-
-    def sql(self) -> exp.Expr:
-        return self.node.copy()
-
     def within(self, low: float, high: float, *, whole: bool = False) -> "Term":
-        return Term(self.node, self.size, self.depth, max(low, 0) if whole else low, high, whole)
+        return Term(self.node, max(low, 0) if whole else low, high, whole)
 
 
-def require_room(terms: Iterable[Term]) -> None:
-    """For the columns of one SELECT, which could each be just within the limit."""
-    if sum(term.size for term in terms) > 2 * MAX_NODES:
-        raise InputError("This query has too many large expressions. Split it.")
+def in_order(roots: Iterable[Node], known: Collection[Node] = ()) -> list[Node]:
+    """Each node once, after its operands. The operands of `known` nodes are not visited."""
+    done: dict[Node, None] = {}
+    pending = [(root, False) for root in roots][::-1]
+    while pending:
+        node, is_ready = pending.pop()
+        if is_ready or node in done or node in known:
+            done[node] = None
+        else:
+            pending += [(node, True), *((operand, False) for operand in reversed(node.operands))]
+    return list(done)
 
 
-def built(node: exp.Expr, *parts: Term) -> Term:
-    return Term(node, 1 + sum(p.size for p in parts), 1 + max((p.depth for p in parts), default=0))
+def written(operation: str, write: Callable[..., str], *operands: Term) -> Term:
+    """For what the dialects write differently, as in `lambda dialect, x: dialect.floor(x)`."""
+    return Term(Node(operation, write, tuple(operand.node for operand in operands)))
+
+
+def column(name: str, like: Term | None = None) -> Term:
+    """A column of the rows below, which holds the term `like`."""
+    node = Node("column", lambda dialect: dialect.quoted(name), value=name)
+    return Term(node) if like is None else replace(like, node=node)
+
+
+def over_rows(term: Term) -> Term:
+    """Marks an aggregate or a window."""
+    return replace(term, node=replace(term.node, reads_rows=True))
 
 
 def function(name: str, *arguments: Term) -> Term:
-    """Written as it is named: SQLGlot's translation of a function can change its result on odd values."""
-    return built(exp.Anonymous(this=name, expressions=[a.node for a in arguments]), *arguments)
+    """One that has this name and the same meaning on every engine."""
+    return written(name, lambda _, *parts: words.call(name, *parts), *arguments)
 
 
-def operator(kind: Callable[..., exp.Expr], left: Term, right: Term) -> Term:
-    return built(exp.Paren(this=kind(this=left.node, expression=right.node)), left, right)
+def operator(symbol: str, left: Term, right: Term) -> Term:
+    return written(symbol, lambda _, a, b: f"({a} {symbol} {b})", left, right)
 
 
-def all_of(conditions: Sequence[Term], connector: type[exp.Expr] = exp.And) -> Term:
-    """Balanced, so that a thousand conditions nest ten deep."""
+def all_of(conditions: Sequence[Term], symbol: str = "AND") -> Term:
     if len(conditions) == 1:
         return conditions[0]
-    half = len(conditions) // 2
-    return operator(connector, all_of(conditions[:half], connector), all_of(conditions[half:], connector))
+    return written(symbol, lambda _, *parts: words.chained(symbol, parts), *conditions)
 
 
 def negated(condition: Term) -> Term:
-    return built(exp.Paren(this=exp.Not(this=condition.node)), condition)
+    return written("NOT", lambda _, x: words.negated(x), condition)
 
 
 def is_null(term: Term) -> Term:
-    return operator(exp.Is, term, Term(exp.Null()))
+    return written("IS NULL", lambda _, x: words.is_null(x), term)
 
 
 def among(value: Term, *listed: Term) -> Term:
-    within = exp.In(this=value.node, expressions=[item.node for item in listed])
-    return built(exp.Paren(this=within), value, *listed)
+    return written("IN", lambda _, *parts: words.among(*parts), value, *listed)
 
 
 def case(*parts: Term) -> Term:
     """Condition, result, condition, result and so on; last, optionally, the result otherwise."""
-    branches = [exp.If(this=c.node, true=r.node) for c, r in zip(parts[::2], parts[1::2], strict=False)]
-    return built(exp.Case(ifs=branches, default=parts[-1].node if len(parts) % 2 else None), *parts)
+
+    def write(_: Dialect, *sql: str) -> str:
+        return words.case(*zip(sql[::2], sql[1::2], strict=False), default=sql[-1] if len(sql) % 2 else None)
+
+    return written("CASE", write, *parts)
 
 
-def cast(term: Term, kind: Kind, dialect: str = "") -> Term:
-    # Spark's plain TIMESTAMP moves with the session's time zone.
-    zoneless = kind is Kind.TIMESTAMP and dialect == "spark"
-    to = exp.DataType(this=exp.DataType.Type.TIMESTAMPNTZ if zoneless else _TYPES[kind])
-    return built(exp.Cast(this=term.node, to=to), term)
+def cast(term: Term, kind: Kind) -> Term:
+    """For a value that is known to fit, and is not text."""
+    return written("CAST", lambda dialect, x: dialect.cast(x, kind), term)
+
+
+def collated(text: Term) -> Term:
+    """Text in the order of its code points."""
+    return written("COLLATE", lambda dialect, x: dialect.by_code_point(x), text)
+
+
+def _constant(value: Value, write: Callable[[Dialect], str]) -> Term:
+    return Term(Node("constant", write, value=value))
 
 
 def integer(value: int) -> Term:
-    return Term(exp.Literal.number(value)).within(0, log10(abs(value) or 1), whole=True)
+    if abs(value) >= 10**INTEGER_DIGITS:
+        raise InputError(f"A whole number can have {INTEGER_DIGITS} digits. Compare a longer one as text.")
+    term = _constant(value, lambda dialect: dialect.integer(value))
+    return term.within(0, log10(abs(value) or 1), whole=True)
 
 
 def number(value: float) -> Term:
-    """Through text, because engines read a bare 0.1 as a decimal and round it in their own ways."""
     magnitude = log10(abs(value) or 1)
-    node = cast(text(repr(float(value))), Kind.NUMBER).node
-    return Term(node, low=magnitude, high=magnitude, whole=float(value).is_integer())
+    node = _constant(value, lambda dialect: dialect.double(value)).node
+    return Term(node, magnitude, magnitude, float(value).is_integer())
 
 
 def text(value: str) -> Term:
-    if "${" not in value:
-        return Term(exp.Literal.string(value))
-    # Spark replaces ${name} by a setting or an environment variable, even inside quotes.
-    pieces = value.replace("${", "$\0{").split("\0")
-    return function("CONCAT", *map(text, pieces))
+    return _constant(value, lambda dialect: dialect.text(value))
 
 
-def constant(value: Value, kind: Kind, dialect: str) -> Term:
+def constant(value: Value, kind: Kind) -> Term:
     match value:
         case None:
-            return cast(Term(exp.Null()), kind, dialect).within(0, 0, whole=True)
+            return _constant(None, lambda dialect: dialect.cast("NULL", kind)).within(0, 0, whole=True)
         case bool():
-            return Term(exp.Boolean(this=value))
+            return _constant(value, lambda _: "TRUE" if value else "FALSE")
         case int() if kind is Kind.INTEGER:
             return integer(value)
         case int() | float():
             return number(value)
         case datetime() | date():
-            return cast(text(str(value)), kind, dialect)
+            return _constant(value, lambda dialect: dialect.cast(dialect.text(str(value)), kind))
     return text(value)
 
 
@@ -144,19 +159,19 @@ def either(term: Term, choices: Sequence[Term]) -> Term:
     return term.within(low, high, whole=all(c.whole for c in choices))
 
 
-def collated(term: Term, dialect: str, collation: str = "C") -> Term:
-    """Text in the order of its code points, which only PostgreSQL does not use by itself."""
-    if dialect != "postgres":
-        return term
-    return operator(exp.Collate, term, Term(exp.to_identifier(collation, quoted=True)))
+def of_one_type(values: Sequence[Term], kind: Kind) -> list[Term]:
+    """Values that are to be compared or chosen from.
+
+    Integers come in many types. Left to choose one for all, an engine can choose one that a value does not
+    fit, and fail on that row. A constant from 0 to 10^18 fits whatever it is widened to.
+    """
+    if kind is not Kind.INTEGER:
+        return list(values)
+    others = [v for v in values if not (type(v.node.value) is int and 0 <= v.node.value < 10**18)]
+    if len(others) < 2 or all(value.high < 18 for value in others):
+        return list(values)
+    return [v if v.node.operation == "constant" else either(written("CAST", _widest, v), [v]) for v in values]
 
 
-NAMES = {DUCKDB: "duckdb", SPARK: "spark", POSTGRES: "postgres"}
-DIALECTS: dict[str, Dialect] = {name: dialect for dialect, name in NAMES.items()}
-
-
-def parsed(parser: Callable[..., str], term: Term, kind: Kind, options: ReadOptions, dialect: str) -> Term:
-    size = 1 + parser("\0", kind, options, DIALECTS[dialect]).count("\0") * (term.size + 8)
-    Term(term.node, size, term.depth + 16)  # refused if too large
-    written = parser(term.sql().sql(dialect), kind, options, DIALECTS[dialect])
-    return Term(exp.Var(this=written), size, term.depth + 16)
+def _widest(dialect: Dialect, integer: str) -> str:
+    return dialect.widest(integer)

@@ -66,6 +66,9 @@ class Dialect(ABC):
     def text(self, value: str) -> str:
         return "'" + value.replace("'", "''") + "'"
 
+    def integer(self, value: int) -> str:
+        return f"({value})" if value < 0 else str(value)
+
     def double(self, value: float) -> str:
         """Through text, because engines read a bare 0.1 as a decimal and round it in their own ways."""
         spelled = repr(float(value)).replace("inf", "Infinity").replace("nan", "NaN")
@@ -100,6 +103,14 @@ class Dialect(ABC):
         """The same rows, placed so that grouping by `keys`, which are `person` and more, is quick."""
         return rows
 
+    def opaque(self, column: str) -> str:
+        """A whole column of a SELECT, which the engine must not copy to where it is used."""
+        return column
+
+    def guarded(self, value: str) -> str:
+        """Null where the value would fail, on a dialect that has such a second line of defence."""
+        return value
+
     # Numbers
 
     def cast(self, value: str, kind: Kind) -> str:
@@ -129,6 +140,14 @@ class Dialect(ABC):
         """An integer whose SUM cannot wrap. Most engines widen a sum by themselves."""
         return integer
 
+    def widest(self, integer: str) -> str:
+        """In a type that holds every integer. Most engines find one by themselves."""
+        return integer
+
+    def to_whole(self, direction: str, double: str) -> str:
+        """FLOOR, CEIL or TRUNC, as a double."""
+        return call(direction, double)
+
     @abstractmethod
     def hashed(self, value: str) -> str:
         """An integer that follows from the value alone, with no pattern in its last bits."""
@@ -149,6 +168,17 @@ class Dialect(ABC):
 
     def _anchored(self, pattern: str) -> str:
         return self.text(f"^{pattern}$")
+
+    def like(self, text: str, pattern: str) -> str:
+        """A backslash is an ordinary character, though two of the engines would take it for an escape."""
+        return f"({text} LIKE {self.text(pattern.replace('!', '!!'))} ESCAPE '!')"
+
+    def by_code_point(self, text: str) -> str:
+        return text
+
+    def recased(self, case: str, text: str) -> str:
+        """LOWER or UPPER."""
+        return call(case, text)
 
     def position(self, text: str, part: str) -> str:
         return call("instr", text, part)
@@ -172,6 +202,20 @@ class Dialect(ABC):
     def timestamp_text(self, moment: str) -> str:
         """As 2024-01-31 23:59:59."""
         return call("substr", self.cast(moment, Kind.TEXT), 1, 19)
+
+    def date_part(self, field: str, moment: str) -> str:
+        """`field` is named as PostgreSQL names it."""
+        return f"EXTRACT({field} FROM {moment})"
+
+    def period_start(self, period: str, day: str) -> str:
+        return self.cast(call("date_trunc", self.text(period), self.cast(day, Kind.TIMESTAMP)), Kind.DATE)
+
+    def days_between(self, start: str, end: str) -> str:
+        return f"({end} - {start})"
+
+    def add_days(self, day: str, days: str) -> str:
+        """For a result that is known to be a date."""
+        return f"({day} + CAST({days} AS INT))"
 
     # Comparisons
 

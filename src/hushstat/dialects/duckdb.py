@@ -1,11 +1,27 @@
 """DuckDB's SQL."""
 
+import re
+
 from hushstat.dialects.dialect import Dialect
 from hushstat.dialects.words import all_of, any_of, between, call, negated
 
 
 class DuckDB(Dialect):
     joins_people = True
+
+    def integer(self, value: int) -> str:
+        return super().integer(value) if abs(value) < 2**63 else f"CAST('{value}' AS HUGEINT)"
+
+    def opaque(self, column: str) -> str:
+        return f"unnest([{column}])"
+
+    def widest(self, integer: str) -> str:
+        return self.try_cast(integer, "HUGEINT")
+
+    def like(self, text: str, pattern: str) -> str:
+        # As a regular expression, whose time is linear in the text.
+        parts = ({"%": ".*", "_": "."}.get(c) or (re.escape(c) if c > " " else c) for c in pattern)
+        return call("regexp_full_match", text, self.text("(?s)" + "".join(parts)))
 
     def hashed(self, value: str) -> str:
         return call("hash", value)

@@ -43,6 +43,12 @@ class Postgres(Dialect):
     def if_matches(self, text: str, pattern: str) -> str:
         return call("substring", text, self._anchored(f"({pattern})"))
 
+    def by_code_point(self, text: str) -> str:
+        return f'({text} COLLATE "C")'
+
+    def recased(self, case: str, text: str) -> str:
+        return self.by_code_point(call(case, f'({text} COLLATE "default")'))
+
     def position(self, text: str, part: str) -> str:
         return call("strpos", text, part)
 

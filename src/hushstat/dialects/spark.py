@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from hushstat.dialects.dialect import Dialect, Select
-from hushstat.dialects.words import all_of, call, negated
+from hushstat.dialects.words import all_of, call, case, negated
 from hushstat.kinds import Kind
 
 
@@ -29,6 +29,28 @@ class Spark(Dialect):
     def arranged(self, rows: Select, keys: Sequence[str]) -> Select:
         # Every later pass needs the rows dealt out by person, which saves each a shuffle.
         return Select(self, f"SELECT /*+ REPARTITION(person) */ * FROM {rows.aliased('dealt')}", rows.columns)
+
+    def opaque(self, column: str) -> str:
+        return f"explode(array({column}))"
+
+    def to_whole(self, direction: str, double: str) -> str:
+        # Its FLOOR and CEIL give a BIGINT, and it has no TRUNC. From 2^52 on every double is whole.
+        rounded = (
+            f"sign({double}) * floor(abs({double}))" if direction == "TRUNC" else call(direction, double)
+        )
+        return case((f"abs({double}) < {self.double(2**52)}", self.as_double(rounded)), default=double)
+
+    def date_part(self, field: str, moment: str) -> str:
+        return super().date_part("DOW_ISO" if field == "ISODOW" else field, moment)
+
+    def period_start(self, period: str, day: str) -> str:
+        return call("trunc", day, self.text(period))
+
+    def days_between(self, start: str, end: str) -> str:
+        return call("datediff", end, start)
+
+    def add_days(self, day: str, days: str) -> str:
+        return call("date_add", day, f"CAST({days} AS INT)")
 
     def wide(self, integer: str) -> str:
         return f"CAST({integer} AS DECIMAL(28, 0))"
