@@ -11,7 +11,7 @@ import pytest
 from scipy.stats import chisquare
 
 from hushstat.crowd import Campaign, Device, randomize
-from hushstat.crowd.device import sending
+from hushstat.crowd.device import subset
 from hushstat.errors import BudgetExhausted, InputError
 
 
@@ -155,15 +155,15 @@ def test_with_the_same_entropy_other_values_give_the_same_subset(monkeypatch, tm
     subsets = []
     for values in ([1, 2, 3, 4, 5], [1e9, -4, 0, 0, 77]):
         stream = np.random.default_rng(0)
-        monkeypatch.setattr(sending, "random_bytes", lambda n, s=stream: np.frombuffer(s.bytes(n), np.uint8))
+        monkeypatch.setattr(subset, "random_bytes", lambda n, s=stream: np.frombuffer(s.bytes(n), np.uint8))
         sent = randomize(campaign(2), readings(40, values), state=tmp_path / f"{len(subsets)}.sqlite")
         subsets.append(sent.columns["task"].tolist())
     assert subsets[0] == subsets[1]
 
 
 def test_tied_tickets_are_drawn_again(monkeypatch):
-    draws, fresh = [np.zeros(8 * 200, np.uint8)], sending.random_bytes
-    monkeypatch.setattr(sending, "random_bytes", lambda size: draws.pop() if draws else fresh(size))
+    draws, fresh = [np.zeros(8 * 200, np.uint8)], subset.random_bytes
+    monkeypatch.setattr(subset, "random_bytes", lambda size: draws.pop() if draws else fresh(size))
     assert set(randomize(campaign(1), readings(100, [1, 2])).columns["task"]) == {"t0", "t1"}
 
 

@@ -29,7 +29,11 @@ def test_an_invitation_admits_one_device(serve, folder):
     with ThreadPoolExecutor(8) as pool:
         replies = list(pool.map(lambda i: enrol(site, f"{i:064}", invitation).status_code, range(8)))
     assert sorted(replies) == [200] + [403] * 7
-    assert enrol(site, f"{replies.index(200):064}", invitation).json() == {"worker": "w1", "reports_left": 3}
+    assert enrol(site, f"{replies.index(200):064}", invitation).json() == {
+        "worker": "w1",
+        "reports_left": 3,
+        "closed": False,
+    }
     assert not any(invitation.encode() in file.read_bytes() for file in folder.glob("state/server.sqlite*"))
 
     device = hs.crowd.Device(f"{site.url}/join/noise", invitation=invitation)

@@ -1,9 +1,9 @@
 """`hushstat serve` and `hushstat invite`."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
-from urllib.parse import quote
 
 import typer
 
@@ -36,13 +36,20 @@ def serve(
 def invite(
     config: ConfigFile,
     campaign: Annotated[str, typer.Argument(help="Its name in the configuration.")],
-    count: Annotated[int, typer.Option(min=1, max=1_000_000, help="How many workers to invite.")] = 1,
+    count: Annotated[int, typer.Option(min=0, max=1_000_000, help="How many workers to invite.")] = 1,
     url: Annotated[
         str | None, typer.Option(help="Where workers reach the server, if through a proxy.")
     ] = None,
+    round: Annotated[
+        str | None, typer.Option(help="The round that reports through the links are for.")
+    ] = None,
 ) -> None:
-    """Print invitations to a served campaign, each for one worker. They are shown once."""
+    """Print invitations to a served campaign, each for one worker. They are shown once.
+
+    With --count 0, print the one link for all who have joined already, as for a new --round.
+    """
     loaded = _load(config)
+    from hushstat.crowd.links import join_link
     from hushstat.server.campaigns import Collection
     from hushstat.server.running import base_url
     from hushstat.server.state import open_state
@@ -51,10 +58,17 @@ def invite(
         raise InputError(
             f"{config} has no campaign {campaign!r}. It has: {', '.join(loaded.campaigns) or 'none'}."
         )
+    link = partial(join_link, url or base_url(loaded.server), campaign, round=round)
+    shared = link()  # first, so that a bad round makes no invitation
     with open_state() as store:
-        invitations = Collection(campaign, loaded.campaigns[campaign], store).invite(count)
-    page = f"{(url or base_url(loaded.server)).rstrip('/')}/join/{quote(campaign)}"
-    print_listing(["worker", "link"], [[one["worker"], f"{page}#{one['invitation']}"] for one in invitations])
+        collection = Collection(campaign, loaded.campaigns[campaign], store)
+        if round is not None and collection.campaign.clock.every:
+            raise InputError("This campaign's rounds follow its clock. Leave out --round.")
+        invitations = collection.invite(count)
+    if not invitations:
+        print(shared)
+        return
+    print_listing(["worker", "link"], [[x["worker"], link(invitation=x["invitation"])] for x in invitations])
     print("Give each link to one worker. They cannot be shown again.", file=sys.stderr)
 
 

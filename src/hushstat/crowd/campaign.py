@@ -80,10 +80,7 @@ class Campaign:
             )
         if hide_location and self.grid and not self.clock and epsilon_per_report is None:
             max_reports = max_reports or 1  # a device sends one in each round
-        count = len(self.labels) if self.labels else None
-        needs = planning.Needs(
-            count, len(self.measures or "1"), hide_location, mechanism, self.places, workers
-        )
+        needs = self._needs(hide_location, mechanism, workers)
         split = planning.split_epsilon(needs, epsilon, epsilon_per_report, max_reports, location_epsilon)
         self._set_cost(*split)
         self.location: CyclicChannel | None = None
@@ -91,7 +88,7 @@ class Campaign:
             self.location = grid_channel(split.location, self.grid.rows, self.grid.columns)
         elif hide_location:
             self.location = unordered_channel(split.location, self.places)
-        self._set_channel(*design(mechanism, self._micro_value_epsilon, count))
+        self._set_channel(*design(mechanism, self._micro_value_epsilon, needs.labels))
 
     def _set_subject(self, name: object, bounds: Any, log: bool, labels: object, measures: Any) -> None:
         if sum(kind is not None for kind in (bounds, labels, measures)) != 1 or (log and bounds is None):
@@ -201,6 +198,14 @@ class Campaign:
         if scale := (self.measures[measure] if self.measures and measure else self.scale):
             values = scale.to_unit(values) * (self.channel.levels - 1) + 0.5
         return values.astype(np.int64)
+
+    @property
+    def can_forecast(self) -> bool:
+        return self._needs(bool(self.location), self.mechanism, None).can_forecast
+
+    def _needs(self, hidden: bool, mechanism: str, workers: int | None) -> planning.Needs:
+        labels, tasks = len(self.labels) if self.labels else None, len(self.tasks or ())
+        return planning.Needs(labels, len(self.measures or "1"), hidden, mechanism, tasks, workers)
 
     def forecast(self, tasks: int, workers: int) -> planning.Forecast:
         reports = workers * min(self.max_reports, tasks) / tasks

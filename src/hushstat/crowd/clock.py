@@ -67,6 +67,11 @@ class Clock:
         except InputError:
             return False
 
+    def refuse_future(self, round_name: str | None) -> None:
+        """A day ahead is allowed, for time zones and for clocks that run fast."""
+        if self and round_name and (day_of_round(round_name) or 0) > now() // DAY + 1:
+            raise InputError(f"The round {round_name!r:.60} lies in the future. Check the device's clock.")
+
     def periods(self, days: Ints) -> tuple[Ints, Ints]:
         """The first day of each day's period, and that of the next period."""
         distinct, positions = np.unique(days, return_inverse=True)

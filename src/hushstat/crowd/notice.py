@@ -10,6 +10,8 @@ from hushstat.privacy.cost import format_amount
 if TYPE_CHECKING:
     from hushstat.crowd.campaign import Campaign
 
+_SENDING = "the time and network address of each delivery"
+
 
 def notice(campaign: "Campaign") -> str:
     return f"{_cost(campaign)} {_what_shows(campaign)}"
@@ -43,11 +45,11 @@ def _what_shows(campaign: "Campaign") -> str:
     if grid is None:
         return (
             f"This protects the values, and which tasks they are for ({share}). The collector still sees who "
-            "took part, how many tasks each worker answered, in which round, and the network address."
+            f"took part, how many tasks each worker answered, in which round, and {_SENDING}."
         )
     return (
         f"This protects the values and the location ({share}). The collector still sees who took part, that "
-        f"they were somewhere in the area{when}, and the network address."
+        f"they were somewhere in the area{when}, and {_SENDING}."
     )
 
 

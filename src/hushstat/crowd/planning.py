@@ -39,6 +39,12 @@ class Needs:
     tasks: int  # 0 if they are not listed
     workers: int | None
 
+    @property
+    def can_forecast(self) -> bool:
+        """A forecast is for one value on each of some known tasks, and works through the channel's table."""
+        plain = self.tasks > 0 and self.measures == 1 and not self.hides_location
+        return plain and (self.labels or 0) <= MOST_LABELS_IN_A_TABLE
+
 
 class Split(NamedTuple):
     """Epsilons are in millionths."""
@@ -87,7 +93,7 @@ def _best_count(needs: Needs, total: int, location: int | None) -> int:
         return max(1, round(total / (location + _best_part(needs.labels))))
     if needs.hides_location:
         return reports_from_epsilon(total // 2, needs.labels)
-    if needs.tasks and needs.workers and needs.measures == 1 and can_forecast(needs.labels):
+    if needs.workers and needs.can_forecast:
         return reports_for_crowd(total, needs.labels, needs.mechanism, needs.tasks, needs.workers)
     return reports_from_epsilon(total, needs.labels)
 
@@ -106,11 +112,6 @@ def reports_from_epsilon(micro_epsilon: int, labels: int | None) -> int:
 def _best_part(labels: int | None) -> float:
     """The epsilon, in millionths, at which a report tells the most for what it costs."""
     return MICRO * (3.5 if labels is None else 2.2 + 0.7 * math.log(labels - 1))
-
-
-def can_forecast(labels: int | None) -> bool:
-    """A forecast works through the channel's whole table."""
-    return labels is None or labels <= MOST_LABELS_IN_A_TABLE
 
 
 def reports_for_crowd(

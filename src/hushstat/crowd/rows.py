@@ -10,7 +10,8 @@ import numpy as np
 from hushstat.backends.columns import Coded, column_names, read_columns
 from hushstat.crowd.arrays import Floats, Ints, Mask
 from hushstat.crowd.campaign import Campaign
-from hushstat.crowd.device.sending import Item, Readings, describe
+from hushstat.crowd.clock import day_of_round
+from hushstat.crowd.device.readings import Item, Readings, describe
 from hushstat.crowd.names import as_name, composed
 from hushstat.errors import InputError
 from hushstat.sources.options import ReadOptions
@@ -18,7 +19,7 @@ from hushstat.sources.paths import is_path
 from hushstat.sources.table import match
 
 MAX_ROWS = 100_000_000
-_REPORT = re.compile(r"(c[0-9a-f]{9}):[0-9]+")
+_REPORT = re.compile(r"(c[0-9a-f]{9}):[0-9:-]+")
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,7 @@ class Rows:
     values: Any  # Coded text, or numbers
 
     def refuse(self, faulty: Mask, explain: Callable[[int], str]) -> None:
-        if faulty.any():
-            row = int(faulty.argmax())
-            raise InputError(f"In row {row + 1} of {self.label} (not counting the header), {explain(row)}")
+        refuse(self.label, faulty, explain)
 
     def readings(self, values: Floats) -> Readings:
         """Sorted, so that neither the output nor any sum depends on the order of the rows."""
@@ -65,17 +64,31 @@ class Table:
     def has(self, name: str) -> bool:
         return match(name, self._names) is not None
 
-    def read(self, usual_name: str, *, as_text: bool) -> Rows:
-        layout, value = self.layout, self.layout.value or usual_name
-        keys = [layout.worker, layout.task]
-        if layout.round or (self.has("round") and "round" not in (*keys, value)):
-            keys.append(layout.round or "round")
-        if len({match(name, self._names) or name for name in (*keys, value)}) <= len(keys):
+    def round_column(self, *values: str) -> str | None:
+        taken = (self.layout.worker, self.layout.task, *values)
+        return self.layout.round or ("round" if self.has("round") and "round" not in taken else None)
+
+    def columns(self, text: Sequence[str], numbers: Sequence[str]) -> dict[str, Any]:
+        if len({match(name, self._names) or name for name in (*text, *numbers)}) < len(text) + len(numbers):
             raise InputError("The worker, the task, the value and the round must be different columns.")
-        text, numbers = ([*keys, value], []) if as_text else (keys, [value])
         columns = read_columns(self.source, text=text, numbers=numbers, options=self.options)
-        columns |= {name: with_composed_labels(columns[name]) for name in text}
-        return _rows(self.label, columns[value], *(columns[key] for key in keys))
+        if not (count := len(columns[text[0]])):
+            raise InputError(f"There are no rows in {self.label}.")
+        if count > MAX_ROWS:
+            raise InputError(f"There are over {MAX_ROWS:,} rows in {self.label}. Split the tasks up.")
+        return columns | {name: with_composed_labels(columns[name]) for name in text}
+
+    def read(self, usual_name: str, *, as_text: bool) -> Rows:
+        value = self.layout.value or usual_name
+        keys = [self.layout.worker, self.layout.task, *filter(None, [self.round_column(value)])]
+        columns = self.columns([*keys, value], []) if as_text else self.columns(keys, [value])
+        return checked_rows(self.label, columns[value], *(columns[key] for key in keys))
+
+
+def refuse(label: str, faulty: Mask, explain: Callable[[int], str]) -> None:
+    if faulty.any():
+        row = int(faulty.argmax())
+        raise InputError(f"In row {row + 1} of {label} (not counting the header), {explain(row)}")
 
 
 def check_reports(campaign: Campaign, reports: Iterable[Sequence[object]]) -> Readings:
@@ -89,27 +102,34 @@ def check_reports(campaign: Campaign, reports: Iterable[Sequence[object]]) -> Re
         raise InputError("Give one or more rows of worker, task and report, all with a round or all without.")
     fields = zip(zip(*rows, strict=True), ("worker", "task", "report", "round"), strict=False)
     worker, task, report, *rounds = (_coded([as_name(x, what) for x in field]) for field, what in fields)
-    return reports_of(_rows("the reports", report, worker, task, *rounds), campaign)
+    return reports_of(checked_rows("the reports", report, worker, task, *rounds), campaign)
 
 
 def readings_of(rows: Rows, campaign: Campaign) -> Readings:
     """Clear values: numbers as they are, labels by their position in the campaign."""
-    _check_tasks(rows, campaign)
-    if campaign.labels is None:
-        return rows.readings(rows.values)
-    coded, listed = rows.values, ", ".join(campaign.labels)
-    positions = np.array([campaign.label_position(label) for label in coded.labels])[coded.codes]
-    rows.refuse(
+    check_tasks(rows.label, rows.item, [item[0] for item in rows.items], campaign.accepts)
+    return rows.readings(
+        label_positions(rows.label, rows.values, campaign) if campaign.labels else rows.values
+    )
+
+
+def label_positions(label: str, coded: Coded, campaign: Campaign) -> Floats:
+    positions = np.array([campaign.label_position(text) for text in coded.labels])[coded.codes]
+    listed = ", ".join(campaign.labels or ())
+    refuse(
+        label,
         positions < 0,
         lambda row: (
             f"{coded.labels[coded.codes[row]]!r:.60} is not one of the campaign's labels: {listed!r:.200}."
         ),
     )
-    return rows.readings(positions.astype(np.float64))
+    return np.asarray(positions, np.float64)
 
 
 def reports_of(rows: Rows, campaign: Campaign) -> Readings:
-    coded, known = rows.values, {report: column for column, report in enumerate(campaign.reports)}
+    """The values are the channel's columns: with one for each part, if a report has several."""
+    coded = rows.values
+    parts = [campaign.text.read(label.lower()) for label in coded.labels]
 
     def explain(row: int) -> str:
         report = coded.labels[coded.codes[row]]
@@ -119,10 +139,15 @@ def reports_of(rows: Rows, campaign: Campaign) -> Readings:
             )
         return f"{report!r:.60} is not a report that the campaign's channel can produce. Remove the row."
 
-    columns = np.array([known.get(label.lower(), -1) for label in coded.labels])[coded.codes]
-    rows.refuse(columns < 0, explain)
-    _check_tasks(rows, campaign)
-    counts = np.bincount(rows.worker)[rows.worker]
+    rows.refuse(np.array([each is None for each in parts])[coded.codes], explain)
+    check_tasks(rows.label, rows.item, [item[0] for item in rows.items], campaign.accepts_report_on)
+    if campaign.clock.every:
+        fitting = {name: campaign.clock.is_round(name) for name in {item[-1] for item in rows.items}}
+        rows.refuse(
+            np.array([not fitting[item[-1]] for item in rows.items])[rows.item],
+            lambda _: "the `round` is not one of the campaign's clock, such as 2024-03-04T00:00Z.",
+        )
+    counts = _counts_by_period(rows, campaign)
     rows.refuse(
         counts > campaign.max_reports,
         lambda row: (
@@ -130,7 +155,19 @@ def reports_of(rows: Rows, campaign: Campaign) -> Readings:
             f"allows {campaign.max_reports:,}. Keep those from one device."
         ),
     )
-    return rows.readings(columns)
+    columns = np.array(parts)[coded.codes]
+    return rows.readings(columns if columns.shape[1] > 1 else columns[:, 0])
+
+
+def _counts_by_period(rows: Rows, campaign: Campaign) -> Ints:
+    """For each row, its worker's reports in its period. It is 0 if the round does not tell the period."""
+    if campaign.clock.per is None:
+        return np.bincount(rows.worker)[rows.worker]
+    days = {name: day_of_round(name) for name in {item[-1] for item in rows.items}}
+    dated = np.array([days[item[-1]] is not None for item in rows.items])[rows.item]
+    firsts = campaign.clock.periods(np.array([days[item[-1]] or 0 for item in rows.items]))[0][rows.item]
+    _, group, counts = np.unique((rows.worker << 32) + firsts, return_inverse=True, return_counts=True)
+    return np.where(dated, counts[group], 0)
 
 
 def read_tasks(source: object, options: ReadOptions | None = None) -> list[str]:
@@ -151,19 +188,16 @@ def item_columns(items: Sequence[Item], positions: Ints) -> dict[str, Any]:
     return {name: np.array(field, dtype=object)[positions] for name, field in fields}
 
 
-def _check_tasks(rows: Rows, campaign: Campaign) -> None:
-    if campaign.tasks is not None:
-        rows.refuse(
-            np.array([not campaign.accepts(item[0]) for item in rows.items])[rows.item],
-            lambda row: f"{describe(rows.items[rows.item[row]][:1])} is not one of the campaign's tasks.",
+def check_tasks(label: str, codes: Ints, tasks: Sequence[str], accepts: Callable[[str], bool]) -> None:
+    if refused := {task for task in set(tasks) if not accepts(task)}:
+        refuse(
+            label,
+            np.array([task in refused for task in tasks])[codes],
+            lambda row: f"{describe((tasks[codes[row]],))} is not one of the campaign's tasks.",
         )
 
 
-def _rows(label: str, values: Any, worker: Coded, task: Coded, rounds: Coded | None = None) -> Rows:
-    if not len(worker):
-        raise InputError(f"There are no rows in {label}.")
-    if len(worker) > MAX_ROWS:
-        raise InputError(f"There are over {MAX_ROWS:,} rows in {label}. Split the tasks up.")
+def checked_rows(label: str, values: Any, worker: Coded, task: Coded, rounds: Coded | None = None) -> Rows:
     items: list[Item]
     if rounds is None:
         items, item = [(name,) for name in task.labels], task.codes

@@ -45,7 +45,8 @@ class Post(BaseModel):
 
 class Enrolled(BaseModel):
     worker: str
-    reports_left: int
+    reports_left: int = Field(description="In the current period, if the campaign renews.")
+    closed: bool
 
 
 class Acknowledged(BaseModel):
@@ -81,8 +82,8 @@ def device_routes(campaigns: Mapping[str, Collection], commits: Commits, config:
         collection = find(campaigns, name)
         if bearer is None:
             raise unauthorised("Send the device's key as a bearer token.")
-        columns = collection.checked(post.reports)
-        return Reply(await commits.write(lambda db: collection.add(db, bearer.credentials, columns)))
+        reports = collection.checked(post.reports)
+        return Reply(await commits.write(lambda db: collection.add(db, bearer.credentials, reports)))
 
     @router.get("/{name}", response_model=dict[str, Any])
     def campaign(name: str) -> Response:

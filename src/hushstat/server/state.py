@@ -8,7 +8,7 @@ from pathlib import Path
 from hushstat.errors import LedgerError
 from hushstat.ledger.store import Store, explained, open_store, state_folder
 
-VERSION = 2
+VERSION = 3
 # A worker's row is made by an invitation or by open enrolment, and has a key once a device has claimed it.
 SCHEMA = """
 CREATE TABLE workers (
@@ -27,6 +27,15 @@ CREATE TABLE answers (
     id INTEGER PRIMARY KEY, analyst TEXT NOT NULL, release INTEGER NOT NULL, spelling TEXT NOT NULL,
     request TEXT NOT NULL, payload BLOB NOT NULL, UNIQUE (analyst, release, spelling))
 """,
+    # A report may have several parts, and count in a period. It is kept as its text after the campaign's id.
+    3: """
+    CREATE TABLE reports_2 (
+        worker INTEGER NOT NULL REFERENCES workers, task TEXT NOT NULL, round TEXT NOT NULL,
+        parts TEXT NOT NULL, period INTEGER, PRIMARY KEY (worker, task, round)) WITHOUT ROWID;
+    INSERT INTO reports_2 SELECT worker, task, round, printf(':%04d', channel_column), NULL FROM reports;
+    DROP TABLE reports;
+    ALTER TABLE reports_2 RENAME TO reports
+    """,
 }
 _SHORTEST_TOKEN = 32
 

@@ -8,7 +8,7 @@ from hushstat.crowd.arrays import Floats
 from hushstat.crowd.campaign import Campaign, CampaignLike, as_campaign
 from hushstat.crowd.collect.result import Inference
 from hushstat.crowd.device.batch import Reports
-from hushstat.crowd.device.sending import Item, Readings
+from hushstat.crowd.device.readings import Item, Readings
 from hushstat.crowd.mechanisms import MOST_LABELS_IN_A_TABLE
 from hushstat.crowd.methods.model import Estimate, Graph
 from hushstat.crowd.methods.solve import FOR_NUMBERS, method_name, solve_labels, solve_numbers, solve_private

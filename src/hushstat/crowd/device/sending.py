@@ -1,9 +1,11 @@
 """Randomise once, remember, resend. Every way of sending a report goes through `send`.
 
-A worker's reports to a campaign are at most `max_reports` independent draws from a checked channel, so they
-cost at most `max_reports` times its epsilon. Which readings are sent depends on the tasks and on fresh
-entropy, never on a value. A stored report that is sent again tells nothing new. Reports are on disk, with
-their cost, before they are returned.
+A report is independent draws from checked channels whose epsilons add up to at most the report's. A worker
+sends at most `max_reports` of them, in each period if the campaign renews, so they cost at most `max_reports`
+times that. Which readings are sent depends on their tasks and times and on fresh entropy, never on a value;
+where the task is hidden, neither the number of reports nor their order depends on which tasks they are for. A
+stored report that is sent again tells nothing new. Reports are on disk, with their cost, before they are
+returned.
 """
 
 import hashlib
@@ -12,133 +14,171 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hushstat.crowd.arrays import Floats, Ints
+from hushstat.crowd.arrays import Ints, Mask
 from hushstat.crowd.campaign import Campaign
 from hushstat.crowd.channel import MICRO
-from hushstat.crowd.device.state import ENTRY, History, StatePath, locked_state
+from hushstat.crowd.device.allowance import Allowances, allowances
+from hushstat.crowd.device.readings import Item, Readings, describe, is_sensed
+from hushstat.crowd.device.state import Entries, History, StatePath, entry_type, locked_state, state_path
+from hushstat.crowd.device.subset import random_subset, shuffled
+from hushstat.crowd.report_text import LEFT_OUT
 from hushstat.errors import BudgetExhausted, InputError
-from hushstat.noise.entropy import random_bytes
 from hushstat.privacy.cost import Amount, format_amount, parse_epsilon
 
 DEFAULT_MAX_EPSILON = 10
-WITHHELD = -1
-Item = tuple[str] | tuple[str, str]  # a task, or a task and its round
-
-
-@dataclass(frozen=True)
-class Readings:
-    """Checked readings, sorted by worker. No worker has two for one item.
-
-    `values` are numbers, or positions of labels.
-    """
-
-    workers: Sequence[str]
-    items: Sequence[Item]
-    worker: Ints
-    item: Ints
-    values: Floats
 
 
 @dataclass(frozen=True)
 class Sent:
-    columns: Ints  # by reading; WITHHELD where the worker has no reports left
+    """The reports, by worker. Readings for which a worker has no report left have none."""
+
+    reading: Ints  # the position of each report's reading
+    columns: Ints  # by report and part
+    serial: Ints | None  # what is sent in place of a hidden task
     fresh: int  # how many were randomised now rather than resent
+    paced: int  # how many more would have been, without pacing
     most_spent: Fraction  # by any of these workers, over all campaigns
 
 
-def send(campaign: Campaign, readings: Readings, max_epsilon: Amount, state: StatePath = None) -> Sent:
+def send(
+    campaign: Campaign,
+    readings: Readings,
+    max_epsilon: Amount,
+    state: StatePath = None,
+    *,
+    pace: bool = True,
+    today: bool = False,
+) -> Sent:
     """All or nothing: if any worker is refused, no worker spends."""
-    cap = check_cap(campaign, max_epsilon)
-    keys = _keys(readings.items)
+    cap, keys = check_cap(campaign, max_epsilon), _keys(campaign, readings.items)
+    allowed = allowances(campaign, readings, state_path(state), pace=pace, today=today)
     with locked_state(state) as file:
-        history = file.history(readings.workers, campaign.fingerprint)
-        columns = _stored_columns(readings, keys, history)
-        counts = np.bincount(history.worker, minlength=len(readings.workers))
-        unsent = np.flatnonzero(columns == WITHHELD)
-        chosen = unsent[_random_subset(readings.worker[unsent], campaign.max_reports - counts)]
-        senders = readings.worker[chosen]
-        added = np.bincount(senders, minlength=len(counts))
-        totals = np.array(history.spent_elsewhere) + (counts + added) * campaign.micro_epsilon
-        over = np.flatnonzero((added > 0) & (totals > min(int(cap * MICRO), 2**62)))
-        if over.size:
-            raise BudgetExhausted(
-                f"Worker {readings.workers[over[0]]!r:.60} would reach epsilon "
-                f"{format_amount(Fraction(int(totals[over[0]]), MICRO), 'up')} over all campaigns, above the "
-                f"device's cap of {format_amount(cap)}. Nothing was sent. Raise --max-epsilon to allow it."
-            )
-        entries = np.empty(len(chosen), ENTRY)
-        entries["key"] = keys[readings.item[chosen]]
-        entries["value"] = values = readings.values[chosen]
-        entries["column"] = columns[chosen] = campaign.channel.sample(campaign.levels(values))
-        if (kept := added[history.worker] > 0).any():
-            owners = np.concatenate([history.worker[kept], senders])
-            order = np.argsort(owners, kind="stable")
-            senders, entries = owners[order], np.concatenate([history.entries[kept], entries])[order]
-        file.save(readings.workers, campaign.fingerprint, campaign.micro_epsilon, senders, entries)
-    return Sent(columns, len(chosen), Fraction(int(totals.max()), MICRO))
+        history = file.history(readings.workers, campaign)
+        entries, found = _stored(campaign, readings, keys, history)
+        account = history.positions(allowed.periods, allowed.worker, allowed.period)
+        counts = np.bincount(account + 1, minlength=len(allowed.worker) + 1)[1:]
+        unsent = np.flatnonzero(~found)
+        waiting = allowed.of_reading[unsent]
+        chosen = unsent[random_subset(waiting, allowed.reports - counts)]
+        added = np.bincount(allowed.of_reading[chosen], minlength=len(counts))
+        totals = history.spent_elsewhere(allowed.periods, allowed.worker, allowed.period)
+        totals += (counts + added) * campaign.micro_epsilon
+        _refuse_over_cap(np.where(added > 0, totals, 0), cap, readings, allowed)
+        if campaign.location:
+            chosen = chosen[shuffled(readings.worker[chosen])]
+        entries[chosen] = drawn = _draw(campaign, readings, chosen, keys, history)
+        # A record holds all of a worker's reports in one period, so the earlier ones are written again.
+        kept = np.flatnonzero(np.append(added > 0, False)[account])
+        accounts = np.concatenate([account[kept], allowed.of_reading[chosen]])
+        order = np.argsort(accounts, kind="stable")
+        changed = np.flatnonzero(added)
+        file.save(
+            campaign,
+            [readings.workers[worker] for worker in allowed.worker[changed].tolist()],
+            [allowed.periods[period] for period in allowed.period[changed].tolist()],
+            (counts + added)[changed],
+            np.concatenate([history.entries[kept], drawn])[order],
+        )
+    found[chosen] = True
+    sent, serial = np.flatnonzero(found), None
+    if campaign.location:
+        sent = sent[np.lexsort((entries["serial"][sent], readings.worker[sent]))]
+        serial = entries["serial"][sent].astype(np.int64)
+    columns = entries["columns"][sent].astype(np.int64)
+    unpaced = np.minimum(np.bincount(waiting, minlength=len(counts)), campaign.max_reports - counts)
+    spent = Fraction(int(totals.max(initial=0)), MICRO)
+    return Sent(sent, columns, serial, len(chosen), int(unpaced.sum()) - len(chosen), spent)
 
 
 def check_cap(campaign: Campaign, max_epsilon: Amount) -> Fraction:
     cap = parse_epsilon(max_epsilon)
     if campaign.epsilon > cap:
         raise BudgetExhausted(
-            f"The campaign asks each worker for epsilon {format_amount(campaign.epsilon, 'up')} in all, "
-            f"above the device's cap of {format_amount(cap)}. Nothing was sent. "
+            f"The campaign asks each worker for epsilon {format_amount(campaign.epsilon, 'up')} "
+            f"{_in_each_period(campaign)}, above the device's cap of {format_amount(cap)}. Nothing was sent. "
             "Raise --max-epsilon to allow it."
         )
     return cap
 
 
-def describe(item: Item) -> str:
-    return f"task {item[0]!r:.60}" + "".join(f" in round {name!r:.60}" for name in item[1:])
+def held_back(campaign: Campaign, who: str, sent: Sent) -> BudgetExhausted:
+    """Why there is no report at all."""
+    if sent.paced:
+        return BudgetExhausted(
+            f"No report is due yet: a device spreads its {campaign.max_reports:,} report(s) over the "
+            f"{campaign.clock.per}. Nothing was sent. Offer later readings, or turn pacing off (--no-pace)."
+        )
+    renewal = f" It renews each {campaign.clock.per}." if campaign.clock.per else ""
+    return BudgetExhausted(
+        f"{who} has sent the {campaign.max_reports:,} report(s) that this campaign allows, at epsilon "
+        f"{format_amount(campaign.epsilon)} {_in_each_period(campaign)}. Nothing was sent."
+        + (renewal or " A campaign made with --per day, week or month renews.")
+    )
 
 
-def _keys(items: Sequence[Item]) -> Ints:
+def _in_each_period(campaign: Campaign) -> str:
+    return f"a {campaign.clock.per}" if campaign.clock.per else "in all"
+
+
+def _refuse_over_cap(totals: Ints, cap: Fraction, readings: Readings, allowed: Allowances) -> None:
+    over = np.flatnonzero(totals > min(int(cap * MICRO), 2**62))
+    if over.size:
+        raise BudgetExhausted(
+            f"Worker {readings.workers[allowed.worker[over[0]]]!r:.60} would reach epsilon "
+            f"{format_amount(Fraction(int(totals[over[0]]), MICRO), 'up')} over all campaigns, above the "
+            f"device's cap of {format_amount(cap)}. Nothing was sent. Raise --max-epsilon to allow it."
+        )
+
+
+def _draw(campaign: Campaign, readings: Readings, chosen: Ints, keys: Ints, history: History) -> Entries:
+    entries, values = np.zeros(len(chosen), entry_type(campaign)), readings.values[chosen]
+    entries["key"], columns = keys[readings.item[chosen]], entries["columns"]
+    measures = list(campaign.measures or [None])
+    values = values.reshape(len(chosen), len(measures))
+    if not is_sensed(campaign):
+        entries["values"] = values
+    for part, measure in enumerate(measures):
+        columns[:, part] = campaign.channel.sample(campaign.levels(values[:, part], measure))
+    if spare := len(measures) - campaign.measures_per_report:
+        slots = random_subset(np.arange(len(chosen)).repeat(len(measures)), np.full(len(chosen), spare))
+        columns[np.divmod(slots, len(measures))] = LEFT_OUT
+    if campaign.location:
+        places = np.array([campaign.place_of(item[0]) for item in readings.items], np.int64)
+        columns[:, -1] = campaign.location.sample(places[readings.item[chosen]])
+        worker = readings.worker[chosen]
+        before = np.bincount(history.worker, minlength=len(readings.workers))[worker]
+        entries["serial"] = before + np.arange(len(worker)) - np.searchsorted(worker, worker) + 1
+    return entries
+
+
+def _keys(campaign: Campaign, items: Sequence[Item]) -> Ints:
     """If two items shared a key, one would be resent or refused for the other: never drawn twice."""
+    if campaign.grid and campaign.location:  # one report a round, wherever the worker is
+        items = [("", item[1]) if len(item) > 1 else ("",) for item in items]
     texts = (f"{len(item[0])} {' '.join(item)}".encode() for item in items)
     return np.frombuffer(b"".join(hashlib.blake2b(text, digest_size=8).digest() for text in texts), "<i8")
 
 
-def _stored_columns(readings: Readings, keys: Ints, history: History) -> Ints:
+def _stored(campaign: Campaign, readings: Readings, keys: Ints, history: History) -> tuple[Entries, Mask]:
+    """For each reading, an entry, and whether that is the one stored for it."""
     if not len(history.worker):
-        return np.full(len(readings.worker), WITHHELD)
+        return np.empty(len(readings.worker), entry_type(campaign)), np.zeros(len(readings.worker), bool)
     known, codes = np.unique(np.concatenate([keys, history.entries["key"]]), return_inverse=True)
     stored = history.worker * len(known) + codes[len(keys) :]
     wanted = readings.worker * len(known) + codes[readings.item]
     order = np.argsort(stored)
     nearest = order.take(np.searchsorted(stored[order], wanted), mode="clip")
     found, entries = stored[nearest] == wanted, history.entries.take(nearest)
-    changed = np.flatnonzero(found & (entries["value"] != readings.values))
+    if is_sensed(campaign):
+        return entries, found
+    before = entries["values"]
+    changed = np.flatnonzero(found & (before != readings.values.reshape(before.shape)).any(axis=1))
     if changed.size:
-        worker, item = (
-            readings.workers[readings.worker[changed[0]]],
-            readings.items[readings.item[changed[0]]],
-        )
+        worker, item = readings.worker[changed[0]], readings.item[changed[0]]
         raise InputError(
-            f"Worker {worker!r:.60} already reported on {describe(item)}, and the reading has changed since. "
-            "Restore it, give the new reading its own `round`, or start a campaign with another name."
+            f"Worker {readings.workers[worker]!r:.60} already reported on {describe(readings.items[item])}, "
+            "and the reading has changed since. Restore it, give the new reading its own `round`, or start a "
+            "campaign with another name."
         )
-    return np.where(found, entries["column"].astype(np.int64), WITHHELD)
-
-
-def _random_subset(worker: Ints, allowed: Ints) -> Ints:
-    """The positions of at most allowed[w] readings of each worker w. It is not shown the values."""
-    counts = np.bincount(worker, minlength=len(allowed))
-    if (counts <= allowed).all():
-        return np.arange(len(worker))
-    # Sort by worker, then at random. A tie must not fall back on an order that may follow the values.
-    shift = np.uint64(len(allowed).bit_length())
-    tickets = worker.astype(np.uint64) << (np.uint64(64) - shift) | _random_words(len(worker)) >> shift
-    order = np.argsort(tickets)
-    while (ties := np.flatnonzero(np.diff(tickets[order]) == 0)).size:
-        tied = order[np.union1d(ties, ties + 1)]
-        tickets[tied] ^= _random_words(len(tied)) >> shift
-        order = np.argsort(tickets)
-    ranks = np.arange(len(worker)) - np.repeat(np.cumsum(counts) - counts, counts)
-    return np.sort(order[ranks < np.repeat(allowed, counts)])
-
-
-def _random_words(size: int) -> NDArray[np.uint64]:
-    return random_bytes(8 * size).view(np.uint64)
+    return entries, found
