@@ -81,7 +81,7 @@ def test_a_rerun_repeats_the_reports_and_a_changed_reading_is_refused(crowd):
 
 
 def test_the_file_holds_what_a_pipe_gets(crowd, monkeypatch):
-    monkeypatch.setattr("hushstat.crowd.device.coded_csv._CELLS_AT_ONCE", 20)
+    monkeypatch.setattr("hushstat.output.csv_text._CELLS_AT_ONCE", 20)
     rows = [(*row, "first\nround") for row in ROWS]
     Path("a.csv").write_text(as_csv(rows, ("worker", "task", "value", "round")), encoding="utf-8")
     crowd("randomize c.json a.csv --out reports.csv")

@@ -76,3 +76,22 @@ def test_a_map_hears_no_position(serve, folder):
     ):
         reply = post(site, task, round, report)
         assert reply.status_code == 400 and "r2c8" not in reply.text
+
+
+def test_only_a_listed_origin_may_call_and_only_the_devices_api(serve):
+    site = serve(OPEN + 'origins = ["https://App.example.org:443/"]')
+
+    def allowed(origin, path):
+        asking = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization"}
+        reply = site.http.options(path, headers={"Origin": origin} | asking)
+        return reply.headers.get("access-control-allow-origin") == origin
+
+    app, reports = "https://app.example.org", "/v1/campaigns/noise/reports"
+    assert allowed(app, reports)
+    assert not any(
+        [allowed("https://example.org", reports), allowed(app, "/v1/owner/campaigns/noise/reports")]
+    )
+    refusal = site.http.post(reports, json={}, headers={"Origin": app})
+    assert (refusal.status_code, refusal.headers["access-control-allow-origin"]) == (400, app)
+    with pytest.raises(hs.InputError, match="an origin looks like"):
+        serve(OPEN + 'origins = ["*"]')

@@ -25,6 +25,7 @@ from hushstat.server.config import Config, explained
 from hushstat.server.copying import folder_for_copies
 from hushstat.server.device_routes import device_routes
 from hushstat.server.limits import Gate
+from hushstat.server.origins import Origins
 from hushstat.server.owner_routes import owner_routes
 from hushstat.server.replies import Refusal, Reply, problems
 from hushstat.server.state import open_state
@@ -83,6 +84,7 @@ def _app(
     for kind in (Refusal, RequestValidationError, HTTPException, LedgerError, Exception):
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(Gate, per_minute=settings.requests_per_minute)
+    app.add_middleware(Origins, campaigns=config.campaigns)  # outermost, so that an app can read a refusal
     return app
 
 

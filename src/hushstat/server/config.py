@@ -25,6 +25,15 @@ def _beside_config(name: str, info: ValidationInfo) -> str:
     return os.path.join(info.context, os.path.expanduser(name))
 
 
+def _origin(text: str) -> str:
+    """As a browser writes it."""
+    found = re.fullmatch(r"([a-z][a-z0-9+.-]*)://([a-z0-9.-]+|\[[0-9a-f:]+\])(:[0-9]+)?/?", text.lower())
+    if found is None:
+        raise ValueError("an origin looks like https://app.example.org, with no path and no *")
+    usual_port = {"http": ":80", "https": ":443"}.get(found[1])
+    return f"{found[1]}://{found[2]}{found[3] if found[3] and found[3] != usual_port else ''}"
+
+
 Located = Annotated[str, Field(min_length=1), AfterValidator(_beside_config)]
 Positive = Annotated[int, Field(ge=1)]
 
@@ -103,6 +112,7 @@ class CampaignConfig(_Section):
     file: Located
     enrolment: Literal["invitation", "open"] = "invitation"
     closed: bool = False
+    origins: list[Annotated[str, AfterValidator(_origin)]] = []
     description: str = ""
 
 

@@ -19,7 +19,10 @@ LabelList = Annotated[str | None, Option("--labels", metavar="A,B,C", help="The 
 MaxReports = Annotated[int | None, Option(metavar="K", help="The most reports that one worker sends.")]
 Mechanism = Annotated[
     str,
-    Option(metavar="NAME", help="auto, tuned-wave, square-wave, piecewise, laplace or randomised-response."),
+    Option(
+        metavar="NAME",
+        help="auto, tuned-wave, square-wave, piecewise, laplace, randomised-response or projective.",
+    ),
 ]
 
 
