@@ -6,7 +6,7 @@ Names are imported on first use, so that the command starts quickly.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hushstat.errors import BudgetExhausted, HushstatError, InputError, LedgerError
+from hushstat.errors import BudgetExhausted, HushstatError, InputError, LedgerError, Unfinished
 
 if TYPE_CHECKING:
     from hushstat import crowd as crowd
@@ -36,7 +36,7 @@ _NAMES_BY_MODULE = {
 }
 _MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 
-__all__ = ["BudgetExhausted", "HushstatError", "InputError", "LedgerError", "crowd"]
+__all__ = ["BudgetExhausted", "HushstatError", "InputError", "LedgerError", "Unfinished", "crowd"]
 __all__ += _MODULES
 
 

@@ -17,3 +17,26 @@ class BudgetExhausted(HushstatError):
     """The request costs more than is left. Nothing was spent."""
 
     exit_status = 3
+
+
+class Unfinished(HushstatError):
+    """A release was charged, and then could not be finished or shown. The message says how to get it."""
+
+    exit_status = 4
+
+
+def interruption_behind(error: BaseException) -> KeyboardInterrupt | None:
+    """DuckDB reports Ctrl-C as an error of its own."""
+    causes = (error, error.__cause__, error.__context__)
+    return next((cause for cause in causes if isinstance(cause, KeyboardInterrupt)), None)
+
+
+def in_words(error: BaseException) -> str:
+    """Another library's message may quote a private value, so only its kind is given."""
+    if isinstance(error, HushstatError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "The memory ran out."
+    if isinstance(error, OSError) and error.strerror:
+        return f"The system says: {error.strerror}{f' ({error.filename})' if error.filename else ''}."
+    return f"The work stopped with {type(error).__name__}."

@@ -69,7 +69,8 @@ def checked_unit(unit: object) -> Unit:
 
 def touched(start: date, end: date, unit: Unit) -> list[Period]:
     """Every period with a day from `start` up to, but not including, `end`."""
-    found, period = [], Period.containing(start, unit)
+    found: list[Period] = []
+    period = Period.containing(start, unit)
     while period.start < end:
         if len(found) == MAX_PERIODS:
             raise InputError(f"That is over {MAX_PERIODS:,} {unit}s. Ask for a shorter range.")

@@ -12,7 +12,9 @@ def cost(epsilon, delta=0):
 
 
 def ask(ledger, epsilon=1, delta=0, *, prepare=lambda: None, compute=lambda _: b"answer", **request):
-    return ledger.answer(Request(cost(epsilon, delta), "a question", **request), prepare, compute)
+    return ledger.answer(
+        Request(cost(epsilon, delta), "a question", **request), prepare, lambda prepared, _: compute(prepared)
+    )
 
 
 def spent(ledger, budget="default"):
@@ -33,3 +35,14 @@ def finish(*processes):
     for process in processes:
         process.join(120)
     assert [process.exitcode for process in processes] == [0] * len(processes)
+
+
+def people(count=200):
+    return {"id": list(range(count)), "pay": [person % 70 for person in range(count)]}
+
+
+def write_people(path, count=200):
+    path.write_text(
+        "id,pay\n" + "".join(f"{i},{pay}\n" for i, pay in zip(*people(count).values(), strict=True))
+    )
+    return path

@@ -76,3 +76,22 @@ def test_an_allowance_accounts_as_its_budget_does(ledger):
         Fraction(1, 8),
         Fraction("25e-8"),
     )
+
+
+@pytest.mark.parametrize("accounting", ["sum", "zcdp"])
+@pytest.mark.parametrize(("allowance", "each"), [("1", "0.05"), ("0.09", "0.01"), ("10", "1/7")])
+def test_the_default_delta_lasts_as_long_as_epsilon(ledger, accounting, allowance, each):
+    ledger.create_budget("b", cost(10, "1e-6"), accounting)
+    ledger.create_token("ann", "b", Fraction(allowance))
+    epsilon = Fraction(each)
+    while ledger.analyst("ann").balance.left.epsilon >= epsilon:
+        paid = ask(ledger, epsilon, "1e-8", budget="b", analyst="ann", delta_is_default=True).cost
+        assert 0 < paid.delta <= Fraction("1e-8")
+    assert ledger.releases()
+
+
+def test_a_default_delta_does_not_keep_analysts_from_sharing_an_answer(ledger):
+    ledger.create_token("ann", "default", Fraction(1), Fraction("1e-9"))
+    asked = {"fingerprint": "f", "delta_is_default": True}
+    assert ask(ledger, "0.5", "1e-8", analyst="ann", **asked).cost == cost("0.5", "5e-10")
+    assert ask(ledger, "0.5", "1e-8", **asked).replayed

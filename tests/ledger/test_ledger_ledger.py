@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import pytest
 
-from hushstat.errors import BudgetExhausted, InputError
+from hushstat.errors import BudgetExhausted, InputError, Unfinished
 from hushstat.ledger.balance import Balance
 from hushstat.ledger.ledger import Ledger
 from tests.ledger.ledger_helpers import ask, cost, never, spent
@@ -75,7 +75,7 @@ def test_a_failure_to_prepare_spends_and_binds_nothing(ledger):
 
 
 def test_a_failure_to_compute_stays_spent(ledger):
-    with pytest.raises(RuntimeError):
+    with pytest.raises(Unfinished, match="stays spent"):
         ask(ledger, fingerprint="f", compute=fail)
     assert not ask(ledger, fingerprint="f").replayed
     assert [(each.id, each.finished) for each in ledger.releases()] == [(2, True), (1, False)]
@@ -102,7 +102,7 @@ def test_a_source_stays_with_its_budget_until_moved(ledger):
     assert ask(ledger, sources=("joined.csv", "a.csv")).budget == "shoppers"
     with pytest.raises(InputError, match=r"budget move a\.csv default"):
         ask(ledger, budget="default", sources=("a.csv",), prepare=never)
-    assert ledger.move_source("a.csv", "default") == "shoppers"
+    assert ledger.move_source("a.csv", "default") == {"a.csv": "shoppers"}
     assert ledger.budget_for(None, ["a.csv"]).name == "default"
     with pytest.raises(InputError, match="belongs to"):
         ledger.budget_for(None, ["a.csv", "joined.csv"])

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from hushstat.errors import InputError, LedgerError
+from hushstat.errors import InputError, LedgerError, Unfinished
 from hushstat.ledger.ledger import Ledger
 from hushstat.ledger.store import open_store
 from tests.ledger.ledger_helpers import ask, cost, finish, never, spent, start
@@ -41,12 +41,12 @@ def test_a_full_disk_before_the_charge_computes_nothing(ledger):
 
 def test_a_full_disk_after_the_charge_shows_nothing_and_keeps_the_charge(ledger):
     def child():
-        with pytest.raises(LedgerError, match="disk has space"):
-            ask(ledger, fingerprint="f", compute=lambda _: fill_disk() or b"answer")
+        with pytest.raises(Unfinished, match="disk has space"):
+            ask(ledger, fingerprint="f", question="q", compute=lambda _: fill_disk() or b"answer")
 
     finish(start(child))
     assert (spent(ledger), ledger.releases()[0].finished) == (1, False)
-    assert ask(ledger, fingerprint="f").id == 2
+    assert (ask(ledger, fingerprint="f", question="q").id, spent(ledger)) == (1, 1)
 
 
 def test_a_full_disk_leaves_no_half_made_ledger(ledger_path):
@@ -112,7 +112,7 @@ def test_a_lost_default_budget_does_not_start_afresh(ledger, ledger_path):
 
 def test_a_newer_ledger_is_refused_and_left_alone(ledger, ledger_path):
     ledger.close()
-    run_sql(ledger_path, "PRAGMA user_version = 2")
+    run_sql(ledger_path, "PRAGMA user_version = 99")
     before = ledger_path.read_bytes()
     with pytest.raises(LedgerError, match="Upgrade hushstat"):
         Ledger()
@@ -147,7 +147,8 @@ def test_100_000_releases_add_no_work(ledger, ledger_path):
         ledger_path,
         """
         WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < 100000)
-        INSERT INTO charges SELECT i, budget, created, epsilon, delta, description, balance_after, analyst
+        INSERT INTO charges SELECT i, budget, created, epsilon, delta, description, balance_after, analyst,
+            NULL, NULL
         FROM n, charges WHERE id = 1;
         INSERT INTO results SELECT charges.id, charges.id, payload FROM charges, results WHERE charges.id > 1;
         INSERT INTO questions SELECT analyst, id, created, 0 FROM charges WHERE id > 1;

@@ -23,9 +23,9 @@ def test_a_file_has_one_name(saved, tmp_path, monkeypatch):
     assert source_name("./table.csv") == source_name("link.csv") == source_name(path)
 
 
-def test_a_small_file_goes_by_its_content(saved):
-    first = source_version(saved("a\n1\n"))
-    assert source_version(saved("a\n2\n")) != first == source_version(saved("a\n1\n"))
+def test_a_small_file_is_new_after_the_quickest_edit(saved):
+    first = source_version(path := saved("a\n1\n"))
+    assert source_version(path) == first != source_version(saved("a\n2\n"))
 
 
 def test_a_large_file_is_new_after_an_edit_that_keeps_its_size_and_time(saved):

@@ -165,16 +165,16 @@ def protect(
             "Say who is protected, in one of two ways: name the person column (--person COL), or say that "
             "each row is a different person (--one-row-per-person)."
         )
-    name = name or _name_of(source, "data")
-    return Protected(Table(name, person), {name: _source(source, version, reading)}, budget, engine)
+    label, name = name, name or _name_of(source, "data")
+    return Protected(Table(name, person), {name: _source(source, label, version, reading)}, budget, engine)
 
 
 def public(
     source: object, *, name: str | None = None, version: str | None = None, **reading: Any
 ) -> Protected:
     """A table about nobody, such as a list of shops, to join to a protected one."""
-    name = name or _name_of(source, "lookup")
-    return Protected(Table(name, public=True), {name: _source(source, version, reading)})
+    label, name = name, name or _name_of(source, "lookup")
+    return Protected(Table(name, public=True), {name: _source(source, label, version, reading)})
 
 
 def sql_question(text: str, tables: Sequence[Protected]) -> Question:
@@ -185,10 +185,10 @@ def sql_question(text: str, tables: Sequence[Protected]) -> Question:
     return Question(statement.query, statement.presentation, tuple(statement.key_names), sources)
 
 
-def _source(data: object, version: str | None, reading: Mapping[str, Any]) -> Source:
+def _source(data: object, label: str | None, version: str | None, reading: Mapping[str, Any]) -> Source:
     if unknown := reading.keys() - ReadOptions.__annotations__.keys():
         raise InputError(f"There is no option {min(unknown)}. See docs/python.md for those that exist.")
-    return Source(data, ReadOptions(**reading), None if version is None else str(version))
+    return Source(data, ReadOptions(**reading), None if version is None else str(version), label=label)
 
 
 def _name_of(source: object, otherwise: str) -> str:

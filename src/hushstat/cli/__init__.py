@@ -3,13 +3,31 @@
 import gc
 import os
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from hushstat.cli import audit, budget, crowd, owner, publish, serve, token
-from hushstat.errors import HushstatError
+from hushstat.errors import HushstatError, in_words, interruption_behind
+
+_INTERRUPTED = 130  # as a shell reports Ctrl-C
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """Typer would end on Ctrl-C without a word, whatever had been charged."""
+        try:
+            return super().invoke(ctx)
+        except (KeyboardInterrupt, RuntimeError) as error:
+            if not (interruption := interruption_behind(error)):
+                raise
+            print("hushstat: Interrupted.", *getattr(interruption, "__notes__", ()), file=sys.stderr)
+            raise typer.Exit(_INTERRUPTED) from None
+
 
 app = typer.Typer(
+    cls=_Commands,
     help="Publish private statistics, and find the truth in privately randomised crowd reports.",
     add_completion=False,
     no_args_is_help=True,
@@ -47,7 +65,21 @@ def run() -> None:
 
 def main() -> None:
     try:
-        app(prog_name="hushstat")
-    except HushstatError as error:
-        print(f"hushstat: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
+        try:
+            app(prog_name="hushstat")
+        except SystemExit:
+            sys.stdout.flush()  # here, where a full disk can still be reported
+            raise
+    except (HushstatError, OSError, MemoryError) as error:
+        _drop_unwritable_output()
+        if not isinstance(error, BrokenPipeError):
+            print(f"hushstat: {in_words(error)}", file=sys.stderr)
+        sys.exit(getattr(error, "exit_status", 1))
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try again as it exits, print a traceback and change the exit status."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

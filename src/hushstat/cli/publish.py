@@ -10,7 +10,7 @@ from typer import Argument, Option
 from hushstat.cli.asking import Asking, Reading, with_option_groups
 from hushstat.cli.listing import print_listing
 from hushstat.cli.options import Out
-from hushstat.errors import InputError
+from hushstat.errors import HushstatError, InputError, Unfinished, in_words
 from hushstat.measure.options import Options
 
 if TYPE_CHECKING:
@@ -95,6 +95,19 @@ def _show(release: "Release", out: Path | None, report: Path | None, title: str 
             sys.stdout.flush()
         if report:
             release.report(report, title)
+    except BrokenPipeError:  # the reader has seen enough, as `head` does
+        raise
+    except (HushstatError, OSError, KeyboardInterrupt) as error:
+        again = (
+            "ask the same again"
+            if "periods" in release.receipt
+            else f"run hushstat release show {release.receipt['id']}"
+        )
+        outcome = f"The release is paid for and stored. To get it at no cost, {again}."
+        if isinstance(error, KeyboardInterrupt):
+            error.add_note(outcome)
+            raise
+        raise Unfinished(f"{in_words(error)} {outcome}") from error
     finally:  # the receipt says how to get the release again
         print(release.receipt, file=sys.stderr)
 

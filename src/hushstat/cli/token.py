@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hushstat.cli.budget import BALANCE_COLUMNS, balance_cells, open_ledger
+from hushstat.cli.budget import BALANCE_COLUMNS, balance_cells, most_used, open_ledger
 from hushstat.cli.listing import print_listing
 from hushstat.privacy.cost import parse_delta, parse_epsilon
 
@@ -25,8 +25,9 @@ def create(
     allowance = parse_epsilon(epsilon), None if delta is None else parse_delta(delta, allow_zero=True)
     with open_ledger() as ledger:
         print(ledger.create_token(name, budget, *allowance))
-        balance = ledger.analyst(name).balance
-    print(f"{name} may spend {balance.total} of the budget {budget}.", file=sys.stderr)
+        analyst = ledger.analyst(name)
+    balance, each = analyst.balance, f" for each {analyst.per}" if analyst.per else ""
+    print(f"{name} may spend {balance.total}{each} of the budget {budget}.", file=sys.stderr)
     if balance.accounting == "zcdp":
         print(f"Under zCDP, one question may cost at most {balance.describe_left()}.", file=sys.stderr)
     print("Copy the token now: it cannot be shown again.", file=sys.stderr)
@@ -34,10 +35,15 @@ def create(
 
 @app.command("list")
 def list_() -> None:
-    """List the tokens and what each has spent."""
+    """List the tokens and what each has spent: on a budget by period, in its most used period."""
     with open_ledger() as ledger:
         rows = [
-            [each.name, each.budget, *balance_cells(each.balance), "revoked" if each.revoked else "active"]
+            [
+                each.name,
+                each.budget,
+                *balance_cells(most_used(each.balance, ledger.periods_of_analyst(each.name))),
+                "revoked" if each.revoked else "active",
+            ]
             for each in ledger.tokens()
         ]
     print_listing(["name", "budget", *BALANCE_COLUMNS, "state"], rows)

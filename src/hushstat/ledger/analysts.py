@@ -7,11 +7,15 @@ from datetime import datetime
 from fractions import Fraction
 from sqlite3 import Connection, Row
 
-from hushstat.errors import BudgetExhausted, InputError
+from hushstat.errors import InputError
 from hushstat.ledger import budgets
+from hushstat.ledger.accounts import Account
 from hushstat.ledger.balance import Balance
 from hushstat.ledger.schema import check_name, decode_balance, encode_balance, now, reading_record
+from hushstat.periods import Unit
 from hushstat.privacy.cost import Cost
+
+_SELECT = "SELECT *, (SELECT per FROM budgets WHERE budgets.name = budget) AS per FROM analysts"
 
 
 @dataclass(frozen=True)
@@ -21,9 +25,11 @@ class Analyst:
     balance: Balance  # the allowance: it caps this analyst and reserves nothing
     created: datetime
     revoked: bool
+    per: Unit | None  # as its budget; the balance is then that of a period which the analyst has not named
 
     def to_json(self) -> dict[str, str | float]:
-        return {"name": self.name, "budget": self.budget, **self.balance.to_json(), "revoked": self.revoked}
+        entries = {"name": self.name, "budget": self.budget, **self.balance.to_json()}
+        return entries | {"revoked": self.revoked} | ({"per": self.per} if self.per else {})
 
 
 def create(db: Connection, name: str, budget: str, epsilon: Fraction, delta: Fraction | None) -> str:
@@ -50,22 +56,22 @@ def _hash(token: str) -> bytes:
 @reading_record()
 def _analyst(row: Row) -> Analyst:
     created, revoked = datetime.fromisoformat(row["created"]), row["revoked"] is not None
-    return Analyst(row["name"], row["budget"], decode_balance(row["balance"]), created, revoked)
+    return Analyst(row["name"], row["budget"], decode_balance(row["balance"]), created, revoked, row["per"])
 
 
 def find(db: Connection, name: str) -> Analyst:
     check_name(name, "a token")
-    if row := db.execute("SELECT * FROM analysts WHERE name = ?", (name,)).fetchone():
+    if row := db.execute(f"{_SELECT} WHERE name = ?", (name,)).fetchone():
         return _analyst(row)
     raise InputError(f"There is no token {name!r}. See them with: hushstat token list")
 
 
 def every(db: Connection) -> list[Analyst]:
-    return [_analyst(row) for row in db.execute("SELECT * FROM analysts ORDER BY name")]
+    return [_analyst(row) for row in db.execute(f"{_SELECT} ORDER BY name")]
 
 
 def authenticate(db: Connection, token: str) -> Analyst | None:
-    statement = "SELECT * FROM analysts WHERE token_hash = ? AND revoked IS NULL"
+    statement = f"{_SELECT} WHERE token_hash = ? AND revoked IS NULL"
     row = db.execute(statement, (_hash(token),)).fetchone()
     return _analyst(row) if row else None
 
@@ -85,14 +91,5 @@ def require_access(analyst: Analyst, budget: str) -> None:
         )
 
 
-def require_room(analyst: Analyst, cost: Cost) -> None:
-    if not analyst.balance.affords(cost):
-        raise BudgetExhausted(
-            f"This costs {cost}, but the allowance of {analyst.name!r} has {analyst.balance.describe_left()} "
-            "left. Nothing was spent. Ask for less, or ask the owner of the data."
-        )
-
-
-def charge(db: Connection, name: str, cost: Cost) -> None:
-    balance = find(db, name).balance.after(cost)
-    db.execute("UPDATE analysts SET balance = ? WHERE name = ?", (encode_balance(balance), name))
+def account(db: Connection, analyst: Analyst, periods: list[str] | None) -> Account:
+    return Account.read(db, "analysts", analyst.name, analyst.balance, periods)

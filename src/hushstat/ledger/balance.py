@@ -12,7 +12,7 @@ from typing import Literal
 
 from hushstat.errors import InputError
 from hushstat.privacy import zcdp
-from hushstat.privacy.cost import Cost, format_amount
+from hushstat.privacy.cost import MIN_DELTA, Cost, format_amount
 
 Accounting = Literal["sum", "zcdp"]
 
@@ -46,11 +46,20 @@ class Balance:
         return cls("zcdp", total, zcdp.rho_for(total.epsilon, total.delta - selection), selection)
 
     def after(self, cost: Cost) -> "Balance":
+        used = _storable(self.used + self._price(cost.epsilon))
+        return replace(self, used=used, delta_used=_storable(self.delta_used + cost.delta))
+
+    def _price(self, epsilon: Fraction) -> Fraction:
         # (epsilon, delta)-privacy implies delta-approximate (epsilon^2 / 2)-zCDP (Bun and Steinke, 2016).
-        price = cost.epsilon if self.accounting == "sum" else Fraction(cost.epsilon**2, 2)
-        return replace(
-            self, used=_storable(self.used + price), delta_used=_storable(self.delta_used + cost.delta)
-        )
+        return epsilon if self.accounting == "sum" else Fraction(epsilon**2, 2)
+
+    def share_of_delta(self, epsilon: Fraction) -> Fraction:
+        """The delta that a release of this epsilon can take, so that delta lasts as long as epsilon does."""
+        price = self._price(epsilon)
+        of_total = self.delta_limit * price / self.limit
+        of_rest = (self.delta_limit - self.delta_used) * price / max(self.limit - self.used, price)
+        share = Fraction(format_amount(min(of_total, of_rest), "down"))
+        return share if share >= MIN_DELTA else Fraction(0)
 
     def affords(self, cost: Cost) -> bool:
         after = self.after(cost)
@@ -61,7 +70,9 @@ class Balance:
         if self.accounting == "sum" or self.used == 0:
             return Cost(self.used, self.delta_used)
         conversion = self.total.delta - self.delta_limit
-        epsilon = min(zcdp.epsilon_for(self.used, conversion), self.total.epsilon)
+        epsilon = zcdp.epsilon_for(self.used, conversion)
+        if self.used <= self.limit:  # only the sum over all periods can pass it
+            epsilon = min(epsilon, self.total.epsilon)
         return Cost(epsilon, conversion + self.delta_used)
 
     @property

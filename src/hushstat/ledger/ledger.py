@@ -1,23 +1,24 @@
 """The ledger: every release passes through `Ledger.answer`, which charges first, stores, and then shows."""
 
-import hashlib
 import os
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import nullcontext, suppress
 from fractions import Fraction
-from sqlite3 import Connection
 from typing import TypeVar
 
-from hushstat.errors import InputError
-from hushstat.ledger import analysts, budgets, releases
+from hushstat.errors import LedgerError
+from hushstat.ledger import analysts, budgets, charging, membership, releases
 from hushstat.ledger.analysts import Analyst
 from hushstat.ledger.balance import Balance
 from hushstat.ledger.budgets import Budget
+from hushstat.ledger.interruptions import FailedOnNoise, unfinished
 from hushstat.ledger.releases import Charge, Question, StoredRelease
-from hushstat.ledger.schema import SCHEMA, VERSION
+from hushstat.ledger.request import Pin, Request
+from hushstat.ledger.schema import MIGRATIONS, SCHEMA, VERSION
 from hushstat.ledger.store import ledger_path, open_store
 from hushstat.ledger.turns import turn
+from hushstat.periods import checked_unit
 from hushstat.privacy.cost import Cost
 
 __all__ = ["Analyst", "Balance", "Budget", "Charge", "Ledger", "Question", "Request", "StoredRelease"]
@@ -25,21 +26,13 @@ __all__ = ["Analyst", "Balance", "Budget", "Charge", "Ledger", "Question", "Requ
 Prepared = TypeVar("Prepared")
 
 
-@dataclass(frozen=True)
-class Request:
-    cost: Cost
-    description: str
-    budget: str | None = None
-    fingerprint: str | None = None  # of the query and the data's version; None is never replayed
-    sources: tuple[str, ...] = ()
-    analyst: str | None = None  # a token's name; None is the owner
-
-
 class Ledger:
     """Safe to share between threads and to carry across a fork."""
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        self._store = open_store(path or ledger_path(), name="ledger", version=VERSION, schema=SCHEMA)
+        self._store = open_store(
+            path or ledger_path(), name="ledger", version=VERSION, schema=SCHEMA, migrations=MIGRATIONS
+        )
         self.path = self._store.path
         if self._store.created:  # a new ledger means fresh budgets, which must never pass unnoticed
             print(f"Started a new privacy ledger at {self.path}", file=sys.stderr)
@@ -54,27 +47,36 @@ class Ledger:
         self.close()
 
     def answer(
-        self, request: Request, prepare: Callable[[], Prepared], compute: Callable[[Prepared], bytes]
+        self, request: Request, prepare: Callable[[], Prepared], compute: Callable[[Prepared, Cost], bytes]
     ) -> StoredRelease:
         """Replay the stored answer, or pay for a new one.
 
         `prepare` runs before the charge, so it may fail at no cost and must draw no noise. `compute` runs
-        once the charge is on disk, and the charge stays spent whatever becomes of it.
+        once the charge is on disk, and is told its cost. If it fails, the charge stays spent, and the owner's
+        next request for the same question runs under it. docs/budgets.md says why that is sound.
         """
         with self._store.read() as db:
-            budget = _payer(db, request, request.budget).name
-        if request.fingerprint is None:
-            return self._pay_and_compute(request, budget, None, prepare, compute)
-        identity = (budget, str(request.cost.epsilon), str(request.cost.delta), request.fingerprint)
-        key = hashlib.sha256(" ".join(identity).encode()).hexdigest()
-        if stored := self._replay(request, key):
+            budget = charging.payer(db, request, request.budget).name
+        if stored := self._replay(request, budget):
             return stored
-        with turn(self.path, key):
-            return self._replay(request, key) or self._pay_and_compute(request, budget, key, prepare, compute)
+        # Whoever has the turn knows that an unfinished charge for the question is not still running.
+        question = request.question or request.fingerprint
+        with turn(self.path, request.key(budget, question)) if question else nullcontext():
+            return self._replay(request, budget) or self._pay_and_compute(request, budget, prepare, compute)
 
-    def _replay(self, request: Request, key: str) -> StoredRelease | None:
+    def try_out(self, requests: Sequence[Request]) -> list[Charge | None]:
+        """What each would be charged in turn, or None for a replay. It refuses as they would, at no cost."""
+        charges: list[Charge | None] = []
+        with self._store.trial() as db:
+            for request in requests:
+                budget = charging.payer(db, request, request.budget).name
+                is_stored = releases.find_replay(db, request, budget)
+                charges.append(None if is_stored else charging.charge(db, request, budget))
+        return charges
+
+    def _replay(self, request: Request, budget: str) -> StoredRelease | None:
         with self._store.read() as db:
-            stored = releases.find_replay(db, key)
+            stored = releases.find_replay(db, request, budget)
         if stored and request.analyst is not None:
             with self._store.write() as db:
                 analysts.require_access(analysts.find(db, request.analyst), stored.budget)
@@ -85,26 +87,27 @@ class Ledger:
         self,
         request: Request,
         budget: str,
-        key: str | None,
         prepare: Callable[[], Prepared],
-        compute: Callable[[Prepared], bytes],
+        compute: Callable[[Prepared, Cost], bytes],
     ) -> StoredRelease:
-        with self._store.read() as db:
-            _require_room(db, request, budget)  # only to refuse before the slow part
+        with self._store.trial() as db:
+            charging.charge(db, request, budget)  # only to refuse before the slow part
         prepared = prepare()
         with self._store.write() as db:
-            _require_room(db, request, budget)  # the check that counts: no other writer can come between
-            balance = budgets.charge(db, budget, request.cost, request.sources)
-            number = releases.add_charge(
-                db, budget, request.cost, request.description, balance, request.analyst
-            )
-            if request.analyst is not None:
-                analysts.charge(db, request.analyst, request.cost)
-                releases.add_question(db, request.analyst, number, replayed=False)
-        payload = compute(prepared)
-        with self._store.write() as db:
-            releases.add_result(db, number, key, payload)
-            return releases.find(db, number, replayed=False)
+            charge = charging.charge(db, request, budget)
+        try:
+            payload = compute(prepared, charge.cost)
+            with self._store.write() as db:
+                key = request.fingerprint and request.key(budget, request.fingerprint)
+                releases.add_result(db, charge.id, key, payload)
+                return releases.find(db, charge.id, replayed=False)
+        except BaseException as error:
+            if request.analyst is not None:  # what an analyst hears is for the server to say
+                raise
+            if is_final := isinstance(error, FailedOnNoise):
+                with suppress(LedgerError), self._store.write() as db:
+                    releases.end_resuming(db, charge.id)
+            raise unfinished(charge, error, resumable=bool(request.question) and not is_final)  # noqa: B904
 
     def release(self, number: int) -> StoredRelease:
         with self._store.read() as db:
@@ -116,12 +119,18 @@ class Ledger:
             return releases.latest(db, None if budget is None else budgets.find(db, budget).name, limit)
 
     def create_budget(
-        self, name: str, total: Cost, accounting: str = "sum", selection_delta: Fraction | None = None
+        self,
+        name: str,
+        total: Cost,
+        accounting: str = "sum",
+        selection_delta: Fraction | None = None,
+        *,
+        per: str | None = None,
     ) -> Budget:
         """Under "zcdp", releases may use `selection_delta` (half by default); the rest converts rho."""
         balance = Balance.new(total, accounting, selection_delta)
         with self._store.write() as db:
-            return budgets.create(db, name, balance)
+            return budgets.create(db, name, balance, None if per is None else checked_unit(per))
 
     def budget(self, name: str) -> Budget:
         with self._store.read() as db:
@@ -131,19 +140,33 @@ class Ledger:
         with self._store.read() as db:
             return budgets.every(db)
 
-    def budget_for(self, name: str | None, sources: Sequence[str] = ()) -> Budget:
+    def periods(self, budget: str) -> dict[str, Balance]:
+        """The balance of each period that a release has named. Any other period has the budget's own."""
+        with self._store.read() as db:
+            return budgets.account(db, budgets.find(db, budget), None).by_period
+
+    def periods_of_analyst(self, name: str) -> dict[str, Balance]:
+        with self._store.read() as db:
+            return analysts.account(db, analysts.find(db, name), None).by_period
+
+    def budget_for(
+        self, name: str | None, sources: Sequence[str] = (), places: membership.Places | None = None
+    ) -> Budget:
         """The budget that would pay. A source stays with its first budget until it is moved."""
         with self._store.read() as db:
-            return budgets.resolve(db, name, sources)
+            return budgets.resolve(db, name, sources, places or {})
 
     def sources(self, budget: str) -> list[str]:
         with self._store.read() as db:
-            return budgets.sources_of(db, budget)
+            return membership.sources_of(db, budget)
 
-    def move_source(self, source: str, budget: str) -> str:
-        """Charge the source to `budget` from now on, and return the budget it leaves. Nothing is refunded."""
+    def move_source(self, source: str, budget: str) -> dict[str, str]:
+        """Charge the source, and all that share rows with it, to `budget` from now on. Nothing is refunded.
+
+        Returns the budget that each of them leaves.
+        """
         with self._store.write() as db:
-            return budgets.move_source(db, source, budget)
+            return membership.move(db, source, budgets.find_stored(db, budget).name)
 
     def create_token(self, name: str, budget: str, epsilon: Fraction, delta: Fraction | None = None) -> str:
         """The token, of which only a hash is kept. Delta defaults to epsilon's share of the budget."""
@@ -174,24 +197,4 @@ class Ledger:
     def pin_version(self, table: str, version: str, fingerprint: str) -> None:
         """Remember what a version of a table held, and refuse other contents under the same version."""
         with self._store.write() as db:
-            db.execute("INSERT OR IGNORE INTO versions VALUES (?, ?, ?)", (table, version, fingerprint))
-            statement = "SELECT fingerprint FROM versions WHERE name = ? AND version = ?"
-            if db.execute(statement, (table, version)).fetchone()[0] != fingerprint:
-                raise InputError(
-                    f"The table {table} has changed since it was first used as version {version!r}. "
-                    "Give it a new version, or restore the old data."
-                )
-
-
-def _payer(db: Connection, request: Request, name: str | None) -> Budget:
-    budget = budgets.resolve(db, name, request.sources)
-    if request.analyst is not None:
-        analysts.require_access(analysts.find(db, request.analyst), budget.name)
-    return budget
-
-
-def _require_room(db: Connection, request: Request, name: str) -> None:
-    budget = _payer(db, request, name)
-    if request.analyst is not None:
-        analysts.require_room(analysts.find(db, request.analyst), request.cost)
-    budgets.require_room(budget, request.cost, owner=request.analyst is None)
+            membership.add_pin(db, Pin(table, version, fingerprint))

@@ -1,5 +1,6 @@
 """The record of charges, results and who asked. Every function runs inside the caller's transaction."""
 
+import json
 from dataclasses import dataclass
 from datetime import datetime
 from fractions import Fraction
@@ -7,10 +8,22 @@ from sqlite3 import Connection, Row
 
 from hushstat.errors import InputError
 from hushstat.ledger.balance import Balance
+from hushstat.ledger.request import Request
 from hushstat.ledger.schema import decode_balance, encode_balance, now, reading_record, sealed, unsealed
+from hushstat.periods import Unit
 from hushstat.privacy.cost import Cost
 
 _CHARGE = "charges.*, EXISTS (SELECT 1 FROM results WHERE results.id = charges.id) AS finished"
+
+
+@dataclass(frozen=True)
+class PeriodsCharged:
+    """Where a budget by period stood after a charge."""
+
+    per: Unit
+    periods: list[str] | None  # None for all of them, past and future
+    so_far: int  # how many periods releases have named
+    overall: Cost  # what all releases so far cost someone who is in every period
 
 
 @dataclass(frozen=True)
@@ -20,9 +33,10 @@ class Charge:
     created: datetime
     cost: Cost
     description: str
-    balance_after: Balance
+    balance_after: Balance  # of the period that has least left, if the budget is by period
     analyst: str | None  # who paid
-    finished: bool  # False while it is computed, and for good if that was interrupted
+    finished: bool  # False while it is computed, and after an interruption
+    by_period: PeriodsCharged | None
 
 
 @dataclass(frozen=True)
@@ -51,27 +65,62 @@ def _charge(row: Row) -> Charge:
         balance_after=decode_balance(row["balance_after"]),
         analyst=row["analyst"],
         finished=bool(row["finished"]),
+        by_period=row["periods"] and _periods_charged(row["periods"]),
     )
 
 
+def _periods_charged(stored: bytes) -> PeriodsCharged:
+    per, periods, so_far, epsilon, delta = json.loads(unsealed(stored))
+    return PeriodsCharged(per, periods, so_far, Cost(Fraction(epsilon), Fraction(delta)))
+
+
 def add_charge(
-    db: Connection, budget: str, cost: Cost, description: str, balance: Balance, analyst: str | None
+    db: Connection, budget: str, cost: Cost, description: str, analyst: str | None, resume_key: str | None
 ) -> int:
-    row = (budget, now(), str(cost.epsilon), str(cost.delta), description, encode_balance(balance), analyst)
-    number = db.execute("INSERT INTO charges VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
+    """`set_standing` completes it."""
+    row = (budget, now(), str(cost.epsilon), str(cost.delta), description, analyst, resume_key)
+    number = db.execute("INSERT INTO charges VALUES (NULL, ?, ?, ?, ?, ?, '', ?, NULL, ?)", row).lastrowid
     assert number is not None
     return number
 
 
+def set_standing(db: Connection, number: int, balance: Balance, by_period: PeriodsCharged | None) -> Charge:
+    periods = None
+    if by_period:
+        overall = str(by_period.overall.epsilon), str(by_period.overall.delta)
+        periods = sealed(json.dumps([by_period.per, by_period.periods, by_period.so_far, *overall]).encode())
+    statement = "UPDATE charges SET balance_after = ?, periods = ? WHERE id = ?"
+    db.execute(statement, (encode_balance(balance), periods, number))
+    return _charge(db.execute(f"SELECT {_CHARGE} FROM charges WHERE id = ?", (number,)).fetchone())
+
+
+def unfinished(db: Connection, resume_key: str) -> int | None:
+    row = db.execute("SELECT id FROM charges WHERE resume_key = ?", (resume_key,)).fetchone()
+    return row["id"] if row else None
+
+
+def end_resuming(db: Connection, number: int) -> None:
+    db.execute("UPDATE charges SET resume_key = NULL WHERE id = ?", (number,))
+
+
 def add_result(db: Connection, number: int, replay_key: str | None, payload: bytes) -> None:
     db.execute("INSERT INTO results VALUES (?, ?, ?)", (number, replay_key, sealed(payload)))
+    end_resuming(db, number)
 
 
 def add_question(db: Connection, analyst: str, number: int, *, replayed: bool) -> None:
     db.execute("INSERT INTO questions VALUES (?, ?, ?, ?)", (analyst, number, now(), replayed))
 
 
-def find_replay(db: Connection, replay_key: str) -> StoredRelease | None:
+def find_replay(db: Connection, request: Request, budget: str) -> StoredRelease | None:
+    stored = request.fingerprint and _stored_under(db, request.key(budget, request.fingerprint))
+    if stored or not request.earlier:
+        return stored or None
+    stored = _stored_under(db, request.key(budget, request.earlier.fingerprint))
+    return stored if stored and stored.created >= request.earlier.files_written else None
+
+
+def _stored_under(db: Connection, replay_key: str) -> StoredRelease | None:
     row = db.execute("SELECT id FROM results WHERE replay_key = ?", (replay_key,)).fetchone()
     return find(db, row["id"], replayed=True) if row else None
 

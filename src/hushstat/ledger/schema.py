@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from fractions import Fraction
+from sqlite3 import Connection
 
 from hushstat.errors import InputError, LedgerError
 from hushstat.ledger.balance import Balance
 from hushstat.privacy.cost import Cost
+from hushstat.sources.identity import footprint, likenesses
 
-VERSION = 1
+VERSION = 2
 SCHEMA = """
 CREATE TABLE budgets (
     name TEXT PRIMARY KEY, balance BLOB NOT NULL, releases INTEGER NOT NULL DEFAULT 0);
@@ -34,6 +36,33 @@ CREATE INDEX questions_by_analyst ON questions (analyst);
 CREATE TABLE versions (
     name TEXT NOT NULL, version TEXT NOT NULL, fingerprint TEXT NOT NULL, PRIMARY KEY (name, version))
 """
+_TO_FORMAT_2 = """
+ALTER TABLE budgets ADD COLUMN per TEXT;
+ALTER TABLE budgets ADD COLUMN overall BLOB;
+ALTER TABLE charges ADD COLUMN periods BLOB;
+ALTER TABLE charges ADD COLUMN resume_key TEXT;
+CREATE INDEX charges_to_resume ON charges (resume_key) WHERE resume_key IS NOT NULL;
+CREATE TABLE period_balances (
+    kind TEXT NOT NULL, name TEXT NOT NULL, period TEXT NOT NULL, balance BLOB NOT NULL,
+    PRIMARY KEY (kind, name, period)) WITHOUT ROWID;
+CREATE TABLE datings (
+    budget TEXT NOT NULL REFERENCES budgets, source TEXT NOT NULL, dating TEXT NOT NULL,
+    PRIMARY KEY (budget, source));
+CREATE TABLE places (
+    place TEXT NOT NULL, source TEXT NOT NULL REFERENCES sources, PRIMARY KEY (place, source)) WITHOUT ROWID
+"""
+
+
+def _to_format_2(db: Connection) -> None:
+    """Adds periods, charges that can be resumed, and the places of sources as they are now."""
+    for statement in _TO_FORMAT_2.split(";"):
+        db.execute(statement)
+    for (source,) in db.execute("SELECT name FROM sources").fetchall():
+        places = footprint(source) | likenesses(source)
+        db.executemany("INSERT INTO places VALUES (?, ?)", [(place, source) for place in places])
+
+
+MIGRATIONS = {2: _to_format_2}
 
 
 def now() -> str:

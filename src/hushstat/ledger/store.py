@@ -60,6 +60,13 @@ class Store:
         self.close()
 
     @contextmanager
+    def trial(self) -> Iterator[sqlite3.Connection]:
+        """As `write`, but nothing is kept."""
+        with self.write() as db:
+            yield db
+            db.rollback()
+
+    @contextmanager
     def _transaction(self, begin: str, verb: str) -> Iterator[sqlite3.Connection]:
         with self._turn, explained(verb, self.name, self.path):
             db = self._connection()

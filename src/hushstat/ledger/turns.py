@@ -1,4 +1,4 @@
-"""Identical requests take turns, so that the second is a replay and not a second charge."""
+"""Requests for one question take turns, so that the second replays or resumes and is not a second charge."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -9,7 +9,7 @@ from hushstat.ledger.store import explained
 
 @contextmanager
 def turn(ledger: Path, key: str) -> Iterator[None]:
-    """Wait until no other thread or process holds `key`. A block that ends normally has stored the answer.
+    """Wait until no other thread or process holds `key`.
 
     The system frees a file lock when its holder dies, so there is no timeout and no process id to go stale.
     """
@@ -20,7 +20,9 @@ def turn(ledger: Path, key: str) -> Iterator[None]:
         with explained("write to", "ledger", ledger):
             path.parent.mkdir(mode=0o700, exist_ok=True)
             held.enter_context(FileLock(path, mode=0o600))
-        yield
-    # Removing a lock's file can let two in at once. That is harmless only now, when both would replay.
-    with suppress(OSError):
-        path.unlink()
+        try:
+            yield
+        finally:
+            # While it is held: filelock makes whoever then locks the removed file start again.
+            with suppress(OSError):  # a file left behind is harmless
+                path.unlink()

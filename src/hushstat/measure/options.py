@@ -48,6 +48,17 @@ class Options(Generic[Value]):
         metadata=_flag(str, "NAME", "duckdb or spark; by the source if left out.", fingerprint=False),
     )
 
+    # The job writes it into the query.
+    period: str | Mapping[str, str] | None = field(
+        default=None,
+        metadata=_flag(
+            str,
+            "COL=2024-03",
+            "Release a period's rows once, or each of COL=2024-01:2024-12.",
+            fingerprint=False,
+        ),
+    )
+
     bounds: Mapping[Value, tuple[float, float]] = field(
         default_factory=dict, metadata=_flag(list[str], "COL=LO:HI", "Clamp each value.")
     )

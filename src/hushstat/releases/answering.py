@@ -1,16 +1,20 @@
 """The path of every release: replay it from the ledger, or open, charge, compute, store and then show."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
-from hushstat.ledger.ledger import Ledger, Request
+from hushstat.ledger.ledger import Ledger
 from hushstat.privacy.spender import Spender
+from hushstat.releases.charged import series_entries
 from hushstat.releases.job import Job, Options, Question
 from hushstat.releases.presenting import present
+from hushstat.releases.purchase import Purchase
 from hushstat.releases.receipt import Receipt
 from hushstat.releases.release import Release
-from hushstat.releases.result import from_bytes, to_bytes
+from hushstat.releases.result import Result, from_bytes, to_bytes
+from hushstat.releases.series import check_periods, each_period, in_turn, stacked, with_period
+from hushstat.result_table import ResultTable
 
 if TYPE_CHECKING:
     from hushstat.releases.computing import Opened
@@ -20,30 +24,47 @@ Opener = Callable[[Job], AbstractContextManager["Opened"]]
 
 def answer(job: Job, ledger: Ledger, *, analyst: str | None = None, opener: Opener | None = None) -> Release:
     """A server passes the analyst who asks, and an opener whose errors never depend on the data."""
-    budget = ledger.budget_for(job.options.budget, job.private_names)
-    concentrated = budget.accounting == "zcdp"
-    cost = job.cost(concentrated=concentrated)
-    request = Request(cost, job.description, budget.name, job.fingerprint(), job.private_names, analyst)
-
-    def prepare() -> "Opened":
-        from hushstat.releases.computing import opened  # a replay needs no engine
-
-        return stack.enter_context((opener or opened)(job))
-
-    def compute(source: "Opened") -> bytes:
-        result = source.compute(Spender(cost, concentrated=concentrated))
-        return to_bytes(result, present(job, result))
-
-    with ExitStack() as stack:
-        stored = ledger.answer(request, prepare, compute)
-    result, table = from_bytes(stored.payload)
-    return Release(present(job, result) if stored.replayed else table, Receipt.of(stored, result.facts))
+    return _completed(_purchase(job, ledger, analyst), opener)
 
 
 def publish_question(question: Question, options: Options[str]) -> Release:
-    job = Job(question, options)
+    """A range of periods is one release for each, and comes back as one table."""
+    jobs = [Job(question, each) for each in each_period(options)]
     with Ledger() as ledger:
-        return answer(job, ledger)
+        purchases = [_purchase(job, ledger) for job in jobs]
+        check_periods(purchases)
+        releases = in_turn(purchases, _completed)
+    if len(releases) == 1:
+        return releases[0]
+    receipt = Receipt(series_entries([one.receipt for one in releases]))
+    return Release(stacked([one.table for one in releases]), receipt)
+
+
+def _purchase(job: Job, ledger: Ledger, analyst: str | None = None) -> Purchase:
+    return Purchase(ledger, [job], lambda zcdp: job.cost(concentrated=zcdp), job.description, analyst=analyst)
+
+
+def _completed(purchase: Purchase, opener: Opener | None = None) -> Release:
+    (job,) = purchase.jobs
+
+    def open_sources() -> AbstractContextManager["Opened"]:
+        from hushstat.releases.computing import opened  # a replay needs no engine
+
+        return (opener or opened)(job)
+
+    def shown(result: Result) -> ResultTable:
+        table = present(job, result)
+        return with_period(table, job.dated.period) if job.dated else table
+
+    def compute(source: "Opened", spender: Spender) -> bytes:
+        result = source.compute(spender)
+        if job.dated:
+            result.facts["period"] = str(job.dated.period)
+        return to_bytes(result, shown(result))
+
+    stored = purchase.complete(open_sources, compute)
+    result, table = from_bytes(stored.payload)
+    return Release(shown(result) if stored.replayed else table, Receipt.of(stored, result.facts))
 
 
 def release(number: int) -> Release:

@@ -4,9 +4,8 @@ import hashlib
 import json
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
 from typing import Any, TypeVar
 
 from hushstat.errors import InputError
@@ -19,10 +18,11 @@ from hushstat.query.model import Query
 from hushstat.query.presentation import Presentation
 from hushstat.query.relations import tables_in
 from hushstat.query.totals import without_person_totals
+from hushstat.releases.dating import Dated
+from hushstat.releases.origins import Source, full_footprint
 from hushstat.releases.public_groups import listed_groups
 from hushstat.sources.header import loose_key
-from hushstat.sources.identity import footprint, require_apart, source_name, source_version
-from hushstat.sources.options import ReadOptions
+from hushstat.sources.identity import require_apart
 
 __all__ = ["Job", "Options", "Question", "Source", "names_value"]
 
@@ -30,23 +30,6 @@ DEFAULT_DELTA = Fraction(1, 10**8)
 _LEAST_EPSILON = Fraction(1, 1000)  # for each statistic, so that every step's noise fits in 64 bits
 _GAUSSIAN_MAY_WIN = 10  # groups or statistics
 T = TypeVar("T")
-
-
-@dataclass(frozen=True, eq=False)
-class Source:
-    data: object = field(repr=False)
-    options: ReadOptions = field(default_factory=ReadOptions)
-    version: str | None = None  # named by the owner, in place of the one that the data shows
-    name: str | None = None  # what the ledger calls it, in place of its path
-
-    @cached_property
-    def ledger_name(self) -> str | None:
-        return self.name or source_name(self.data)
-
-    def identity(self) -> str | None:
-        """None if a change could pass unnoticed, so that nothing may be replayed."""
-        version = source_version(self.data) if self.version is None else f"named {self.version}"
-        return version and json.dumps([self.ledger_name, version, self.options.identity()])
 
 
 @dataclass(frozen=True)
@@ -65,6 +48,10 @@ class Job:
         if not question.query.statistics:
             raise InputError("Ask for at least one statistic, such as a count or a mean.")
         question = _in_plainest_form(question, options)
+        self.dated = None if options.period is None else Dated.of(options.period, question.query.relation)
+        if self.dated:
+            relation = self.dated.restricted(question.query.relation)
+            question = replace(question, query=replace(question.query, relation=relation))
         self.question, self.options = question, options
         self.query = normalise(question.query, question.columns)
         self.key_positions, self.statistic_positions = positions(question.query, question.columns)
@@ -89,9 +76,9 @@ class Job:
         if self.options.groups is not None:
             public["The public groups"] = self.options.groups
         if public:
-            private = {n: footprint(s.data) for n, s in self.sources.items() if not self.tables[n].public}
+            private = {name: full_footprint(source.data) for name, source in self.private_sources.items()}
             for what, source in public.items():
-                require_apart(source, private, what)
+                require_apart(full_footprint(source), private, what)
 
     def _by_value(self, given: Mapping[str, T], what: str, checked: Callable[[str, T], T]) -> dict[int, T]:
         found: dict[int, T] = {}
@@ -104,12 +91,14 @@ class Job:
         return dict(sorted(found.items()))
 
     @property
-    def private_names(self) -> tuple[str, ...]:
-        names = (source.ledger_name for name, source in self.sources.items() if not self.tables[name].public)
-        return tuple(dict.fromkeys(name for name in names if name))
+    def private_sources(self) -> dict[str, Source]:
+        return {name: source for name, source in self.sources.items() if not self.tables[name].public}
 
     def cost(self, *, concentrated: bool) -> Cost:
-        """Delta is spent only on selecting groups, and on Gaussian noise where the user allows it."""
+        """Delta is spent only on selecting groups, and on Gaussian noise where the user allows it.
+
+        The ledger lowers a default delta where it would run out before epsilon.
+        """
         noise, selects = self.settings.noise, self.groups is None
         if selects or (noise == "gaussian" and not concentrated):
             if self.delta == 0:
@@ -129,21 +118,19 @@ class Job:
         low, high = self.settings.bounds.get(self.query.values.index(asked.value), (-math.inf, math.inf))
         return high - low
 
-    def fingerprint(self) -> str | None:
-        identities = {name: source.identity() for name, source in self.sources.items()}
-        known = {name: identity for name, identity in identities.items() if identity}
-        if len(known) < len(identities):
-            return None
+    def fingerprint(self, identities: Mapping[str, str]) -> str:
+        """Of the question, asked of tables with these identities."""
         settings = self.settings.in_fingerprint()
-        asked = canonical(self.question.query, self.question.columns, known)
-        text = json.dumps([asked, sorted(known.values()), settings, self.groups], default=int)
+        asked = canonical(self.question.query, self.question.columns, identities)
+        text = json.dumps([asked, sorted(identities.values()), settings, self.groups], default=int)
         return hashlib.sha256(text.encode()).hexdigest()
 
     @property
     def description(self) -> str:
         statistics = ", ".join(dict.fromkeys(s.name for s in self.question.query.statistics))
         by = f" by {', '.join(self.question.key_names)}" if self.question.key_names else ""
-        return f"{statistics}{by} from {', '.join(self.tables)}"
+        when = f" for {self.dated.period}" if self.dated else ""
+        return f"{statistics}{by} from {', '.join(self.tables)}{when}"
 
 
 def _in_plainest_form(question: Question, options: Options[str]) -> Question:

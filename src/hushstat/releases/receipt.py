@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from hushstat.ledger.releases import StoredRelease
+from hushstat.releases.charged import charge_entries, cost_lines
 
 
 class Receipt(Mapping[str, Any]):
@@ -15,21 +16,7 @@ class Receipt(Mapping[str, Any]):
 
     @classmethod
     def of(cls, stored: StoredRelease, facts: Mapping[str, Any]) -> "Receipt":
-        left = stored.balance_after.left
-        charge = {
-            "id": stored.id,
-            "created": stored.created.isoformat(),
-            "question": stored.description,
-            "replayed": stored.replayed,
-            "epsilon": float(stored.cost.epsilon),
-            "delta": float(stored.cost.delta),
-            "budget": stored.budget,
-            "accounting": stored.balance_after.accounting,
-            "epsilon_left": float(left.epsilon),
-            "delta_left": float(left.delta),
-            "left": stored.balance_after.describe_left(),
-        }
-        return cls(charge | dict(facts))
+        return cls(charge_entries(stored, facts) | dict(facts))
 
     def __getitem__(self, name: str) -> Any:
         return self._entries[name]
@@ -45,14 +32,10 @@ class Receipt(Mapping[str, Any]):
 
     def lines(self) -> list[tuple[str, str]]:
         """Headings with their sentences."""
-        cost = f"epsilon {self['epsilon']:g}" + (f", delta {self['delta']:g}" if self["delta"] else "")
-        if self["replayed"]:
-            cost = f"nothing now: this is the stored answer, which cost {cost}"
         lines = [
             ("Release", f"{self['id']}: {self['question']}"),
             ("Protects", self._protected()),
-            ("Cost", cost),
-            ("Budget", f"{self['budget']} {'then had' if self['replayed'] else 'has'} {self['left']} left"),
+            *cost_lines(self),
             ("Groups", self._groups()),
             *(("Limits", limit) for limit in self._limits()),
             ("Noise", self._noise()),

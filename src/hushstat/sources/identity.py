@@ -1,21 +1,31 @@
 """What a source is called, and whether it has changed. Nothing heavy is imported: a replay must be quick."""
 
+import glob
 import hashlib
 import os
 import pickle
-from collections.abc import Hashable, Mapping
-from contextlib import suppress
+import re
+import weakref
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 from hushstat.errors import InputError
-from hushstat.sources.paths import is_path, local_name, matching_files
+from hushstat.sources.paths import PathName, is_path, local_name, matching_files
 from hushstat.sources.remote import home_engine, is_spark_frame, postgres_table
 
-# Smaller files go by their content, so saving the same bytes again is no new version.
+# Smaller files are hashed too, since a file system's clock may be too coarse to show a quick edit.
 _HASHED_BYTES = 16 << 20
-_PROCESS_SALT = os.urandom(32)
+_LIKENESS = "begins with "
+_LIKENESS_BYTES, _LIKENESS_FILES = 64 << 10, 16
+
+_frame_marks: dict[int, bytes] = {}
+# A dict cannot be watched for its end, so the last few are kept, lest another take over their `id`.
+_recent_dicts: deque[tuple[object, bytes]] = deque(maxlen=4)
 
 
 def source_name(source: object) -> str | None:
@@ -27,41 +37,107 @@ def source_name(source: object) -> str | None:
     return os.path.realpath(local_name(source)) if is_path(source) else None
 
 
+class Files:
+    """A source's files, as they were when this was made."""
+
+    def __init__(self, source: PathName) -> None:
+        self._paths = matching_files(source)
+        with _reading():
+            self._statuses = {path.resolve(): path.stat() for path in self._paths}
+
+    @property
+    def stamp(self) -> str:
+        """Changes whenever a file is written, even with the same bytes or with its time put back."""
+        states = [(str(p), s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in self._statuses.items()]
+        return hashlib.sha256(ascii(states).encode()).hexdigest()
+
+    @property
+    def written(self) -> datetime:
+        """To the second below, as the ledger's times are."""
+        return datetime.fromtimestamp(int(max(status.st_ctime for status in self._statuses.values())), UTC)
+
+    def quick_digest(self) -> str:
+        """Of the content of small files, and the times of large ones."""
+        digest = hashlib.sha256()
+        is_small = sum(status.st_size for status in self._statuses.values()) <= _HASHED_BYTES
+        for path, status in self._statuses.items():
+            state = _content_hash(path).hex() if is_small else (status.st_mtime_ns, status.st_ctime_ns)
+            digest.update(ascii((str(path), status.st_size, state)).encode())
+        return digest.hexdigest()
+
+    def content(self) -> str:
+        """Of every byte, wherever the files are and whenever they were written."""
+        digest, common = hashlib.sha256(), os.path.commonpath(self._paths)
+        for path in self._paths:
+            digest.update(os.fsencode(os.path.relpath(path, common)))  # a folder's name can be a column
+            digest.update(_content_hash(path))
+        return digest.hexdigest()
+
+
 def source_version(source: object) -> str | None:
-    """Changes with any matched file. A frame's holds in this process only; what an engine holds has none."""
+    """The same only for a file not written since, or one unchanged frame. None if that cannot be known.
+
+    Equal rows are not enough: a stored answer for a new export would tell readers that nobody had changed.
+    """
     if home_engine(source):
         return None
     if not is_path(source):
         return _frame_version(source)
-    digest = hashlib.sha256()
-    try:
-        files = {path.resolve(): path.stat() for path in matching_files(source)}
-        is_small = sum(status.st_size for status in files.values()) <= _HASHED_BYTES
-        for path, status in files.items():
-            # The change time moves even when a tool puts the modification time back.
-            state = _content_hash(path) if is_small else (status.st_mtime_ns, status.st_ctime_ns)
-            digest.update(ascii((str(path), status.st_size, state)).encode())
-    except OSError as error:
-        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
-    return digest.hexdigest()
+    files = Files(source)
+    return f"{files.quick_digest()} {files.stamp}"
 
 
-def footprint(source: object) -> frozenset[Hashable]:
+def footprint(source: object) -> frozenset[str]:
     """Where a source's rows are kept. Sources whose footprints meet share rows, by whatever path or link.
 
     What cannot be found adds nothing: reading it reports that.
     """
-    places: set[Hashable] = set()
+    places = set()
     with suppress(InputError, OSError):
-        places.add(source_name(source) or id(source))
-        if is_path(source) and not home_engine(source):
-            places.update((file.st_dev, file.st_ino) for file in map(os.stat, matching_files(source)))
+        places.add(source_name(source) or f"object {id(source)}")
+        for path in _local_files(source):
+            status = path.stat()
+            # A new name keeps all three. The number alone is soon given to another file.
+            places.add(f"file {status.st_ino} {status.st_size} {status.st_mtime_ns}")
+            places.add(_storable(os.path.realpath(path)))
     return frozenset(places)
 
 
-def require_apart(public: object, private: Mapping[str, frozenset[Hashable]], what: str) -> None:
-    """Refuse to treat as public any part of a private source. `private` has their footprints, by name."""
-    places = footprint(public)
+def likenesses(source: object) -> frozenset[str]:
+    """How its largest files begin. A copy shares that, and so does a file that has only grown."""
+    found = set()
+    with suppress(InputError, OSError):
+        for path in sorted(_local_files(source), key=os.path.getsize)[-_LIKENESS_FILES:]:
+            with path.open("rb") as file:
+                found.add(_LIKENESS + hashlib.sha256(file.read(_LIKENESS_BYTES)).hexdigest())
+    return frozenset(found)
+
+
+def is_likeness(place: str) -> bool:
+    return place.startswith(_LIKENESS)
+
+
+def may_hold(name: str, places: Iterable[str]) -> bool:
+    """Whether the name is a folder or a pattern under which one of these places could lie."""
+    fixed = re.split(r"[*?[]", name)[0] if glob.has_magic(name) else name + os.sep
+    return os.path.isabs(name) and any(place.startswith(fixed) for place in places)
+
+
+def _local_files(source: object) -> list[Path]:
+    return matching_files(source) if is_path(source) and not home_engine(source) else []
+
+
+def _storable(path: str) -> str:
+    """A file's name need not be valid text."""
+    return path.encode(errors="backslashreplace").decode()
+
+
+def require_apart(public: object, private: Mapping[str, frozenset[str]], what: str) -> None:
+    """Refuse to treat as public any part of a private source.
+
+    `private` has their footprints, by name. `public` is a source or its footprint.
+    """
+    places = public if isinstance(public, frozenset) else footprint(public)
     for name, other in private.items():
         if not places.isdisjoint(other):
             raise InputError(
@@ -76,17 +152,41 @@ def library_of(frame: object) -> str:
     return next((name for name in packages if name in ("pandas", "polars", "pyarrow")), "")
 
 
-def _content_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _content_hash(path: Path) -> bytes:
+    with _reading(), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
-def _frame_version(frame: Any) -> str:
-    digest = hashlib.sha256(_PROCESS_SALT)
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+
+
+def _mark_of(frame: object) -> bytes:
+    """Random bytes that stay with this one object."""
+    if id(frame) in _frame_marks:
+        return _frame_marks[id(frame)]
+    for kept, mark in tuple(_recent_dicts):
+        if kept is frame:
+            return mark
+    mark = os.urandom(32)
+    try:
+        weakref.finalize(frame, _frame_marks.pop, id(frame), None)
+        _frame_marks[id(frame)] = mark
+    except TypeError:
+        _recent_dicts.append((frame, mark))
+    return mark
+
+
+def _frame_version(frame: Any) -> str | None:
     library = library_of(frame)
+    if library == "polars" and hasattr(frame, "collect"):
+        return None  # a lazy frame reads its files afresh, however often they are written again
     if library == "polars" and hasattr(frame, "lazy"):
-        rows = frame.lazy().collect()
-        content: object = (str(rows.schema), rows.hash_rows().to_numpy() if rows.width else None)
+        content: object = (str(frame.schema), frame.hash_rows().to_numpy() if frame.width else None)
     elif library == "pandas" and hasattr(frame, "columns"):
         # Column by column, since pandas regroups a frame's blocks as it pleases.
         content = (frame.index.names, frame.index.array if frame.index.nlevels == 1 else list(frame.index))
@@ -95,12 +195,13 @@ def _frame_version(frame: Any) -> str:
         content = frame
     else:
         raise unknown_source(frame)
+    digest = hashlib.sha256(_mark_of(frame))
     pickler = pickle.Pickler(SimpleNamespace(write=digest.update), protocol=5)
     pickler.fast = True  # no memo, so equal values give equal bytes whether or not they are one object
     try:
         pickler.dump(content)
     except (pickle.PicklingError, TypeError, AttributeError, ValueError):
-        return os.urandom(32).hex()  # what cannot be compared is never replayed
+        return None  # what cannot be compared is never replayed
     return digest.hexdigest()
 
 

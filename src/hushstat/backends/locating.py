@@ -1,0 +1,102 @@
+"""Asking an engine what a source really is, since one name can mean many tables and one table has many."""
+
+import json
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from hushstat.backends.opening import open_session
+from hushstat.dialects import POSTGRES, Select
+from hushstat.extras import require
+from hushstat.sources.options import ReadOptions
+from hushstat.sources.remote import home_engine, postgres_table, spark_table
+
+# The table with its partitions, and through a view of one table, that table.
+_POSTGRES_PARTS = """
+WITH RECURSIVE read(view, base) AS (
+    SELECT ev_class, min(refobjid) FROM pg_rewrite JOIN pg_depend ON objid = pg_rewrite.oid
+    WHERE classid = 'pg_rewrite'::regclass AND refclassid = 'pg_class'::regclass AND refobjid <> ev_class
+        AND ev_type = '1'
+    GROUP BY ev_class HAVING count(DISTINCT refobjid) = 1
+), inside(whole, part) AS (
+    SELECT view, base FROM read UNION ALL SELECT inhparent, inhrelid FROM pg_inherits
+), parts(part) AS (
+    SELECT to_regclass({table})::oid UNION SELECT inside.part FROM inside JOIN parts ON whole = parts.part
+)
+SELECT part::text AS number, quote_ident(nspname) AS schema, quote_ident(relname) AS name
+FROM parts JOIN pg_class ON pg_class.oid = part JOIN pg_namespace ON pg_namespace.oid = relnamespace
+ORDER BY part <> to_regclass({table})::oid
+"""
+# Row security may read the role, the search path, and any setting that the connection brings.
+_POSTGRES_VIEWPOINT = """
+SELECT current_user::text AS role, session_user::text AS login, current_schemas(false)::text AS path,
+    current_database()::text AS database, has_function_privilege('pg_control_system()', 'EXECUTE') AS may_ask
+"""
+_SPARK_CATALOG_SETTINGS = ("spark.sql.warehouse.dir", "spark.hadoop.hive.metastore.uris")
+_POSTGRES_SERVER = "SELECT system_identifier::text AS server FROM pg_control_system()"
+
+
+@dataclass(frozen=True)
+class Location:
+    viewpoint: str | None  # all that decides which rows the name stands for; None if only the rows can tell
+    places: frozenset[str]
+
+
+def locate(source: object) -> Location:
+    """Of a PostgreSQL or Spark source. It reads no rows."""
+    if home_engine(source) == "postgres":
+        return _in_postgres(str(source))
+    name = spark_table(source)
+    return Location(None, frozenset()) if name is None else _in_spark(name)
+
+
+def _in_postgres(url: str) -> Location:
+    table = postgres_table(url)
+    with open_session([url]) as session:
+
+        def rows(text: str) -> list[tuple[str, ...]]:
+            return list(zip(*session.fetch(Select(POSTGRES, text, ())).values(), strict=True))
+
+        parts = rows(_POSTGRES_PARTS.format(table=POSTGRES.text(table.table)))
+        ((role, login, path, database, may_ask),) = rows(_POSTGRES_VIEWPOINT)
+        server = rows(_POSTGRES_SERVER)[0][0] if may_ask else table.database
+    places = set()
+    for number, schema, name in parts:
+        places |= {f"postgres {server} {database} {number}", f"{table.database}?table={schema}.{name}"}
+        if schema == "public":
+            places.add(f"{table.database}?table={name}")
+    found = parts[0][1:] if parts else None
+    given = require("psycopg", "postgres").conninfo.conninfo_to_dict(table.url)
+    settings = given.get("options") or os.environ.get("PGOPTIONS")
+    return Location(json.dumps([found, role, login, path, settings]), frozenset(places))
+
+
+def _in_spark(name: str) -> Location:
+    from hushstat.backends.spark_start import spark_for
+
+    spark = spark_for([])
+    try:
+        table = spark.catalog.getTable(name)
+    except require("pyspark.errors", "spark").PySparkException:  # opening it will say what is wrong
+        return Location(None, frozenset())
+    if table.isTemporary:  # it can stand for any frame
+        return Location(None, frozenset({f"spark:{table.name}".lower()}))
+    parts = [table.catalog, *(table.namespace or ()), table.name]
+    catalog = [spark.conf.get(key, None) for key in _SPARK_CATALOG_SETTINGS]
+    # The last part alone is how a table in the default database is usually named.
+    spellings = [parts[i:] for i in range(len(parts)) if i < len(parts) - 1 or parts[-2:-1] == ["default"]]
+    places = frozenset(f"spark:{'.'.join(spelling)}".lower() for spelling in spellings)
+    return Location(json.dumps([parts, catalog]), places)
+
+
+def rows_digest(frame: object, options: ReadOptions, wanted: Collection[str]) -> str:
+    """Of a frame's wanted columns. It is the same in any process, and for any order of the rows."""
+    with open_session([frame]) as session:
+        table = session.open(frame, options, wanted)
+        row = ", ".join(session.dialect.quoted(name) for name in sorted(table.chosen)) or "1"
+        if home_engine(frame) == "spark":
+            hashed = f"CAST(xxhash64(to_json(struct({row}))) AS DECIMAL(38, 0))"
+        else:
+            hashed = f"md5_number_lower(CAST(row({row}) AS VARCHAR))"
+        total = session.fetch(table.query.select({"total": f"CAST(SUM({hashed}) AS STRING)"}))["total"]
+    return str(total[0])

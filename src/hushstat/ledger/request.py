@@ -1,0 +1,46 @@
+"""What a release asks of the ledger."""
+
+import hashlib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from hushstat.periods import Period
+from hushstat.privacy.cost import Cost
+
+
+class Pin(NamedTuple):
+    """What a table held when its owner first called it by a version."""
+
+    table: str
+    version: str
+    content: str
+
+
+class EarlierFingerprint(NamedTuple):
+    """A question's fingerprint in a ledger of format 1, which did not record when its files were written."""
+
+    fingerprint: str
+    files_written: datetime  # only an answer that was paid for since then is known to be about them
+
+
+@dataclass(frozen=True)
+class Request:
+    cost: Cost
+    description: str
+    budget: str | None = None
+    fingerprint: str | None = None  # of the question and the data's version; None is never replayed
+    sources: tuple[str, ...] = ()
+    analyst: str | None = None  # a token's name; None is the owner
+    question: str | None = None  # the fingerprint without the data's version; None is never resumed
+    earlier: EarlierFingerprint | None = None
+    places: Mapping[str, Collection[str]] = field(default_factory=dict)  # where each source keeps its rows
+    pins: tuple[Pin, ...] = ()
+    delta_is_default: bool = False  # then the cost's delta is the most, and the ledger may choose less
+    period: Period | None = None  # which holds every private row that is read
+    dated_by: tuple[tuple[str, str], ...] = ()  # each source, with what gives its rows their period
+
+    def key(self, budget: str, fingerprint: str) -> str:
+        identity = (budget, str(self.cost.epsilon), str(self.cost.delta), fingerprint)
+        return hashlib.sha256(" ".join(identity).encode()).hexdigest()

@@ -1,0 +1,72 @@
+"""The option `period`: which rows belong to a period, and a query of those alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, timedelta
+
+from hushstat.errors import InputError
+from hushstat.periods import Period, parse_range
+from hushstat.query.expressions import Call, Column, Literal
+from hushstat.query.relations import Filter, Join, Relation, Table, tables_in
+from hushstat.sources.header import name_key
+from hushstat.sources.options import ReadOptions
+
+_FORM = "Write the period as COL=2024-03, or a range as COL=2024-01:2024-12."
+
+
+def read_period(given: object) -> tuple[str, list[Period]]:
+    """The column and the periods of COL=2024-03, COL=2024-01:2024-12, COL=2024-01: or {COL: ...}."""
+    if isinstance(given, Mapping) and len(given) == 1:
+        given = "{}={}".format(*next(iter(given.items())))
+    column, _, text = (part.strip() for part in str(given).rpartition("="))
+    if not (isinstance(given, str) and column and text):
+        raise InputError(_FORM)
+    today = min(date.today(), datetime.now(UTC).date())
+    if text.endswith(":"):
+        first = Period.parse(text[:-1])
+        last_over = Period.containing(Period.containing(today, first.unit).start - timedelta(1), first.unit)
+        text += str(max(first, last_over))
+    periods = parse_range(text)
+    if early := [period for period in periods if period.end > today]:
+        raise InputError(
+            f"{early[0]} is not over yet. A period is released once and never revised, so ask for it from "
+            f"{early[0].end} on."
+        )
+    return column, periods
+
+
+@dataclass(frozen=True)
+class Dated:
+    period: Period
+    columns: Mapping[str, str]  # the date of each table's rows, by `Table.name`
+
+    @classmethod
+    def of(cls, given: object, relation: Relation) -> "Dated":
+        """COL dates every private table. TABLE.COL,TABLE.COL dates those tables alone."""
+        text, (period, *others) = read_period(given)
+        if others:
+            raise InputError(f"Only one period can be asked for here, such as {text}={period}.")
+        names = {table.name.casefold(): table.name for table in tables_in(relation) if not table.public}
+        parts = [part.strip().partition(".") for part in text.split(",")]
+        if all(column and table.casefold() in names for table, _, column in parts):
+            return cls(period, {names[table.casefold()]: column for table, _, column in parts})
+        return cls(period, dict.fromkeys(names.values(), text))
+
+    def restricted(self, relation: Relation) -> Relation:
+        """At the tables themselves, so that no join or subquery sees a row of another period."""
+        if isinstance(relation, Join):
+            return replace(
+                relation, left=self.restricted(relation.left), right=self.restricted(relation.right)
+            )
+        if not isinstance(relation, Table):
+            return replace(relation, source=self.restricted(relation.source))
+        if relation.name not in self.columns:
+            return relation
+        day = Call("to_date", (Column(self.columns[relation.name]),))
+        ends = Call("ge", (day, Literal(self.period.start))), Call("lt", (day, Literal(self.period.end)))
+        return Filter(relation, Call("and", ends))
+
+    def described(self, table: str, reading: ReadOptions) -> str:
+        """All that decides which period a row falls in."""
+        column = f"the column {name_key(self.columns[table])}"
+        return f"{column} read as {reading.date_format}" if reading.date_format else column

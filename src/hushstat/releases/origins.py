@@ -1,0 +1,131 @@
+"""Which rows a source stands for, as the ledger must know it to replay answers and to keep budgets.
+
+A stored answer is given only for the same rows. Whether it is given follows from the owner's acts alone:
+a file written again, another frame, a named version or a period.
+"""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from hushstat.errors import InputError
+from hushstat.ledger.request import Pin
+from hushstat.sources.identity import Files, footprint, likenesses, source_name, source_version
+from hushstat.sources.options import ReadOptions
+from hushstat.sources.paths import is_path
+from hushstat.sources.remote import home_engine
+
+if TYPE_CHECKING:
+    from hushstat.backends.locating import Location
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    data: object = field(repr=False)
+    options: ReadOptions = field(default_factory=ReadOptions)
+    version: str | None = None  # named by the owner, in place of the one that the data shows
+    name: str | None = None  # of the original, where `data` is a server's copy whose version it has pinned
+    label: str | None = None  # the owner's name for a frame
+    declared: str = ""  # what a server's owner says of its columns, which changes what a query means
+
+    @cached_property
+    def ledger_name(self) -> str | None:
+        return self.name or source_name(self.data)
+
+    @cached_property
+    def places_of_original(self) -> frozenset[str]:
+        return footprint(self.name) | likenesses(self.name)
+
+
+def full_footprint(data: object) -> frozenset[str]:
+    """With what only a table's own engine can tell."""
+    return footprint(data) | (_located(data).places if home_engine(data) else frozenset())
+
+
+class Origin:
+    """A source as it is now. `wanted` are the columns that are read."""
+
+    def __init__(self, source: Source, wanted: Collection[str], *, by_period: bool, is_public: bool) -> None:
+        self.source, data = source, source.data
+        self.is_copy = source.name is not None
+        self.files = Files(data) if is_path(data) and not home_engine(data) and not self.is_copy else None
+        self._location = _located(data) if home_engine(data) else None
+        self.pin: Pin | None = None
+        self.title = source.ledger_name or f"the frame {source.label or 'with no name'}"
+        self.state = self._state_by_period(wanted, is_public) if by_period else self._state(wanted)
+
+    @property
+    def places(self) -> frozenset[str]:
+        if self.is_copy:
+            return self.source.places_of_original
+        remote = self._location.places if self._location else frozenset()
+        return footprint(self.source.data) | likenesses(self.source.data) | remote
+
+    def identity(self, state: str | None) -> str | None:
+        """None if a change could pass unnoticed, so that nothing may be replayed."""
+        return state and json.dumps([self.source.ledger_name, state, self.source.options.identity()])
+
+    @property
+    def earlier_state(self) -> str | None:
+        """As a ledger of format 1 had it, where the time of a charge can show that it read these rows."""
+        if self.files is None:
+            return None
+        return self._quick_digest if self.source.version is None else f"named {self.source.version}"
+
+    def require_unchanged(self) -> None:
+        try:
+            is_same = self.files is None or Files(str(self.source.data)).stamp == self.files.stamp
+        except InputError:
+            is_same = False
+        if not is_same:
+            raise InputError(f"{self.title} changed while it was read. Wait until it is completely written.")
+
+    @cached_property
+    def _quick_digest(self) -> str | None:
+        return self.files.quick_digest() if self.files else None
+
+    def _state(self, wanted: Collection[str]) -> str | None:
+        source, version = self.source, self.source.version
+        if self.is_copy:
+            return f"named {version}"
+        if version is None:
+            return f"{self._quick_digest} {self.files.stamp}" if self.files else source_version(source.data)
+        if self._location and self._location.viewpoint:  # a live table's content cannot be held still
+            return json.dumps([version, self._location.viewpoint])
+        if self.files:
+            self.pin = Pin(self.title, version, self.files.content())
+        else:
+            # Frames of other columns are other tables, and may well share a version.
+            columns = ", ".join(sorted(map(str.casefold, wanted)))
+            name = source.ledger_name or source.label or "without a name"
+            self.pin = Pin(f"{name} ({columns})", version, _rows_digest(source, wanted))
+        return json.dumps([version, self.pin.content])
+
+    def _state_by_period(self, wanted: Collection[str], is_public: bool) -> str:
+        """A period's answer stands however the source grows, so the source goes by its name alone."""
+        source = self.source
+        if self.is_copy:
+            return json.dumps(["by period", source.declared])
+        if source.ledger_name is None and source.label is None:
+            if is_public:
+                return _rows_digest(source, wanted)
+            raise InputError(
+                "A frame needs a name to be released by period, so that it is recognised when it has grown. "
+                "Give one, as in hs.protect(frame, name='purchases', ...)."
+            )
+        viewpoint = self._location and self._location.viewpoint
+        return json.dumps(["by period", source.version, source.ledger_name or source.label, viewpoint])
+
+
+def _located(data: object) -> "Location":
+    from hushstat.backends.locating import locate  # a file's replay needs no engine
+
+    return locate(data)
+
+
+def _rows_digest(source: Source, wanted: Collection[str]) -> str:
+    from hushstat.backends.locating import rows_digest
+
+    return rows_digest(source.data, source.options, wanted)

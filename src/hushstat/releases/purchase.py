@@ -1,0 +1,134 @@
+"""One charge for one or more jobs: replay it, or open the sources, charge, compute and store."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from typing import TypeVar
+
+from hushstat.errors import HushstatError
+from hushstat.ledger.interruptions import FailedOnNoise
+from hushstat.ledger.ledger import Ledger, Request, StoredRelease
+from hushstat.ledger.request import EarlierFingerprint
+from hushstat.privacy.cost import Cost
+from hushstat.privacy.spender import Spender
+from hushstat.query.usage import columns_used
+from hushstat.releases.job import Job
+from hushstat.releases.origins import Origin, Source
+
+Opened = TypeVar("Opened")
+
+# The machine or an engine gave out. Any other failure is in arithmetic on noisy values.
+_FROM_OUTSIDE = (HushstatError, MemoryError, OSError, RuntimeError)
+
+
+class Purchase:
+    """The jobs share their budget, delta and period.
+
+    `cost` is told whether the budget uses zCDP. `extra` is whatever else makes this a different question.
+    """
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        jobs: Sequence[Job],
+        cost: Callable[[bool], Cost],
+        description: str,
+        *,
+        analyst: str | None = None,
+        extra: str = "",
+    ) -> None:
+        self.ledger, self.jobs, self._extra = ledger, jobs, extra
+        self.was_charged = False
+        self.origins = _origins(jobs)
+        private = dict.fromkeys(source for job in jobs for source in job.private_sources.values())
+        places = {s.ledger_name: self.origins[s].places for s in private if s.ledger_name}
+        self.budget = ledger.budget_for(jobs[0].options.budget, list(places), places)
+        self.concentrated = self.budget.accounting == "zcdp"
+        datings = [
+            (self.origins[job.sources[name]].title, job.dated.described(name, job.sources[name].options))
+            for job in jobs
+            if job.dated
+            for name in job.dated.columns
+        ]
+        is_all_dated = all(
+            job.dated and job.dated.columns.keys() == job.private_sources.keys() for job in jobs
+        )
+        self.request = Request(
+            cost(self.concentrated),
+            description,
+            self.budget.name,
+            self._fingerprint(lambda origin: origin.state),
+            tuple(places),
+            analyst,
+            question=self._fingerprint(lambda origin: origin.title),
+            earlier=self._earlier(),
+            places=places,
+            pins=tuple(
+                # Frames have no path to tell them apart, but those of another budget are of other people.
+                pin if source.ledger_name else pin._replace(table=f"{pin.table} of {self.budget.name}")
+                for source, origin in self.origins.items()
+                if (pin := origin.pin)
+            ),
+            delta_is_default=jobs[0].delta is None,
+            period=jobs[0].dated.period if jobs[0].dated and is_all_dated else None,
+            dated_by=tuple(dict.fromkeys(datings)),
+        )
+
+    def complete(
+        self,
+        opener: Callable[[], AbstractContextManager[Opened]],
+        compute: Callable[[Opened, Spender], bytes],
+    ) -> StoredRelease:
+        def prepare() -> Opened:
+            opened = stack.enter_context(opener())
+            self._require_unchanged()
+            return opened
+
+        def paid(opened: Opened, cost: Cost) -> bytes:
+            self.was_charged = True
+            spender = Spender(cost, concentrated=self.concentrated)
+            try:
+                payload = compute(opened, spender)
+            except Exception as error:
+                is_outside = isinstance(error, _FROM_OUTSIDE) or "duckdb" in type(error).__module__
+                if is_outside or not spender.steps or self.request.analyst is not None:
+                    raise
+                raise FailedOnNoise from error
+            self._require_unchanged()
+            return payload
+
+        with ExitStack() as stack:
+            return self.ledger.answer(self.request, prepare, paid)
+
+    def _require_unchanged(self) -> None:
+        for origin in self.origins.values():
+            origin.require_unchanged()
+
+    def _fingerprint(self, state_of: Callable[[Origin], str | None]) -> str | None:
+        identities = {source: origin.identity(state_of(origin)) for source, origin in self.origins.items()}
+        known: Mapping[Source, str] = {source: text for source, text in identities.items() if text}
+        if len(known) < len(identities):
+            return None
+        each = [job.fingerprint({name: known[s] for name, s in job.sources.items()}) for job in self.jobs]
+        if len(each) == 1 and not self._extra:
+            return each[0]
+        return hashlib.sha256(json.dumps([each, self._extra]).encode()).hexdigest()
+
+    def _earlier(self) -> EarlierFingerprint | None:
+        fingerprint = None if self.jobs[0].dated else self._fingerprint(lambda origin: origin.earlier_state)
+        written = [origin.files.written for origin in self.origins.values() if origin.files]
+        return EarlierFingerprint(fingerprint, max(written)) if fingerprint else None
+
+
+def _origins(jobs: Sequence[Job]) -> dict[Source, Origin]:
+    wanted: dict[Source, set[str]] = {}
+    for job in jobs:
+        for name, columns in columns_used(job.query, job.question.columns).items():
+            wanted.setdefault(job.sources[name], set()).update(columns)
+    private = {source for job in jobs for source in job.private_sources.values()}
+    by_period = jobs[0].dated is not None
+    return {
+        source: Origin(source, columns, by_period=by_period, is_public=source not in private)
+        for source, columns in wanted.items()
+    }

@@ -1,0 +1,125 @@
+"""Releases of one question for several periods: checked together first, and shown as one table."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import TypeVar
+
+import numpy as np
+
+from hushstat.errors import BudgetExhausted, HushstatError, InputError, Unfinished
+from hushstat.measure.options import Options
+from hushstat.periods import Period
+from hushstat.releases.dating import read_period
+from hushstat.releases.job import Job
+from hushstat.releases.purchase import Purchase
+from hushstat.result_table import Field, ResultTable, Role
+
+T = TypeVar("T")
+
+
+def each_period(options: Options[str]) -> list[Options[str]]:
+    """The options once for each period of a range. Without a period, the options as they are."""
+    if options.period is None:
+        return [options]
+    column, periods = read_period(options.period)
+    return [replace(options, period=f"{column}={period}") for period in periods]
+
+
+def check_periods(purchases: Sequence[Purchase]) -> None:
+    """For the owner, before any is charged: all fit the budget, and none would be stored without its rows."""
+    if not purchases[0].jobs[0].dated:
+        return
+    try:
+        charges = purchases[0].ledger.try_out([purchase.request for purchase in purchases])
+    except BudgetExhausted as error:
+        if len(purchases) == 1:
+            raise
+        raise BudgetExhausted(
+            f"Each period is charged in turn, and one of them does not fit. {error}"
+        ) from None
+    new = [purchase for purchase, charge in zip(purchases, charges, strict=True) if charge]
+    periods = [dated.period for purchase in new if (dated := purchase.jobs[0].dated)]
+    if not periods:
+        return
+    tables = {
+        (job.sources[name], column): (job, name)
+        for job in new[0].jobs
+        if job.dated
+        for name, column in job.dated.columns.items()
+    }
+    for (source, column), (job, name) in tables.items():
+        origin = new[0].origins[source]
+        if origin.files and origin.files.written.date() < periods[-1].end - timedelta(1):
+            raise InputError(
+                f"{origin.title} was written on {origin.files.written:%Y-%m-%d}, before the end of "
+                f"{periods[-1]}. A period is released once and never revised, so export it again first."
+            )
+        _require_rows(job, name, column, periods)
+
+
+def _require_rows(job: Job, name: str, column: str, periods: Sequence[Period]) -> None:
+    """An empty period between others is a fact. One beyond the rows is more likely the wrong export."""
+    from hushstat.backends.opening import open_session
+    from hushstat.compile.rows import columns_used, open_rows
+    from hushstat.query.expressions import Call, Column
+    from hushstat.query.model import Query, Statistic
+
+    source = job.sources[name]
+    query = Query(job.tables[name], (Call("to_date", (Column(column),)),), (Statistic("count"),))
+    with open_session([source.data]) as session:
+        table = session.open(source.data, source.options, columns_used(query)[name])
+        days = open_rows(session, query, {name: table}).select
+        found = session.fetch(days.select({"earliest": "MIN(k0)", "latest": "MAX(k0)"}))
+    first, last = found["earliest"][0], found["latest"][0]
+    for period in periods:
+        if first is None or period.end <= first or last < period.start:
+            reach = "has no dates" if first is None else f"runs from {first} to {last}"
+            raise InputError(
+                f"{table.label} has no rows for {period}: its column {column} {reach}. A period is released "
+                "once and never revised, so check the source, or ask for the periods that it holds."
+            )
+
+
+def in_turn(purchases: Sequence[Purchase], complete: Callable[[Purchase], T]) -> list[T]:
+    """A failure must not claim that nothing was spent once an earlier period has been paid for."""
+    done = []
+    try:
+        for purchase in purchases:
+            done.append(complete(purchase))
+    except (HushstatError, KeyboardInterrupt) as error:
+        if not (paid := sum(purchase.was_charged for purchase in purchases[: len(done)])):
+            raise
+        outcome = (
+            f"Earlier periods were paid for and stored: {paid:,}. Ask the same again to go on from there."
+        )
+        if isinstance(error, KeyboardInterrupt):
+            error.add_note(outcome)
+            raise
+        raise Unfinished(f"{str(error).replace(' Nothing was spent.', '')} {outcome}") from error
+    return done
+
+
+def with_period(table: ResultTable, period: Period) -> ResultTable:
+    name = "period"
+    while name in map(str.casefold, table.columns):
+        name += "_"
+    fields = (Field(name, Role.KEY, period.unit.title()), *table.fields)
+    return replace(table, columns={name: [str(period)] * len(table), **table.columns}, fields=fields)
+
+
+def stacked(tables: Sequence[ResultTable]) -> ResultTable:
+    """The rows of tables that have the same columns, one table after another."""
+    columns = {}
+    for name, first in tables[0].columns.items():
+        parts = [table.columns[name] for table in tables]
+        is_array = isinstance(first, np.ndarray)
+        columns[name] = np.concatenate(parts) if is_array else [cell for part in parts for cell in part]
+    starts = np.cumsum([0, *map(len, tables[:-1])])
+    too_noisy = {
+        name: np.concatenate(
+            [table.too_noisy[name] + start for table, start in zip(tables, starts, strict=True)]
+        )
+        for name in tables[0].too_noisy
+    }
+    return replace(tables[0], columns=columns, too_noisy=too_noisy)

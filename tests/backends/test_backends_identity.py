@@ -1,0 +1,66 @@
+"""One name can mean many tables, and one table has many names."""
+
+from datetime import date
+
+import pyarrow as pa
+import pytest
+
+import hushstat as hs
+from hushstat.ledger.ledger import Ledger
+from hushstat.privacy.cost import Cost
+
+PATIENTS = pa.table({"id": range(50), "ward": ["a", "b"] * 25})
+
+
+def count(source, *keys, version=None, budget=None, **options):
+    table = hs.protect(source, "id", version=version, budget=budget)
+    return table.group_by(*keys).agg(hs.count()).publish(**options).receipt
+
+
+def test_another_role_or_search_path_is_another_table(postgres):
+    source = postgres.place(PATIENTS)
+    name = source.rpartition("=")[2]
+    postgres.execute(f"CREATE SCHEMA of_{name}; GRANT USAGE ON SCHEMA of_{name} TO reader")
+    postgres.execute(f"CREATE TABLE of_{name}.{name} AS TABLE {name}")
+    others = [postgres.source(name, "visitor"), f"{source}&options=-c%20search_path%3Dof_{name}"]
+    assert [count(one, version="1")["id"] for one in [source, *others, source, *others]] == [1, 2, 3] * 2
+
+
+@pytest.mark.parametrize("spelling", ["public.{}", "{upper}", "%22{}%22", "{}_view"])
+def test_a_postgres_table_is_known_by_any_spelling(postgres, spelling):
+    source = postgres.place(PATIENTS)
+    name = source.rpartition("=")[2]
+    postgres.execute(f"CREATE VIEW {name}_view AS TABLE {name}")
+    other = postgres.source(spelling.format(name, upper=name.upper()))
+    with pytest.raises(hs.InputError, match="cannot come from the private table"):
+        count(source, "ward", groups=other)
+    with Ledger() as ledger:
+        ledger.create_budget("small", Cost(1))
+    count(source, "ward", budget="small", groups=postgres.place(pa.table({"ward": ["a"]})))
+    with pytest.raises(hs.BudgetExhausted, match="'small'"):
+        count(other)
+
+
+def test_spark_tables_go_by_their_database_and_frames_by_their_rows(spark):
+    frame = spark.createDataFrame(PATIENTS)
+    try:
+        for database in ("north", "south"):
+            spark.sql(f"CREATE DATABASE {database}")
+            spark.catalog.setCurrentDatabase(database)
+            frame.write.saveAsTable("patients")
+            assert [count("spark:patients", version="1")["replayed"] for _ in range(2)] == [False, True]
+        with pytest.raises(hs.InputError, match="cannot come from the private table"):
+            count("spark:patients", "ward", groups="spark:South.Patients")
+    finally:
+        spark.catalog.setCurrentDatabase("default")
+    assert [count(one, version="1")["replayed"] for one in (frame, frame.repartition(3))] == [False, True]
+    with pytest.raises(hs.InputError, match="new version"):
+        count(frame.limit(10), version="1")
+
+
+def test_a_period_on_every_engine(place):
+    days = [date(2024, 1, 31), date(2024, 2, 1), date(2024, 2, 29), date(2024, 3, 1)] * 25
+    with Ledger() as ledger:
+        ledger.create_budget("b", Cost(10**6), per="month")
+    table = hs.protect(place({"day": days}), one_row_per_person=True, name="t", budget="b")
+    assert table.agg(hs.count()).publish(10**6, period="day=2024-02").rows()[0]["count"] == 50

@@ -1,0 +1,95 @@
+"""A release that fails after its charge says so, and asking again finishes it."""
+
+import errno
+import os
+import subprocess
+import sys
+
+import pytest
+
+import hushstat as hs
+from hushstat.cli import main
+from hushstat.releases.computing import Opened
+from tests.ledger.ledger_helpers import ask, finish, people, spent, start
+
+
+def count(source):
+    return hs.protect(source, "id").agg(hs.count()).publish()
+
+
+def fail_with(error, patch, *, after_noise=True):
+    compute = Opened.compute
+
+    def failing(*given):
+        if after_noise:
+            compute(*given)
+        raise error
+
+    patch.setattr(Opened, "compute", failing)
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "cause"),
+    [
+        (KeyboardInterrupt(), 130, "Interrupted"),
+        (MemoryError(), 4, "memory ran out"),
+        (OSError(errno.ENOSPC, "No space left on device"), 4, "No space left"),
+        (hs.InputError("PostgreSQL says: canceling statement due to statement timeout"), 4, "timeout"),
+        (RuntimeError("a private value"), 4, "stopped with RuntimeError."),
+    ],
+)
+def test_the_owner_is_told_and_pays_once(table, ledger, monkeypatch, capsys, error, status, cause):
+    monkeypatch.setattr(sys, "argv", ["hushstat", "publish", str(table), "--person=id", "--count"])
+    with monkeypatch.context() as patch, pytest.raises(SystemExit) as ended:
+        fail_with(error, patch)
+        main()
+    shown = capsys.readouterr()
+    assert (ended.value.code, shown.out) == (status, "")
+    assert cause in shown.err
+    assert "Release 1 was charged epsilon 1 and has no result. Ask the same again" in shown.err
+    assert (count(table).receipt["id"], spent(ledger), ledger.budget("default").releases) == (1, 1, 1)
+
+
+def test_a_charge_is_finished_once_and_only_by_its_own_question(ledger, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(hs.Unfinished):
+        fail_with(MemoryError(), patch)
+        count(people())
+    assert hs.protect(people(), "id").agg(hs.people()).publish().receipt["id"] == 2
+    assert [count(people()).receipt["id"] for _ in range(2)] == [1, 3]
+    assert spent(ledger) == 3
+
+
+@pytest.mark.parametrize(("after_noise", "paid"), [(True, 2), (False, 1)])
+def test_a_failure_that_the_noise_may_have_caused_is_not_tried_again_for_free(
+    table, ledger, monkeypatch, after_noise, paid
+):
+    with monkeypatch.context() as patch, pytest.raises(hs.Unfinished, match="ZeroDivisionError"):
+        fail_with(ZeroDivisionError(), patch, after_noise=after_noise)
+        count(table)
+    count(table)
+    assert spent(ledger) == paid
+
+
+def test_a_killed_release_is_finished_on_a_spent_budget(ledger):
+    finish(start(lambda: ask(ledger, 5, question="q", compute=lambda _: os._exit(0))))
+    assert (ask(ledger, 5, question="q").id, spent(ledger)) == (1, 5)
+
+
+def test_an_analyst_neither_leaves_a_charge_to_finish_nor_takes_the_owner_s(ledger):
+    ledger.create_token("ann", "default", 5)
+    for analyst, error in (("ann", ZeroDivisionError), (None, hs.Unfinished)):
+        with pytest.raises(error):
+            ask(ledger, question="q", analyst=analyst, compute=lambda _: 1 / 0)
+    assert [ask(ledger, question="q", analyst="ann").id, ask(ledger, question="q").id] == [3, 2]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize(("command", "status"), [("publish {} --person=id --count", 4), ("budget list", 1)])
+def test_a_full_standard_output_gives_no_traceback(table, command, status):
+    with open("/dev/full", "w") as full:
+        arguments = [sys.executable, "-m", "hushstat", *(word.format(table) for word in command.split())]
+        done = subprocess.run(arguments, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == status
+    assert done.stderr.splitlines()[-1].startswith("hushstat: ")
+    assert "Error" not in done.stderr
+    assert ("release show 1" in done.stderr) == (status == 4)

@@ -1,0 +1,154 @@
+"""Releases by period, and budgets that give each period its own epsilon."""
+
+from datetime import date
+from fractions import Fraction
+
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import hushstat as hs
+from hushstat.ledger.ledger import Ledger
+from hushstat.periods import Period, touched
+from tests.ledger.ledger_helpers import ask, cost, spent
+
+EXACT = 10**6  # an epsilon at which these counts are off by a half with a chance far below 1e-6
+
+
+def visits(months):
+    """In month m of 2024, 100 m people come at its first moment and again in its last second."""
+    rows = []
+    for month in range(1, months + 1):
+        first = pd.Timestamp(2024, month, 1)
+        last = first + pd.DateOffset(months=1) - pd.Timedelta(seconds=1)
+        rows += [(person, at, first) for person in range(100 * month) for at in (first, last)]
+    return pd.DataFrame(rows, columns=["id", "seen", "billed"])
+
+
+@pytest.fixture
+def export(tmp_path):
+    def write(months):
+        visits(months).to_csv(tmp_path / "visits.csv", index=False)
+        return tmp_path / "visits.csv"
+
+    return write
+
+
+def count(source, period, epsilon=1, budget=None, **protecting):
+    asked = hs.protect(source, "id", budget=budget, **protecting).agg(hs.count())
+    return asked.publish(epsilon, period=period, max_rows=30)
+
+
+def test_each_period_is_released_once_as_the_source_grows(export, ledger):
+    ledger.create_budget("b", cost(3 * EXACT))
+    first = count(export(2), "seen=2024-01:2024-02", EXACT, "b")
+    path = export(3)
+    path.write_text(path.read_text() + "9999,2024-01-15 00:00:00,2024-01-01\n" * 5)
+    so_far = count(path, {"seen": "2024-01:2024-03"}, EXACT)
+    assert [(row["period"], row["count"]) for row in so_far.rows()] == [
+        ("2024-01", 200),
+        ("2024-02", 400),
+        ("2024-03", 600),
+    ]
+    assert so_far.rows()[:2] == first.rows()
+    assert [one["replayed"] for one in so_far.receipt["periods"]] == [True, True, False]
+    assert "2024-03 paid for now, and 2 stored" in str(so_far.receipt)
+    assert hs.release(2).rows() == count(path, "seen=2024-02", EXACT).rows() == [first.rows()[1]]
+
+
+def test_a_version_revises_a_period_and_a_frame_goes_by_its_name(ledger):
+    with pytest.raises(hs.InputError, match="needs a name"):
+        count(visits(1), "seen=2024-01")
+    asked = [(1, {}), (2, {}), (2, {"version": "corrected"}), (2, {"name": "other"})]
+    found = [count(visits(n), "seen=2024-01", **{"name": "visits"} | how).receipt["id"] for n, how in asked]
+    assert found == [1, 1, 2, 3]
+
+
+def test_a_subquery_and_a_join_see_the_period_alone(export, ledger):
+    ledger.create_budget("b", cost(3 * EXACT), per="month")
+    table = hs.protect(export(3), "id", budget="b")
+    members = hs.protect({"id": list(range(150))}, "id", name="members", budget="b")
+    twice = "SELECT COUNT(*) AS n FROM (SELECT id, COUNT(*) AS c FROM t GROUP BY id) WHERE c = 2"
+    assert table.sql(twice, EXACT, period="seen=2024-02").rows()[0]["n"] == 200
+    joined = table.join(members, "id").agg(hs.people()).publish(EXACT, period="visits.seen=2024-02")
+    assert joined.rows()[0]["people"] == 150
+    # The members' rows have no period, and so are read in every one.
+    assert (spent(ledger, "b"), ledger.periods("b")["2024-02"].used) == (EXACT, 2 * EXACT)
+
+
+@pytest.mark.parametrize(
+    ("period", "message"),
+    [
+        ("2024-01", "COL=2024-03"),
+        ("seen=March", "not a period"),
+        ("when=2024-01", "no column 'when'"),
+        ("id=2024", "date"),
+        (f"seen={date.today():%Y}", "not over yet"),
+        ("seen=2024-01:2024-04", "no rows for 2024-04"),
+        ("seen=2024-01:", "does not fit"),
+        ("seen=2023-12:2024-01", "no rows for 2023-12"),
+    ],
+)
+def test_a_period_that_cannot_be_right_costs_nothing(export, ledger, period, message):
+    with pytest.raises(hs.HushstatError, match=message):
+        count(export(3), period)
+    assert ledger.releases() == []
+
+
+@pytest.mark.parametrize("written", ["soon", "13/01/2024"])
+def test_a_date_that_cannot_be_read_is_not_left_out_silently(export, written):
+    path = export(1)
+    path.write_text(path.read_text() + f"1,{written},2024-01-01\n")
+    with pytest.raises(hs.InputError, match=written):
+        count(path, "seen=2024-01")
+
+
+def test_a_budget_by_month_lasts_and_says_what_that_means(export, ledger):
+    ledger.create_budget("b", cost(1), per="month")
+    path = export(6)
+    receipt = count(path, "seen=2024-01:2024-06", budget="b").receipt
+    assert "in all 6 months so far is protected at epsilon 6 in all" in str(receipt)
+    for period in ("seen=2024-03-01", "seen=2024-W05", "seen=2024", None):
+        with pytest.raises(hs.BudgetExhausted, match="left for 2024-0"):
+            count(path, period, 0.5)
+
+
+def test_a_source_keeps_one_way_of_dating_its_rows(export, ledger):
+    ledger.create_budget("b", cost(1), per="month")
+    path = export(2)
+    count(path, "Seen=2024-01", budget="b")
+    for source in (path, path.with_name("visits*.csv")):
+        with pytest.raises(hs.InputError, match="by the column seen, not by the column billed"):
+            count(source, "billed=2024-02")
+    assert count(path, "seen=2024-02").receipt["id"] == 2
+
+
+def test_an_allowance_follows_its_budget(ledger):
+    ledger.create_budget("b", cost(2), per="month")
+    ledger.create_token("ann", "b", Fraction(1))
+    for month in ("2024-01", "2024-02"):
+        ask(ledger, budget="b", analyst="ann", period=Period.parse(month))
+    with pytest.raises(
+        hs.BudgetExhausted, match="allowance of 'ann' has epsilon 0, delta 0 left for 2024-02"
+    ):
+        ask(ledger, budget="b", analyst="ann", period=Period.parse("2024-02-10"))
+
+
+SPANS = st.sampled_from([None, "2024", "2024-01", "2024-02", "2024-W05", "2024-01-31", "2025-01"])
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=15)
+@given(st.lists(SPANS, max_size=8))
+def test_a_release_is_allowed_exactly_if_every_month_that_it_touches_has_room(tmp_path_factory, spans):
+    used = dict.fromkeys(touched(date(2024, 1, 1), date(2025, 3, 1), "month"), 0)
+    with Ledger(tmp_path_factory.mktemp("state") / "ledger") as ledger:
+        ledger.create_budget("b", cost(3), per="month")
+        for span in (label and Period.parse(label) for label in spans):
+            months = [m for m in used if span is None or (m.start < span.end and span.start < m.end)]
+            if all(used[month] < 3 for month in months):
+                used |= {month: used[month] + 1 for month in months}
+                assert ask(ledger, budget="b", period=span).balance_after.used == max(map(used.get, months))
+            else:
+                with pytest.raises(hs.BudgetExhausted):
+                    ask(ledger, budget="b", period=span)

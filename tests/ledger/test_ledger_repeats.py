@@ -1,0 +1,133 @@
+"""A stored answer is given only for the same rows, and only where the owner's own acts say so."""
+
+import os
+import shutil
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import hushstat as hs
+from hushstat.releases.computing import Opened
+from tests.ledger.ledger_helpers import cost, people, spent, write_people
+
+FRAMES = [dict, pd.DataFrame, pl.DataFrame, pa.table]
+
+
+def total(source, epsilon=1, **protecting):
+    return hs.protect(source, "id", **protecting).agg(hs.sum("pay")).publish(epsilon).receipt
+
+
+def test_an_export_written_again_is_fresh_even_if_nobody_changed(table):
+    first, again = total(table), total(table)
+    os.utime(write_people(table), ns=(0, table.stat().st_mtime_ns + 10**9))
+    assert [first["replayed"], again["replayed"], total(table)["replayed"]] == [False, True, False]
+
+
+@pytest.mark.parametrize("make", FRAMES)
+def test_another_frame_is_fresh_even_if_nobody_changed(make):
+    frame = make(people())
+    assert [total(frame)["replayed"], total(frame)["replayed"]] == [False, True]
+    del frame  # the next one may well take its place in memory
+    assert not any(total(make(people()))["replayed"] for _ in range(3))
+
+
+def test_a_lazy_frame_is_never_replayed_by_its_rows(table):
+    lazy = pl.scan_csv(table)
+    assert [total(lazy)["id"], total(lazy)["id"]] == [1, 2]
+
+
+def test_a_version_holds_a_file_to_its_content(table, ledger):
+    total(table, version="june")
+    assert total(write_people(table), version="june")["replayed"]
+    with pytest.raises(hs.InputError, match="changed since it was first used as version 'june'"):
+        total(write_people(table, 201), version="june")
+    assert spent(ledger) == 1
+    assert not total(table, version="july")["replayed"]
+
+
+def test_a_file_that_was_refused_can_be_corrected_under_its_version(table):
+    table.write_text("id,pay\n1,lots\n")
+    with pytest.raises(hs.InputError):
+        total(table, version="june")
+    assert total(write_people(table), version="june")["id"] == 1
+
+
+@pytest.mark.parametrize("make", FRAMES)
+def test_a_version_holds_a_frame_to_its_rows_in_any_order(make):
+    total(make(people()), version="june")
+    assert total(make({name: cells[::-1] for name, cells in people().items()}), version="june")["replayed"]
+    other = make(people() | {"pay": people()["pay"][::-1]})
+    with pytest.raises(hs.InputError, match="new version"):
+        total(other, version="june")
+    assert not total(other, version="june", name="other")["replayed"]
+
+
+def test_figures_of_a_file_that_was_replaced_meanwhile_are_not_kept(table, ledger, monkeypatch):
+    compute = Opened.compute
+    with monkeypatch.context() as patch, pytest.raises(hs.Unfinished, match="changed while it was read"):
+        patch.setattr(Opened, "compute", lambda *given: (compute(*given), write_people(table, 50))[0])
+        total(table)
+    receipt = total(write_people(table))
+    assert (receipt["id"], receipt["replayed"], spent(ledger)) == (1, False, 1)
+
+
+@pytest.mark.parametrize(
+    "way", ["folder", "pattern", "renamed", "moved folder", "hard link", "symbolic link"]
+)
+def test_a_spent_file_stays_with_its_budget(table, ledger, tmp_path, way):
+    ledger.create_budget("small", cost(1))
+    total(table, budget="small")
+    other = tmp_path / "other.csv"
+    source = {
+        "folder": lambda: table.parent,
+        "pattern": lambda: table.parent / "*.csv",
+        "renamed": lambda: table.rename(other),
+        "moved folder": lambda: table.parent.rename(tmp_path / "elsewhere"),
+        "hard link": lambda: other.hardlink_to(table) or other,
+        "symbolic link": lambda: other.symlink_to(table) or other,
+    }[way]()
+    with pytest.raises(hs.BudgetExhausted, match="'small'"):
+        total(source, 0.5)
+    with pytest.raises(hs.InputError, match="belongs to the budget 'small'"):
+        total(source, 0.5, budget="default")
+    assert ledger.move_source(str(source), "default") == {str(table): "small"}
+    assert total(source, 0.5)["budget"] == "default"
+
+
+@pytest.mark.parametrize("whole", ["", "*.csv"])
+def test_the_files_of_a_spent_folder_stay_with_its_budget_and_so_do_later_ones(table, ledger, whole):
+    ledger.create_budget("small", cost(1))
+    total(table.parent / whole, budget="small")
+    for part in (table, write_people(table.with_name("later.csv"), 300)):
+        with pytest.raises(hs.BudgetExhausted, match="'small'"):
+            total(part)
+
+
+def test_a_copy_is_not_charged_to_the_default_unasked(table, ledger, tmp_path):
+    ledger.create_budget("small", cost(1))
+    total(table, budget="small")
+    copy = shutil.copy(table, tmp_path)
+    with pytest.raises(hs.InputError, match="looks like a copy"):
+        total(copy)
+    assert total(copy, budget="default")["budget"] == "default"
+
+
+def test_another_file_that_gets_a_deleted_one_s_number_is_free_of_its_budget(table, ledger):
+    ledger.create_budget("small", cost(1))
+    total(table, budget="small")
+    table.unlink()
+    assert total(write_people(table.with_name("others.csv"), 300))["budget"] == "default"
+
+
+def test_a_gaussian_release_under_zcdp_claims_only_what_is_true(table, ledger):
+    from dp_accounting.pld.privacy_loss_mechanism import GaussianPrivacyLoss
+
+    ledger.create_budget("z", cost(10, "1e-6"), "zcdp")
+    receipt = hs.protect(table, "id", budget="z").agg(hs.people()).publish(1, noise="gaussian").receipt
+    exact = GaussianPrivacyLoss(1).get_delta_for_epsilon  # at rho 1/2
+    assert receipt["rho"] == 0.5
+    assert exact(receipt["epsilon"]) <= receipt["delta"] < 0.3
+    assert exact(receipt["alone"]["epsilon"]) <= receipt["alone"]["delta"] == 5e-7
+    assert "rho 0.5 under zCDP" in str(receipt)
