@@ -152,5 +152,5 @@ def test_sql_grows_in_proportion_to_the_query(place):
             query = Query(filtered, (), (Statistic("sum", chain),))
             return open_rows(session, query, tables, check=False).select
 
-        assert len(rows(36).text) < 4 * len(rows(12).text)
-        assert session.fetch(rows(36))["v0"].tolist() == [pytest.approx(362880.0**-4, rel=1e-12, abs=0)]
+        assert len(rows(18).text) < 4 * len(rows(6).text)
+        assert session.fetch(rows(18))["v0"].tolist() == [pytest.approx(362880.0**-2, rel=1e-12, abs=0)]

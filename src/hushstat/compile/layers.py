@@ -13,7 +13,6 @@ from hushstat.compile.terms import Node, Term, in_order
 from hushstat.dialects import Dialect, Select
 from hushstat.errors import InputError
 
-MAX_LAYERS = 150
 MAX_COLUMNS = 1_500  # PostgreSQL allows 1,600
 MAX_CHARACTERS = 2_000_000
 _DEEPEST = 40  # operations inside each other, in one column
@@ -129,7 +128,7 @@ class Layers:
 
     def checked(self, rows: Select) -> Select:
         self._layers += 1
-        if self._layers > MAX_LAYERS:
+        if self._layers > self.dialect.most_layers:
             raise InputError("This query nests too many functions inside each other. Write a simpler one.")
         if len(rows.text) > MAX_CHARACTERS or len(rows.columns) > MAX_COLUMNS:
             raise InputError("This query has too many large expressions. Split it.")

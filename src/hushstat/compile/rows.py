@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from hushstat.compile import arithmetic
 from hushstat.compile.checks import check_columns
 from hushstat.compile.layers import Layers
-from hushstat.compile.scopes import Context, Scope, Side, scope_of
+from hushstat.compile.scopes import Context, Match, Scope, Side, scope_of
 from hushstat.compile.session import Session
 from hushstat.compile.terms import (
     Term,
     is_null,
     negated,
 )
-from hushstat.dialects import Select
+from hushstat.dialects import Dialect, Select
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.query.expressions import Column, Expression
@@ -24,7 +24,7 @@ from hushstat.query.roles import MOMENTS
 from hushstat.query.usage import columns_used
 from hushstat.sources.table import OpenTable, match
 
-__all__ = ["Rows", "columns_used", "open_rows", "refuse_many_to_many"]
+__all__ = ["Rows", "columns_used", "compiled", "looked_up", "open_rows", "refuse_many_to_many"]
 
 
 @dataclass(frozen=True)
@@ -38,16 +38,9 @@ class Rows:
 
 def open_rows(session: Session, query: Query, tables: Mapping[str, OpenTable], *, check: bool = True) -> Rows:
     """With `check`, unreadable values are reported, which only the owner may see. Without, they are null."""
-    relation, context = _resolved(session, query, tables)
+    relation, context = _resolved(session.dialect, query, tables)
     scope = scope_of(relation, context)
-    outputs: dict[str, Term] = {}
-    kinds = []
-    for i, key in enumerate(query.keys):
-        outputs[f"k{i}"], kind = _key(context.names.expression(key, relation), scope)
-        kinds.append(kind)
-    for i, value in enumerate(query.values):
-        outputs[f"v{i}"] = scope.writer.write(context.names.expression(value, relation), Kind.NUMBER)
-
+    outputs, kinds = _outputs(query, scope, context)
     one_row_each = scope.one_each and all(_is_unique(session, side) for side in scope.lookups)
     if not one_row_each:
         if scope.person is None:
@@ -58,7 +51,26 @@ def open_rows(session: Session, query: Query, tables: Mapping[str, OpenTable], *
         outputs = {"person": scope.person, **outputs}
     if check:
         _check(session, query, context)
-    return Rows(scope.select(outputs), tuple(kinds), one_row_each)
+    return Rows(scope.select(outputs), kinds, one_row_each)
+
+
+def compiled(
+    dialect: Dialect, query: Query, tables: Mapping[str, OpenTable], one_row_tables: Collection[str]
+) -> tuple[Context, dict[str, Term], Select]:
+    """All that the query computes, its outputs and its SQL, found without reading any row."""
+    relation, context = _resolved(dialect, query, tables)
+    context.one_row_tables = one_row_tables
+    scope = scope_of(relation, context)
+    outputs = _outputs(query, scope, context)[0] | ({"person": scope.person} if scope.person else {})
+    return context, outputs, scope.select(outputs)
+
+
+def _outputs(query: Query, scope: Scope, context: Context) -> tuple[dict[str, Term], tuple[Kind, ...]]:
+    keys = [_key(context.names.expression(key, scope.relation), scope) for key in query.keys]
+    outputs = {f"k{i}": term for i, (term, _) in enumerate(keys)}
+    for i, value in enumerate(query.values):
+        outputs[f"v{i}"] = scope.writer.write(context.names.expression(value, scope.relation), Kind.NUMBER)
+    return outputs, tuple(kind for _, kind in keys)
 
 
 def refuse_many_to_many(
@@ -68,30 +80,35 @@ def refuse_many_to_many(
 
     `one_row_tables` are private tables that their owner declares to hold one row for each person.
     """
-    relation, context = _resolved(session, query, tables)
+    relation, context = _resolved(session.dialect, query, tables)
     context.one_row_tables = one_row_tables
     scope_of(relation, context)
     for joined in context.matches:
-        sides = [joined.right, joined.left]
-        public = [side for side in sides if not side.scope.private]
-        if public and not any(_is_unique(session, side) for side in public):
+        sides = looked_up(joined, context.names)
+        if sides and not any(side.scope.private or _is_unique(session, side) for side in sides):
             raise InputError(
                 "This join can match a row several times. Join with = on columns that are unique in the "
                 "public table."
             )
-        if not public and not any(_one_per_key(side, context.names) for side in sides):
+        if not sides:
             raise InputError(
                 "This join can match many rows of a person with many others. Group one side by the person "
                 "in a subquery first."
             )
 
 
-def _resolved(session: Session, query: Query, tables: Mapping[str, OpenTable]) -> tuple[Relation, Context]:
+def looked_up(joined: Match, names: Names) -> list[Side]:
+    """The sides in which a row can find one match at most, provided that a public one has no repeats."""
+    sides = [joined.right, joined.left]
+    return [side for side in sides if not side.scope.private] or [s for s in sides if _one_per_key(s, names)]
+
+
+def _resolved(dialect: Dialect, query: Query, tables: Mapping[str, OpenTable]) -> tuple[Relation, Context]:
     used = tables_in(query.relation)
     asked = columns_used(query)
     names = Names({table.name: _spellings(tables[table.name], asked[table.name]) for table in used})
     kinds = {tables[t.name].columns[tables[t.name].find(t.person)] for t in used if t.person is not None}
-    context = Context(Layers(session.dialect), tables, names, people_as_text=len(kinds) > 1)
+    context = Context(Layers(dialect), tables, names, people_as_text=len(kinds) > 1)
     return names.relation(query.relation), context
 
 

@@ -55,6 +55,8 @@ class Dialect(ABC):
     compute_once: ClassVar[str] = ""
     # Whether to put a person's totals beside their rows by a join. Otherwise a window does it.
     joins_people: ClassVar[bool] = False
+    # How many SELECTs a query's rows may be made of.
+    most_layers: ClassVar[int] = 150
     # Whether a column of numbers can hold more digits than a double.
     has_long_numbers: ClassVar[bool] = False
 

@@ -44,4 +44,11 @@ class DuckDB(Dialect):
         )
 
 
+class GuardedDuckDB(DuckDB):
+    """For the server. Every expression is total already, and this holds even if one turns out not to be."""
+
+    def guarded(self, value: str) -> str:
+        return f"TRY({value})"
+
+
 DUCKDB = DuckDB()

@@ -16,6 +16,9 @@ class Spark(Dialect):
         Kind.TIMESTAMP: "TIMESTAMP_NTZ",
     }
 
+    # Its analyser gives up after 100 rounds, and takes more than one for each SELECT inside another.
+    most_layers = 50
+
     def stored_name(self, name: str) -> str:
         """What a column must be called in a view for `quoted` to find it."""
         return name.replace("$", "$_")
