@@ -2,15 +2,17 @@ import csv
 import io
 import json
 import re
+from contextlib import nullcontext
 from datetime import date
 
 import numpy as np
+import openpyxl
 import pyarrow.parquet as pq
 import pytest
 
 from hushstat.compile.parsing import as_number, as_text
 from hushstat.errors import InputError
-from hushstat.output.tables import check_writable, replacing, show_table, write_table
+from hushstat.output.tables import check_writable, replacing, show_table, write_table, write_workbook
 from hushstat.result_table import Field, Role
 from tests.sources.reading import read
 
@@ -111,3 +113,40 @@ def test_a_terminal_gets_an_interval_in_one_column():
     header, _, first, *_ = re.sub(r"\x1b\[\d+m", "", terminal.getvalue()).splitlines()
     assert header.split() == ["k", "k_low", "k_high", "n", "95%", "interval"]
     assert first.split() == ["a", "1", "2", "5", "3", "to", "8"]
+
+
+def test_a_workbook_keeps_text_as_text_and_reads_back(tmp_path):
+    keys = [*KEYS, "<r><t>x</t></r>", "http://example.com", "{=1+1}"]
+    write_table({"key": keys, "n": np.arange(len(keys)) / 2}, path := tmp_path / "t.xlsx", {"by": {"a": [1]}})
+    assert read(path, {"key": as_text, "n": as_number}) == [(key, i / 2) for i, key in enumerate(keys)]
+    book = openpyxl.load_workbook(path)
+    assert {cell.data_type for cell in book["Result"]["A"]} == {"s"}
+    assert list(book["About"].values)[1:] == [("format_version", 1), ("by.a.1", 1)]
+
+
+def test_sheets_get_names_that_excel_allows_and_values_stay_exact(tmp_path):
+    values = [2**60 + 1, date(1850, 1, 2), date(2024, 1, 2), float("inf"), float("nan"), True]
+    names = ["a/b", "A_B", "x" * 40, "x" * 41, "about"]
+    write_workbook({name: {"v": values} for name in names}, tmp_path / "t.xlsx")
+    book = openpyxl.load_workbook(tmp_path / "t.xlsx")
+    assert book.sheetnames == ["a_b", "A_B 2", "x" * 31, "x" * 29 + " 2", "about", "About 2"]
+    cells = [str(cell.value) for cell in book["a_b"]["A"]]
+    assert cells == ["v", str(2**60 + 1), "1850-01-02", "2024-01-02 00:00:00", "inf", "None", "True"]
+
+
+@pytest.mark.parametrize(
+    ("source", "out", "is_refused"),
+    [
+        ("sales", "sales/result.csv", True),
+        ("sales", "sales/2024/result.json", True),
+        ("sales/*/*.csv", "sales/2024/result.csv", True),
+        ("sales/**/*.csv", "sales/result.csv", True),
+        ("sales/**/*.csv", "sales/result.json", False),
+        ("sales", "sales/_result.csv", False),
+        ("sales/2024/a.csv", "sales/2024/result.csv", False),
+    ],
+)
+def test_a_result_may_not_become_a_part_of_its_source(saved, tmp_path, source, out, is_refused):
+    saved("a\n1\n", "sales/2024/a.csv")
+    with pytest.raises(InputError, match="part of the source") if is_refused else nullcontext():
+        check_writable(tmp_path / out, [tmp_path / source])

@@ -7,6 +7,7 @@ from itertools import islice
 
 from hushstat.audit.blackbox import CROWD_GAMES, RELEASE_GAMES, CrowdGame, ReleaseGame
 from hushstat.audit.cases import CASES, Case
+from hushstat.audit.formats import FORMS
 from hushstat.audit.replay import replay
 from hushstat.audit.tables import newcomers, population, random_newcomers, strangers
 from hushstat.audit.verdict import Verdict
@@ -29,6 +30,7 @@ def checks(*, long: bool = False, samples: int | None = None) -> list[Check]:
     games: dict[str, tuple[ReleaseGame | CrowdGame, ...]] = {"release": RELEASE_GAMES, "crowd": CROWD_GAMES}
     return [
         *(Check(f"replay: {case.name}", partial(_at_length if long else _quickly, case)) for case in CASES),
+        *(Check(f"format: {form.name}", form.replay) for form in FORMS if form.is_installed),
         *(Check(f"{kind}: {g.name}", partial(g.play, samples)) for kind, some in games.items() for g in some),
     ]
 

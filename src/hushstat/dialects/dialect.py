@@ -1,6 +1,5 @@
 """What the engines write differently, and the SELECT that is built from it."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, TypeAlias
@@ -40,7 +39,7 @@ class Select:
         )
 
 
-class Dialect(ABC):
+class Dialect:
     """Methods take SQL and give SQL, except where they say otherwise. None can fail on a value."""
 
     types: ClassVar[Mapping[Kind, str]] = {
@@ -51,6 +50,7 @@ class Dialect(ABC):
         Kind.TIMESTAMP: "TIMESTAMP",
         Kind.BOOLEAN: "BOOLEAN",
     }
+    hash_function: ClassVar[str] = "hash"
     # Ends a subquery, so that its columns are not computed again at every use.
     compute_once: ClassVar[str] = ""
     # Whether to put a person's totals beside their rows by a join. Otherwise a window does it.
@@ -150,9 +150,14 @@ class Dialect(ABC):
         """FLOOR, CEIL or TRUNC, as a double."""
         return call(direction, double)
 
-    @abstractmethod
     def hashed(self, value: str) -> str:
-        """An integer that follows from the value alone, with no pattern in its last bits."""
+        """An integer that follows from the value alone, with no pattern in its last bits.
+
+        It is the same for 7 in any integer type and for '7', since one file can promote a column's type.
+        """
+        whole = self.try_cast(value, self.types[Kind.INTEGER])
+        as_text = call(self.hash_function, self.cast(value, Kind.TEXT))
+        return f"CASE WHEN {whole} IS NULL THEN {as_text} ELSE {call(self.hash_function, whole)} END"
 
     # Text. Patterns are Python strings, and keep to what RE2, Java and PostgreSQL share.
 

@@ -23,9 +23,6 @@ class DuckDB(Dialect):
         parts = ({"%": ".*", "_": "."}.get(c) or (re.escape(c) if c > " " else c) for c in pattern)
         return call("regexp_full_match", text, self.text("(?s)" + "".join(parts)))
 
-    def hashed(self, value: str) -> str:
-        return call("hash", value)
-
     def matches(self, text: str, pattern: str) -> str:
         return call("regexp_matches", text, self._anchored(f"(?:{pattern})"))
 

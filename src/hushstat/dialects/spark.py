@@ -9,6 +9,7 @@ from hushstat.kinds import Kind
 
 
 class Spark(Dialect):
+    hash_function = "xxhash64"
     # Its plain TIMESTAMP moves with the session's time zone.
     types: ClassVar[Mapping[Kind, str]] = {
         **Dialect.types,
@@ -57,9 +58,6 @@ class Spark(Dialect):
 
     def wide(self, integer: str) -> str:
         return f"CAST({integer} AS DECIMAL(28, 0))"
-
-    def hashed(self, value: str) -> str:
-        return call("xxhash64", value)
 
     def rewritten(self, text: str, pattern: str, template: str) -> str:
         return call("regexp_replace", text, self._anchored(pattern), self.text(template))

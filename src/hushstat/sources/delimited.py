@@ -69,8 +69,12 @@ def _header(reading: Reading, path: Path, label: str) -> Header:
         while len(lines) < _LINES_SEARCHED and (line := text.readline(room)):
             lines.append(line)
             room -= len(line)
-    if "\0" in (start := "".join(lines)):
-        raise UnicodeError
+    start = "".join(lines)
+    if "\0" in start:
+        raise InputError(
+            f"{label} holds NUL bytes. If it is UTF-16, give --encoding utf-16. Otherwise remove them, or "
+            "give a file in another format its usual suffix."
+        )
     return find_header(start, reading.wanted or (), reading.options, label)
 
 

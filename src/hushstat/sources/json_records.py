@@ -26,6 +26,8 @@ def open_json(reading: Reading, files: list[Path]) -> OpenTable:
         "GROUP BY key ORDER BY min(place), key"
     ).fetchall():
         spellings[loose_key(key)].append(key)
+    if not spellings:
+        raise InputError(f'{label} holds no record with a key. It needs objects such as {{"id": 1}}.')
     # A wanted column takes the name that was asked for, since any record could bring another spelling.
     asked: dict[str, dict[str, str]] = defaultdict(dict)
     for name in reading.wanted or ():

@@ -52,8 +52,8 @@ def open_source(
         raise InputError(f"Cannot read {label}: {getattr(error, 'strerror', None) or error}.") from None
     except UnicodeError:
         raise InputError(
-            f"{label} is not {options.encoding or 'UTF-8'} text, or holds NUL bytes. Name its encoding, such "
-            "as --encoding windows-1252, gbk or utf-16."
+            f"{label} is not {options.encoding or 'UTF-8'} text. Name its encoding, such as "
+            "--encoding windows-1252, gbk or utf-16."
         ) from None
     except duckdb.Error as error:
         reason = str(error).partition("\n")[0].partition("Error: ")[2]
