@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-lowest lint benchmark
 
 demo: .venv/with-nothing
 	@folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && \
@@ -11,6 +11,9 @@ demo: .venv/with-nothing
 
 test: .venv/with-test
 	$(BIN)/python -m pytest -q -n 2 --dist loadfile
+
+test-lowest:
+	sh .ci/test-lowest
 
 lint: .venv/with-test .venv/with-lint
 	$(BIN)/ruff check

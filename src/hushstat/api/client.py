@@ -48,6 +48,7 @@ class Client:
         max_groups: int | None = None,
         max_total: Mapping[str, float] | None = None,
         groups: Iterable[object] | None = None,
+        period: str | None = None,
     ) -> Release:
         """The noisy answer to a SELECT. Asking what anyone on the budget has asked before is free."""
         if (
@@ -64,6 +65,7 @@ class Client:
             "max_rows": max_rows,
             "max_groups": max_groups,
             "max_total": max_total,
+            "period": period,
             "groups": None if groups is None else [g if isinstance(g, tuple | list) else [g] for g in groups],
         }
         try:

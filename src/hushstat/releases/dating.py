@@ -43,6 +43,8 @@ class Dated:
     @classmethod
     def of(cls, given: object, relation: Relation) -> "Dated":
         """COL dates every private table. TABLE.COL,TABLE.COL dates those tables alone."""
+        if isinstance(given, Dated):  # as a server gives it, whose owner has chosen the columns
+            return given
         text, (period, *others) = read_period(given)
         if others:
             raise InputError(f"Only one period can be asked for here, such as {text}={period}.")

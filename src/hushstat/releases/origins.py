@@ -29,14 +29,11 @@ class Source:
     name: str | None = None  # of the original, where `data` is a server's copy whose version it has pinned
     label: str | None = None  # the owner's name for a frame
     declared: str = ""  # what a server's owner says of its columns, which changes what a query means
+    places: frozenset[str] = frozenset()  # where the original of such a copy is kept
 
     @cached_property
     def ledger_name(self) -> str | None:
         return self.name or source_name(self.data)
-
-    @cached_property
-    def places_of_original(self) -> frozenset[str]:
-        return footprint(self.name) | likenesses(self.name)
 
 
 def full_footprint(data: object) -> frozenset[str]:
@@ -59,7 +56,7 @@ class Origin:
     @property
     def places(self) -> frozenset[str]:
         if self.is_copy:
-            return self.source.places_of_original
+            return self.source.places
         remote = self._location.places if self._location else frozenset()
         return footprint(self.source.data) | likenesses(self.source.data) | remote
 

@@ -10,8 +10,9 @@ import numpy as np
 from hushstat.errors import BudgetExhausted, HushstatError, InputError, Unfinished
 from hushstat.measure.options import Options
 from hushstat.periods import Period
+from hushstat.query.relations import Table
 from hushstat.releases.dating import read_period
-from hushstat.releases.job import Job
+from hushstat.releases.origins import Source
 from hushstat.releases.purchase import Purchase
 from hushstat.result_table import Field, ResultTable, Role
 
@@ -55,20 +56,20 @@ def check_periods(purchases: Sequence[Purchase]) -> None:
                 f"{origin.title} was written on {origin.files.written:%Y-%m-%d}, before the end of "
                 f"{periods[-1]}. A period is released once and never revised, so export it again first."
             )
-        _require_rows(job, name, column, periods)
+        require_rows(source, job.tables[name], column, periods)
 
 
-def _require_rows(job: Job, name: str, column: str, periods: Sequence[Period]) -> None:
+def require_rows(source: Source, read: Table, column: str, periods: Sequence[Period]) -> None:
     """An empty period between others is a fact. One beyond the rows is more likely the wrong export."""
     from hushstat.backends.opening import open_session
     from hushstat.compile.rows import columns_used, open_rows
     from hushstat.query.expressions import Call, Column
     from hushstat.query.model import Query, Statistic
 
-    source = job.sources[name]
-    query = Query(job.tables[name], (Call("to_date", (Column(column),)),), (Statistic("count"),))
+    name = read.name
+    query = Query(read, (Call("to_date", (Column(column),)),), (Statistic("count"),))
     with open_session([source.data]) as session:
-        table = session.open(source.data, source.options, columns_used(query)[name])
+        table = session.open(source.data, source.options, columns_used(query)[name], read.person)
         days = open_rows(session, query, {name: table}).select
         found = session.fetch(days.select({"earliest": "MIN(k0)", "latest": "MAX(k0)"}))
     first, last = found["earliest"][0], found["latest"][0]
@@ -76,8 +77,8 @@ def _require_rows(job: Job, name: str, column: str, periods: Sequence[Period]) -
         if first is None or period.end <= first or last < period.start:
             reach = "has no dates" if first is None else f"runs from {first} to {last}"
             raise InputError(
-                f"{table.label} has no rows for {period}: its column {column} {reach}. A period is released "
-                "once and never revised, so check the source, or ask for the periods that it holds."
+                f"{source.ledger_name or name} has no rows for {period}: its column {column} {reach}. "
+                "A period is released once and never revised, so check the source, or ask for other periods."
             )
 
 

@@ -58,6 +58,7 @@ class OfferedTable(BaseModel):
     version: str
     public: bool
     person: str | None
+    periods: tuple[str, str] | None = Field(description="The first and last that a query may name.")
     columns: list[TableColumn]
 
 
@@ -74,6 +75,8 @@ class Balance(BaseModel):
     delta_total: float
     delta_spent: float
     delta_left: float
+    per: str | None = Field(None, description="If set, the figures are those of any period not in `periods`.")
+    periods: dict[str, dict[str, str | float]] = Field(description="The same figures for each used period.")
 
 
 class Allowance(Balance):
@@ -135,7 +138,11 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
     @router.get("/allowance", response_model=Allowance)
     def allowance(analyst: Annotated[Analyst, Depends(authenticated)]) -> Any:
         """What this token has left, and what the shared budget has left. A query needs room in both."""
-        return analyst.to_json() | {"budget": ledger.budget(analyst.budget).to_json()}
+        own, shared = (
+            {"periods": {label: balance.to_json() for label, balance in periods.items()}}
+            for periods in (ledger.periods_of_analyst(analyst.name), ledger.periods(analyst.budget))
+        )
+        return {**analyst.to_json(), **own, "budget": {**ledger.budget(analyst.budget).to_json(), **shared}}
 
     @router.get("/history", response_model=History)
     def history(
@@ -204,6 +211,7 @@ def _described(served: Served) -> dict[str, Any]:
         "version": served.config.version,
         "public": served.table.public,
         "person": served.table.person,
+        "periods": (str(served.periods[0]), str(served.periods[-1])) if served.periods else None,
         "columns": [
             {"name": name, "type": kind, "bounds": served.bounds.get(name), "groups": groups.get(name)}
             for name, kind in served.columns.items()

@@ -73,6 +73,7 @@ class TableConfig(_Section):
     types: dict[str, Kind] = {}
     bounds: dict[str, tuple[float, float]] = {}
     groups: dict[str, Any] = {}
+    periods: str | None = None
     encoding: str | None = None
     decimal: str | None = None
     date_format: str | None = None
@@ -89,6 +90,8 @@ class TableConfig(_Section):
             )
         if self.public and "budget" in self.model_fields_set:
             raise ValueError("a public table has no budget, and every analyst can read it")
+        if self.public and self.periods:
+            raise ValueError("a public table is not released, so it has no periods")
         for column, listed in self.groups.items():
             if isinstance(listed, str):
                 self.groups[column] = _beside_config(listed, info)

@@ -4,15 +4,15 @@ Analysts' queries read only the copy. It lacks the hidden columns, and nothing t
 later can change a reply.
 """
 
-import fcntl
 import hashlib
-import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+from filelock import FileLock
 
 from hushstat.backends.duckdb import DuckDBSession
 from hushstat.backends.opening import open_session
@@ -23,10 +23,12 @@ from hushstat.kinds import Kind
 from hushstat.ledger.store import explained, state_folder
 from hushstat.server.config import TableConfig
 from hushstat.sources.formats import Format
-from hushstat.sources.identity import source_version
-from hushstat.sources.paths import locate, matching_files
+from hushstat.sources.identity import Files, source_version
+from hushstat.sources.paths import locate
 from hushstat.sources.remote import home_engine
 from hushstat.sources.table import OpenTable
+
+_CLAIM = "claim"
 
 
 @dataclass(frozen=True)
@@ -41,28 +43,20 @@ def folder_for_copies() -> Iterator[Path]:
     parent = state_folder() / "served"
     with explained("write to", "folder of served tables", parent):
         parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with _locked(parent, fcntl.LOCK_EX):  # so that no folder is seen before it is claimed
+        with FileLock(f"{parent}.lock", mode=0o600):  # so that no folder is seen before it is claimed
             for left in parent.iterdir():
-                with suppress(OSError), _locked(left, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                with suppress(OSError):  # as when a running server holds the claim
+                    with FileLock(left / _CLAIM, timeout=0):
+                        pass
                     shutil.rmtree(left)
             folder = Path(tempfile.mkdtemp(dir=parent))
-            claim = os.open(folder, os.O_RDONLY)
-            fcntl.flock(claim, fcntl.LOCK_EX)
+            claim = FileLock(folder / _CLAIM, thread_local=False)
+            claim.acquire()
     try:
         yield folder
     finally:
+        claim.release()
         shutil.rmtree(folder, ignore_errors=True)
-        os.close(claim)
-
-
-@contextmanager
-def _locked(folder: Path, how: int) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, how)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def copy_table(config: TableConfig, path: Path) -> Copy:
@@ -109,7 +103,6 @@ def _require_public_names(format: Format, named: list[str], config: TableConfig)
 
 
 def _opened(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, str]:
-    files, digest = matching_files(config.source), hashlib.sha256()
     named = [*(config.columns or ()), *config.declared, *config.hidden]
     _require_public_names(locate(config.source)[0], named, config)
     # The header is the row that holds the named columns. Only then is it known which others to read.
@@ -117,12 +110,7 @@ def _opened(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, str
     if not table.columns.keys() <= set(table.chosen):
         whole = session.open(config.source, config.reading, [*named, *table.columns], config.person)
         table = replace(whole, columns={name: whole.columns[name] for name in table.columns})
-    common = os.path.commonpath(files)
-    for path in files:
-        digest.update(os.fsencode(os.path.relpath(path, common)))  # a folder's name can be a column
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return table, digest.hexdigest()
+    return table, Files(config.source).content()
 
 
 def _fetched(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, str]:

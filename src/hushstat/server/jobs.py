@@ -9,12 +9,14 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field
 
 from hushstat.errors import InputError
+from hushstat.periods import Period
 from hushstat.query.canonical import positions
 from hushstat.query.expressions import Column, Expression, Value, public_values
 from hushstat.query.model import Query
 from hushstat.query.names import Names
-from hushstat.query.relations import Relation, Table, sources
+from hushstat.query.relations import Relation, Table, sources, tables_in
 from hushstat.query.sql.reader import read_select
+from hushstat.releases.dating import Dated
 from hushstat.releases.job import Job, Options, Question, names_value
 from hushstat.server.tables import MAX_GROUPS, Served
 from hushstat.sources.table import match
@@ -36,6 +38,7 @@ class Asked(BaseModel):
     max_groups: int | None = Field(None, ge=1)
     max_total: dict[str, float] = Field({}, max_length=200)
     groups: list[list[Key]] | None = Field(None, description="Public groups, each with a value for each key.")
+    period: str | None = Field(None, max_length=40, description="Read only this period, such as 2024-03.")
 
 
 def job_for(asked: Asked, tables: Mapping[str, Served], budget: str) -> Job:
@@ -60,7 +63,22 @@ def job_for(asked: Asked, tables: Mapping[str, Served], budget: str) -> Job:
         columns,
     )
     given = asked.model_dump(exclude={"sql", "bounds", "groups"})
+    if asked.period is not None:
+        given["period"] = _dated(Period.parse(asked.period), statement.query.relation, tables)
     return Job(question, Options(**given, bounds=bounds, groups=groups, budget=budget))
+
+
+def _dated(period: Period, relation: Relation, tables: Mapping[str, Served]) -> Dated:
+    """The owner chooses the column, since an analyst could pick one that moves rows to another period."""
+    read = {table.name: tables[table.name] for table in tables_in(relation)}
+    columns = {name: served.dated_by for name, served in read.items() if served.dated_by}
+    if not columns:
+        raise InputError("The tables of this query are not offered by period. Leave the period out.")
+    for name in columns:
+        first, last = read[name].periods[0], read[name].periods[-1]
+        if period.start < first.start or last.end < period.end:
+            raise InputError(f"The table {name} is offered from {first} to {last}. Ask for a period in that.")
+    return Dated(period, columns)
 
 
 class _Declared:

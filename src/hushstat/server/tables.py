@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,13 +13,17 @@ from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.ledger.ledger import Ledger
 from hushstat.measure.settings import checked_bounds
+from hushstat.periods import Period
 from hushstat.query.expressions import Value
 from hushstat.query.keys import canonical_keys
 from hushstat.query.relations import Table
-from hushstat.releases.job import Source
+from hushstat.releases.dating import read_period
+from hushstat.releases.origins import Source, full_footprint
+from hushstat.releases.series import require_rows
 from hushstat.server.config import TableConfig
 from hushstat.server.copying import copy_table
-from hushstat.sources.identity import footprint, require_apart, source_name
+from hushstat.sources.identity import footprint, likenesses, require_apart, source_name
+from hushstat.sources.options import ReadOptions
 from hushstat.sources.table import OpenTable
 
 MAX_GROUPS = 100_000
@@ -34,6 +38,8 @@ class Served:
     columns: Mapping[str, Kind]
     bounds: Mapping[str, tuple[float, float]]
     groups: Mapping[str, list[Value]]
+    dated_by: str | None  # the column that gives each row its period
+    periods: list[Period]  # which the owner says are complete
 
     def is_offered_to(self, budget: str) -> bool:
         return self.config.public or self.config.budget == budget
@@ -72,10 +78,23 @@ def _served(name: str, config: TableConfig, path: Path) -> tuple[Served, str]:
     bounds = {find(column): checked_bounds(column, given) for column, given in config.bounds.items()}
     groups = {find(column): _groups(column, kinds[find(column)], config) for column in config.groups}
     # A declared type changes what a query means, so an answer stored under another is not replayed.
-    version = json.dumps([config.version, sorted(config.types.items()), sorted(bounds)])
+    declared = [sorted(config.types.items()), sorted(bounds)]
     table = Table(name, config.person and find(config.person), config.public)
-    source = Source(path, config.reading, version, source_name(config.source))
-    return Served(config, table, source, kinds, bounds, groups), copy.fingerprint
+    source = Source(
+        path,
+        config.reading,
+        json.dumps([config.version, *declared]),
+        source_name(config.source),
+        declared=json.dumps(declared),
+        places=full_footprint(config.source) | likenesses(config.source),
+    )
+    dated_by, periods = None, list[Period]()
+    if config.periods:
+        column, periods = read_period(config.periods)
+        if kinds[dated_by := find(column)] not in (Kind.DATE, Kind.TIMESTAMP):
+            raise InputError(f'its periods need dates. Declare them, as in types = {{{column} = "date"}}.')
+        require_rows(replace(source, options=ReadOptions()), table, dated_by, periods)
+    return Served(config, table, source, kinds, bounds, groups, dated_by, periods), copy.fingerprint
 
 
 def _groups(column: str, kind: Kind, config: TableConfig) -> list[Value]:
@@ -93,17 +112,23 @@ def _groups(column: str, kind: Kind, config: TableConfig) -> list[Value]:
 def _require_one_standing_each(configs: Mapping[str, TableConfig], ledger: Ledger) -> None:
     """A file is public or belongs to one budget, in this configuration and in the ledger alike."""
     charged = {name: footprint(name) for budget in ledger.budgets() for name in ledger.sources(budget.name)}
-    served = {name: footprint(config.source) for name, config in configs.items() if not config.public}
-    private = served | {f"{name}, which the ledger has charged": places for name, places in charged.items()}
+    places = {}
+    for name, config in configs.items():
+        with _about(name):
+            places[name] = full_footprint(config.source)
+    served = {name: places[name] for name, config in configs.items() if not config.public}
+    private = served | {f"{name}, which the ledger has charged": kept for name, kept in charged.items()}
     for name, config in configs.items():
         with _about(name):
             for column, listed in config.groups.items():
                 if isinstance(listed, str):
-                    require_apart(listed, private, f"the groups of {column}")
+                    require_apart(full_footprint(listed), private, f"the groups of {column}")
             if config.public:
-                require_apart(config.source, private, "a public table")
+                require_apart(places[name], private, "a public table")
                 continue
             ledger.budget_for(config.budget, _sharing(served[name], charged))
+            original = str(source_name(config.source))
+            ledger.budget_for(config.budget, [original], {original: served[name]})
             for other in _sharing(served[name], served):
                 if configs[other].budget != config.budget:
                     raise InputError(
@@ -112,5 +137,5 @@ def _require_one_standing_each(configs: Mapping[str, TableConfig], ledger: Ledge
                     )
 
 
-def _sharing(places: frozenset[Hashable], others: Mapping[str, frozenset[Hashable]]) -> list[str]:
+def _sharing(places: frozenset[str], others: Mapping[str, frozenset[str]]) -> list[str]:
     return [name for name, other in others.items() if not places.isdisjoint(other)]

@@ -132,14 +132,10 @@ def _storable(path: str) -> str:
     return path.encode(errors="backslashreplace").decode()
 
 
-def require_apart(public: object, private: Mapping[str, frozenset[str]], what: str) -> None:
-    """Refuse to treat as public any part of a private source.
-
-    `private` has their footprints, by name. `public` is a source or its footprint.
-    """
-    places = public if isinstance(public, frozenset) else footprint(public)
+def require_apart(public: frozenset[str], private: Mapping[str, frozenset[str]], what: str) -> None:
+    """Refuse to treat as public any part of a private source. Each is given by its footprint."""
     for name, other in private.items():
-        if not places.isdisjoint(other):
+        if not public.isdisjoint(other):
             raise InputError(
                 f"{what} cannot come from the private table {name}: its values would get out with no noise. "
                 "Use a separate list that was not made from private data, or leave it out."

@@ -1,0 +1,52 @@
+"""Analysts ask by period, and their allowances follow a budget by period."""
+
+from fractions import Fraction
+
+import pytest
+
+import hushstat as hs
+from hushstat.ledger.ledger import Ledger
+from hushstat.privacy.cost import Cost
+from tests.server.serving import PURCHASES, make_token, write_purchases
+
+EPSILON = 10**4
+UNTYPED = PURCHASES.replace("shoppers", "monthly") + 'periods = "day=2024-01:2024-02"\n'
+BY_MONTH = UNTYPED + 'types = {day = "date"}\n'
+COUNT = "SELECT COUNT(*) AS n FROM purchases"
+
+
+@pytest.fixture
+def token(folder):
+    with Ledger() as ledger:
+        ledger.create_budget("monthly", Cost(Fraction(3 * EPSILON)), per="month")
+    return make_token(EPSILON, budget="monthly")
+
+
+def test_each_month_has_its_own_allowance_and_outlasts_the_version(serve, folder, token):
+    client = hs.connect(serve(BY_MONTH).url, token)
+    assert client.tables()[0]["periods"] == ["2024-01", "2024-02"]
+    for month in ("2024-01", "2024-02"):
+        (row,) = client.sql(COUNT, EPSILON, period=month, max_rows=2).rows()
+        assert (row["period"], row["n"]) == (month, 600)  # off by a half with a chance far below 1e-6
+    for period in ("2024-02-15", None):
+        with pytest.raises(hs.BudgetExhausted, match="left for 2024-0"):
+            client.sql(COUNT, period=period)
+    with pytest.raises(hs.InputError, match="offered from 2024-01 to 2024-02"):
+        client.sql(COUNT, period="2024-03")
+    allowance = client.allowance()
+    assert (allowance["per"], allowance["periods"]["2024-01"]["epsilon_left"]) == ("month", 0)
+    assert allowance["budget"]["periods"]["2024-01"]["epsilon_left"] == 2 * EPSILON
+
+    write_purchases(folder, "7,York,5,2024-03-15,p@x.test\n")
+    client = hs.connect(serve(BY_MONTH.replace("2024-12", "later").replace("2024-02", "2024-03")).url, token)
+    again, new = (client.sql(COUNT, EPSILON, period=month, max_rows=2) for month in ("2024-01", "2024-03"))
+    assert (again.receipt["replayed"], new.receipt["replayed"]) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("sections", "words"),
+    [(UNTYPED, "need dates"), (BY_MONTH.replace("2024-02", "2024-06"), "no rows for 2024-03")],
+)
+def test_periods_that_cannot_be_right_are_not_served(serve, token, sections, words):
+    with pytest.raises(hs.InputError, match=words):
+        serve(sections)
