@@ -148,7 +148,8 @@ def _unit_fault(name: str, number: str, dialect: Dialect) -> Fault:
         return all_of(holds(f"{CURRENCY}|%"), negated(unit))
 
     # A sign stands at one end, so most values are passed over at little cost.
-    is_plain = all_of(*(between(end, "'0'", "':'") for end in (column, call("right", column, 1))))
+    starts_plain = any_of(between(column, "'0'", "':'"), between(column, "'-0'", "'-:'"))
+    is_plain = all_of(starts_plain, between(call("right", column, 1), "'0'", "'9'"))
     return Fault(
         name,
         case((is_plain, "FALSE"), default=holds(f"{CURRENCY}|%")),

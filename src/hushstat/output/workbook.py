@@ -13,7 +13,7 @@ from hushstat.extras import require
 
 _MAX_ROWS = 1_048_575  # below the header
 _LONGEST_SHEET_NAME = 31
-_EXACT_DIGITS = 15
+_EXACT_BELOW = 1e15  # Excel keeps 15 digits
 _FIRST_DAY = date(1900, 3, 1)  # Excel has no earlier years, and believes in 29 February 1900
 _ROWS_MEASURED = 100
 
@@ -62,7 +62,7 @@ def _plain_text(text: str) -> str:
 
 def _is_exact_number(value: object) -> bool:
     if isinstance(value, int):
-        return abs(value) < 10**_EXACT_DIGITS
+        return abs(value) < _EXACT_BELOW
     return isinstance(value, float) and math.isfinite(value)
 
 

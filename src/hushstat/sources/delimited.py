@@ -64,7 +64,7 @@ def _open_utf8(reading: Reading, labels: dict[Path, str]) -> OpenTable:
 
 
 def _header(reading: Reading, path: Path, label: str) -> Header:
-    lines, room = [], 2 * MAX_LINE_BYTES
+    lines, room = list[str](), 2 * MAX_LINE_BYTES
     with open_text(path) as text:
         while len(lines) < _LINES_SEARCHED and (line := text.readline(room)):
             lines.append(line)

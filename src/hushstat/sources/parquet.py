@@ -42,9 +42,8 @@ def _part(reading: Reading, label: str, schema: list[_Field], files: dict[Path, 
         "HAVING bool_and(coalesce(stats_null_count = 0, false))"
     ).fetchall()
     names = [field[0] for field in fields]
-    # The optimiser skips rows, drops tests and narrows types by a column's least and greatest value. Writers
-    # leave NaN out of those, and some get them wrong. It does not look through TRY, which changes no value.
-    columns = [Column(f"TRY(c{i})", str(described[i][1]), (n,) in complete) for i, n in enumerate(names)]
+    types = [str(column[1]) for column in described]
+    columns = [Column(_opaque(f"c{i}", types[i]), types[i], (n,) in complete) for i, n in enumerate(names)]
     for key in next(iter(files.values())):
         if match(key, names) is None:  # the file's own column says more than a folder's name
             texts = ("NULL" if own[key] in _NULL_FOLDERS else literal(own[key]) for own in files.values())
@@ -56,6 +55,15 @@ def _part(reading: Reading, label: str, schema: list[_Field], files: dict[Path, 
             # The reader fails on a time too large for microseconds. That must be now, before any charge.
             database.execute(f"SELECT max({columns[i].sql}) IS NULL FROM {rows}").fetchall()
     return Part(label, rows, choice, {name: columns[i] for name, i in choice.named.items()})
+
+
+def _opaque(column: str, sql_type: str) -> str:
+    """The same values, behind a call that the optimiser does not look through.
+
+    It would skip rows, drop tests and narrow types by the column's recorded least and greatest value. Writers
+    leave NaN out of those, and some get them wrong. Unlike TRY, ltrim keeps text in its fast dictionary form.
+    """
+    return f"ltrim({column}, '')" if sql_type == "VARCHAR" else f"TRY({column})"
 
 
 def _top_level(schema: list[_Field]) -> Iterator[_Field]:
