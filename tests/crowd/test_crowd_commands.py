@@ -48,7 +48,7 @@ def test_from_readings_to_truths(crowd, suffix):
     assert "epsilon 9 in all" in crowd(f"randomize c.json readings.csv --out reports.{suffix}").err
     crowd(f"infer reports.{suffix} --campaign c.json --out truths.json --workers workers.json")
     truths, workers = (json.loads(Path(name).read_text())["rows"] for name in ("truths.json", "workers.json"))
-    assert list(truths[0]) == ["task", "truth", "truth_low", "truth_high", "reports"]
+    assert list(truths[0]) == ["task", "truth", "truth_low", "truth_high", "reports", "contested"]
     assert {row["task"] for row in truths} == {row[1] for row in ROWS}
     assert {row["worker"] for row in workers} == {row[0] for row in ROWS}
 

@@ -103,15 +103,17 @@ def test_messages_match_a_direct_computation_across_blocks(monkeypatch):
     monkeypatch.setattr("hushstat.crowd.methods.messages.BLOCK", 16)
     graph, generator = DENSE.graph, np.random.default_rng(0)
     columns, likelihood = generator.integers(5, size=len(graph.task)), generator.uniform(0.1, 1, (5, 3, 7))
-    network = Network(graph, columns, likelihood)
+    likelihood, other = likelihood.astype(np.float32), generator.random(len(columns))
+    network = Network(graph, columns, other)
     beliefs = generator.dirichlet(np.ones(3), len(columns)).astype(np.float32)
     tasks, own = graph.task[network.order], likelihood[columns[network.order]]
-    chances = np.einsum("rk,rkc->rc", beliefs, own)
+    chances = np.einsum("rk,rkc->rc", beliefs, own) + other[network.order, None]
     expected = np.array([chances[tasks == task].prod(axis=0) for task in range(TASKS)])
-    truths = network.task_evidence(beliefs)
+    truths = network.task_evidence(likelihood, beliefs)
     assert truths == pytest.approx(expected / expected.max(axis=1, keepdims=True), rel=1e-4)
-    others = np.einsum("rc,rkc->rk", truths[tasks] / chances, own)
-    assert network.report_evidence(beliefs, truths) == pytest.approx(np.log(others), abs=1e-4)
+    others = np.einsum("rc,rkc->rk", truths[tasks] / chances, own + other[network.order, None, None])
+    found = network.report_evidence(likelihood, beliefs, truths, likelihood)
+    assert found == pytest.approx(np.log(others), abs=1e-4)
 
 
 @pytest.mark.parametrize("epsilon", [0.5, 1, 2, 4])

@@ -146,7 +146,7 @@ def _result(
     else:
         constant = labels[np.bincount(reported).argmax()]
         tasks["truth"] = np.array(labels, dtype=object)[tasks["truth"]]
-    extra = {"importance": tasks.pop("importance")} if "importance" in tasks else {}
+    extra = {name: tasks.pop(name) for name in ("importance", "contested", "agreement") if name in tasks}
     truths = item_columns(checked.items, np.arange(graph.tasks)) | tasks | {"reports": graph.per_task} | extra
     workers = {"worker": names, "quality": None, "reports": graph.per_worker} | estimate.workers
     workers["quality"] = estimate.workers["quality"].astype(np.float64).round(4)

@@ -1,4 +1,4 @@
-"""The usual methods for numbers, as published. They know nothing of the channel or the range."""
+"""The usual methods for numbers, as published. They read each report as a noisy number."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ from scipy.special import chdtri
 
 from hushstat.crowd.arrays import Floats
 from hushstat.crowd.methods.model import Estimate, Numbers
-from hushstat.crowd.methods.weighted import FLOOR, log_weights, medians, settle, summarise
+from hushstat.crowd.methods.weighted import FLOOR, log_weights, medians, settle, summarise, undo_lean
 
 GTM_ALPHA, GTM_BETA = 10, 10  # the prior on a worker's variance; that on a standardised truth is N(0, 1)
 
@@ -18,7 +18,9 @@ def mean(data: Numbers) -> Estimate:
 
 def median(data: Numbers) -> Estimate:
     truths = medians(data.graph, data.values)
-    return summarise(data.graph, data.values, truths, np.ones_like(data.values), widen=np.sqrt(np.pi / 2))
+    estimate = summarise(data.graph, data.values, truths, np.ones_like(data.values), widen=np.sqrt(np.pi / 2))
+    undo_lean(estimate, data, np.sign)
+    return estimate
 
 
 def crh(data: Numbers) -> Estimate:

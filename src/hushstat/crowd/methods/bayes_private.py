@@ -1,62 +1,105 @@
 """`bayes` for randomised numbers: each worker's own error, pushed through the known channel.
 
-Everything here is on the campaign's scale from 0 to 1.
+Everything here is on the campaign's scale from 0 to 1. docs/crowd-methods.md walks through the steps.
 """
 
+from typing import Any
+
 import numpy as np
-from scipy.special import ndtr
-from threadpoolctl import threadpool_limits
 
-from hushstat.crowd.arrays import Floats, Ints
-from hushstat.crowd.methods.messages import Network, propagate, quantiles
-from hushstat.crowd.methods.model import Estimate, Graph, TruthPrior
+from hushstat.crowd.arrays import Floats, Ints, Mask
+from hushstat.crowd.methods.crowd_model import choose_model
+from hushstat.crowd.methods.extra_classes import add_families
+from hushstat.crowd.methods.forgery import find_forgery
+from hushstat.crowd.methods.imputation import towards_clear
+from hushstat.crowd.methods.messages import Network, Propagation, quantiles
+from hushstat.crowd.methods.model import CONTESTED_SHARE, Z95, Estimate, Graph, TruthPrior
+from hushstat.crowd.methods.raids import Lies, Raid, find_raids, other_explanations
 from hushstat.crowd.methods.truth_prior import learn_prior
+from hushstat.crowd.methods.weighted import quality
+from hushstat.crowd.methods.worker_classes import CLASS_PRIOR, Families, cell_edges, reading_chances
 
-WIDTHS = np.geomspace(0.004, 0.256, 7)  # one class of worker for each, and a last one for the careless
-CLASS_PRIOR = np.array([0.1, 0.13, 0.17, 0.17, 0.15, 0.12, 0.06, 0.1])
-TAIL_SHARE, TAIL_WIDTH, STRAY_SHARE = 0.08, 3, 0.01
+__all__ = ["CLASS_PRIOR", "bayes_private", "reading_chances"]
+
+FIRST_ROUNDS, MORE_ROUNDS = 3, 10
+POPULOUS = 50  # reports on a task; with fewer, the shape of sensors' errors is lost in chance
+CLASS_STEP = 1.3  # a worker's error may differ by this factor from that of the nearest class
 
 
 def bayes_private(graph: Graph, columns: Ints, channel: Floats, prior: TruthPrior | None = None) -> Estimate:
-    levels = np.linspace(0, 1, len(channel))
-    grid = np.linspace(0, 1, _cells(graph, len(levels)))
-    readings = reading_chances(grid, levels)
-    network = Network(graph, columns, (readings @ channel).transpose(2, 0, 1))
+    grid = np.linspace(0, 1, _cells(graph, len(channel)))
+    families = Families(grid, channel)
+    lies = Lies(families)
+
+    forgery = find_forgery(graph, columns, channel.max(axis=0))
+    counts = graph.select(forgery.odds < 1).counts(columns[forgery.odds < 1], channel.shape[1])
+    model = choose_model(counts, families, lies)
+    raids = find_raids(counts, model.sincere, lies)[0]
+    del counts
+    # Among opinions, a camp that used the randomiser may well be sincere. It is marked, and still counted.
+    discounted = [raid for raid in raids if raid.forged or not model.opinions]
+    other = forgery.odds * forgery.bets + other_explanations(discounted, graph, columns)
+
     reported = graph.per_task > 0
-    # The products are many and small. On a busy machine, threads would mostly wait for each other.
-    with threadpool_limits(1, "blas"):
-        truths, classes, _ = propagate(
-            network,
-            CLASS_PRIOR,
-            prior or (lambda evidence: learn_prior(evidence if reported.all() else evidence[reported])),
-        )
-    truth, low, high = quantiles(truths, _edges(grid, 0, 1))
-    class_errors = (readings * np.abs(levels - grid[:, None])).sum(axis=2) @ truths.mean(axis=0)
-    error = classes @ class_errors
-    return Estimate(
-        {"truth": truth, "truth_low": low, "truth_high": high},
-        {"quality": np.clip(1 - error / class_errors[-1], 0, 1), "error": error},
+    beliefs = Propagation(
+        Network(graph, columns, other),
+        model.classes,
+        prior or (lambda evidence: learn_prior(evidence if reported.all() else evidence[reported])),
     )
+    beliefs.settle(FIRST_ROUNDS)
+    if add_families(beliefs, families, model.opinions) or not beliefs.settled:
+        beliefs.settle(MORE_ROUNDS)
+
+    classes, edges = beliefs.classes, cell_edges(grid, 0, 1)
+    truth, low, high = quantiles(beliefs.truths, edges)
+    cells = np.rint(truth * (len(grid) - 1)).astype(np.int64)
+    lying = other / (other + classes.typical_reports[cells[graph.task], columns])
+    moved, doubts = np.zeros(graph.tasks), np.zeros(graph.tasks)
+    if prior is None and (model.opinions or len(columns) > POPULOUS * reported.sum()):
+        moved, doubts = towards_clear(beliefs, channel, truth, lying)
+    # The reports cannot show how far the offsets of these very workers are from balanced.
+    doubts += np.mean(beliefs.workers @ classes.offset**2) / graph.workers
+    below, above = (np.sqrt((end - truth) ** 2 + Z95**2 * doubts) for end in (low, high))
+    truth, low, high = (np.clip(truth + moved + step, 0, 1) for step in (0, -below, above))
+    tasks: dict[str, Any] = {"truth": truth, "truth_low": low, "truth_high": high}
+    tasks["contested"] = _contest(low, high, beliefs.truths, raids, edges)
+    cheating = np.maximum(forgery.workers, graph.worker_means(lying))
+    return Estimate(tasks, _workers(beliefs, families, model.usual, cheating))
 
 
-def reading_chances(grid: Floats, levels: Floats) -> Floats:
-    """The chance of each level by class and truth. Readings beyond the range land on its ends."""
-    distances = _edges(levels, -np.inf, np.inf) - grid[:, None]
+def _contest(low: Floats, high: Floats, truths: Floats, raids: list[Raid], edges: Floats) -> Mask:
+    """Mark the tasks with a large second camp, and stretch intervals over the truths that a raid allows."""
+    contested = np.zeros(len(truths), np.bool_)
+    if raids:
+        rows = [raid.task for raid in raids]
+        either = [raid.chance * raid.truths + (1 - raid.chance) * truths[raid.task] for raid in raids]
+        _, lowest, highest = quantiles(np.array(either), edges)
+        before = (high - low)[rows]
+        low[rows], high[rows] = np.minimum(low[rows], lowest), np.maximum(high[rows], highest)
+        contested[rows] = [raid.chance > 0.5 and raid.share > CONTESTED_SHARE for raid in raids]
+        contested[rows] |= (high - low)[rows] > 2 * before
+    return contested
 
-    def bell(width: float) -> Floats:
-        below: Floats = ndtr(distances / width)
-        return np.diff(below, axis=1)
 
-    careless = np.full((len(grid), len(levels)), 1 / len(levels))
-    core = 1 - TAIL_SHARE - STRAY_SHARE
-    careful = [core * bell(w) + TAIL_SHARE * bell(TAIL_WIDTH * w) + STRAY_SHARE * careless for w in WIDTHS]
-    return np.array([*careful, careless])
+def _workers(beliefs: Propagation, families: Families, usual: Floats, cheating: Floats) -> dict[str, Floats]:
+    """`cheating` is the share of each worker's reports that are taken for lies, which have no quality."""
+    chances, classes, levels = beliefs.workers, beliefs.classes, families.levels
+    distances = np.abs(levels - families.grid[:, None])
+    errors = (classes.readings * distances).sum(axis=2) @ beliefs.truths.mean(axis=0)
+    apart = float(usual @ np.abs(levels - levels[:, None]) @ usual)
+    order = np.argsort(errors)
+    below = np.cumsum(chances[:, order], axis=1)
+    least, most = (errors[order][(below >= share).argmax(axis=1)] for share in (0.025, 0.975))
+    expected = chances @ quality(errors, apart) * (1 - cheating)
+    return {
+        "quality": expected,
+        "error": chances @ errors,
+        "quality_low": np.minimum(quality(most * CLASS_STEP, apart) * (1 - cheating), expected),
+        "quality_high": np.maximum(quality(least / CLASS_STEP, apart) * (cheating < 0.975), expected),
+        "offset": chances @ classes.offset,
+    }
 
 
 def _cells(graph: Graph, levels: int) -> int:
     """Many reports on a task can place its truth between two levels."""
     return 2 * levels - 1 if len(graph.task) > 100 * graph.tasks and levels < 200 else min(levels, 257)
-
-
-def _edges(points: Floats, first: float, last: float) -> Floats:
-    return np.concatenate([[first], (points[1:] + points[:-1]) / 2, [last]])

@@ -9,6 +9,9 @@ import numpy as np
 
 from hushstat.crowd.arrays import Floats, Ints, Mask
 
+Z95 = 1.96  # standard errors on each side of a 95% interval
+CONTESTED_SHARE = 0.2  # of a task's reports, in a second camp
+
 # From the likelihood of each task's reports, by task and by cell of an even grid from 0 to 1, to the prior on
 # the truths: one row for all tasks, or a row for each that leaves out the task's own reports.
 TruthPrior = Callable[[Floats], Floats]
@@ -51,8 +54,17 @@ class Graph:
         lower, upper = starts + (self.per_task - 1) // 2, starts + self.per_task // 2
         return ordered.take(lower, mode="clip"), ordered.take(upper, mode="clip")
 
+    def counts(self, columns: Ints, width: int) -> Floats:
+        """The number of reports by task and column."""
+        counts = np.bincount(self.task * width + columns, minlength=self.tasks * width)
+        return counts.astype(np.float32).reshape(self.tasks, width)
+
     def select(self, keep: Mask | Ints) -> "Graph":
         return Graph(self.worker[keep], self.task[keep], self.workers, self.tasks)
+
+    def without_idle_workers(self) -> "Graph":
+        active = self.per_worker > 0
+        return Graph((np.cumsum(active) - 1)[self.worker], self.task, int(active.sum()), self.tasks)
 
 
 @dataclass
@@ -68,7 +80,8 @@ class Estimate:
         """Put an estimate of numbers on another scale."""
         for name in ("truth", "truth_low", "truth_high"):
             self.tasks[name] = truths(self.tasks[name])
-        self.workers["error"] = self.workers["error"] * error_unit
+        for name in self.workers.keys() & {"error", "offset"}:
+            self.workers[name] = self.workers[name] * error_unit
 
 
 @dataclass(frozen=True)
@@ -82,6 +95,12 @@ class Numbers:
     channel: Floats | None = None
     laplace_scale: float | None = None  # if the channel adds Laplace noise
     prior: TruthPrior | None = None  # for `bayes`, in place of the one that it learns from all tasks alike
+    column_values: Floats | None = None  # the unbiased reading that each column of the channel stands for
+
+    @property
+    def symmetric(self) -> bool:
+        """Whether the noise, if there is any, is as likely upwards as downwards."""
+        return self.channel is None or self.laplace_scale is not None
 
     @property
     def bounds(self) -> tuple[float, float]:

@@ -1,6 +1,6 @@
 """Noise-aware weight and importance estimation, after Zhang et al., Journal of Software 36(7), 2025.
 
-docs/crowd-nwie.md gives the model, and says where and why this departs from the printed formulas.
+docs/crowd-methods.md gives the model, and says where and why this departs from the printed formulas.
 """
 
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import numpy as np
 
 from hushstat.crowd.arrays import Floats
 from hushstat.crowd.methods.model import Estimate, Numbers
-from hushstat.crowd.methods.weighted import FLOOR, log_weights, medians, summarise, typical_size
+from hushstat.crowd.methods.weighted import FLOOR, log_weights, medians, summarise, typical_size, undo_lean
 
 CORNER = 0.3  # in widths: the Laplace term is rounded within this, since no worker is perfect
 PEAKS = np.sqrt(2 / np.pi)  # the height of the Gaussian density over the Laplace one
@@ -31,7 +31,8 @@ def nwie(data: Numbers) -> Estimate:
 
 def fit(data: Numbers) -> Fit:
     graph, values = data.graph, data.values
-    truths, share = np.clip(medians(graph, values), *data.bounds), 0.5
+    bounds = data.bounds if data.symmetric else (-np.inf, np.inf)
+    truths, share = np.clip(medians(graph, values), *bounds), 0.5
     width = data.laplace_scale or typical_size(values - truths[graph.task]) / np.log(2)
     reporting, reported = graph.per_worker > 0, graph.per_task > 0
     weights, importances = np.zeros(graph.workers), np.ones(graph.tasks)
@@ -43,7 +44,7 @@ def fit(data: Numbers) -> Fit:
             graph.task_sums(losses * by_report)[reported] / graph.per_task[reported]
         )
         share = float(np.clip(gaussian.mean(), 0.02, 0.98))
-        before, truths = truths, np.clip(graph.task_means(values, pulls * by_report), *data.bounds)
+        before, truths = truths, np.clip(graph.task_means(values, pulls * by_report), *bounds)
         if np.mean(np.abs(truths - before)) < 1e-4 * width:
             break
     return Fit(truths, weights, importances, share, width)
@@ -66,6 +67,7 @@ def mixture(residuals: Floats, share: float) -> tuple[Floats, Floats, Floats]:
 def estimate_from(data: Numbers, found: Fit) -> Estimate:
     weights = np.maximum(found.weights, FLOOR)[data.graph.worker]
     estimate = summarise(data.graph, data.values, found.truths, weights)
+    undo_lean(estimate, data, lambda r: r * mixture(r / found.width, found.gaussian_share)[1])
     estimate.tasks = {name: np.clip(column, *data.bounds) for name, column in estimate.tasks.items()}
     estimate.tasks["importance"] = found.importances
     estimate.workers["weight"] = found.weights

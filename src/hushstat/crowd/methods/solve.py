@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from hushstat.crowd.arrays import Floats, Ints
 from hushstat.crowd.campaign import Campaign
@@ -22,7 +23,9 @@ FARTHEST = (
 def _bayes(data: Numbers) -> Estimate:
     if data.columns is None or data.channel is None:
         return bayes_clear(data.graph, data.values)
-    return bayes_private(data.graph, data.columns, data.channel, data.prior)
+    # The products are many and small. On a busy machine, threads would mostly wait for each other.
+    with threadpool_limits(1, "blas"):
+        return bayes_private(data.graph, data.columns, data.channel, data.prior)
 
 
 FOR_NUMBERS: dict[str, Callable[[Numbers], Estimate]] = {
@@ -64,7 +67,9 @@ def solve_private(
     if campaign.report_values is None:
         return FOR_LABELS[method](Labels(graph, columns, channel))
     laplace_scale = float(1 / campaign.epsilon_per_report) if campaign.mechanism == "laplace" else None
-    data = Numbers(graph, campaign.report_values[columns], columns, channel, laplace_scale, prior)
+    data = Numbers(
+        graph, campaign.report_values[columns], columns, channel, laplace_scale, prior, campaign.report_values
+    )
     estimate = FOR_NUMBERS[method](data)
     if method != "bayes":
         _fill_unreported(estimate, graph)

@@ -1,0 +1,91 @@
+"""Choose how to read a crowd as a whole: as sensors around a truth, or as opinions with a mean.
+
+Each candidate is a mixture of classes. It is fitted to the tasks' counts of reports, whoever sent them.
+The one that explains them best wins, after a charge for what it took from these very reports.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import logsumexp
+
+from hushstat.crowd.arrays import Floats
+from hushstat.crowd.methods.deconvolution import deconvolve
+from hushstat.crowd.methods.raids import Lies, find_raids
+from hushstat.crowd.methods.truth_prior import FEWEST_TASKS
+from hushstat.crowd.methods.worker_classes import CLASS_PRIOR, WIDTHS, Classes, Families, bells
+from hushstat.estimate.mixture import mixture_weights
+
+MOST_TASKS = 2_000
+ROUNDS = 6
+CHARGE = 5  # in log likelihood, for leaving the simplest model
+STUCK_AT_MOST = 0.3  # a value that more of the crowd gives is one of its usual answers
+
+
+@dataclass(frozen=True)
+class CrowdModel:
+    classes: Classes
+    opinions: bool
+    usual: Floats  # the share of all readings on each level
+
+    @property
+    def sincere(self) -> Classes:
+        """Without the workers who give one answer to everything."""
+        kept = self.classes if self.opinions else self.classes[np.arange(len(CLASS_PRIOR))]
+        return replace(kept, prior=kept.prior / kept.prior.sum())
+
+
+def choose_model(counts: Floats, families: Families, lies: Lies) -> CrowdModel:
+    """`counts` is by task and column."""
+    pooled = counts.sum(axis=0, dtype=np.float64)
+    usual, optimism = deconvolve(pooled.round(), families.channel)
+    reported = counts[counts.any(axis=1)]
+    sample = reported[:: len(reported) // MOST_TASKS + 1]
+    plain = families.sensors()
+    sensors, score = _fit(sample, plain)
+    start = plain
+    if len(reported) >= FEWEST_TASKS:
+        stock = _stock_answers(pooled, usual, families)
+        with_stock, stock_score = _fit(sample, plain.joined(stock, 0.1))
+        if stock_score > score + 2 * CHARGE and with_stock.prior[len(plain) :].sum() < STUCK_AT_MOST:
+            sensors, score = with_stock, stock_score
+            start = plain.joined(
+                with_stock[np.arange(len(plain), len(with_stock))], with_stock.prior[len(plain) :].sum()
+            )
+    opinions, rival = _fit(sample, families.opinions(usual))
+    rival -= CHARGE + optimism * sample.sum() / pooled.sum()
+    if rival > score:
+        # Two camps on a few tasks are a raid. On every task, they are how this crowd answers.
+        score += find_raids(sample, start, lies)[1]
+    return CrowdModel(opinions, True, usual) if rival > score else CrowdModel(sensors, False, usual)
+
+
+def _stock_answers(pooled: Floats, usual: Floats, families: Families) -> Classes:
+    """Workers who give the commonest reading, or send the most surprising column, whatever the task."""
+    channel, levels = families.channel, families.levels
+    peak = (usual - usual @ bells(levels, levels, 0.03)).argmax(keepdims=True)
+    column = (pooled / (usual @ channel) - 3 / np.sqrt(usual @ channel / pooled.sum())).argmax(keepdims=True)
+    meaning = levels[channel[:, column].argmax(axis=0)]
+    return families.stuck(levels[peak], WIDTHS[0] / 8).joined(families.forging(column, meaning), 0.5)
+
+
+def _fit(counts: Floats, classes: Classes) -> tuple[Classes, float]:
+    """The classes with their fitted mix, and the log likelihood. The truths' prior is fitted alongside."""
+    start, cells = classes.prior, classes.reports.shape[1]
+    grid = np.linspace(0, 1, cells)
+    smoother = bells(grid, grid, 0.015)
+    truths = np.full(cells, 1 / cells)
+    by_class = classes.reports.reshape(len(classes), -1)
+    for _ in range(ROUNDS):
+        logs = counts @ np.log(classes.typical_reports).T + np.log(truths).astype(np.float32)
+        totals = logsumexp(logs, axis=1, keepdims=True)
+        posterior = np.exp(np.maximum(logs - totals, -30))
+        truths = posterior.sum(axis=0) @ smoother + FEWEST_TASKS / cells
+        truths /= truths.sum()
+        expected = (posterior.T @ counts).ravel()
+        used = expected > 1e-3 * expected.mean()
+        mix = mixture_weights(
+            by_class[:, used].T, steps=12, start=classes.prior, counts=expected[used], imagined=4 * start
+        )
+        classes = replace(classes, prior=mix)
+    return classes, float(totals.sum(dtype=np.float64))
