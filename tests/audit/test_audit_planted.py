@@ -18,8 +18,9 @@ from hushstat.compile import rows
 from hushstat.crowd import channel
 from hushstat.crowd.device import sending
 from hushstat.dialects import Select, words
+from hushstat.measure import quantiles
 from hushstat.noise import gaussian, laplace
-from hushstat.privacy import histograms, spender
+from hushstat.privacy import spender
 from hushstat.privacy import tiers as totals
 from hushstat.privacy.cells import Cells, Grid, People
 from hushstat.privacy.spender import Spender, Step
@@ -124,7 +125,7 @@ def full_weight_for_every_row_in_a_quantile(plant):
     def faulty(real, values, *rest):
         return real(replace(values, one_each=True), *rest)
 
-    plant.wrap(histograms, "weighted_values", faulty)
+    plant.wrap(quantiles, "scaled_values", faulty)
 
 
 @caught_by("replay: join that multiplies rows", "the totals move by")

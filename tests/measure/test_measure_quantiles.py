@@ -106,17 +106,82 @@ def test_one_person_moves_each_step_by_its_sensitivity_at_most(rows, limits):
     assert {step.sensitivity for step, _ in without} == {WEIGHT}
 
 
-def test_intervals_cover_and_levels_rise():
-    """Coverage is 0.99 with a deviation of 0.005 between runs, so this fails by chance under once in 10^9."""
-    table = shoppers(30_000, 150)
-    table["group"] = table["person"] % 150
-    table["value"] *= 1 + table["group"] / 100
-    value, low, high = quantiles(table, 1, groups={"group": range(150)})
-    truth = exact(table)
-    assert ((low <= truth) & (truth <= high)).mean() > 0.8
-    assert np.median(np.abs(value / truth - 1)) < 0.3
+def pay(sizes, factors, rows=1, seed=0):
+    """Groups of people around 40,000, times each group's factor."""
+    group = np.repeat(np.arange(len(sizes)), sizes)
+    value = np.random.default_rng(seed).lognormal(np.log(40_000), 0.35, group.size) * np.array(factors)[group]
+    table = pd.DataFrame({"person": np.arange(group.size), "group": group, "value": value})
+    return table.loc[table.index.repeat(rows)]
+
+
+def with_heavy_people(table, every):
+    """Some people of the later groups have 40 rows and ten times the pay."""
+    heavy = table[(table["group"] >= 100) & (table["person"] % every == 0)]
+    return pd.concat([table, *[heavy.assign(value=heavy["value"] * 10)] * 40])
+
+
+def at_one_price(table):
+    return table.assign(value=table["value"].where(table["group"] < 100, table["group"] * 333.3 + 1 / 3))
+
+
+# In each table, groups 100 to 399 are small and unlike the first hundred.
+UNLIKE = {
+    "rich": lambda: pay([400] * 100 + [30] * 300, [1] * 100 + [3] * 300),
+    "far off": lambda: pay([400] * 100 + [40] * 300, [1] * 100 + [*np.geomspace(1e-9, 1e9, 300)]),
+    "negative": lambda: pay([400] * 100 + [60] * 300, [1] * 100 + [-1] * 300, rows=3),
+    "one price each": lambda: at_one_price(pay([400] * 100 + [80] * 300, [1] * 400)),
+    "two values": lambda: pay([100] * 400, [1] * 400).assign(
+        value=lambda t: (t["value"] > 40_000) * 990.0 + 10
+    ),
+    "heavy people": lambda: with_heavy_people(pay([200] * 400, [1] * 400), 8),
+}
+
+
+@pytest.mark.parametrize("level", [0.01, 0.5, 0.99])
+@pytest.mark.parametrize("kind", UNLIKE)
+def test_intervals_hold_for_groups_unlike_the_others(kind, level):
+    """If each of 300 intervals holds with chance 0.95, under 262 do less than once in a million runs."""
+    table = UNLIKE[kind]()
+    value, low, high = (one[100:] for one in quantiles(table, 1, [level], groups={"group": range(400)}))
+    truth = exact(table, [level])[100:]
+    assert ((low <= truth) & (truth <= high) | np.isnan(value)).sum() >= 262
+
+
+def test_intervals_are_narrow_and_levels_rise():
+    """Half-widths are about 4% with a deviation of 0.2% between runs, and errors a fifth of that."""
+    table = pay([600] * 100, np.linspace(1, 2, 100))
+    value, low, high = quantiles(table, 1, groups={"group": range(100)})
+    assert np.median((high - low) / 2 / value) < 0.08
+    assert np.median(np.abs(value / exact(table) - 1)) < 0.02
     assert ((low <= value) & (value <= high)).all()
     assert all((np.diff(column) >= 0).all() for column in (value, low, high))
+
+
+def test_an_empty_group_gets_no_median_and_a_small_rich_one_no_wrong_one():
+    table = pay([1000] * 20 + [30], [1] * 20 + [3])
+    with watched():
+        found = release(table, [hs.median("value")], 1, groups={"group": range(22)})
+    assert np.isnan(found["median_value"][21])
+    assert found["median_value_low"][20] > 50_000
+    assert found["median_value_high"][20] > exact(table, [0.5])[20, 0]
+
+
+def test_a_group_of_heavy_people_gets_a_limit_of_its_own():
+    light, heavy = pay([500] * 10, [1] * 10), pay([300], [5], rows=60)
+    table = pd.concat([light, heavy.assign(person=-1 - heavy["person"], group=10)])
+    with watched():
+        value, low, high = quantiles(table, 1, [0.5], groups={"group": range(11)})
+    assert (high[:10] / low[:10] < 1.2).all()
+    assert value[10] == pytest.approx(exact(table, [0.5])[10], rel=0.15)
+    assert 100_000 < low[10, 0] < high[10, 0] < 400_000
+
+
+def test_a_column_of_zeros_and_ones_gives_whole_intervals():
+    table = pay([2000] * 2, [1, 3]).assign(value=lambda t: (t["value"] > 80_000) * 1.0)
+    with watched():
+        assert np.array(quantiles(table, 1, [0.5], groups={"group": range(2)})).T.tolist() == [
+            [[0] * 3, [1] * 3]
+        ]
 
 
 def test_ninety_nine_levels_rise():
@@ -129,7 +194,7 @@ def test_ninety_nine_levels_rise():
 
 
 @pytest.mark.parametrize("people", [0, 3])
-def test_too_few_people_give_no_figure_or_one_within_the_bounds(people):
+def test_too_few_people_give_no_figure_or_one_as_wide_as_the_bounds(people):
     table = shoppers(600).query(f"person < {people}")
     question = hs.protect(table, "person").agg(hs.median("value"))
     with watched():
@@ -137,7 +202,8 @@ def test_too_few_people_give_no_figure_or_one_within_the_bounds(people):
         bounded = run(question, 1, bounds={"value": (0, 100)})[0].iloc[0]
     assert found["median_value"].isna().all()
     assert "Too few people" in facts["notes"][0]
-    assert 0 <= bounded["median_value_low"] < 20 < 80 < bounded["median_value_high"] <= 100
+    ends = bounded[["median_value_low", "median_value_high"]].tolist()
+    assert np.isnan(bounded["median_value"]) or ends == [0, 100]
 
 
 def test_all_of_epsilon_is_used_and_no_more():

@@ -19,7 +19,7 @@ from hushstat.measure.tuning import first_grids
 from hushstat.privacy.cells import Cells, Grid, People, cells_of, people_of
 from hushstat.privacy.selection import Key, select_groups
 from hushstat.privacy.spender import Spender
-from hushstat.query.expressions import public_values
+from hushstat.query.expressions import describe, public_values
 from hushstat.query.keys import canonical_keys
 
 
@@ -77,10 +77,13 @@ def _with_quantiles(
     outcome: Outcome, spender: Spender, people: People, plan: Plan, each: Fraction
 ) -> Outcome:
     for value, levels in plan.quantiles.items():
+        from hushstat.estimate.quantiles.figures import quantile_figures
         from hushstat.measure.quantiles import measure_quantiles
 
-        figures = measure_quantiles(spender, people, plan, value, levels, len(outcome.groups), each)
-        outcome.quantiles |= {(value, level): f for level, f in zip(levels, figures, strict=True)}
+        name, groups = describe(plan.query.values[value]), len(outcome.groups)
+        if found := measure_quantiles(spender, people, plan.settings, value, name, levels, groups, each):
+            figures = quantile_figures(found, levels)
+            outcome.quantiles |= {(value, level): f for level, f in zip(levels, figures, strict=True)}
     return outcome
 
 

@@ -68,13 +68,14 @@ class Contribution:
         return self.slots or len(self.amounts)
 
 
-def bounded_totals(
-    cells: People, contribution: Contribution, ladder: Ladder, groups: int | None, norm: Norm = Norm.L1
-) -> Totals:
-    """By group, level and slot. Without `groups`, all of them are added together as one."""
-    if norm is Norm.L2 and not ((cells.reduced or cells.one_each) and groups):
-        raise ValueError("The L2 norm needs each of a person's amounts in an entry of its own.")
-    sql, terms = cells.session.dialect, _term_names(contribution)
+def scaled_cells(
+    cells: People, contribution: Contribution, ladder: Ladder, norm: Norm, carried: Sequence[str] = ()
+) -> People:
+    """Each cell's terms (`term0`, ...), beside what they are multiplied by in the two levels of its person.
+
+    Those factors are `lower` at level `rung` and `upper` at the next. `kept` is what the user's limits leave.
+    """
+    sql = cells.session.dialect
     aggregates, length, size = _sizing(contribution, norm, sql)
     lowest = (
         f"LEAST(FLOOR(LN(GREATEST(size, 1)) * {sql.double(1 / math.log(ladder.ratio))}), {ladder.count - 2})"
@@ -83,18 +84,29 @@ def bounded_totals(
     several = ladder.count > 1
     weights = {"lower": f"rate * LEAST(height, 1 - {upper if several else 0})"}
     weights |= {"upper": f"rate * {upper}"} if several else {}
-    weighted = _in_units(cells, contribution).beside_person(
+    return _in_units(cells, contribution, carried).beside_person(
         aggregates,
         [
             {
                 "size": f"{size} / {sql.double(ladder.base)}",
                 "rate": f"{sql.double(WEIGHT)} / GREATEST({length}, 1)",
+                "kept": f"{size} * {sql.double(_UNIT)} / GREATEST({length}, 1)",
             }
         ],
-        ["size", "rate", {"rung": lowest if several else "0"}],
-        ["rate", "rung", {"height": f"size / POWER({sql.double(ladder.ratio)}, rung)"}],
-        [{"rung": "CAST(rung AS BIGINT)"}, weights],
+        ["size", "rate", "kept", {"rung": lowest if several else "0"}],
+        ["rate", "kept", "rung", {"height": f"size / POWER({sql.double(ladder.ratio)}, rung)"}],
+        ["kept", {"rung": "CAST(rung AS BIGINT)"}, weights],
     )
+
+
+def bounded_totals(
+    cells: People, contribution: Contribution, ladder: Ladder, groups: int | None, norm: Norm = Norm.L1
+) -> Totals:
+    """By group, level and slot. Without `groups`, all of them are added together as one."""
+    if norm is Norm.L2 and not ((cells.reduced or cells.one_each) and groups):
+        raise ValueError("The L2 norm needs each of a person's amounts in an entry of its own.")
+    weighted, terms = scaled_cells(cells, contribution, ladder, norm), _term_names(contribution)
+    sides = ["lower", "upper"][: ladder.count]
 
     def toward_zero(term: str, side: str) -> str:
         size = whole(f"ABS({term}) * {side}")
@@ -102,12 +114,12 @@ def bounded_totals(
 
     sums = {
         f"{side}_{term}": f"CAST(SUM({toward_zero(term, side)}) AS BIGINT)"
-        for side in weights
+        for side in sides
         for term in terms
     }
     places = [*(["g"] if groups else []), "rung", "slot"]
     found = weighted.fetch(*places, sums, group_by=places)
-    exact = _arranged(found, contribution, list(weights), (groups or 1, ladder.count))
+    exact = _arranged(found, contribution, sides, (groups or 1, ladder.count))
     return Totals(exact, WEIGHT + (norm is Norm.L2), norm)
 
 
@@ -138,7 +150,7 @@ def _term_names(contribution: Contribution) -> list[str]:
     return [f"term{i}" for i in range(len(contribution.amounts) + len(contribution.fixed))]
 
 
-def _in_units(cells: People, contribution: Contribution) -> People:
+def _in_units(cells: People, contribution: Contribution, carried: Sequence[str] = ()) -> People:
     """Each cell's slot and amounts, and what its limits count, as integers."""
     sql = cells.session.dialect
     for columns in contribution.prepared:
@@ -153,6 +165,7 @@ def _in_units(cells: People, contribution: Contribution) -> People:
     )
     return cells.derived(
         *cells.identity,
+        *carried,
         {"slot": f"CAST(LEAST(GREATEST({contribution.slot}, 0), {last}) AS BIGINT)"},
         dict(zip(_term_names(contribution), terms, strict=True)),
         {f"counted{i}": counted for i, counted in enumerate(contribution.limits)},

@@ -1,145 +1,126 @@
-"""Histograms of one value, in which each person's rows share that person's place on the ladder of totals.py.
+"""Histograms of one value, for quantiles. People are scaled once, and each histogram is then one pass.
 
-Privacy: someone with n values gives each of them WEIGHT / n, split between two tiers and rounded down.
-Every row falls in exactly one bin, so one person moves all bins, tiers and groups of a histogram together
-by at most WEIGHT in L1, wherever the edges are.
+Privacy: `scaled_cells` shares a person's WEIGHT among their rows and two clipping levels, and each share is
+rounded down. Every share, or a smaller part of it, goes to exactly one entry of a histogram. So one person
+moves a histogram by at most WEIGHT in L1, wherever its edges and limits are.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hushstat.dialects.words import whole
+from hushstat.estimate.figures import Floats
 from hushstat.kinds import Kind
+from hushstat.privacy.bounding import Contribution, Ladder, scaled_cells
 from hushstat.privacy.cells import People
-from hushstat.privacy.tiers import RATIO, WEIGHT, Totals, tier_under, tier_weights
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
+from hushstat.privacy.totals import WEIGHT, Integers, Norm, Totals
 
 _POWERS = 480  # of 4, on each side of 1
 # The quarter keeps round numbers off the edges, where engines could round a logarithm differently.
 _SIZES = 4.0 ** (np.arange(-_POWERS, _POWERS + 1) + 0.25)
-SIZE_EDGES = np.concatenate([-_SIZES[::-1], _SIZES])  # the middle bin holds zero
+MAGNITUDE_EDGES = np.concatenate([-_SIZES[::-1], _SIZES])  # the middle bin holds zero
 STEPS = (1.0, 0.1, 0.01, 0.0)  # what a value is a multiple of; the last is for all other values
-_SIDES = ("lower", "upper")
-_FARTHEST = float(_SIZES[-1] / 2)
+LEVELS_BEYOND = 10  # that are counted above a group's limit; the last takes in all higher ones
 
 
 @dataclass(frozen=True)
-class Overview:
-    """Histograms of all groups together."""
+class ScaledValues:
+    """Columns: group `g`, value `v`, and the row's shares `lower` at level `rung` and `upper` at the next."""
 
-    sizes: Integers  # between SIZE_EDGES
-    steps: Integers  # by STEPS, leaving out zeros
-    tiers: Totals
-    scaled_away: Integers | None  # the people, in WEIGHT, whom the user's limits take, if there are any
+    rows: People
+    ladder: Ladder
+    limited: bool  # by the user, who leaves `kept` of the row's person
 
-
-@dataclass(frozen=True)
-class WeightedValues:
-    """Columns: group `g`, value `v`, and the row's weights `lower` in its `tier` and `upper` in the next."""
-
-    table: People
-    limited: bool = False  # then `cut` is the row's share of what the limits take from its person
-
-    def overview(self) -> Overview:
-        sql = self.table.session.dialect
+    def magnitudes(self) -> Totals:
+        """All groups together, by the bins between MAGNITUDE_EDGES and by STEPS."""
+        sql, bins = self.rows.session.dialect, len(MAGNITUDE_EDGES) - 1
         power = f"FLOOR(LN(ABS(v)) * {sql.double(1 / math.log(4))} + {sql.double(_POWERS + 0.75)})"
         size = f"CASE WHEN ABS(v) < {sql.double(_SIZES[0])} THEN 0 ELSE {whole(f'SIGN(v) * {power}')} END"
         cents = f"CASE WHEN ABS(v) < {sql.double(1e10)} THEN ABS(v) * 100 ELSE {sql.double(0.5)} END"
         step = (
-            f"CASE WHEN cents = 0 THEN {len(STEPS)} "
-            f"WHEN nearest = 0 OR ABS(cents - nearest) * {sql.double(1e14)} > nearest THEN 3 "
+            f"CASE WHEN ABS(cents - nearest) > nearest * {sql.double(1e-14)} THEN 3 "
             "WHEN nearest % 100 = 0 THEN 0 WHEN nearest % 10 = 0 THEN 1 ELSE 2 END"
         )
-        weights = ("lower", "upper", "cut") if self.limited else _SIDES
-        rows = self.table.derived("tier", *weights, {"size": size, "cents": cents})
+        rows = self.rows.derived("lower", "upper", {"size": size, "cents": cents})
         rows = rows.derived(*rows.select.columns, {"nearest": whole(f"cents + {sql.double(0.5)}")})
-        rows = rows.derived(*rows.select.columns, {"step": step})
-        found = self._summed(rows, ["size", "step", "tier"], weights)
-        bins = len(SIZE_EDGES) - 1
-        return Overview(
-            _by_person(found, (found["size"] + bins // 2).clip(0, bins - 1), bins),
-            _by_person(found, found["step"], len(STEPS) + 1)[:-1],
-            _by_tier(found, np.zeros_like(found["tier"])),
-            found["cut"].sum(keepdims=True) if self.limited else None,
-        )
+        slot = f"(size + {bins // 2}) * {len(STEPS)} + {step}"
+        return _summed(rows, [(slot, "lower + upper")], (bins, len(STEPS)))
 
-    def overall(self, edges: Floats) -> Integers:
-        """All groups and tiers together. Bin i ends with edge i, and the last is open."""
-        sql = self.table.session.dialect
-        rows = self.table.derived(*_SIDES, {"bin": _bin([sql.double(edge) for edge in edges])})
-        found = self._summed(rows, ["bin"])
-        return _by_person(found, found["bin"], len(edges) + 1)
+    def sizes(self) -> Totals:
+        """People by clipping level: the part of them that the user's limits leave, and the part they take."""
+        terms = [
+            (f"(rung + {up}) * 2 + {i}", whole(f"{side} * {part}"))
+            for up, side in enumerate(("lower", "upper"))
+            for i, part in enumerate(("kept", "(1 - kept)"))
+        ]
+        return _summed(self.rows, terms, (self.ladder.count, 2))
 
-    def by_group(self, edges: Floats) -> Totals:
-        """With a row of edges for each group. The totals go by `group * bins + bin`."""
-        table, (groups, count) = self.table, edges.shape
-        sql = table.session.dialect
-        edges = edges.clip(SIZE_EDGES[0], SIZE_EDGES[-1])
-        if (edges == edges[0]).all():
-            names = [sql.double(edge) for edge in edges[0]]
-        else:
-            names = [f"e{i}" for i in range(count)]
-            columns = {name: (Kind.NUMBER, edges[:, i]) for i, name in enumerate(names)}
-            listed = table.session.upload({"g": (Kind.INTEGER, range(groups)), **columns})
-            both = f"{table.select.aliased('source')} JOIN {listed.aliased('listed')} USING (g)"
-            table = replace(table, select=sql.select(both, *table.select.columns, *names))
-        slot = f"CAST(g AS BIGINT) * {count + 1} + {_bin(names)}"
-        found = self._summed(table.derived("tier", *_SIDES, {"slot": slot}), ["slot", "tier"])
-        return _by_tier(found, found["slot"])
+    def pooled(self, edges: Floats) -> Totals:
+        """All groups together. Bin i ends with edge i, and the last is open."""
+        slot = _bin([self.rows.session.dialect.double(edge) for edge in edges])
+        return _summed(self.rows, [(slot, "lower + upper")], (len(edges) + 1,))
 
-    @staticmethod
-    def _summed(rows: People, keys: list[str], weights: Sequence[str] = _SIDES) -> dict[str, Integers]:
-        sums = {name: f"CAST(SUM({name}) AS BIGINT)" for name in weights}
-        found = rows.fetch({key: f"CAST({key} AS BIGINT)" for key in keys}, sums, group_by=keys)
-        return {name: column.astype(np.int64) for name, column in found.items()}
+    def by_group(self, edges: Floats, limits: Integers) -> Totals:
+        """With a row of edges and a level of the ladder for each group.
+
+        Rows up to that level go to the bins, in units of it. Higher levels follow, each in one entry.
+        """
+        rows, sql, (groups, count) = self.rows, self.rows.session.dialect, edges.shape
+        columns = {f"e{i}": e for i, e in enumerate(edges.clip(*MAGNITUDE_EDGES[[0, -1]]).T)}
+        columns["top"] = limits.astype(np.float64)
+        names = {name: sql.double(one[0]) for name, one in columns.items() if (one == one[0]).all()}
+        if varying := {name: (Kind.NUMBER, one) for name, one in columns.items() if name not in names}:
+            listed = rows.session.upload({"g": (Kind.INTEGER, range(groups)), **varying})
+            both = f"{rows.select.aliased('source')} JOIN {listed.aliased('listed')} USING (g)"
+            rows = replace(rows, select=sql.select(both, *rows.select.columns, *varying))
+        *cuts, top = (names.get(name, name) for name in columns)
+        width = count + 1 + LEVELS_BEYOND * (self.ladder.count > 1)
+        placed = {"start": f"CAST(g AS BIGINT) * {width}", "bin": _bin(cuts), "above": whole(f"rung - {top}")}
+        terms = [
+            (
+                f"start + CASE WHEN {above} > 0 THEN {count} + LEAST({above}, {LEVELS_BEYOND}) ELSE bin END",
+                whole(f"{side} * POWER({sql.double(self.ladder.ratio)}, LEAST({above}, 0))"),
+            )
+            for side, above in (("lower", "above"), ("upper", "above + 1"))[: self.ladder.count]
+        ]
+        return _summed(rows.derived("lower", "upper", placed), terms, (groups, width))
 
 
-def weighted_values(
-    rows: People, value: int, bounds: tuple[float, float], max_rows: int | None, max_groups: int | None
-) -> WeightedValues:
-    """`rows` have group numbers. The user's limits scale a person down as they do in a count."""
-    ends = (min(max(end, -_FARTHEST), _FARTHEST) for end in bounds)
-    sql, people = rows.session.dialect, rows.identity[:-1]
-    v = f"CASE WHEN v{value} IS NOT NULL THEN {sql.clamped(f'v{value}', *ends)} END"
-    columns = {"g": "CAST(g AS INTEGER)", "v": v}
-    if rows.one_each:
-        weighted = {"tier": "0", "lower": str(WEIGHT), "upper": "0"}
-        return WeightedValues(rows.derived(columns).kept().derived("g", "v", weighted, where="v IS NOT NULL"))
-
-    aggregates, factors = {"n": ("COUNT", "v")}, [sql.double(1)]
-    if max_rows:
-        aggregates["all_n"] = ("COUNT", "g")
-        factors.append(f"{sql.double(max_rows)} / {sql.as_double('all_n')}")
-    if max_groups:
-        columns["t"] = "CASE WHEN ROW_NUMBER() OVER (PARTITION BY person, g ORDER BY g) = 1 THEN 1 END"
-        aggregates["all_t"] = ("COUNT", "t")
-        factors.append(f"{sql.double(max_groups)} / {sql.as_double('all_t')}")
-    limited = len(factors) > 1
-    factor = f"LEAST({', '.join(factors)})" if limited else factors[0]
-    # Stored first, so that a person's count and their rows come from one reading of the source.
-    stored = rows.derived(*people, columns).kept()
-    tier = tier_under("n * factor", sql)
-    weights = dict(zip(_SIDES, tier_weights("height", sql), strict=True))
-    weights |= {"cut": "(1 - factor)"} if limited else {}
-    shares = {
-        name: f"CAST(FLOOR({sql.double(WEIGHT)} / GREATEST(n, 1) * {weight}) AS INTEGER)"
-        for name, weight in weights.items()
-    }
-    source = stored.beside_person(
-        aggregates,
-        ["n", {"factor": factor}],
-        ["n", "factor", {"tier": tier}],
-        ["n", "factor", "tier", {"height": f"n * factor / POWER({sql.double(RATIO)}, tier)"}],
-        [{"tier": "CAST(tier AS SMALLINT)"}, shares],
+def scaled_values(
+    rows: People, value: str, amount: str, ladder: Ladder, limits: Mapping[str, float]
+) -> ScaledValues:
+    """`rows` have group numbers. A row with a `value` counts for `amount`."""
+    if not rows.one_each:  # so that a person's size and their rows come from one reading of the source
+        rows = rows.kept()
+    sql, farthest = rows.session.dialect, float(_SIZES[-1] / 2)
+    clamped = {"v": f"CASE WHEN {value} IS NOT NULL THEN {sql.clamped(value, -farthest, farthest)} END"}
+    counted = Contribution(
+        (f"CASE WHEN v IS NULL THEN 0 ELSE {amount} END",), prepared=(clamped,), limits=limits
     )
-    return WeightedValues(source.derived("g", "v", "tier", *weights, where="v IS NOT NULL").kept(), limited)
+    scaled = scaled_cells(rows, counted, ladder, Norm.L1, carried=["v"])
+    shares = {"lower": "lower", "upper": "upper" if ladder.count > 1 else "0"}
+    stored = scaled.derived(
+        {"g": "CAST(g AS INTEGER)", "v": "v", "rung": "CAST(rung AS SMALLINT)"},
+        {"kept": sql.clamped("kept", 0, 1) if limits else "1"},
+        {side: f"CAST({whole(f'term0 * {factor}')} AS INTEGER)" for side, factor in shares.items()},
+        where="v IS NOT NULL",
+    )
+    return ScaledValues(stored.kept(), ladder, bool(limits))
+
+
+def _summed(rows: People, terms: Sequence[tuple[str, str]], shape: tuple[int, ...]) -> Totals:
+    """Each row adds each term's amount to that term's slot in the flattened totals."""
+    slots = {f"slot{i}": f"CAST({slot} AS BIGINT)" for i, (slot, _) in enumerate(terms)}
+    amounts = {f"amount{i}": amount for i, (_, amount) in enumerate(terms)}
+    sums = {name: f"CAST(SUM({name}) AS BIGINT)" for name in amounts}
+    found = rows.derived(slots, amounts).fetch(*slots, sums, group_by=list(slots))
+    exact = np.zeros(math.prod(shape), np.int64)
+    for slot, amount in zip(slots, amounts, strict=True):
+        np.add.at(exact, found[slot].astype(np.int64), found[amount].astype(np.int64))
+    return Totals(exact.reshape(shape), WEIGHT)
 
 
 def _bin(edges: Sequence[str], first: int = 0) -> str:
@@ -149,18 +130,3 @@ def _bin(edges: Sequence[str], first: int = 0) -> str:
     middle = len(edges) // 2
     below, above = _bin(edges[:middle], first), _bin(edges[middle + 1 :], first + middle + 1)
     return f"CASE WHEN v <= {edges[middle]} THEN {below} ELSE {above} END"
-
-
-def _by_person(found: dict[str, Integers], bins: NDArray[Any], count: int) -> Integers:
-    totals = np.zeros(count, np.int64)
-    np.add.at(totals, bins, found["lower"] + found["upper"])
-    return totals
-
-
-def _by_tier(found: dict[str, Integers], slots: Integers) -> Totals:
-    amounts = np.concatenate([found["lower"], found["upper"]])
-    return Totals(
-        np.concatenate([slots, slots]),
-        np.concatenate([found["tier"], found["tier"] + 1]),
-        np.stack([amounts, np.zeros_like(amounts)], axis=1),
-    )

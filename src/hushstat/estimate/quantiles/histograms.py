@@ -1,0 +1,113 @@
+"""The noisy measurements behind one value's quantiles, and the intervals that they give each group.
+
+For the level q, the *balance* at an edge is the rows up to it, less q times all rows of the group. It is
+negative below the quantile and not negative from there on. So an edge whose noisy balance is significantly
+negative is a lower end of the interval, and one whose balance is significantly positive is an upper end.
+This assumes nothing about the group's distribution, nor about any other group.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import NormalDist
+
+import numpy as np
+
+from hushstat.estimate.figures import Floats
+from hushstat.estimate.quantiles.distribution import Distribution
+
+_LOWER_OF_TWO = 0.004  # rows added to each balance, so that one of exactly zero counts as positive
+_LAST_ROUND = 0.8  # its share of the chance that an end of the interval is wrong
+_SEVERAL_EDGES = 1.25  # more than one edge may lie close enough to the quantile to mislead
+
+
+@dataclass(frozen=True)
+class Histograms:
+    """One round: a histogram for each group. Every entry has independent Laplace noise of `variance`."""
+
+    edges: Floats  # positions, by group; those that a group does not use are infinite, and come last
+    counts: Floats  # by group and bin, in units of the group's limit; zero in unused bins
+    limits: Floats  # by group: the rows of a person who counts for 1
+    beyond: Floats  # by group: people with 2, 4, 8, ... times that many rows, who are not in the bins
+    variance: float
+    taken: float = 0  # rows that the user's own limits scale away, for each one that they leave
+
+    def of(self, groups: slice) -> "Histograms":
+        arrays = ("edges", "counts", "limits", "beyond")
+        return replace(self, **{name: getattr(self, name)[groups] for name in arrays})
+
+    @property
+    def scale(self) -> float:
+        return math.sqrt(self.variance / 2)
+
+    @cached_property
+    def bins(self) -> Floats:
+        bins: Floats = 1.0 + np.isfinite(self.edges).sum(axis=1, keepdims=True)
+        return bins
+
+    @cached_property
+    def size(self) -> Floats:
+        """The total of the bins, or its noise if that is larger."""
+        size: Floats = np.maximum(self.counts.sum(axis=1, keepdims=True), np.sqrt(self.variance * self.bins))
+        return size
+
+    @cached_property
+    def clipped_people(self) -> Floats:
+        """`beyond`, where it stands out of the noise. A false alarm costs more, the higher the level."""
+        scales = np.minimum(3 + 2 * np.arange(self.beyond.shape[1]), 11)
+        return np.where(self.beyond > scales * self.scale, self.beyond, 0)
+
+    @cached_property
+    def clipped(self) -> Floats:
+        return self.clipped_at(self.limits)
+
+    def clipped_at(self, limits: Floats) -> Floats:
+        """The rows that would be missing from the bins under these limits, in the units of this round."""
+        times = 2.0 ** (1 + np.arange(self.beyond.shape[1]))
+        rows = self.clipped_people * times
+        missing = (rows * (times > (limits / self.limits)[:, None])).sum(axis=1, keepdims=True)
+        clipped: Floats = missing + self.taken * (self.size + rows.sum(axis=1, keepdims=True))
+        return clipped
+
+    def balances(self, below: Floats, level: float) -> Floats:
+        total = self.counts.sum(axis=1, keepdims=True)
+        balances: Floats = below - level * total + _LOWER_OF_TWO / self.limits[:, None].clip(1)
+        return balances
+
+    def interval(self, level: float, alpha: float) -> tuple[Floats, Floats]:
+        """Each edge is tested one-sidedly at `alpha`, with all clipped rows counted against it."""
+        balances = self.balances(self.counts[:, :-1].cumsum(axis=1), level)
+        under = np.arange(1, balances.shape[1] + 1)
+        over = (self.bins - under).clip(0)
+        squares, fourths = (under * (1 - level) ** power + over * level**power for power in (2, 4))
+        # A sum of Laplace draws lies between a normal and one Laplace draw, as its kurtosis does.
+        normal, laplace = NormalDist().inv_cdf(1 - alpha), -math.log(2 * alpha) / math.sqrt(2)
+        margin = (normal + (laplace - normal) * fourths / squares**2) * np.sqrt(squares * self.variance)
+        too_low = (balances + (1 - level) * self.clipped < -margin) & np.isfinite(self.edges)
+        high_enough = balances - level * self.clipped > margin
+        return (
+            np.where(too_low, self.edges, -np.inf).max(axis=1),
+            np.where(high_enough, self.edges, np.inf).min(axis=1),
+        )
+
+
+@dataclass(frozen=True)
+class QuantileMeasurements:
+    pooled: Distribution
+    rounds: tuple[Histograms, ...]
+
+    @property
+    def groups(self) -> int:
+        return len(self.rounds[0].limits)
+
+    def of(self, groups: slice) -> "QuantileMeasurements":
+        return replace(self, rounds=tuple(one.of(groups) for one in self.rounds))
+
+    def interval(self, level: float, confidence: float) -> tuple[Floats, Floats]:
+        """Positions, infinite where an end is unknown: what the intervals of all rounds have in common."""
+        *earlier, last = self.rounds
+        alpha = (1 - confidence) / 2 / _SEVERAL_EDGES
+        found = [one.interval(level, alpha * (1 - _LAST_ROUND) / len(earlier)) for one in earlier]
+        lows, highs = zip(*found, last.interval(level, alpha * _LAST_ROUND), strict=True)
+        low, high = np.max(lows, axis=0), np.min(highs, axis=0)
+        return np.minimum(low, high), np.maximum(low, high)

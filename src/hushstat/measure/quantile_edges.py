@@ -1,0 +1,98 @@
+"""Where to cut each group's next histogram. Every bin adds its noise, so edges are few and aimed."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from hushstat.estimate.figures import Floats
+from hushstat.estimate.quantiles.distribution import Distribution
+from hushstat.estimate.quantiles.histograms import QuantileMeasurements
+from hushstat.estimate.quantiles.posterior import Posterior, before_measuring, logistic, logit, posteriors
+
+_WORTH_A_ROUND = 80  # the error that wide bins leave, in scales of the next round's noise
+_FARTHEST = 2.5  # in log odds from the estimate, for an edge that is to close the interval
+_LEAST_GAP = 3  # scales of noise between the edges of different levels
+
+
+def first_edges(pooled: Distribution, levels: Sequence[float], size: float, epsilon: float) -> Floats:
+    """One row of edges for all groups, which hold `size` people on average."""
+    scale = np.full((1, 1), 1 / epsilon)
+    aimed = [_aimed(before_measuring(q, size), q, size, scale, len(levels), None) for q in levels]
+    return _merged(pooled, aimed)
+
+
+def next_edges(
+    measured: QuantileMeasurements, levels: Sequence[float], limits: Floats, epsilon: float, *, last: bool
+) -> tuple[Floats, bool]:
+    """Edges for each group; and whether some group's bins would be far coarser than its noise."""
+    latest, pooled = measured.rounds[-1], measured.pooled
+    # All of these are in rows.
+    scale, unit = limits[:, None] / epsilon, latest.limits[:, None]
+    size, clipped = (latest.size + latest.clipped) * unit, latest.clipped_at(limits) * unit
+    aimed, too_coarse = [], False
+    for level in levels:
+        low, high = (pooled.value(end)[:, None] for end in measured.interval(level, 0.95))
+        resolvable = np.where(np.isclose(low, high, rtol=1e-9, atol=0), np.inf, 5 * latest.scale * unit)
+        parts, done = [], 0
+        for posterior in posteriors(measured, level):
+            some = slice(done, done := done + len(posterior.grid))
+            parts.append(
+                _aimed(
+                    posterior, level, size[some], scale[some], len(levels), clipped[some] if last else None
+                )
+            )
+            too_coarse |= bool(
+                (posterior.error > np.maximum(_WORTH_A_ROUND * scale[some], resolvable[some])).any()
+            )
+        aimed.append(np.concatenate(parts, axis=1))
+    return _merged(pooled, aimed), too_coarse
+
+
+def _aimed(
+    posterior: Posterior,
+    level: float,
+    size: Floats | float,
+    scale: Floats,
+    levels: int,
+    clipped: Floats | None,
+) -> Floats:
+    """For each edge: its pooled rank or NaN, its side of a tie, and the scales of rows below it.
+
+    Edges spread over the posterior, and there are more where its error is large for the noise. In the last
+    round, for which `clipped` is given, two more stand where the balance should be just significant.
+    """
+    noise, error = 2 * math.hypot(level, 1 - level) * scale, posterior.error
+    most, last = max(min(16, 48 // levels), 1), clipped is not None
+    count = np.rint(1.2 * np.sqrt(error / noise) + (not last)).clip(min(2 - last, most), most)
+    spread = (2 * np.arange(most) + 1) / count - 1  # from -1 to 1, and beyond for edges that are not needed
+    needed = int(count.max())
+    ranks = np.full(spread.shape, np.nan)
+    ranks[:, :needed] = posterior.ranks(logistic(spread[:, :needed] * (1.5 + np.log(count) / (1 + last))))
+    ranks[spread > 1], sides, offsets = np.nan, 0 * spread, 2 * error * spread
+    if clipped is not None:
+        margin, middle = 2.4 * noise + 1.2 * np.sqrt(posterior.variance), logit(posterior.median)
+        ends = [
+            posterior.crossing(-margin - (1 - level) * clipped),
+            posterior.crossing(margin + level * clipped),
+        ]
+        outer = logistic(logit(np.hstack(ends)).clip(middle - _FARTHEST, middle + _FARTHEST))
+        both = np.tile([-1.0, 1.0], (len(outer), 1))
+        ranks, sides = np.hstack([ranks, outer]), np.hstack([sides, both])
+        offsets = np.hstack([offsets, both * (2.4 * noise + 2 * error)])
+    return np.array([ranks, sides, (level * size + offsets) / scale])
+
+
+def _merged(pooled: Distribution, aimed: Sequence[Floats]) -> Floats:
+    """The edges of all levels in order, without those that have next to no rows between them."""
+    used = [one[:, :, ~np.isnan(one[0]).all(axis=0)] for one in aimed]
+    ranks, sides, below = np.concatenate(used, axis=2)
+    edges = np.where(np.isnan(ranks), np.inf, pooled.beside_ties(pooled.position(ranks), sides))
+    order = np.argsort(edges, axis=1)
+    edges, stretch = (np.take_along_axis(one, order, axis=1) for one in (edges, below // _LEAST_GAP))
+    dropped = edges[:, 1:] == edges[:, :-1]
+    if len(aimed) > 1:
+        dropped[:, :-1] |= (stretch[:, 1:-1] == stretch[:, :-2]) & np.isfinite(edges[:, 2:])
+    edges[:, 1:][dropped] = np.inf
+    edges.sort(axis=1)
+    return edges[:, : np.isfinite(edges).sum(axis=1).max()]
