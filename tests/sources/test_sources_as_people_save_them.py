@@ -114,6 +114,8 @@ def test_extra_header_rows_and_no_header(saved):
     assert read(survey, header_rows=3) == ROWS
     assert read(saved("\ufeff" + BODY), column_names="customer, city,day,amount") == ROWS
     assert read(saved(separated(";").replace("city", "x")), header_rows=1, column_names=list(ROLES)) == ROWS
+    with pytest.raises(InputError, match="no header, name its columns with --column-names"):
+        read(saved(BODY))
     with pytest.raises(InputError, match="needs names"):
         read(saved(BODY), header_rows=0)
     with pytest.raises(InputError, match=r"5 names, but .* has 4"):

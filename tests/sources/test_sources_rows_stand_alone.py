@@ -67,3 +67,19 @@ def test_columns_come_in_row_order_and_faults_with_their_row(saved):
         read_columns(saved(CLEAN), numbers=["amount"])
     with pytest.raises(InputError, match=r"row 2 .* 'twelve', which is not a number"):
         read_columns(saved(CLEAN.replace("12.25", "twelve")), numbers=["amount"])
+
+
+CELLS = st.sampled_from(
+    ["", "a", " b ", '5" x', '"c,d"', ' "e"', '  "f"', '"g" ', '"h""i"', '"j\nk"', '"l\r\n"', '""', "\t"]
+)
+
+
+@given(st.lists(st.tuples(CELLS, CELLS, CELLS), min_size=1, max_size=6), st.sampled_from(["\n", "\r\n"]))
+def test_a_short_row_leaves_the_other_rows_alone(tmp_path_factory, rows, end):
+    path, roles = tmp_path_factory.mktemp("short") / "t.csv", dict.fromkeys(["id", "x", "y", "z"], as_text)
+    lines = ["id,x,y,z", *(",".join((str(i), *row)) for i, row in enumerate(rows))]
+    path.write_bytes((end.join(lines) + end).encode())
+    alone = read(path, roles)
+    assert len(alone) == len(rows)
+    path.write_bytes((end.join([*lines, "9,short"]) + end).encode())
+    assert read(path, roles) == [*alone, ("9", "short", None, None)]

@@ -38,15 +38,15 @@ class ReadOptions:
 
     def identity(self) -> dict[str, object]:
         """Later options appear only when given, so that releases stored without them are still found."""
-        layout = {"header_rows": self.header_rows, "column_names": self.names or None}
-        first = {name: value for name, value in vars(self).items() if name not in layout}
-        return first | {name: value for name, value in layout.items() if value is not None}
+        later = ("header_rows", "column_names")
+        return {name: value for name, value in vars(self).items() if value is not None or name not in later}
 
     def for_other_tables(self) -> "ReadOptions":
         """A list of groups or a public table is saved in the same locale, but has a layout of its own."""
         return ReadOptions(self.encoding, self.decimal, self.date_format)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "column_names", self.names or None)  # one form, which can be hashed
         rows = self.header_rows
         if rows is not None and not (isinstance(rows, int) and 0 <= rows <= MAX_HEADER_ROWS):
             raise InputError(f"--header-rows must be from 0 to {MAX_HEADER_ROWS}, not {rows!r}.")

@@ -1,5 +1,6 @@
 """A source that has been opened on an engine."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -60,7 +61,9 @@ def shown(text: str, longest: int = 60) -> str:
 def missing_column(name: str, columns: Collection[str], label: str) -> InputError:
     listed = ", ".join(shown(column) for column in list(columns)[:_LISTED_COLUMNS])
     more = ", ..." if len(columns) > _LISTED_COLUMNS else ""
-    return InputError(f"{label} has no column {name!r}. Its columns are: {listed}{more}.")
+    looks_like_a_row = any(re.fullmatch("[-+.,0-9]+", column) for column in columns)
+    hint = " If a text file has no header, name its columns with --column-names." if looks_like_a_row else ""
+    return InputError(f"{label} has no column {name!r}. Its columns are: {listed}{more}.{hint}")
 
 
 def repeated_header(name: str, label: str) -> InputError:
