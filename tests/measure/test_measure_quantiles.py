@@ -173,7 +173,7 @@ def test_a_group_of_heavy_people_gets_a_limit_of_its_own():
         value, low, high = quantiles(table, 1, [0.5], groups={"group": range(11)})
     assert (high[:10] / low[:10] < 1.2).all()
     assert value[10] == pytest.approx(exact(table, [0.5])[10], rel=0.15)
-    assert 60_000 < low[10, 0] < high[10, 0] < 600_000
+    assert 100_000 < low[10, 0] < high[10, 0] < 400_000
 
 
 def test_a_column_of_zeros_and_ones_gives_whole_intervals():

@@ -35,7 +35,8 @@ def next_edges(
         low, high = (pooled.value(end)[:, None] for end in measured.interval(level, 0.95))
         resolvable = np.where(np.isclose(low, high, rtol=1e-9, atol=0), np.inf, 5 * latest.scale * unit)
         parts, done = [], 0
-        for posterior in posteriors(measured, level):
+        # A round before the last is for the groups that are unlike the others.
+        for posterior in posteriors(measured, level, direct=not last):
             some = slice(done, done := done + len(posterior.grid))
             parts.append(
                 _aimed(

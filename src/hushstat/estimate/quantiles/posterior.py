@@ -20,8 +20,8 @@ from hushstat.estimate.quantiles.histograms import Histograms, QuantileMeasureme
 _CELLS = 32
 _GROUPS_AT_ONCE = 1000
 _SURELY = 0.995  # the confidence of the interval that the grid covers
-_USUAL_PRIOR = (0.0, 0.6)
-_PRIORS = [*product((-2, -1.4, -0.9, -0.5, -0.25, 0, 0.25, 0.5, 0.9, 1.4, 2), (0.1, 0.25, 0.6)), (0, 1.5)]
+_USUAL_PRIOR, _WIDE_PRIOR = (0.0, 0.6), (0.0, 1.5)  # centre and width
+_PRIORS = [*product((-2, -1.4, -0.9, -0.5, -0.25, 0, 0.25, 0.5, 0.9, 1.4, 2), (0.1, 0.25, 0.6)), _WIDE_PRIOR]
 
 
 @dataclass(frozen=True)
@@ -61,11 +61,11 @@ class Posterior:
 
 
 def posteriors(measured: QuantileMeasurements, level: float, *, direct: bool = False) -> Iterator[Posterior]:
-    """For some of the groups at a time. With `direct`, the prior is flat."""
-    prior = None if direct else _fitted_prior(measured, level)
+    """For some of the groups at a time. With `direct`, the prior is wide and fixed."""
+    prior = _WIDE_PRIOR if direct else _fitted_prior(measured, level)
     for start in range(0, measured.groups, _GROUPS_AT_ONCE):
         own = _likelihood(measured.of(slice(start, start + _GROUPS_AT_ONCE)), level)
-        masses = np.diff(own.grid) if prior is None else _masses(own.grid, level, prior)
+        masses = _masses(own.grid, level, prior)
         yield Posterior(own.grid, own.chances * masses + 1e-300, own.balance, own.variance)
 
 
