@@ -53,7 +53,7 @@ ON_DUCKDB = {
 }
 CONSTANTS = [None, True, 0, -1, 2, 0.5, 1e307, 5e-324, 2**31, 2**63 - 1, 1 - 2**63, 2**63, *WORDS]
 CONSTANTS += [date.min, date.max, datetime.min, datetime.max]
-ROW_FUNCTIONS = [FUNCTIONS[name] for name in names_of(*(set(Family) - {Family.AGGREGATE}))]
+ROW_FUNCTIONS = [FUNCTIONS[name] for name in names_of(*(set(Family) - {Family.AGGREGATE, Family.WINDOW}))]
 ROWS = 322
 
 

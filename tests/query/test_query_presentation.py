@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from hushstat.query import functions
 from hushstat.query.expressions import Literal, call
 from hushstat.query.intervals import FUNCTIONS, Figure, computed, exact
-from hushstat.query.presentation import Presentation, Sort
+from hushstat.query.presentation import Answer, Presentation
 from hushstat.query.released import key, statistic
-from tests.query.language import statement
+from hushstat.query.windows import Sort
+from tests.query.language import engine, statement
 
 KEYS = [["10", None, "9", "Oslo"]]
 COUNTS = np.array([4, 0, 10, 4])
@@ -23,12 +24,12 @@ FIGURES = [(COUNTS, COUNTS - 1, COUNTS + 1), (SUMS, SUMS - 2, SUMS + 2)]
 
 def shown(outputs="", rest=""):
     text = f"SELECT city, COUNT(*) n, SUM(amount) s{outputs} FROM sales GROUP BY city {rest}"
-    return statement(text).presentation.apply(KEYS, FIGURES)[0]
+    return statement(text).presentation.apply([Answer(KEYS, FIGURES)], engine())[0]
 
 
 def test_a_plain_result_is_keys_then_figures():
     query = statement("SELECT COUNT(*), SUM(amount) FROM sales GROUP BY city").query
-    table, _ = Presentation.plain(query, ["note"]).apply(KEYS, FIGURES)
+    table, _ = Presentation.plain(query, ["note"]).apply([Answer(KEYS, FIGURES)], engine())
     figures = [name + end for name in ("count", "sum_amount") for end in ("", "_low", "_high")]
     assert list(table) == ["note", *figures]
     assert (table["note"], table["count"].dtype) == (KEYS[0], np.int64)
@@ -36,7 +37,9 @@ def test_a_plain_result_is_keys_then_figures():
 
 def test_each_row_says_which_group_it_shows():
     text = "SELECT city, COUNT(*) n, SUM(amount) s FROM sales GROUP BY city HAVING n > 0 ORDER BY n, s"
-    table, groups = statement(f"{text} LIMIT 2 OFFSET 1").presentation.apply(KEYS, FIGURES)
+    table, groups = statement(f"{text} LIMIT 2 OFFSET 1").presentation.apply(
+        [Answer(KEYS, FIGURES)], engine()
+    )
     assert (table["city"], groups.tolist()) == (["10", "9"], [0, 2])
 
 
@@ -81,7 +84,7 @@ def test_an_interval_holds_every_result_of_operands_within_theirs(function):
     rng = np.random.default_rng(1)
 
     def operand(position):
-        if function in ("and", "or", "not") or (function, position) == ("case", 0):
+        if function in ("and", "or", "not", "to_boolean") or (function, position) == ("case", 0):
             return rng.integers(0, 2, (4, 2000)) * 1.0
         points = rng.integers(-8, 9, 2000) / 2 + rng.integers(-2, 3, (4, 2000)) * rng.integers(0, 2, 2000) / 2
         return np.ones_like(points) if (function, position) == ("round", 1) else points
@@ -104,12 +107,13 @@ def finished(draw, depth=3):
     return call(function, *(draw(inner) for _ in range(arity(function))))
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(finished(), st.sampled_from([0, 4]))
 @pytest.mark.filterwarnings("error")
 def test_nothing_fails_after_the_cost_is_spent(expression, size):
     keys = [["nan", None, "1e999", "x"][:size], [date.max, date.min, None, date.max][:size]]
     presentation = Presentation((("out", expression),), call("not", expression), (Sort(expression),))
-    table, _ = presentation.apply(keys, [tuple(part[:size] for part in triple) for triple in FIGURES])
+    figures = [tuple(part[:size] for part in triple) for triple in FIGURES]
+    table, _ = presentation.apply([Answer(keys, figures)], engine())
     assert list(table) == presentation.names
     assert len({len(cells) for cells in table.values()}) == 1

@@ -3,15 +3,17 @@
 import re
 from contextlib import suppress
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hushstat.compile.rows import open_rows
 from hushstat.errors import InputError
+from hushstat.query.presentation import Answer
 from hushstat.query.sql.reader import read_expression, tables_named
-from tests.query.language import COLUMNS, opened, session, shop, statement
-from tests.query.test_query_answers import EXPRESSIONS, QUERIES
+from tests.query.examples import EXPRESSIONS, QUERIES
+from tests.query.language import COLUMNS, engine, opened, session, shop, statement
 
 COUNT = "SELECT COUNT(*) FROM"
 REFUSED = {
@@ -36,17 +38,28 @@ REFUSED = {
     "SELECT COUNT(DISTINCT m.id) FROM sales LEFT JOIN members m USING (id)": "only count the person",
     "SELECT SUM(AVG(amount)) FROM sales": "aggregate cannot stand here",
     "SELECT QUANTILE(amount, 90) FROM sales": "between 0 and 1",
-    "SELECT SUM(amount) OVER () FROM sales": "window",
+    "SELECT SUM(amount) OVER () FROM sales": "raw rows",
+    "SELECT AVG(r) FROM (SELECT RANK() OVER (ORDER BY amount) r FROM sales)": "Add the person column to "
+    "its PARTITION",
+    f"{COUNT} sales WHERE RANK() OVER (PARTITION BY id) = 1": "QUALIFY",
+    "SELECT RANK() FROM sales GROUP BY city": "needs a window",
+    "SELECT SUM(COUNT(*)) OVER (ORDER BY day RANGE 3 PRECEDING) FROM sales GROUP BY day": "counted in rows",
+    "SELECT BOOL_OR(units = 1) FROM sales": "COUNT_IF",
+    f"{COUNT} sales WHERE city ~ 'O.*'": "regular expression",
+    f"{COUNT} sales JOIN (SELECT city, COUNT(*) FROM sales GROUP BY 1) c USING (city)": "publish the "
+    "figure first",
+    "SELECT * FROM (SELECT city FROM sales GROUP BY 1) c JOIN cities USING (city)": "Join it inside",
+    "WITH c AS (SELECT city FROM sales GROUP BY 1) SELECT * FROM c a, c b": "each row with many",
+    f"{COUNT} a.sales x JOIN b.sales y USING (id)": "two schemas",
     "SELECT SUM(amuont) FROM sales": "Did you mean 'amount'",
     "SELECT SUMM(amount) FROM sales": "meant SUM",
     "SELECT SUM(LOG(amount)) FROM sales": "LOG10",
     "SELECT SUM(ROUND(amount, units)) FROM sales": "whole number",
     "SELECT COUNT(*) n, SUM(amount) n_low FROM sales": "would be called n_low",
-    "SELECT UPPER(city) FROM sales GROUP BY city": "GROUP BY that whole expression",
     "SELECT FLOOR(amount) amount FROM sales GROUP BY amount": "both a column and an alias",
     f"{COUNT} sales GROUP BY 1": "is an aggregate",
     f"{COUNT} sales GROUP BY 2": "from 1 to 1",
-    f"{COUNT} sales GROUP BY ROLLUP (city)": "one set of keys",
+    f"{COUNT} sales GROUP BY CUBE (a, b, c, d, e, f, g)": "64 sets",
     f"{COUNT} sales ORDER BY amount": "amount must be in GROUP BY",
     f"{COUNT} sales LIMIT -1": "whole number",
     f"{COUNT} sales LIMIT 5 PERCENT": "whole number",
@@ -54,28 +67,22 @@ REFUSED = {
     f"{COUNT} sales WHERE city = NULL": "IS NULL",
     f"{COUNT} sales WHERE RANDOM() < 0.5": "that row alone",
     f"{COUNT} sales WHERE day < CURRENT_DATE": "the date itself",
-    f"{COUNT} sales WHERE day + INTERVAL 1 MONTH > day": "days or weeks",
+    f"{COUNT} sales WHERE day + INTERVAL '1.5' MONTH > day": "whole number of months",
     f"{COUNT} sales WHERE amount > (SELECT AVG(amount) FROM sales)": "other people's rows",
-    f"{COUNT} sales WHERE id IN (SELECT id FROM members)": "Join a subquery",
-    f"{COUNT} sales WHERE EXISTS (SELECT 1 FROM members)": "Join a subquery",
-    f"{COUNT} sales QUALIFY units = 1": "QUALIFY",
+    f"{COUNT} sales WHERE units IN (SELECT age FROM members)": "Match the subquery on the person",
+    f"{COUNT} sales WHERE EXISTS (SELECT 1 FROM members)": "Match the subquery on the person",
     f"{COUNT} sales TABLESAMPLE (5 PERCENT)": "TABLESAMPLE",
-    f"{COUNT} sales UNION {COUNT} members": "separately",
+    f"{COUNT} sales EXCEPT {COUNT} members": "NOT IN",
     f"{COUNT} other": "The tables are: sales, members, cities",
-    f"{COUNT} main.sales": "no table main.sales",
+    f"{COUNT} main.other": "no table 'main.other'",
     f"{COUNT} read_csv('x.csv')": "only the tables it was given",
     f"{COUNT} cities": "only public tables",
-    f"{COUNT} sales, members": "columns to match on",
-    f"{COUNT} sales NATURAL JOIN members": "ON or USING",
+    f"{COUNT} sales, members": "person columns",
     f"{COUNT} sales FULL JOIN members USING (id)": "LEFT JOIN",
     f"{COUNT} cities LEFT JOIN sales USING (city)": "private table first",
     f"{COUNT} sales s JOIN members m ON s.units = m.age": "person columns",
     f"{COUNT} sales s JOIN members m ON s.id = m.id OR units = 1": "person columns",
     f"{COUNT} (SELECT id + 1 AS id FROM sales) s JOIN members USING (id)": "person columns",
-    f"{COUNT} (SELECT city FROM sales GROUP BY city)": "across people",
-    f"{COUNT} (SELECT DISTINCT city FROM sales)": "across people",
-    f"{COUNT} (SELECT SUM(amount) FROM sales)": "across people",
-    f"{COUNT} (SELECT MEDIAN(amount) FROM sales GROUP BY id)": "a subquery has",
     f"{COUNT} (SELECT * FROM sales ORDER BY amount LIMIT 1)": "push out",
     f"WITH RECURSIVE t AS (SELECT * FROM t) {COUNT} t": "RECURSIVE",
 }
@@ -154,6 +161,11 @@ def test_any_text_is_refused_cleanly_or_runs(tables, text, knows_columns):
         with suppress(InputError):
             read(text)
     with suppress(InputError):
-        query = statement(text, COLUMNS if knows_columns else None).query
+        query, presentation = statement(text, COLUMNS if knows_columns else None)
+        answers = [
+            Answer([["1", None]] * len(q.keys), [(np.ones(1 + bool(q.keys)),) * 3] * len(q.statistics))
+            for q, *_ in presentation.parts
+        ]
+        assert list(presentation.apply(answers, engine())[0]) == presentation.names
         rows = open_rows(session(), query, tables, check=False)
         assert ("person" in session().fetch(rows.select)) != rows.one_row_each

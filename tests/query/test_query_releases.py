@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 import hushstat as hs
 from hushstat.cli import app
 from hushstat.ledger.ledger import Ledger
+from tests.query.examples import OVER_RESULTS, PLAIN
 from tests.query.language import shop
-from tests.query.test_query_answers import QUERIES
 
 EPSILON = 10**5
 col = hs.col
@@ -73,12 +73,8 @@ def assert_plain_answer(release, text):
     ]
 
 
-@pytest.mark.parametrize("text", QUERIES)
+@pytest.mark.parametrize("text", [*PLAIN, *OVER_RESULTS[:7]])
 def test_sql_gives_the_plain_answer(text):
-    if "a.day < b.day" in text:  # two columns of text are compared as numbers
-        with pytest.raises(hs.InputError, match=r"write DATE\(column\)"):
-            by_sql(text)
-        text = text.replace("a.day", "DATE(a.day)")
     assert_plain_answer(by_sql(text), text)
 
 

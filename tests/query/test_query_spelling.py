@@ -77,7 +77,14 @@ def test_python_and_sql_build_the_same_expression(text):
 def test_python_reaches_every_function():
     terms = [*PAIRS.values(), x.sum(), x.mean(), x.min(), x.max(), x.count(), x.count_distinct()]
     reached = {node.function for term in terms for node in walk(term.expression) if isinstance(node, Call)}
-    assert FUNCTIONS.keys() - reached == {"present"}
+    unreached = [FUNCTIONS[name] for name in FUNCTIONS.keys() - reached]
+    assert {f.name for f in unreached if not hasattr(x, f.python_name)} == {
+        "present",
+        "single",
+        "over",
+        "list",
+        "seconds_between",
+    }
 
 
 def test_only_spellings_of_one_question_share_a_form():

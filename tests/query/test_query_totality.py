@@ -11,8 +11,8 @@ from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
 from hushstat.errors import InputError
-from hushstat.query.expressions import AGGREGATES, Column, Literal, call
-from hushstat.query.functions import FUNCTIONS
+from hushstat.query.expressions import Column, Literal, call
+from hushstat.query.functions import FUNCTIONS, Family, names_of
 from hushstat.query.model import Query, Statistic
 from hushstat.query.relations import Subquery, Table
 from hushstat.query.sql.reader import read_expression
@@ -61,6 +61,7 @@ CONSTANTS = [
     datetime.min,
 ]
 FIXED = {
+    **{name: [("x",), ("%\\ß",)] for name in ("position", "trim_start", "trim_end")},
     "round": [(15,), (-15,), (0,)],
     "right": [(0,), (1_000_000,)],
     "substring": [(1, 0), (1_000_000, 1_000_000)],
@@ -70,7 +71,7 @@ FIXED = {
     "bin": [(-1e300, 0, 0.5)],
     **{name: [("",), ("%\\",), ("_%x",)] for name in ("like", "starts_with", "ends_with", "contains")},
 }
-ROW_FUNCTIONS = sorted(set(FUNCTIONS) - set(AGGREGATES))
+ROW_FUNCTIONS = sorted(set(FUNCTIONS) - set(names_of(Family.AGGREGATE, Family.WINDOW)))
 SIZE = len(AWKWARD["x"])
 
 
@@ -119,10 +120,12 @@ def test_every_function_takes_every_awkward_value(function):
             continue
         accepted += 1
         assert len(values) == SIZE
-    assert accepted or function == "days_between"
+    assert accepted or function.endswith("_between")
 
 
-@pytest.mark.parametrize(("function", "name"), list(product(AGGREGATES, ["x", "n", "huge", "flag"])))
+@pytest.mark.parametrize(
+    ("function", "name"), list(product(names_of(Family.AGGREGATE), ["x", "n", "huge", "flag"]))
+)
 def test_no_value_makes_a_persons_aggregate_fail(function, name):
     totals = Subquery(Table("t", "who"), (("total", call(function, Column(name))),), (Column("who"),))
     found = fetch_rows(Query(totals, (), (Statistic("sum", Column("total")),)), {"t": awkward()})

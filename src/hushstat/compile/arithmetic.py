@@ -128,6 +128,12 @@ def _power(x: Term, y: Term) -> Term:
     ).within(-TAME, TAME)
 
 
+def _circular(name: str, x: Term) -> Term:
+    x = _tamed(x)
+    x = _only(_is("<=", _absolute(x), 1), x) if name in ("ASIN", "ACOS") else x
+    return function(name, x).within(-TAME - 1, 2 * _DIGITS if name == "TAN" else 1)
+
+
 WRITERS: dict[str, Callable[..., Term]] = {
     "add": add,
     "sub": subtract,
@@ -145,6 +151,7 @@ WRITERS: dict[str, Callable[..., Term]] = {
     "ln": partial(_logarithm, "LN"),
     "log10": partial(_logarithm, "LOG10"),
     "exp": _exponential,
+    **{name: partial(_circular, name.upper()) for name in ("sin", "cos", "tan", "asin", "acos", "atan")},
 }
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hushstat.compile.parsing import CURRENCY, as_number, as_text, as_timestamp
 from hushstat.compile.session import Session
@@ -41,12 +41,14 @@ def check_columns(
     numbers: Collection[str] = (),
     dates: Collection[str] = (),
     required: Collection[str] = (),
+    unsure: Collection[tuple[str, bool]] = (),
 ) -> None:
     """Its messages quote values, so they must never reach an analyst."""
     faults = [
         *(f for name in required for f in _id_faults(table, table.find(name), session.dialect)),
         *(f for name in numbers for f in number_faults(table, table.find(name), session.dialect)),
         *(f for name in dates for f in _date_faults(table, table.find(name), session.dialect)),
+        *(f for name, strict in unsure for f in _unsure_faults(table, name, session.dialect, strict=strict)),
     ]
     if found := first_fault(session, table, faults):
         fault, value = found
@@ -194,6 +196,21 @@ def number_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fau
         is_doubtful = dialect.matches(plain, doubtful)
         settles = all_of(dialect.matches(plain, ".*[0-9](?:[.]|,.*,)[0-9].*"), negated(is_doubtful))
         yield Fault(name, case((has_mark, is_doubtful)), explain_doubt, settles)
+
+
+def _unsure_faults(table: OpenTable, name: str, dialect: Dialect, *, strict: bool) -> Iterator[Fault]:
+    """Text that may be numbers or dates. Unless `strict`, it may be words too."""
+    if table.columns[name] is not Kind.TEXT:
+        return
+    plain = trimmed(dialect.quoted(name), dialect)
+    is_dated = dialect.matches(plain, "[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2,4}(?:[ T,].*)?")
+    is_number = negated(is_null(as_number(dialect.quoted(name), Kind.TEXT, table.options, dialect)))
+    (undated,) = _date_faults(table, name, dialect)
+    yield replace(undated, found=case((is_number, "FALSE"), (is_dated, undated.found)))
+    unreadable, *others = number_faults(table, name, dialect)
+    meant_as_number = undated.found if strict else dialect.matches(plain, "[-+]?[0-9][0-9.]*,[0-9]+")
+    yield replace(unreadable, found=case((unreadable.found, meant_as_number)))
+    yield from others if strict else others[1:]
 
 
 def _date_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fault]:

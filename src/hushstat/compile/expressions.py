@@ -1,9 +1,11 @@
 """Our expressions as SQL that no value can make fail, with the same result on every engine."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
 from typing import Protocol
 
-from hushstat.compile import parsing
+from hushstat.compile import calendar, parsing
 from hushstat.compile.functions import WRITERS
 from hushstat.compile.terms import (
     INTEGER_DIGITS,
@@ -39,7 +41,7 @@ from hushstat.query.expressions import (
 )
 from hushstat.query.functions import FUNCTIONS, Constant, Family
 from hushstat.query.keys import as_kind
-from hushstat.query.roles import MOMENTS, NUMBERS, OPEN, Found, Roles
+from hushstat.query.roles import MOMENTS, NUMBERS, OPEN, SHIFTS_OF_DAYS, Found, Roles
 from hushstat.sources.options import ReadOptions
 
 _NULL_MARKS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N")
@@ -47,6 +49,9 @@ _NULL_MARKS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", 
 
 class Columns(Protocol):
     """The columns that an expression can name."""
+
+    # Text that is read as a number or a date, value by value, and whether it must be one of the two.
+    unsure: list[tuple[Term, bool]]
 
     def kind(self, column: Column) -> Found: ...
 
@@ -73,7 +78,9 @@ class Writer:
     def write(self, expression: Expression, wanted: Kind) -> Term:
         """INTEGER may be wanted only of an expression whose own kind it is."""
         if isinstance(expression, Literal):
-            return constant(as_kind(expression.value, wanted), wanted)
+            value = expression.value
+            is_cut = isinstance(value, datetime) and wanted is Kind.DATE
+            return constant(as_kind(str(value)[:10] if is_cut else value, wanted), wanted)
         if (term := self._written.get((expression, wanted))) is None:
             term = self._written[expression, wanted] = self._write(expression, wanted)
         return term
@@ -81,12 +88,19 @@ class Writer:
     def _write(self, expression: Column | Call, wanted: Kind) -> Term:
         found = self.roles.kind(expression)
         own = found if isinstance(found, Kind) else wanted
-        if own is wanted:
-            return self.in_own_kind(expression, own)
+        if own is wanted or (wanted is Kind.TIMESTAMP and self._may_have_time(expression)):
+            return self.in_own_kind(expression, wanted)
         if {own, wanted} & MOMENTS and {own, wanted} & NUMBERS:
             remedy = "Use year() or days_between()" if own in MOMENTS else "Use a column of dates"
             raise InputError(f"{describe(expression)} is not a {wanted}: its type is {own}. {remedy}.")
         return self._converted(self.write(expression, own), own, wanted, expression)
+
+    def _may_have_time(self, expression: Expression) -> bool:
+        """Days added to text give a date, but one that keeps the text's time where that is compared."""
+        if not isinstance(expression, Call) or expression.function not in SHIFTS_OF_DAYS:
+            return False
+        start = expression.arguments[0]
+        return self.roles.kind(start) in (OPEN, Kind.TEXT) or self._may_have_time(start)
 
     def _converted(self, term: Term, own: Kind, wanted: Kind, expression: Expression) -> Term:
         if own is Kind.INTEGER and wanted is Kind.NUMBER:
@@ -106,14 +120,14 @@ class Writer:
             expression = self.roles.on_dates(expression)
         name, arguments = expression.function, expression.arguments
         known, first = FUNCTIONS[name], arguments[0]
-        if name == "add_days" and self.roles.kind(first) is Kind.TIMESTAMP:
-            raise InputError(
-                f"Adding days to {describe(first)} would drop its time of day. Cast it to a date."
+        if name in SHIFTS_OF_DAYS and kind is Kind.TIMESTAMP:
+            return calendar.keeping_time(
+                WRITERS[name], self.write(first, kind), self.write(arguments[1], Kind.NUMBER)
             )
         if name in WRITERS:
             return WRITERS[name](*(self._argument(a, known.parameter(i)) for i, a in enumerate(arguments)))
         if known.family is Family.COMPARISON:
-            return operator(known.symbol, *self.compared(arguments, ordered=name not in ("eq", "ne")))
+            return self._comparison(known.symbol, arguments)
         if known.family is Family.CHOICE:
             return self._choice(expression, kind)
         match name:
@@ -125,6 +139,8 @@ class Writer:
                 return among(*self.compared(arguments, ordered=False))
             case "bin":
                 return self._bin(expression)
+            case "time_of_day":
+                return calendar.time_of_day(self._with_time(first))
         raise InputError(f"{describe(expression)} is an aggregate, and cannot stand inside another.")
 
     def _argument(self, argument: Expression, parameter: Kind | Constant | None) -> object:
@@ -132,6 +148,28 @@ class Writer:
             return self.write(argument, parameter)
         assert isinstance(argument, Literal)
         return argument.value
+
+    def _with_time(self, expression: Expression) -> Term:
+        """Text may hold a time without a date."""
+        if self.roles.kind(expression) not in (OPEN, Kind.TEXT):
+            return self.write(expression, Kind.TIMESTAMP)
+        alone = self.write(call("concat", Literal("2000-01-01 "), expression), Kind.TIMESTAMP)
+        return function("COALESCE", self.number_or_moment(expression, strict=False)[1], alone)
+
+    def number_or_moment(self, expression: Expression, *, strict: bool) -> tuple[Term, Term]:
+        """Text as a number and, where it is none, as a moment."""
+        words = self.write(expression, Kind.TEXT)
+        self.columns.unsure.append((words, strict))
+        value = self._converted(words, Kind.TEXT, Kind.NUMBER, expression)
+        return value, self._converted(case(is_null(value), words), Kind.TEXT, Kind.TIMESTAMP, expression)
+
+    def _comparison(self, symbol: str, operands: tuple[Expression, ...]) -> Term:
+        ordered = symbol not in ("=", "<>")
+        if ordered and all(self.roles.kind(operand) == OPEN for operand in operands):
+            with suppress(InputError):  # the MAX of such text cannot be had as text, and is taken as a number
+                sides = [self.number_or_moment(operand, strict=True) for operand in operands]
+                return function("COALESCE", *(operator(symbol, a, b) for a, b in zip(*sides, strict=True)))
+        return operator(symbol, *self.compared(operands, ordered=ordered))
 
     def _is_missing(self, expression: Expression) -> Term:
         """Text of no known role may be numbers or dates, where exports write NA or NULL for none."""

@@ -1,58 +1,26 @@
 """The SQL of each function in `hushstat.query.functions` whose arguments have fixed kinds.
 
-A writer takes a term for each argument, or the value of one that the query must fix. Dates arrive, and
-leave, within the years 1 to 9999.
+A writer takes a term for each argument, or the value of one that the query must fix.
 """
 
 import re
 from collections.abc import Callable
-from datetime import date
 from functools import partial
 
-from hushstat.compile import arithmetic
+from hushstat.compile import arithmetic, calendar
 from hushstat.compile.terms import (
     Term,
     all_of,
-    case,
     cast,
-    constant,
     function,
     integer,
     negated,
-    number,
     operator,
     text,
     written,
 )
 from hushstat.kinds import Kind
 from hushstat.query.functions import MAX_TEXT, Family, names_of
-
-_FIELDS = {"weekday": "ISODOW", "day_of_year": "DOY"}
-_PERIODS = {"year_start": "year", "quarter_start": "quarter", "year_month": "month", "week_start": "week"}
-
-
-def _date_part(part: str, moment: Term) -> Term:
-    """Weeks and weekdays are those of ISO 8601: Monday is 1."""
-    field = _FIELDS.get(part, part.upper())
-    value = written("EXTRACT", lambda dialect, x: dialect.date_part(field, x), moment)
-    return cast(value, Kind.INTEGER).within(0, 4, whole=True)
-
-
-def _period_start(period: str, day: Term) -> Term:
-    return written("DATE_TRUNC", lambda dialect, x: dialect.period_start(period, x), day)
-
-
-def _days_between(start: Term, end: Term) -> Term:
-    days = written("-", lambda dialect, a, b: dialect.days_between(a, b), start, end)
-    return cast(days, Kind.INTEGER).within(0, 7, whole=True)
-
-
-def _add_days(day: Term, days: Term) -> Term:
-    """Counting from the first date keeps every step in range."""
-    first, last = constant(date.min, Kind.DATE), number((date.max - date.min).days)
-    offset = operator("+", cast(_days_between(first, day), Kind.NUMBER), arithmetic.floor(days))
-    valid = case(all_of([operator(">=", offset, number(0)), operator("<=", offset, last)]), offset)
-    return written("+", lambda dialect, a, b: dialect.add_days(a, b), first, valid)
 
 
 def _substring(value: Term, start: int, length: int) -> Term:
@@ -79,13 +47,18 @@ def _has_at(end: str, value: Term, part: str) -> Term:
     return operator("=", function(end, value, integer(len(part))), text(part))
 
 
-def _contains(value: Term, part: str) -> Term:
+def _position(value: Term, part: str) -> Term:
     position = written("POSITION", lambda dialect, a, b: dialect.position(a, b), value, text(part))
-    return operator(">", position, integer(0))
+    return cast(position, Kind.INTEGER).within(0, 10, whole=True)
+
+
+def _trimmed(end: str, value: Term, characters: str) -> Term:
+    return written("TRIM", lambda _, x, unwanted: f"TRIM({end} {unwanted} FROM {x})", value, text(characters))
 
 
 WRITERS: dict[str, Callable[..., Term]] = {
     **arithmetic.WRITERS,
+    **calendar.WRITERS,
     **dict.fromkeys(names_of(Family.CAST), lambda converted: converted),
     "and": lambda *conditions: all_of(conditions),
     "or": lambda *conditions: all_of(conditions, "OR"),
@@ -103,10 +76,8 @@ WRITERS: dict[str, Callable[..., Term]] = {
     "like": _like,
     "starts_with": partial(_has_at, "LEFT"),
     "ends_with": partial(_has_at, "RIGHT"),
-    "contains": _contains,
-    #
-    **{part: partial(_date_part, part) for part in names_of(Family.DATE_PART)},
-    **{name: partial(_period_start, period) for name, period in _PERIODS.items()},
-    "days_between": _days_between,
-    "add_days": _add_days,
+    "contains": lambda value, part: operator(">", _position(value, part), integer(0)),
+    "position": _position,
+    "trim_start": partial(_trimmed, "LEADING"),
+    "trim_end": partial(_trimmed, "TRAILING"),
 }

@@ -145,7 +145,27 @@ def _one_per_key(side: Side, names: Names) -> bool:
     return all(folded(key) in matched or names.is_person(key, source.source) for key in source.group_by)
 
 
+def _stored_as(term: Term, context: Context) -> tuple[str, str] | None:
+    """The table and the column whose text a term passes on."""
+    node = term.node
+    while node.value not in context.stored:
+        if node.operation == "column":
+            node = context.definitions[str(node.value)].node
+        elif node.operation in (
+            "text as text",
+            "OVER LAG",
+            "OVER LEAD",
+            "OVER FIRST_VALUE",
+            "OVER LAST_VALUE",
+        ):
+            node = node.operands[0]
+        else:
+            return None
+    return context.stored[str(node.value)] if node.operation == "column" else None
+
+
 def _check(session: Session, query: Query, context: Context) -> None:
+    unsure = [(*found, strict) for term, strict in context.unsure if (found := _stored_as(term, context))]
     for name, roles in context.roles.items():
         table = context.tables[name]
         people = {table.find(t.person) for t in tables_in(query.relation) if t.name == name and t.person}
@@ -155,4 +175,5 @@ def _check(session: Session, query: Query, context: Context) -> None:
             numbers=[column for column, kinds in roles.items() if Kind.NUMBER in kinds],
             dates=[column for column, kinds in roles.items() if kinds & MOMENTS],
             required=sorted(people),
+            unsure=sorted({(column, strict) for of, column, strict in unsure if of == name}),
         )

@@ -8,19 +8,19 @@ people. Users' names appear only where a table is read, so they cannot collide w
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Protocol
 
-from hushstat.compile import arithmetic
+from hushstat.compile.aggregates import aggregate, extreme
 from hushstat.compile.expressions import Writer, parsed
 from hushstat.compile.layers import Layers
 from hushstat.compile.terms import (
     Term,
     all_of,
-    cast,
     collated,
     column,
-    either,
+    constant,
+    integer,
     is_null,
     negated,
     of_one_type,
@@ -28,12 +28,14 @@ from hushstat.compile.terms import (
     over_rows,
     written,
 )
+from hushstat.compile.windows import WindowWriter, over
 from hushstat.dialects import Select
 from hushstat.kinds import Kind
 from hushstat.query.expressions import AGGREGATES, Call, Column, Expression, columns_in, is_call, terms
 from hushstat.query.names import Names, equated, folded
 from hushstat.query.relations import Filter, Join, Relation, Subquery, Table
 from hushstat.query.roles import OPEN, Found
+from hushstat.query.windows import has_window
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.table import OpenTable
 
@@ -54,6 +56,7 @@ class Context:
     definitions: dict[str, Term] = field(default_factory=dict)  # of the columns that pass between SELECTs
     stored: dict[str, tuple[str, str]] = field(default_factory=dict)  # a table's own columns: table, name
     groupings: list[list[Term]] = field(default_factory=list)  # the keys of each subquery that groups
+    unsure: list[tuple[Term, bool]] = field(default_factory=list)  # see `Columns.unsure`
 
 
 class Layer:
@@ -142,20 +145,11 @@ class GroupWriter(Writer):
     def in_own_kind(self, expression: Column | Call, kind: Kind) -> Term:
         if (key := folded(expression)) in self.keys:
             # A key read in another role is the same in every row of its group.
-            return self.grouping.get((key, kind)) or self._extreme(
-                "MIN", self.rows.write(expression, kind), kind
-            )
+            own = self.grouping.get((key, kind))
+            return own or extreme("MIN", self.rows.write(expression, kind), kind, self._aggregated)
         if not isinstance(expression, Call) or expression.function not in AGGREGATES:
             return super().in_own_kind(expression, kind)
-        name, (argument,) = expression.function, expression.arguments
-        if name in ("min", "max"):
-            return self._extreme(name.upper(), self.rows.ranked(expression, kind)[0], kind)
-        if name in ("sum", "avg"):
-            value = arithmetic.summable(self.rows.write(argument, Kind.NUMBER))
-            total = arithmetic.total(value, self._aggregated)
-            return total if name == "sum" else arithmetic.divide(total, _number(self._count("COUNT", value)))
-        value = self.rows.write(argument, self.roles.settled(argument))
-        return self._count("COUNT DISTINCT" if name == "count_distinct" else "COUNT", value)
+        return aggregate(expression, kind, self.rows, self._aggregated)
 
     def _aggregated(self, name: str, value: Term) -> Term:
         opening = "COUNT(DISTINCT " if name == "COUNT DISTINCT" else f"{name}("
@@ -163,17 +157,35 @@ class GroupWriter(Writer):
             over_rows(written(name, lambda _, x: f"{opening}{x})", self.layer.add(value)))
         )
 
-    def _count(self, name: str, value: Term) -> Term:
-        return self._aggregated(name, value).within(0, 17, whole=True)
 
-    def _extreme(self, name: str, value: Term, kind: Kind) -> Term:
-        if kind is Kind.BOOLEAN:
-            return self._aggregated("BOOL_AND" if name == "MIN" else "BOOL_OR", value)
-        return either(self._aggregated(name, collated(value) if kind is Kind.TEXT else value), [value])
+class Windows:
+    """The rows under a subquery's windows. It knows all that is read of them, which is what breaks ties."""
 
+    def __init__(self, scope: "Scope", context: Context):
+        self.scope, self.inputs, self._places = scope, Layer(context), Layer(context)
+        self.kind, self.options, self.unsure = scope.kind, scope.options, scope.unsure
+        self.person = scope.person and self.inputs.add(scope.person)
+        self.place = cache(lambda: self._places.add(integer(1)))  # it is defined once all is read
+        self.writer = WindowWriter(self, self.person, self.place)
+        self._read: dict[tuple[str, str, Kind], Term] = {}
+        self._definitions = context.definitions
 
-def _number(count: Term) -> Term:
-    return either(cast(count, Kind.NUMBER), [count])
+    def read(self, column: Column, kind: Kind) -> Term:
+        name = (column.name.casefold(), str(column.table).casefold(), kind)
+        if name not in self._read:
+            self._read[name] = self.inputs.add(self.scope.read(column, kind))
+        return self._read[name]
+
+    def select(self, outputs: Mapping[str, Term]) -> Select:
+        rows, layers = self.scope.select(self.inputs.outputs), self.scope.layers
+        for name in self._places.outputs:
+            values = [
+                collated(t) if kind is Kind.TEXT else t for (_, _, kind), t in sorted(self._read.items())
+            ]
+            order = [(value, False, False) for value in values or [self.person or constant(None, Kind.TEXT)]]
+            self._definitions[name] = over("ROW_NUMBER", [], [self.person] if self.person else [], order)
+            rows = layers.select(rows, {name: self._definitions[name]}, keep=rows.columns)
+        return layers.select(rows, outputs)
 
 
 class SubquerySource:
@@ -183,8 +195,11 @@ class SubquerySource:
         self.groups = (
             None if subquery.group_by is None else GroupWriter(self.scope, subquery.group_by, context)
         )
-        self.writer = self.groups or self.scope.writer
-        person = (self.groups or self.scope).person
+        self.rows = (
+            Windows(self.scope, context) if any(has_window(e) for _, e in subquery.outputs) else self.scope
+        )
+        self.writer = self.groups or self.rows.writer
+        person = (self.groups or self.rows).person
         self.person = person and self.layer.add(person)
         self._kinds: dict[str, Found] = {}
         self._read: dict[tuple[str, Kind], Term] = {}
@@ -205,7 +220,7 @@ class SubquerySource:
 
     def select(self) -> Select:
         if self.groups is None:
-            return self.scope.select(self.layer.outputs)
+            return self.rows.select(self.layer.outputs)
         layers, rows = self.scope.layers, self.scope.select(self.groups.layer.outputs)
         keys = [str(key.node.value) for key in self.groups.grouped_by]
         return layers.select(layers.grouped(rows, keys, self.groups.aggregates.outputs), self.layer.outputs)
@@ -224,6 +239,7 @@ class Scope:
     private: bool
     one_each: bool
     layers: Layers
+    unsure: list[tuple[Term, bool]]
     joins: tuple[tuple[str, Term], ...] = ()
     conditions: tuple[Term, ...] = ()
     lookups: tuple["Side", ...] = ()
@@ -285,12 +301,31 @@ def scope_of(relation: Relation, context: Context) -> Scope:
         one_each = relation.person is None or relation.name in context.one_row_tables
         # A row without a person cannot be held to anyone's limits.
         known = () if table.person is None else (negated(is_null(table.person)),)
-        return Scope(relation, {label: table}, table.person, not relation.public, one_each, layers, (), known)
+        return Scope(
+            relation,
+            {label: table},
+            table.person,
+            not relation.public,
+            one_each,
+            layers,
+            context.unsure,
+            (),
+            known,
+        )
     source = SubquerySource(relation, context)
     inner = source.scope
     one_each = inner.one_each if source.groups is None else not source.groups.grouping
     lookups = inner.lookups if source.groups is None else ()
-    return Scope(relation, {label: source}, source.person, inner.private, one_each, layers, lookups=lookups)
+    return Scope(
+        relation,
+        {label: source},
+        source.person,
+        inner.private,
+        one_each,
+        layers,
+        context.unsure,
+        lookups=lookups,
+    )
 
 
 def _joined(join: Join, context: Context) -> Scope:

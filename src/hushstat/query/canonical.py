@@ -21,6 +21,7 @@ from hushstat.query.expressions import (
 from hushstat.query.model import Query, Statistic
 from hushstat.query.names import Columns, Names
 from hushstat.query.relations import Filter, Join, Relation, Subquery, Table, sources, tables_in
+from hushstat.query.windows import has_window
 
 VERSION = 1
 _MIRRORED = {
@@ -114,6 +115,8 @@ class _Spelling:
         """Where naming columns in a subquery changes nothing, put their definitions in their place."""
         conditions, source = _filters(query.relation)
         if not isinstance(source, Subquery) or source.group_by is not None:
+            return query
+        if any(has_window(e) for _, e in source.outputs):  # it sees the rows before the outer conditions do
             return query
 
         def definition(column: Column) -> Expression:

@@ -145,7 +145,7 @@ def calculation(function: str, left: Expression, right: Expression) -> Expressio
     """Constants are decimals, as in SQL: 0.06 + 0.01 is 0.07, which in binary arithmetic it just misses."""
     written = call(function, left, right)
     exact, binary = _calculated(written, lambda x: Fraction(str(x))), _calculated(written, float)
-    if exact is None or abs(exact) >= 1e308 or float(exact) == binary:
+    if exact is None or not -1e308 < exact < 1e308 or float(exact) == binary:
         return written
     return Literal(int(exact) if exact == int(exact) else float(exact))
 
@@ -278,6 +278,10 @@ def describe(expression: Expression) -> str:
             return f"{operands[0]} IS NULL"
         case "in":
             return f"{operands[0]} IN ({', '.join(plain[1:])})"
+        case "over":
+            return f"{plain[0][1:-1]}({plain[1]}) OVER ({', '.join(filter(None, plain[2:4]))})"
+        case "list":
+            return ", ".join(text for text in plain if text not in ("true", "false", "NULL"))
         case "present":
             return plain[0]
         case "case":

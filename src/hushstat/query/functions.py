@@ -28,6 +28,7 @@ class Family(Enum):
     TRUNCATION = auto()
     DATE_ARITHMETIC = auto()
     AGGREGATE = auto()  # reads several rows of one person
+    WINDOW = auto()  # see `windows.Window`
     OTHER = auto()
 
 
@@ -78,6 +79,7 @@ _NUMBER, _INTEGER, _BOOLEAN = Kind.NUMBER, Kind.INTEGER, Kind.BOOLEAN
 _TEXT, _DATE, _TIMESTAMP = Kind.TEXT, Kind.DATE, Kind.TIMESTAMP
 _LENGTH, _POSITION = Constant(int, 0, TO_THE_END), Constant(int, 1, TO_THE_END)
 _PATTERN, _SOUGHT = Constant(str, 0, MAX_TEXT), Constant(str, 1, MAX_TEXT)
+_CHARACTERS = Constant(str, 1, MAX_REPLACEMENT)
 _SYNTAX: dict[str, Any] = {"sql": "", "method": ""}  # both languages write it with signs or keywords
 
 
@@ -112,6 +114,7 @@ _TABLE = (
     Function("round", Family.ARITHMETIC, (_NUMBER, Constant(int, -15, 15)), _NUMBER),
     _mathematics("ceil", sql="ceil ceiling"),
     *map(_mathematics, ("abs", "sign", "floor", "sqrt", "ln", "log10", "exp")),
+    *map(_mathematics, ("sin", "cos", "tan", "asin", "acos", "atan")),
     #
     *map(_comparison, ("eq", "ne", "lt", "le", "gt", "ge"), ("=", "<>", "<", "<=", ">", ">=")),
     Function("and", Family.LOGIC, (_BOOLEAN, _BOOLEAN), _BOOLEAN, 1_000, symbol="AND", **_SYNTAX),
@@ -128,16 +131,22 @@ _TABLE = (
     Function("least", Family.CHOICE, (None,), None, 50),
     Function("greatest", Family.CHOICE, (None,), None, 50),
     #
-    *map(_cast, (_NUMBER, _TEXT, _TIMESTAMP, _BOOLEAN)),
-    _cast(_DATE, sql="date"),
+    _cast(_NUMBER, sql="to_double try_to_double"),
+    _cast(_TEXT, sql="to_varchar"),
+    _cast(_BOOLEAN, sql="to_boolean try_to_boolean"),
+    _cast(_TIMESTAMP, sql="timestamp datetime to_timestamp try_to_timestamp to_timestamp_ntz"),
+    _cast(_DATE, sql="date to_date try_to_date"),
     #
     *(Function(name, Family.TEXT, (_TEXT,), _TEXT) for name in ("lower", "upper", "trim")),
-    Function("length", Family.TEXT, (_TEXT,), _INTEGER, sql="length len char_length"),
+    Function("length", Family.TEXT, (_TEXT,), _INTEGER, sql="length len char_length character_length"),
     Function("concat", Family.TEXT, (_TEXT,), _TEXT, 50, sql=""),  # null if any part is, as with ||
     Function("right", Family.TEXT, (_TEXT, _LENGTH), _TEXT),
     Function("substring", Family.TEXT, (_TEXT, _POSITION, _LENGTH), _TEXT),
     Function("replace", Family.TEXT, (_TEXT, _SOUGHT, Constant(str, 0, MAX_REPLACEMENT)), _TEXT),
     Function("split_part", Family.TEXT, (_TEXT, _SOUGHT, _POSITION), _TEXT),
+    Function("trim_start", Family.TEXT, (_TEXT, _CHARACTERS), _TEXT, sql=""),
+    Function("trim_end", Family.TEXT, (_TEXT, _CHARACTERS), _TEXT, sql=""),
+    Function("position", Family.TEXT, (_TEXT, _SOUGHT), _INTEGER, sql="strpos instr"),
     Function("like", Family.TEXT, (_TEXT, _PATTERN), _BOOLEAN, sql="", symbol="LIKE"),
     Function("starts_with", Family.TEXT, (_TEXT, _PATTERN), _BOOLEAN, sql="starts_with startswith"),
     Function("ends_with", Family.TEXT, (_TEXT, _PATTERN), _BOOLEAN, sql="ends_with endswith"),
@@ -146,18 +155,30 @@ _TABLE = (
     _part("year"),
     _part("quarter", cycle=range(1, 5)),
     _part("month", cycle=range(1, 13)),
-    _part("week", sql="week weekofyear"),
+    _part("week", sql="week weekofyear isoweek weekiso"),
     _part("day", sql="day dayofmonth"),
-    _part("weekday", sql="weekday isodow", cycle=range(1, 8)),
+    _part("weekday", sql="weekday isodow dayofweekiso", cycle=range(1, 8)),
     _part("day_of_year", sql="day_of_year dayofyear doy"),
     _part("hour", _TIMESTAMP, cycle=range(24)),
     _part("minute", _TIMESTAMP),
+    _part("second", _TIMESTAMP),
+    Function("time_of_day", Family.OTHER, (None,), _TEXT, sql="time to_time"),  # such as 09:30:00
     *(
         Function(name, Family.TRUNCATION, (_DATE,), _DATE)
         for name in ("year_start", "quarter_start", "year_month", "week_start")
     ),
     Function("days_between", Family.DATE_ARITHMETIC, (_DATE, _DATE), _INTEGER, method=""),
     Function("add_days", Family.DATE_ARITHMETIC, (_DATE, _NUMBER), _DATE),
+    Function("add_months", Family.DATE_ARITHMETIC, (_DATE, _NUMBER), _DATE),
+    Function("add_seconds", Family.DATE_ARITHMETIC, (_TIMESTAMP, _NUMBER), _TIMESTAMP),
+    Function("seconds_between", Family.DATE_ARITHMETIC, (_TIMESTAMP, _TIMESTAMP), _INTEGER, method=""),
+    Function(
+        "make_date",
+        Family.DATE_ARITHMETIC,
+        (_NUMBER,) * 3,
+        _DATE,
+        sql="make_date date_from_parts datefromparts",
+    ),
     #
     Function("count", Family.AGGREGATE, (None,), _INTEGER, sql=""),
     Function("count_distinct", Family.AGGREGATE, (None,), _INTEGER, sql=""),
@@ -165,6 +186,10 @@ _TABLE = (
     Function("avg", Family.AGGREGATE, (_NUMBER,), _NUMBER, sql="", method="mean"),
     Function("min", Family.AGGREGATE, (None,), None, sql=""),
     Function("max", Family.AGGREGATE, (None,), None, sql=""),
+    Function("single", Family.AGGREGATE, (None,), None, **_SYNTAX),  # of a value that only one row has
+    #
+    Function("over", Family.WINDOW, (None,) * 5, _NUMBER, **_SYNTAX),
+    Function("list", Family.WINDOW, (), _NUMBER, 100, **_SYNTAX),
 )
 FUNCTIONS = {function.name: function for function in _TABLE}
 

@@ -6,12 +6,14 @@ A result's interval holds every value that it takes while each operand stays wit
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
+
+_EXACT_INTEGERS = 2.0**53
 
 
 class Figure(NamedTuple):
@@ -22,6 +24,24 @@ class Figure(NamedTuple):
 
 def exact(value: Floats) -> Figure:
     return Figure(value, value, value)
+
+
+def unknown(size: int) -> Figure:
+    return exact(np.full(size, np.nan))
+
+
+def stretched(x: Figure, factor: float) -> Figure:
+    return Figure(x.value, x.value - factor * (x.value - x.low), x.value + factor * (x.high - x.value))
+
+
+def are_whole(numbers: Floats) -> bool:
+    return bool(np.all((np.abs(numbers) <= _EXACT_INTEGERS) & (numbers == np.floor(numbers))))
+
+
+def plain(numbers: Floats, *, truths: bool = False) -> list[Any]:
+    """As Python values of one type, with None for null."""
+    convert = bool if truths else int if are_whole(numbers[~np.isnan(numbers)]) else float
+    return [None if x != x else convert(x) for x in numbers.tolist()]
 
 
 def _where(condition: NDArray[np.bool_], a: Figure, b: Figure) -> Figure:
@@ -46,11 +66,11 @@ def _spans_zero(x: Figure) -> NDArray[np.bool_]:
     return (x.low <= 0) & (x.high >= 0)
 
 
-def _unbounded(condition: NDArray[np.bool_], x: Figure) -> Figure:
+def unbounded(condition: NDArray[np.bool_], x: Figure) -> Figure:
     return _where(condition, _null(x)._replace(value=x.value), x)
 
 
-def _negative(x: Figure) -> Figure:
+def negative(x: Figure) -> Figure:
     return Figure(0 - x.value, 0 - x.high, 0 - x.low)
 
 
@@ -59,19 +79,19 @@ def _absolute(x: Figure) -> Figure:
 
 
 def _divide(a: Figure, b: Figure) -> Figure:
-    return _unbounded(_spans_zero(b), _corners(np.divide, a, b))
+    return unbounded(_spans_zero(b), _corners(np.divide, a, b))
 
 
 def _remainder(a: Figure, b: Figure) -> Figure:
     quotient = _each(np.trunc, _divide(a, b))
-    return _unbounded(quotient.low != quotient.high, _corners(np.fmod, a, b))
+    return unbounded(quotient.low != quotient.high, _corners(np.fmod, a, b))
 
 
 def _power(x: Figure, y: Figure) -> Figure:
     result = _corners(np.power, x, y)
     low = np.where(_spans_zero(x) & (y.low > 0), np.minimum(result.low, 0), result.low)
     erratic = (_spans_zero(x) & (y.low < 0)) | ((x.low < 0) & (y.low != y.high))
-    return _where(np.isnan(x.value + y.value), _null(x), _unbounded(erratic, result._replace(low=low)))
+    return _where(np.isnan(x.value + y.value), _null(x), unbounded(erratic, result._replace(low=low)))
 
 
 def _rounded(x: Floats, digits: Floats) -> Floats:
@@ -114,6 +134,10 @@ def _equal(a: Figure, b: Figure) -> Figure:
     return _not(_any(_less(a, b), _less(b, a)))
 
 
+def _truth(x: Figure) -> Figure:
+    return _not(_equal(x, exact(np.zeros_like(x.value))))
+
+
 def _case(*parts: Figure) -> Figure:
     """Where a condition is in doubt, the interval covers both outcomes."""
     result = parts[-1]
@@ -134,18 +158,19 @@ def _extreme(function: Callable[..., Floats], *choices: Figure) -> Figure:
 
 FUNCTIONS: dict[str, Callable[..., Figure]] = {
     "add": partial(_each, np.add),
-    "sub": lambda a, b: _each(np.add, a, _negative(b)),
+    "sub": lambda a, b: _each(np.add, a, negative(b)),
     "mul": partial(_corners, np.multiply),
     "div": _divide,
     "mod": _remainder,
     "power": _power,
-    "neg": _negative,
+    "neg": negative,
     "abs": _absolute,
     "sqrt": _root,
     "round": partial(_each, _rounded),
     "ln": partial(_each, np.log),
     **{name: partial(_each, getattr(np, name)) for name in ("sign", "floor", "ceil", "log10", "exp")},
     "to_number": lambda x: x,
+    "to_boolean": _truth,
     "lt": _less,
     "gt": lambda a, b: _less(b, a),
     "le": lambda a, b: _not(_less(b, a)),
@@ -164,8 +189,11 @@ FUNCTIONS: dict[str, Callable[..., Figure]] = {
 
 
 def computed(function: str, operands: Sequence[Figure]) -> Figure:
-    """What is infinite or undefined is null, and what is null has no interval."""
     with np.errstate(all="ignore"):
-        result = FUNCTIONS[function](*operands)
-    known = np.isfinite(result.value)
-    return Figure(*(np.where(known & np.isfinite(part), part + 0.0, np.nan) for part in result))
+        return finite(FUNCTIONS[function](*operands))
+
+
+def finite(x: Figure) -> Figure:
+    """What is infinite or undefined is null, and what is null has no interval."""
+    known = np.isfinite(x.value)
+    return Figure(*(np.where(known & np.isfinite(part), part + 0.0, np.nan) for part in x))

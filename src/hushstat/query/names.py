@@ -18,6 +18,7 @@ from hushstat.query.expressions import (
 )
 from hushstat.query.model import Query
 from hushstat.query.relations import Filter, Join, Relation, Source, Subquery, Table, is_public, sources
+from hushstat.query.windows import SUMMARIES, Window, windows_in
 
 Columns: TypeAlias = Mapping[str, Sequence[str]]
 
@@ -62,6 +63,8 @@ class Names:
         if isinstance(relation, Filter):
             return Filter(source, self.expression(relation.condition, source))
         outputs = tuple((name, self.expression(e, source)) for name, e in relation.outputs)
+        for window in map(Window.of, windows_in([e for _, e in outputs])):
+            self._require_one_person(window, source)
         if relation.group_by is None:
             return replace(relation, source=source, outputs=outputs)
         keys = tuple(self.expression(key, source) for key in relation.group_by)
@@ -73,6 +76,16 @@ class Names:
         for _, output in outputs:
             _require_grouped(folded(output), {folded(key) for key in keys})
         return replace(relation, source=source, outputs=outputs, group_by=keys)
+
+    def _require_one_person(self, window: Window, rows: Relation) -> None:
+        name = window.function.upper()
+        if not is_public(rows) and not any(self.is_person(key, rows) for key in window.partition):
+            raise InputError(
+                f"This {name} window would let one person's rows change another's. Add the person column to "
+                "its PARTITION BY, or apply it to aggregates, as in RANK() OVER (ORDER BY COUNT(*))."
+            )
+        if window.function in SUMMARIES:
+            raise InputError(f"{name} is no window over rows. Compute it with GROUP BY, and join that.")
 
     def expression(self, expression: Expression, relation: Relation) -> Expression:
         """`relation` must be resolved already, here and below."""
@@ -97,7 +110,7 @@ class Names:
 
     def definition(self, subquery: Subquery, name: str) -> Expression:
         """One of a subquery's columns, in terms of its source."""
-        return subquery.output(name) or self._column(Column(name), subquery.source)
+        return subquery.output(name) or self._column(Column(name, subquery.kept_from), subquery.source)
 
     def matches_people(self, pair: tuple[Column, Column], join: Join) -> bool:
         return any(
@@ -161,17 +174,21 @@ class Names:
             return any(known.casefold() == name.casefold() for known in self.columns[source.name])
         if source.output(name) is not None:
             return True
-        inner = [self.offers(s, name) for s in sources(source.source)] if source.keeps_columns else []
+        inner = [self.offers(s, name) for s in source.kept_sources]
         return True if any(inner) else None if None in inner else False
 
-    def _known(self, source: Source) -> list[str]:
+    def is_known(self, source: Source) -> bool:
+        """Whether `known` gives all its columns."""
+        return self.offers(source, "\0") is False
+
+    def known(self, source: Source) -> list[str]:
         if isinstance(source, Table):
             return list((self.columns or {}).get(source.name, ()))
-        kept = [n for s in sources(source.source) for n in self._known(s)] if source.keeps_columns else []
+        kept = [n for s in source.kept_sources for n in self.known(s)]
         return [name for name, _ in source.outputs] + kept
 
     def _unknown(self, name: str, candidates: list[Source]) -> str:
-        known = list(dict.fromkeys(n for source in candidates for n in self._known(source)))
+        known = list(dict.fromkeys(n for source in candidates for n in self.known(source)))
         close = get_close_matches(name, known, n=1)
         listed = ", ".join(known[:20]) + (", ..." if len(known) > 20 else "")
         return f"There is no column {name!r}. " + (

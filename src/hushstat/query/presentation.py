@@ -1,49 +1,50 @@
-"""What is done after the noise: names, arithmetic on figures, HAVING, ORDER BY and LIMIT.
+"""What is done after the noise: names, arithmetic, windows, outer SELECTs, HAVING, ORDER BY and LIMIT.
 
 It sees only what was released, so it costs nothing and is no part of a question's identity in the ledger.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hushstat.errors import InputError
-from hushstat.kinds import Kind
-from hushstat.query.expressions import CONDITIONS, Column, Expression, Literal, Value, is_call
-from hushstat.query.intervals import Floats
+from hushstat.query.expressions import Column, Expression, Value
+from hushstat.query.intervals import Figure, Floats
 from hushstat.query.model import Query
-from hushstat.query.released import Released, Triple, is_label, is_noisy, key, require_available, statistic
+from hushstat.query.released import Engine, Positions, Released, Triple, has_interval, key, statistic
+from hushstat.query.steps import Evaluation, Measured, Selection
 
 Cells: TypeAlias = list[Any] | NDArray[Any]
 
-_EXACT_INTEGERS = 2.0**53
+_GROUP = key("\0group")
 
 
-@dataclass(frozen=True)
-class Sort:
-    expression: Expression
-    descending: bool = False
-    nulls_first: bool = False
+class Part(NamedTuple):
+    """One table that must be measured. `key_names` are the keys' names in a table of public groups."""
+
+    query: Query
+    key_names: tuple[str, ...]
+    has_totals: bool = False  # it is one of the sets of a ROLLUP, CUBE or GROUPING SETS
 
 
-@dataclass(frozen=True)
-class Presentation:
-    """Its expressions name the query's keys and statistics by `key(i)` and `statistic(i)`."""
+class Answer(NamedTuple):
+    """A part as it was released: a list for each key, and (values, lows, highs) for each statistic."""
 
-    outputs: tuple[tuple[str, Expression], ...]
-    having: Expression | None = None
-    order: tuple[Sort, ...] = ()
-    limit: int | None = None
-    offset: int = 0
+    keys: Sequence[Sequence[Value]]
+    figures: Sequence[Triple]
+    complete: bool = True  # false if partition selection may have left groups out
+
+
+@dataclass(frozen=True, eq=False)
+class Presentation(Selection):
+    """The last step, whose outputs have the names that are shown. `Measured(i)` reads `parts[i]`."""
+
+    parts: tuple[Part, ...] = ()
 
     def __post_init__(self) -> None:
-        for _, expression in self.outputs:
-            require_available(expression)
-        for expression in (self.having or Literal(True), *(sort.expression for sort in self.order)):
-            require_available(expression)
         seen = set()
         for name in self.names:
             if name.casefold() in seen:
@@ -59,81 +60,55 @@ class Presentation:
         outputs = [(n, key(query.keys.index(k))) for n, k in zip(key_names, query.keys, strict=True)]
         for name, asked in zip(figure_names, query.statistics, strict=True):
             outputs.append((name, statistic(query.statistics.index(asked))))
-        return cls(tuple(dict.fromkeys(outputs)))
+        return cls(tuple(dict.fromkeys(outputs)), parts=(Part(query, tuple(key_names)),))
 
     @property
     def names(self) -> list[str]:
         """The columns of the result, in order."""
         return [column for name, expression in self.outputs for column in column_names(name, expression)]
 
-    def apply(
-        self, keys: Sequence[Sequence[Value]], figures: Sequence[Triple]
-    ) -> tuple[dict[str, Cells], NDArray[np.intp]]:
-        """From a list for each key and (values, lows, highs) for each statistic: the result's columns,
-        and which group each of its rows shows. Groups that tie keep their order.
-        """
-        released = Released(keys, figures, len(keys[0]) if keys else len(figures[0][0]) if figures else 1)
-        columns = [cells for _, expression in self.outputs for cells in _columns(expression, released)]
-        rows = self._rows(released)
-        table = {
-            name: cells[rows] if isinstance(cells, np.ndarray) else [cells[row] for row in rows.tolist()]
-            for name, cells in zip(self.names, columns, strict=True)
-        }
-        return table, rows
+    @property
+    def shows_groups(self) -> bool:
+        """Whether each row shows one group of one part."""
+        return isinstance(self.source, Measured)
 
-    def _rows(self, released: Released) -> NDArray[np.intp]:
-        rows = np.arange(released.size)
-        if self.having is not None:
-            rows = rows[np.abs(released.figure(self.having).value) > 0]
-        for sort in reversed(self.order):
-            ranks = released.ranks(sort.expression)[rows]
-            rows = rows[
-                np.lexsort((-ranks if sort.descending else ranks, np.isnan(ranks) != sort.nulls_first))
-            ]
-        return rows[self.offset :][: self.limit]
+    def apply(
+        self, answers: Sequence[Answer], engine: Engine, *, trial: bool = False
+    ) -> tuple[dict[str, Cells], Positions]:
+        """The result's columns and, if it `shows_groups`, the group of each row."""
+        evaluation = Evaluation([_released(answer, engine) for answer in answers], trial=trial)
+        rows = evaluation.selected(self, *([_GROUP] if self.shows_groups else []))
+        rows = rows if rows.shown.all() else rows.take(np.flatnonzero(rows.shown))
+        columns: list[Cells] = []
+        for name, (_, expression) in zip(self.references, self.outputs, strict=True):
+            if not has_interval(expression):
+                columns.append(rows.labels(name))
+            elif self.shows_groups and isinstance(expression, Column):
+                columns += rows.columns[name]  # type: ignore[arg-type]
+            else:
+                columns += map(_without_binary_dust, rows.columns[name])  # type: ignore[arg-type]
+        groups = np.array(rows.columns[_GROUP] if self.shows_groups else [], dtype=np.intp)
+        return dict(zip(self.names, columns, strict=True)), groups
 
 
 def column_names(name: str, expression: Expression) -> list[str]:
     """Of one output: its own, and for a figure those of its interval's ends."""
-    return [name, f"{name}_low", f"{name}_high"] if _has_interval(expression) else [name]
+    return [name, f"{name}_low", f"{name}_high"] if has_interval(expression) else [name]
 
 
-def _has_interval(expression: Expression) -> bool:
-    return is_noisy(expression) and not is_label(expression) and not is_call(expression, *CONDITIONS)
-
-
-def _columns(expression: Expression, released: Released) -> Sequence[Cells]:
-    if is_call(expression, *CONDITIONS):
-        return [[None if truth is None else bool(truth) for truth in released.labels(expression)]]
-    if not _has_interval(expression):
-        labels = released.labels(expression)
-        if is_label(expression) or any(isinstance(x, float) and not _are_whole(np.array(x)) for x in labels):
-            return [labels]
-        return [[int(x) if isinstance(x, float) else x for x in labels]]
-    if isinstance(expression, Column):
-        return released.figures[int(expression.name)]
-    figure = released.figure(expression)
-    if _counts(expression, released) and all(map(_are_whole, figure)):
-        return [part.astype(np.int64) for part in figure]
-    return [_without_binary_dust(part) for part in figure]
-
-
-def _are_whole(numbers: Floats) -> bool:
-    return bool(np.all((np.abs(numbers) <= _EXACT_INTEGERS) & (numbers == np.floor(numbers))))
-
-
-def _counts(expression: Expression, released: Released) -> bool:
-    """Whether it is made of counts by operations that keep them whole."""
-    if isinstance(expression, Column):
-        return is_noisy(expression) and released.figures[int(expression.name)][0].dtype.kind == "i"
-    if isinstance(expression, Literal):
-        return expression.kind is Kind.INTEGER
-    keeps_whole = is_call(expression, "add", "sub", "mul", "neg", "abs", "least", "greatest", "coalesce")
-    return keeps_whole and all(_counts(argument, released) for argument in expression.arguments)
+def _released(answer: Answer, engine: Engine) -> Released:
+    keys, figures, complete = answer
+    size = len(keys[0]) if keys else len(figures[0][0])
+    columns: dict[Column, list[Value] | Figure] = {key(i): list(column) for i, column in enumerate(keys)}
+    columns |= {statistic(i): Figure(*triple) for i, triple in enumerate(figures)}
+    columns[_GROUP] = list(range(size))
+    return Released(columns, np.full(size, True), np.full(size, True), complete, engine)
 
 
 def _without_binary_dust(numbers: Floats) -> Floats:
     """To 15 digits, so that 100 * 0.07 prints as 7.0."""
+    if numbers.dtype.kind == "i":
+        return numbers
     with np.errstate(all="ignore"):
         decimals = 14 - np.floor(np.log10(np.abs(numbers)))
         unit = 10**decimals

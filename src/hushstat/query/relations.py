@@ -1,10 +1,12 @@
 """Where rows come from. Every private row belongs to one person, and depends on no one else's rows."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from hushstat.errors import InputError
 from hushstat.query.expressions import Expression, has_aggregate
+from hushstat.query.windows import has_window
 
 MAX_TABLES = 16
 MAX_NESTING = 48
@@ -83,6 +85,7 @@ class Subquery:
     group_by: tuple[Expression, ...] | None = None
     label: str = "subquery"
     keeps_columns: bool = False  # as SELECT *: the columns of the source stay, unless an output hides them
+    kept_from: str | None = None  # as SELECT t.*: only that table's columns stay
 
     def __post_init__(self) -> None:
         _check_size(self)
@@ -95,8 +98,16 @@ class Subquery:
             raise InputError(
                 "A subquery cannot aggregate across people. Add GROUP BY with the person column."
             )
+        if self.group_by is not None and any(has_window(e) for _, e in self.outputs):
+            raise InputError("A window cannot stand among a person's aggregates. Add it in a later step.")
         if self.group_by is not None and self.keeps_columns:
             raise InputError("A grouped subquery cannot select *. Name its keys and aggregates.")
+
+    @property
+    def kept_sources(self) -> list["Source"]:
+        """Those whose columns stay."""
+        found = sources(self.source) if self.keeps_columns else []
+        return [s for s in found if self.kept_from is None or s.label.casefold() == self.kept_from.casefold()]
 
     def output(self, name: str) -> Expression | None:
         return next((e for n, e in self.outputs if n.casefold() == name.casefold()), None)
@@ -109,6 +120,8 @@ Source: TypeAlias = Table | Subquery
 def require_single_row(expression: Expression, place: str) -> None:
     if has_aggregate(expression):
         raise InputError(f"{place} cannot hold an aggregate. Compute it in a subquery grouped by the person.")
+    if has_window(expression):
+        raise InputError(f"{place} cannot hold a window. Compute it in a subquery, or test it in QUALIFY.")
 
 
 def _inputs(relation: Relation) -> tuple[Relation, ...]:
@@ -140,6 +153,12 @@ def sources(relation: Relation) -> list[Source]:
     if isinstance(relation, Table | Subquery):
         return [relation]
     return [source for inner in _inputs(relation) for source in sources(inner)]
+
+
+def given_name(written: str, given: Collection[str]) -> str | None:
+    """Which of these names, in lower case, a table has with or without its schema."""
+    parts = written.casefold().split(".")
+    return next((name for i in range(len(parts)) if (name := ".".join(parts[i:])) in given), None)
 
 
 def is_public(relation: Relation) -> bool:

@@ -1,18 +1,19 @@
 """Expressions over a release's keys and noisy figures. The cost is spent by now, so nothing here can fail."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.query import intervals
 from hushstat.query.expressions import (
     COMPARISONS,
+    CONDITIONS,
     Call,
     Column,
     Expression,
@@ -20,98 +21,205 @@ from hushstat.query.expressions import (
     Value,
     call,
     columns_in,
-    walk,
+    is_call,
 )
+from hushstat.query.functions import FUNCTIONS, Family
 from hushstat.query.intervals import Figure, Floats, exact
 from hushstat.query.keys import as_kind, value_order
 from hushstat.query.roles import CHOICES, choices
+from hushstat.query.windows import PICKS, Window
 
 Triple: TypeAlias = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]
+Flags: TypeAlias = NDArray[np.bool_]
+Positions: TypeAlias = NDArray[np.intp]
+# Computes a row's expression over columns of values, so that a function of a key means what it does in a row.
+Engine: TypeAlias = Callable[[Expression, Mapping[str, list[Value]]], list[Value]]
 
-_KEYS, _STATISTICS = "\0keys", "\0statistics"  # no query can name these tables
-_AVAILABLE = {*intervals.FUNCTIONS, "in", "is_null"}
+# A column's `table` says what it holds. No query can name these.
+_KEYS, _STATISTICS = "\0keys", "\0statistics"  # exact values of any kind, and noisy numbers
+_TRUTHS, _LABELS = (
+    "\0truths",
+    "\0labels",
+)  # conditions on noisy numbers, and text or dates that depend on them
+_NOT_NUMBERS = (Kind.TEXT, Kind.DATE, Kind.TIMESTAMP)
 
 
-def key(position: int) -> Column:
+def key(name: int | str) -> Column:
     """Stands for one of the query's keys."""
-    return Column(str(position), _KEYS)
+    return Column(str(name), _KEYS)
 
 
-def statistic(position: int) -> Column:
+def statistic(name: int | str) -> Column:
     """Stands for one of the query's statistics."""
-    return Column(str(position), _STATISTICS)
+    return Column(str(name), _STATISTICS)
+
+
+def reference(name: str, *expressions: Expression) -> Column:
+    """Stands for a column whose rows each come from one of these expressions."""
+    given = [expression for expression in expressions if expression != Literal(None)]
+    if not any(map(is_noisy, given)):
+        return key(name)
+    if all(map(is_condition, given)):
+        return Column(name, _TRUTHS)
+    return Column(name, _LABELS if any(map(is_label, given)) else _STATISTICS)
 
 
 def is_noisy(expression: Expression) -> bool:
-    return any(column.table == _STATISTICS for column in columns_in(expression))
+    return any(column.table in (_STATISTICS, _TRUTHS, _LABELS) for column in columns_in(expression))
+
+
+def is_condition(expression: Expression) -> bool:
+    return is_call(expression, *CONDITIONS) or (
+        isinstance(expression, Column) and expression.table == _TRUTHS
+    )
 
 
 def is_label(expression: Expression) -> bool:
     """Whether it may be something other than a number: a key, text, a date or a choice among those."""
     if isinstance(expression, Column):
-        return expression.table == _KEYS
+        return expression.table in (_KEYS, _LABELS)
     if isinstance(expression, Literal):
-        return expression.kind in (Kind.TEXT, Kind.DATE, Kind.TIMESTAMP)
-    return expression.function in CHOICES and any(map(is_label, choices(expression)))
+        return expression.kind in _NOT_NUMBERS
+    if expression.function == "over":
+        window = Window.of(expression)
+        return window.function in PICKS and any(map(is_label, window.arguments))
+    if expression.function in ("add", "sub"):  # they also count days
+        return not is_noisy(expression) and any(map(is_label, expression.arguments))
+    if expression.function in CHOICES:
+        return any(map(is_label, choices(expression)))
+    return FUNCTIONS[expression.function].gives in _NOT_NUMBERS
 
 
-def require_available(expression: Expression) -> None:
-    for node in walk(expression):
-        if isinstance(node, Call) and node.function not in _AVAILABLE:
-            raise InputError(
-                f"{node.function.upper()} cannot be applied to a finished group, where only arithmetic, "
-                "comparisons, CASE and COALESCE can. To apply it to a key, GROUP BY that whole expression."
-            )
+def has_interval(expression: Expression) -> bool:
+    return is_noisy(expression) and not is_label(expression) and not is_condition(expression)
 
 
 @dataclass(frozen=True)
 class Released:
-    keys: Sequence[Sequence[Value]]
-    figures: Sequence[Triple]
-    size: int
+    """Rows of a result. A condition on noisy figures may keep a row wrongly or drop one wrongly, so each row
+    is `shown` or not, and `sure` to belong or not. Rows that are not shown only widen later intervals.
+    """
+
+    columns: Mapping[Column, list[Value] | Figure]
+    shown: Flags
+    sure: Flags
+    complete: bool  # false if partition selection may have left groups out
+    engine: Engine
+
+    @property
+    def size(self) -> int:
+        return len(self.shown)
+
+    def take(self, rows: Positions) -> "Released":
+        columns = {name: taken(cells, rows) for name, cells in self.columns.items()}
+        return replace(self, columns=columns, shown=self.shown[rows], sure=self.sure[rows])
+
+    def together(self) -> "Released":
+        """With intervals that hold in all rows at once, as is needed to compare rows or to pick among them.
+
+        Laplace noise leaves b * ln(20) one time in 20, and b * ln(20 * n) one time in 20 * n.
+        """
+        factor = math.log(20 * max(self.size, 1), 20)
+        columns = {
+            name: intervals.stretched(cells, factor)
+            for name, cells in self.columns.items()
+            if isinstance(cells, Figure) and name.table == _STATISTICS
+        }
+        return replace(self, columns={**self.columns, **columns})
 
     def figure(self, expression: Expression) -> Figure:
         """As a number. A key that spells none is null."""
         if isinstance(expression, Literal):
             return exact(np.full(self.size, _number(expression.value)))
         if is_label(expression):
-            return exact(np.array([_number(label) for label in self.labels(expression)], dtype=float))
+            return self._doubted(expression, self._converted(self.labels(expression), "to_number"))
         if isinstance(expression, Column):
-            return Figure(*(np.asarray(part, dtype=float) for part in self.figures[int(expression.name)]))
+            return Figure(*(np.asarray(part, dtype=float) for part in self.columns[expression]))
         function, arguments = expression.function, expression.arguments
         if function == "is_null":
             return exact(np.isnan(self.ranks(arguments[0])) * 1.0)
         if function == "in":
-            return self._listed(arguments[0], arguments[1:])
+            return self._doubted(expression, self._listed(arguments[0], arguments[1:]))
         if function in COMPARISONS and all(map(is_label, arguments)):
-            both = _ranks([_text(label) for argument in arguments for label in self.labels(argument)])
-            return intervals.computed(function, [exact(both[: self.size]), exact(both[self.size :])])
-        return intervals.computed(function, [self.figure(argument) for argument in arguments])
+            return self._doubted(expression, self._compared(expression))
+        if function not in intervals.FUNCTIONS:
+            return self._doubted(expression, self._converted(self._by_engine(expression), "to_number"))
+        tests = range(len(arguments)) if FUNCTIONS[function].family is Family.LOGIC else ()
+        tests = range(0, len(arguments) - 1, 2) if function == "case" else tests
+        operands = [self.truth(a) if i in tests else self.figure(a) for i, a in enumerate(arguments)]
+        return intervals.computed(function, operands)
 
-    def _listed(self, tested: Expression, constants: Sequence[Expression]) -> Figure:
+    def truth(self, expression: Expression) -> Figure:
+        """As a condition: 1, 0 or null."""
+        if is_label(expression):
+            return self._doubted(
+                call("not", expression), self._converted(self.labels(expression), "to_boolean")
+            )
+        return intervals.computed("to_boolean", [self.figure(expression)])
+
+    def _doubted(self, expression: Expression, value: Floats) -> Figure:
+        """No interval can be carried through text, so what comes from noisy figures that way has none."""
+        if not is_noisy(expression):
+            return exact(value)
+        low, high = (0.0, 1.0) if is_condition(expression) else (np.nan, np.nan)
+        return Figure(value, np.full(self.size, low), np.full(self.size, high))
+
+    def _converted(self, labels: list[Value], cast: str) -> Floats:
+        if any(isinstance(label, str) for label in labels):
+            labels = self.engine(call(cast, Column("0")), {"0": labels})
+        return np.array([_number(label) for label in labels], dtype=float)
+
+    def _by_engine(self, expression: Call) -> list[Value]:
+        arguments = dict(enumerate(expression.arguments))
+        columns = {str(i): self.labels(a) for i, a in arguments.items() if not (i and isinstance(a, Literal))}
+        named = (a if isinstance(a, Literal) else Column(str(i)) for i, a in arguments.items())
+        return self.engine(call(expression.function, *named), columns)
+
+    def _compared(self, comparison: Call) -> Floats:
+        labels = [label for argument in comparison.arguments for label in self.labels(argument)]
+        if any(isinstance(label, date) for label in labels) and any(
+            isinstance(label, str) for a in comparison.arguments if columns_in(a) for label in self.labels(a)
+        ):  # dates in a text file are spelled in many ways
+            return self._converted(self._by_engine(comparison), "to_boolean")
+        both = ranks_of([text_of(label) for label in labels])
+        sides = [exact(both[: self.size]), exact(both[self.size :])]
+        return intervals.computed(comparison.function, sides).value
+
+    def _listed(self, tested: Expression, constants: Sequence[Expression]) -> Floats:
         values = [c.value for c in constants if isinstance(c, Literal)]
         if is_label(tested):
-            texts, labels = set(map(_text, values)), self.labels(tested)
-            found = np.array([_text(label) in texts for label in labels], dtype=bool)
+            texts, labels = set(map(text_of, values)), self.labels(tested)
+            found = np.array([text_of(label) in texts for label in labels], dtype=bool)
             missing = np.array([label is None for label in labels], dtype=bool)
         else:
             numbers = self.figure(tested).value
             found, missing = np.isin(numbers, [_number(value) for value in values]), np.isnan(numbers)
-        return exact(np.where(missing | (~found & (None in values)), np.nan, found))
+        return np.where(missing | (~found & (None in values)), np.nan, found)
 
     def labels(self, expression: Expression) -> list[Value]:
         """As Python values of one type, with None for null."""
         if isinstance(expression, Literal):
             return [expression.value] * self.size
         if not is_label(expression):
-            return [None if x != x else x for x in self.figure(expression).value.tolist()]
+            return intervals.plain(self.figure(expression).value, truths=is_condition(expression))
         if isinstance(expression, Column):
-            return list(self.keys[int(expression.name)])
-        options = [self.labels(option) for option in choices(expression)]
-        types = {type(label) for option in options for label in option if label is not None}
-        if len(types) > 1 and not types <= {int, float}:
-            options = [[_text(label) for label in option] for option in options]
-        return self._chosen(expression, list(zip(*options, strict=True)))
+            return list(self.columns[expression])  # type: ignore[arg-type]
+        if expression.function in CHOICES:
+            options = of_one_type([self.labels(option) for option in choices(expression)])
+            return self._chosen(expression, list(zip(*options, strict=True)))
+        if expression.function not in ("add", "sub"):
+            return self._by_engine(expression)
+        numbers = list(map(self.figure, expression.arguments))
+        # What has a value and spells no number may be a date.
+        arguments = [
+            call("to_date", a)
+            if np.isnan(x.value).all() and any(isinstance(v, str) for v in self.labels(a))
+            else a
+            for a, x in zip(expression.arguments, numbers, strict=True)
+        ]
+        if any(isinstance(label, date) for argument in arguments for label in self.labels(argument)):
+            return self._by_engine(call(expression.function, *arguments))
+        return intervals.plain(intervals.computed(expression.function, numbers).value)
 
     def _chosen(self, choice: Call, rows: list[tuple[Value, ...]]) -> list[Value]:
         if choice.function in ("case", "nullif"):
@@ -119,7 +227,7 @@ class Released:
                 tests = choice.arguments[:-1:2]
             else:
                 tests, rows = (call("eq", *choice.arguments),), [(None, *row) for row in rows]
-            holds = [*(self.figure(test).value == 1 for test in tests), np.full(self.size, True)]
+            holds = [*(self.truth(test).value == 1 for test in tests), np.full(self.size, True)]
             return [row[first] for row, first in zip(rows, np.argmax(holds, axis=0), strict=True)]
         known: list[list[Value]] = [[label for label in row if label is not None] or [None] for row in rows]
         if choice.function == "coalesce":
@@ -128,15 +236,30 @@ class Released:
 
     def ranks(self, expression: Expression) -> Floats:
         """Numbers in the order of its values, with NaN for null."""
-        return _ranks(self.labels(expression)) if is_label(expression) else self.figure(expression).value
+        return ranks_of(self.labels(expression)) if is_label(expression) else self.figure(expression).value
 
 
-def _ranks(labels: Sequence[Value]) -> Floats:
+def taken(cells: list[Value] | Figure, rows: Positions) -> list[Value] | Figure:
+    """The cells of these rows. Row -1 is null."""
+    if not isinstance(cells, Figure):
+        return [cells[row] if row >= 0 else None for row in rows.tolist()]
+    return Figure(*((np.append(part, np.nan) if (rows < 0).any() else part)[rows] for part in cells))
+
+
+def of_one_type(columns: list[list[Value]]) -> list[list[Value]]:
+    """Text, unless they are all of one type already."""
+    types = {type(label) for column in columns for label in column if label is not None}
+    if len(types) <= 1 or types <= {int, float}:
+        return columns
+    return [[text_of(label) for label in column] for column in columns]
+
+
+def ranks_of(labels: Sequence[Value]) -> Floats:
     ranks = {label: rank for rank, label in enumerate(sorted(set(labels) - {None}, key=value_order))}
     return np.array([ranks.get(label, np.nan) for label in labels], dtype=float)
 
 
-def _text(value: Value) -> Value:
+def text_of(value: Value) -> Value:
     return str(value).removesuffix(" 00:00:00") if isinstance(value, date) else as_kind(value, Kind.TEXT)
 
 

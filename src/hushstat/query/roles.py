@@ -22,12 +22,14 @@ from hushstat.query.expressions import (
     describe,
 )
 from hushstat.query.functions import FUNCTIONS, Family, names_giving
+from hushstat.query.windows import PICKS, Window
 
 OPEN: Final = "open"
 Found: TypeAlias = Kind | Only["open"] | None  # None is the kind of NULL
 
 NUMBERS = frozenset({Kind.INTEGER, Kind.NUMBER, Kind.BOOLEAN})
 MOMENTS = frozenset({Kind.DATE, Kind.TIMESTAMP})
+SHIFTS_OF_DAYS = ("add_days", "add_months")  # they keep a time of day
 CHOICES = names_giving(None)
 TEXT_FUNCTIONS = tuple(name for name in names_giving(Kind.TEXT, Family.TEXT) if name != "concat")
 
@@ -51,11 +53,20 @@ class Roles:
             return self.column_kind(expression)
         if isinstance(expression, Literal):
             return expression.kind
+        if expression.function == "over":
+            return self._of_window(Window.of(expression))
         if expression.function in ("add", "sub"):
-            return FUNCTIONS[self.on_dates(expression).function].gives
+            expression = self.on_dates(expression)
+        if expression.function in SHIFTS_OF_DAYS and self.kind(expression.arguments[0]) is Kind.TIMESTAMP:
+            return Kind.TIMESTAMP
         if expression.function in CHOICES:
             return self._chosen(choices(expression))
         return FUNCTIONS[expression.function].gives
+
+    def _of_window(self, window: Window) -> Found:
+        if window.function in PICKS:
+            return self._chosen(window.arguments[::2])
+        return Kind.NUMBER if window.function in ("sum", "avg", "percent_rank", "cume_dist") else Kind.INTEGER
 
     def settled(self, expression: Expression) -> Kind:
         """The kind where nothing asks for another, as in a key."""

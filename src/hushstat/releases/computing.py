@@ -20,6 +20,7 @@ from hushstat.query.ordering import sorting_order
 from hushstat.query.released import Triple
 from hushstat.releases.facts import facts_of
 from hushstat.releases.job import Job
+from hushstat.releases.presenting import try_presenting
 from hushstat.releases.result import Result
 from hushstat.sources.table import OpenTable
 from hushstat.statistics.figures import figure_of
@@ -62,6 +63,7 @@ def opened(job: Job, *, check: bool = True) -> Iterator[Opened]:
 
 def on_tables(job: Job, session: Session, tables: Mapping[str, OpenTable], *, check: bool) -> Opened:
     rows = open_rows(session, job.query, tables, check=check)
+    try_presenting(job.question.presentation, job, [[rows.key_kinds[i] for i in job.key_positions]])
     if job.groups is None:
         return Opened(job, session, rows, None)
     reading = next(iter(job.sources.values())).options

@@ -1,20 +1,35 @@
 """A result under one question's own names and order, with each column's role and title."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, datetime
+from math import inf
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hushstat.estimate.figures import Figure
-from hushstat.query.expressions import Call, Column, Expression, columns_in, describe
+from hushstat.kinds import Kind
+from hushstat.query.expressions import Call, Column, Expression, Value, columns_in, describe
 from hushstat.query.model import Statistic
 from hushstat.query.ordering import sorting_order
-from hushstat.query.presentation import column_names
+from hushstat.query.presentation import Answer, Presentation, column_names
 from hushstat.query.released import is_noisy, statistic
+from hushstat.query.steps import origin
 from hushstat.releases.job import Job
+from hushstat.releases.key_functions import KeyFunctions
 from hushstat.releases.result import Result
 from hushstat.result_table import Field, ResultTable, Role, title_of
+from hushstat.sources.options import ReadOptions
 
+_Flags = Mapping[str, NDArray[np.bool_]]
+_EXAMPLES: dict[Kind, Value] = {
+    Kind.TEXT: "1",
+    Kind.INTEGER: 1,
+    Kind.NUMBER: 0.5,
+    Kind.DATE: date(2000, 1, 1),
+    Kind.TIMESTAMP: datetime(2000, 1, 1),
+    Kind.BOOLEAN: True,
+}
 _WORDS = {
     "count": "number of rows with {}",
     "sum": "total {}",
@@ -26,47 +41,96 @@ _WORDS = {
 
 
 def present(job: Job, result: Result) -> ResultTable:
+    return present_together(job.question.presentation, [job], [result])
+
+
+def present_together(
+    presentation: Presentation, jobs: Sequence[Job], results: Sequence[Result]
+) -> ResultTable:
+    """With a job and its result for each of the presentation's parts."""
+    answers = [_answer(job, result) for job, result in zip(jobs, results, strict=True)]
+    with KeyFunctions(_reading(jobs[0])) as engine:
+        columns, groups = presentation.apply(answers, engine)
+    titles = {describe(one): _key_title(one) for job in jobs for one in job.question.query.keys}
+    fields, spans = [], {}
+    for name, expression in presentation.outputs:
+        part, column = origin(expression, presentation.source) or (0, None)
+        asked = None
+        if column is not None and is_noisy(column):
+            asked = jobs[part].question.query.statistics[int(column.name)]
+            spans[name] = jobs[part].span(jobs[part].statistic_positions[int(column.name)])
+        fields.append(_field(name, expression, asked, titles.get(name)))
+    figures = [field for field in fields if field.role is Role.FIGURE]
+    if presentation.shows_groups:
+        too_noisy, marked = _noisy_groups(jobs[0], answers[0], groups)
+    else:
+        too_noisy = marked = {
+            f.name: Figure(*(np.asarray(columns[str(c)]) for c in (f.name, f.low, f.high))).too_noisy(
+                spans.get(f.name, inf)
+            )
+            for f in figures
+        }
+    marks = Field(_unused("too_noisy", columns), Role.MARKS, "Too noisy")
+    columns[marks.name] = _marks(marked, len(next(iter(columns.values()))))
+    return ResultTable(
+        columns, (*fields, marks), {f.name: np.flatnonzero(too_noisy[f.name]) for f in figures}
+    )
+
+
+def try_presenting(presentation: Presentation, job: Job, key_kinds: Sequence[Sequence[Kind]]) -> None:
+    """Refuses a function that does not suit its key's type, before anything is spent.
+
+    `key_kinds` has those of each part's keys, in the order in which the part asks for them.
+    """
+    one = np.ones(1)
+    answers = [
+        Answer([[_EXAMPLES[kind]] for kind in kinds], [(one, one, one)] * len(part.query.statistics))
+        for part, kinds in zip(presentation.parts, key_kinds, strict=True)
+    ]
+    with KeyFunctions(_reading(job), strict=True) as engine:
+        presentation.apply(answers, engine, trial=True)
+
+
+def _reading(job: Job) -> ReadOptions:
+    return next(iter(job.sources.values())).options
+
+
+def _answer(job: Job, result: Result) -> Answer:
     keys = [result.keys[i] for i in job.key_positions]
     figures = [result.figures[i] for i in job.statistic_positions]
     if keys:
         order = sorting_order(keys)
         keys = [[column[i] for i in order.tolist()] for column in keys]
         figures = [(value[order], low[order], high[order]) for value, low, high in figures]
+    return Answer(keys, figures, complete=job.groups is not None)
 
+
+def _noisy_groups(job: Job, answer: Answer, groups: NDArray[np.intp]) -> tuple[_Flags, _Flags]:
+    """Where each output is too noisy, and where each statistic is, be it shown or not."""
     outputs = job.question.presentation.outputs
-    columns, groups = job.question.presentation.apply(keys, figures)
-    asked = {statistic(i): one for i, one in enumerate(job.question.query.statistics)}
     noisy = {
-        statistic(i): Figure(*figures[i]).too_noisy(job.span(position))[groups]
+        statistic(i): Figure(*answer.figures[i]).too_noisy(job.span(position))[groups]
         for i, position in enumerate(job.statistic_positions)
     }
-    titles = {describe(one): _key_title(one) for one in job.question.query.keys}
-    fields = [_field(name, expression, asked, titles.get(name)) for name, expression in outputs]
     # A figure that is worked out from others is too noisy wherever one of them is.
-    too_noisy = {
-        name: np.flatnonzero(
-            np.any([noisy[read] for read in columns_in(expression) if read in noisy], axis=0)
-        )
-        for (name, expression), field in zip(outputs, fields, strict=True)
-        if field.role is Role.FIGURE
-    }
-    marks = Field(_unused("too_noisy", columns), Role.MARKS, "Too noisy")
-    return ResultTable(columns | {marks.name: _marks(job, noisy)}, (*fields, marks), too_noisy)
+    shown = {name: np.any([noisy[c] for c in columns_in(e) if c in noisy], axis=0) for name, e in outputs}
+    aliases = {expression: name for name, expression in reversed(outputs)}
+    firsts = map(job.statistic_positions.index, dict.fromkeys(job.statistic_positions))
+    asked = job.question.query.statistics
+    return shown, {aliases.get(statistic(i), asked[i].name): noisy[statistic(i)] for i in firsts}
 
 
-def _field(
-    name: str, expression: Expression, asked: Mapping[Column, Statistic], key_title: str | None
-) -> Field:
+def _field(name: str, expression: Expression, asked: Statistic | None, key_title: str | None) -> Field:
     _, *ends = column_names(name, expression)
     if not ends:
         return Field(name, Role.LABEL if is_noisy(expression) else Role.KEY, key_title or title_of(name))
     low, high = ends
-    if not isinstance(expression, Column):
+    if asked is None:
         return Field(name, Role.FIGURE, title_of(name), low, high)
-    words = _in_words(one := asked[expression])
-    is_default = name in (one.name, one.kind) or title_of(name) == title_of(words)
+    words = _in_words(asked)
+    is_default = name in (asked.name, asked.kind) or title_of(name) == title_of(words)
     title = title_of(words if is_default else f"{name} ({words})")
-    return Field(name, Role.FIGURE, title, low, high, is_total=one.kind in ("count", "people", "sum"))
+    return Field(name, Role.FIGURE, title, low, high, is_total=asked.kind in ("count", "people", "sum"))
 
 
 def _key_title(key: Expression) -> str:
@@ -91,13 +155,11 @@ def _in_words(asked: Statistic) -> str:
     return _WORDS.get(asked.kind, f"{asked.kind} of {{}}").format(value)
 
 
-def _marks(job: Job, noisy: Mapping[Column, NDArray[np.bool_]]) -> list[str]:
+def _marks(noisy: _Flags, size: int) -> list[str]:
     """For each row, the names of its too noisy statistics."""
-    aliases = {expression: name for name, expression in reversed(job.question.presentation.outputs)}
-    marks = np.full(len(noisy[statistic(0)]), "", dtype=object)
-    for position in dict.fromkeys(job.statistic_positions):
-        i = job.statistic_positions.index(position)
-        marks[noisy[statistic(i)]] += f"{aliases.get(statistic(i), job.question.query.statistics[i].name)} "
+    marks = np.full(size, "", dtype=object)
+    for name, flags in noisy.items():
+        marks[flags] += f"{name} "
     return [mark[:-1] for mark in marks.tolist()]
 
 

@@ -1,18 +1,34 @@
 """SQLGlot's expressions as ours. Whatever is not named here is refused."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import NoReturn
 
 from sqlglot import exp
 
 from hushstat.kinds import Kind
-from hushstat.query.expressions import CASTS, Column, Expression, Literal, calculation, call, joined, negative
+from hushstat.query import spellings
+from hushstat.query.dates import time_of_day
+from hushstat.query.expressions import (
+    CASTS,
+    COMPARISONS,
+    Column,
+    Expression,
+    Literal,
+    calculation,
+    call,
+    is_call,
+    joined,
+    negative,
+)
 from hushstat.query.keys import as_kind
-from hushstat.query.sql import aggregates, functions
-from hushstat.query.sql.aggregates import EVERY_ROW, Aggregate
+from hushstat.query.sql import aggregates, dates, windows
+from hushstat.query.sql.aggregates import Aggregate
 from hushstat.query.sql.syntax import bare, only, refuse
+from hushstat.query.windows import RANKINGS, SHIFTS, Window
 
+_ONLY_WINDOWS = (*RANKINGS, *SHIFTS, "first_value", "last_value")
 _OPERATORS: dict[type[exp.Expr], str] = {
     exp.Add: "add",
     exp.Sub: "sub",
@@ -31,26 +47,26 @@ _Type = exp.DataType.Type
 _CASTS = {
     **dict.fromkeys(exp.DataType.TEXT_TYPES, "to_text"),
     **dict.fromkeys(exp.DataType.REAL_TYPES, "to_number"),
-    **dict.fromkeys((_Type.TIMESTAMP, _Type.TIMESTAMPNTZ, _Type.DATETIME), "to_timestamp"),
+    **dict.fromkeys((_Type.TIMESTAMP, _Type.TIMESTAMPNTZ, _Type.TIMESTAMPTZ, _Type.DATETIME), "to_timestamp"),
     _Type.DATE: "to_date",
     _Type.BOOLEAN: "to_boolean",
 }
-_DAYS = {"day": 1, "days": 1, "week": 7, "weeks": 7}
 _REFUSALS: tuple[tuple[tuple[type[exp.Expr], ...], str], ...] = (
-    ((exp.Window,), "a window lets one row change others. Use GROUP BY, or a subquery grouped by the person"),
-    (
-        (exp.Query, exp.Exists, exp.Any, exp.All),
-        "a subquery inside an expression reads other people's rows. Join a subquery on the person, or "
-        "ask for its figure first and write that in",
-    ),
+    ((exp.Any, exp.All), "write IN, or compare with MIN or MAX"),
+    ((exp.IgnoreNulls, exp.RespectNulls), "leave out the rows without a value in a subquery first"),
     ((exp.Star,), "raw rows are never released. Select keys and aggregates such as COUNT(*)"),
     (
         (exp.CurrentDate, exp.CurrentTimestamp),
         "the same question must keep its answer. Write the date itself",
     ),
     ((exp.BitwiseXor,), "write POWER(x, y)"),
-    ((exp.IntDiv,), "write FLOOR(x / y)"),
-    ((exp.RegexpLike, exp.SimilarTo, exp.Escape), "write a plain LIKE, STARTS_WITH, ENDS_WITH or CONTAINS"),
+    ((exp.AtTimeZone,), "times are read as they are written. Shift them, as in x + INTERVAL 2 HOUR"),
+    (
+        (exp.Interval,),
+        "an interval can only be added to or taken from a date. To measure one, write DATE_DIFF",
+    ),
+    ((exp.RegexpLike, exp.RegexpILike, exp.SimilarTo), spellings.NO_PATTERNS),
+    ((exp.Escape,), "write a plain LIKE, STARTS_WITH, ENDS_WITH or CONTAINS"),
     ((exp.Placeholder, exp.Parameter), "a query has no parameters. Write the value itself"),
 )
 
@@ -62,13 +78,21 @@ def no_aggregates(aggregate: Aggregate) -> NoReturn:
     )
 
 
+def no_subqueries(node: exp.Expr, _: Expression | None) -> NoReturn:
+    refuse(node, "a subquery cannot stand here. Put it in the WHERE of a whole SELECT")
+
+
 @dataclass(frozen=True)
 class Reader:
-    """`aggregate` and `column` say what those mean in a clause; `rows` reads what is inside an aggregate."""
+    """`aggregate`, `column` and `nested` say what those and a subquery mean in a clause.
+
+    `nested` also gets what stands before IN. `rows` reads what is inside an aggregate.
+    """
 
     aggregate: Callable[[Aggregate], Expression] = no_aggregates
     column: Callable[[Column], Expression] = lambda column: column
     rows: "Reader | None" = None
+    nested: Callable[[exp.Expr, Expression | None], Expression] = no_subqueries
 
     def read(self, node: exp.Expr) -> Expression:
         node = bare(node)
@@ -92,10 +116,7 @@ class Reader:
                 test = self._test(node)
                 return call("not", test) if node.args.get("negate") else test
             case exp.NullSafeEQ() | exp.NullSafeNEQ():
-                a, b = self.read(node.this), self.read(node.expression)
-                same = call(
-                    "coalesce", call("eq", a, b), joined("and", call("is_null", a), call("is_null", b))
-                )
+                same = spellings.same(self.read(node.this), self.read(node.expression))
                 return same if isinstance(node, exp.NullSafeEQ) else call("not", same)
             case exp.Case():
                 return self._case(node)
@@ -103,39 +124,89 @@ class Reader:
                 return self._cast(node)
             case exp.Anonymous() | exp.Filter() | exp.WithinGroup():
                 return self._function(node)
+            case exp.Window():
+                return self._window(node)
+            case exp.Exists() | exp.Subquery():
+                return self.nested(node, None)
             case exp.Extract():
-                return functions.date_part(Literal(node.this.name), self.read(node.expression))
+                return dates.extracted(node.expression, node.this.name, self.read)
+            case exp.IntDiv():
+                return spellings.applied("div", self.read(node.this), self.read(node.expression))
+            case exp.StrPosition():
+                only(node, "this", "substr")
+                return call("position", self.read(node.this), self.read(node.args["substr"]))
             case exp.Substring():
                 start, length = node.args.get("start") or exp.Literal.number(1), node.args.get("length")
-                return functions.applied(
+                return spellings.applied(
                     "substring", *map(self.read, filter(None, (node.this, start, length)))
                 )
-            case exp.Trim() if not node.expression and node.text("position") in ("", "BOTH"):
-                only(node, "this", "position")
-                return call("trim", self.read(node.this))
+            case exp.Trim():
+                only(node, "this", "position", "expression")
+                name = {"LEADING": "ltrim", "TRAILING": "rtrim"}.get(node.text("position"), "trim")
+                return spellings.applied(name, *map(self.read, filter(None, (node.this, node.expression))))
         return _refuse_unknown(node.this if isinstance(node, exp.Column) else node)
 
     def _operator(self, node: exp.Expr) -> Expression:
         name, left, right = _OPERATORS[type(node)], bare(node.this), bare(node.expression)
-        if name in ("add", "sub") and isinstance(right, exp.Interval):
-            return call("add_days", self.read(left), Literal(_days(right) * (1 if name == "add" else -1)))
-        operands = self.read(left), self.read(right)
+        if name in ("add", "sub") and (span := dates.span_of(right, self.read)):
+            return dates.shifted(self.read(left), span, 1 if name == "add" else -1)
+        if name == "add" and (span := dates.span_of(left, self.read)):
+            return dates.shifted(self.read(right), span, 1)
+        if name in COMPARISONS and (listed := _quantified(right)):
+            return self._quantified(node, name, *listed)
+        operands = (
+            _alike(self.read(left), self.read(right))
+            if name in COMPARISONS
+            else (self.read(left), self.read(right))
+        )
         if name in ("eq", "ne") and Literal(None) in operands:
             refuse(node, "nothing is equal or unequal to NULL. Write IS NULL or IS NOT NULL")
         return calculation(name, *operands)
 
+    def _quantified(self, node: exp.Expr, comparison: str, word: str, listed: exp.Expr) -> Expression:
+        """x = ANY (...) is IN, and x <> ALL (...) is NOT IN."""
+        if (comparison, word) not in (("eq", "any"), ("ne", "all")):
+            refuse(node, "write IN, or compare with a subquery's MIN or MAX")
+        tested = self.read(node.this)
+        if isinstance(listed, exp.Query):
+            found = self.nested(exp.In(this=node.this.copy(), query=listed.copy()), tested)
+        else:
+            found = self._among(node, [tested], listed.expressions)
+        return found if word == "any" else call("not", found)
+
+    def _among(self, node: exp.Expr, tested: list[Expression], listed: list[exp.Expr]) -> Expression:
+        rows = [
+            list(map(self.read, item.expressions if isinstance(item, exp.Tuple) else [item]))
+            for item in listed
+        ]
+        if any(len(row) != len(tested) for row in rows):
+            refuse(node, "each item of the list needs as many values as stand before IN")
+        if not rows or (len(tested) == 1 and all(isinstance(value, Literal) for (value,) in rows)):
+            return call("in", tested[0], *(value for (value,) in rows))
+        equal = ([call("eq", *_alike(*pair)) for pair in zip(tested, row, strict=True)] for row in rows)
+        return joined("or", *(joined("and", *tests) for tests in equal))
+
     def _test(self, node: exp.Expr) -> Expression:
+        if isinstance(node, exp.In) and not node.args.get("query"):
+            only(node, "this", "expressions")
+            several = node.this.expressions if isinstance(node.this, exp.Tuple) else None
+            return self._among(node, list(map(self.read, several or [node.this])), node.expressions)
+        if isinstance(node, exp.In) and isinstance(node.this, exp.Tuple):
+            refuse(node, "a subquery after IN has one column. To match several, write EXISTS")
         tested = self.read(node.this)
         if isinstance(node, exp.In):
-            if query := node.args.get("query"):
-                _refuse_unknown(query)
-            only(node, "this", "expressions")
-            return call("in", tested, *map(self.read, node.expressions))
+            return self.nested(node, tested)
         if isinstance(node, exp.Between):
             only(node, "this", "low", "high")
             low, high = self.read(node.args["low"]), self.read(node.args["high"])
-            return joined("and", call("ge", tested, low), call("le", tested, high))
-        other = self.read(node.expression)
+            return joined("and", call("ge", *_alike(tested, low)), call("le", *_alike(tested, high)))
+        listed = None if isinstance(node, exp.Is) or node.args.get("negate") else _quantified(node.expression)
+        if listed and isinstance(listed[1], exp.Tuple | exp.Array) and listed[1].expressions:
+            tests = (self._matches(node, tested, self.read(pattern)) for pattern in listed[1].expressions)
+            return joined("or" if listed[0] == "any" else "and", *tests)
+        return self._matches(node, tested, self.read(node.expression))
+
+    def _matches(self, node: exp.Expr, tested: Expression, other: Expression) -> Expression:
         if isinstance(node, exp.ILike) and isinstance(other, Literal) and isinstance(other.value, str):
             return call("like", call("lower", tested), Literal(other.value.lower()))
         if not isinstance(node, exp.Is):
@@ -162,52 +233,61 @@ class Reader:
         if to.this is _Type.DECIMAL and to.expressions:
             scale = self.read(to.expressions[1].this) if len(to.expressions) > 1 else Literal(0)
             return call("round", value, scale)
+        if to.this is _Type.TIME:
+            return time_of_day(value)
         if to.this not in _CASTS:
-            refuse(node, "a value can be cast to DOUBLE, INTEGER, DECIMAL, TEXT, DATE, TIMESTAMP or BOOLEAN")
+            refuse(
+                node,
+                "a value can be cast to DOUBLE, INTEGER, DECIMAL, TEXT, DATE, TIME, TIMESTAMP or BOOLEAN",
+            )
         function = _CASTS[to.this]
         if isinstance(value, Literal) and value.kind is Kind.TEXT:
             return Literal(as_kind(value.value, CASTS[function]))
         return call(function, value)
 
-    def _function(self, whole: exp.Expr) -> Expression:
-        node, condition, order = whole, None, None
-        if isinstance(node, exp.Filter):
-            node, condition = node.this, node.expression.this
-        if isinstance(node, exp.WithinGroup):
-            node, order = node.this, node.expression
-        name = node.name.lower() if isinstance(node, exp.Anonymous) else ""
+    def _function(self, node: exp.Expr) -> Expression:
+        name = _called(node).name.lower() if isinstance(_called(node), exp.Anonymous) else ""
+        if name == "grouping" and node.expressions:  # one bit for each key, the first the highest
+            bits = [
+                self.aggregate(Aggregate(node, name, (self.rows or self).read(key)))
+                for key in node.expressions
+            ]
+            return reduce(lambda high, low: call("add", call("mul", high, Literal(2)), low), bits)
         if name in aggregates.NAMES:
-            return self.aggregate((self.rows or self)._aggregate(whole, node, condition, order))
-        if name not in functions.NAMES or node is not whole:
-            refuse(whole, functions.unknown_function(name if node is whole else "", aggregates.NAMES))
-        return functions.applied(name, *map(self.read, node.expressions))
+            return self.aggregate(aggregates.read(node, (self.rows or self).read))
+        if name in _ONLY_WINDOWS:
+            refuse(node, "it needs a window, as in OVER (PARTITION BY person ORDER BY day)")
+        if isinstance(node, exp.Anonymous) and (dated := dates.function(name, node.expressions, self.read)):
+            return dated
+        if name not in spellings.NAMES or not isinstance(node, exp.Anonymous):
+            refuse(
+                node,
+                spellings.unknown_function(name if isinstance(node, exp.Anonymous) else "", aggregates.NAMES),
+            )
+        return spellings.applied(name, *map(self.read, node.expressions))
 
-    def _aggregate(
-        self, whole: exp.Expr, function: exp.Expr, filtered: exp.Expr | None, order: exp.Expr | None
-    ) -> Aggregate:
-        name, arguments, descending = function.name.lower(), list(function.expressions), False
-        if distinct := len(arguments) == 1 and isinstance(arguments[0], exp.Distinct):
-            only(arguments[0], "expressions")
-            arguments = list(arguments[0].expressions)
-        if order is not None:
-            arguments[:0] = [ordered.this for ordered in order.expressions]
-            descending = any(ordered.args.get("desc") for ordered in order.expressions)
-        if name == "count" and len(arguments) == 1 and isinstance(arguments[0], exp.Star) and not distinct:
-            only(arguments[0])
-            arguments = [exp.Literal.number(1)]
-        is_quantile = name in aggregates.QUANTILES
-        if len(arguments) != 1 + is_quantile or (order is not None and not is_quantile):
-            refuse(whole, f"write {name.upper()}({'x, 0.9' if is_quantile else 'x'})")
-        value, quantile = self.read(arguments[0]), 0.5 if name == "median" else None
-        condition = None if filtered is None else self.read(filtered)
-        if is_quantile:
-            share = self.read(arguments[1])
-            if not isinstance(share, Literal) or not isinstance(share.value, float):
-                refuse(whole, "the quantile must be a number between 0 and 1, such as 0.9")
-            quantile = round(1 - share.value, 15) if descending else share.value
-        if name == "count_if":
-            name, value, condition = "count", EVERY_ROW, joined("and", value, *filter(None, [condition]))
-        return Aggregate(whole, name, value, distinct, quantile, condition)
+    def _window(self, node: exp.Window) -> Expression:
+        parts, function = windows.parts_of(node), node.this
+        name = _called(function).name.lower() if isinstance(_called(function), exp.Anonymous) else ""
+        if name in _ONLY_WINDOWS and isinstance(function, exp.Anonymous):
+            arguments = tuple(map(self.read, function.expressions))
+            defaults = (
+                (Literal(1), Literal(None))[len(arguments) - 1 :] if arguments and name in SHIFTS else ()
+            )
+            bare_window = Window(name, (*arguments, *defaults))
+        elif name in aggregates.NAMES:
+            bare_window = aggregates.read(function, self.read).as_window()
+        else:
+            refuse(node, f"a window takes an aggregate or one of {', '.join(_ONLY_WINDOWS).upper()}")
+        partition = tuple(map(self.read, parts.get("partition_by", ())))
+        order, frame = windows.sorts_of(parts.get("order"), self.read), windows.frame_of(parts.get("spec"))
+        return replace(bare_window, partition=partition, order=order, frame=frame).expression()
+
+
+def _called(node: exp.Expr) -> exp.Expr:
+    while isinstance(node, exp.Filter | exp.WithinGroup):
+        node = node.this
+    return node
 
 
 def _number(node: exp.Expr) -> float:
@@ -217,13 +297,26 @@ def _number(node: exp.Expr) -> float:
         refuse(node, "it is not a number")
 
 
-def _days(interval: exp.Interval) -> float:
-    unit = interval.text("unit").lower()
-    if unit not in _DAYS or not isinstance(interval.this, exp.Literal) or _number(interval.this) % 1:
-        refuse(interval, "an interval is a whole number of days or weeks, such as INTERVAL 30 DAY")
-    return _number(interval.this) * _DAYS[unit]
+def _alike(a: Expression, b: Expression) -> tuple[Expression, Expression]:
+    """What is compared with a time of day is one too."""
+    return (
+        (time_of_day(a), time_of_day(b)) if is_call(a, "time_of_day") or is_call(b, "time_of_day") else (a, b)
+    )
+
+
+def _quantified(node: exp.Expr) -> tuple[str, exp.Expr] | None:
+    """ANY or ALL, with its list or subquery."""
+    word = node.name.lower() if isinstance(node, exp.Anonymous) else node.key
+    inside = node.expressions[:1] if isinstance(node, exp.Anonymous) else [node.this]
+    if (
+        word not in ("any", "all")
+        or not inside
+        or not isinstance(inside[0], exp.Tuple | exp.Array | exp.Query)
+    ):
+        return None
+    return word, inside[0]
 
 
 def _refuse_unknown(node: exp.Expr) -> NoReturn:
     reasons = (reason for kinds, reason in _REFUSALS if isinstance(node, kinds))
-    refuse(node, next(reasons, "only expressions that no value can make fail are allowed. See docs/sql.md"))
+    refuse(node, next(reasons, "it is not among the expressions in docs/sql.md"))

@@ -29,11 +29,20 @@ class Hushstat(Dialect):
     class Tokenizer(tokens.Tokenizer):
         IDENTIFIERS: ClassVar = ['"', "`"]
         COMMANDS: ClassVar = set()
+        KEYWORDS: ClassVar = {
+            **tokens.Tokenizer.KEYWORDS,
+            "FLOAT64": TokenType.DOUBLE,
+            "TIMESTAMP_NTZ": TokenType.TIMESTAMPNTZ,
+            **dict.fromkeys(("~", "!~"), TokenType.RLIKE),
+        }
 
     class Parser(parser.Parser):
         FUNCTIONS: ClassVar = {}
-        FUNCTION_PARSERS: ClassVar = {name: parser.Parser.FUNCTION_PARSERS[name] for name in _OWN_SYNTAX}
+        FUNCTION_PARSERS: ClassVar = {name: parser.Parser.FUNCTION_PARSERS[name] for name in _OWN_SYNTAX} | {
+            "SAFE_CAST": parser.Parser.FUNCTION_PARSERS["TRY_CAST"]
+        }
         NO_PAREN_FUNCTION_PARSERS: ClassVar = {"CASE": parser.Parser.NO_PAREN_FUNCTION_PARSERS["CASE"]}
+        FUNC_TOKENS: ClassVar = {*parser.Parser.FUNC_TOKENS, TokenType.DIV}
         IS_PREDICATE_PRECEDENCE = parser.IsPredicatePrecedence.LOW
         steps = 0
 
@@ -58,6 +67,10 @@ def parse_select(text: str) -> exp.Expr:
             f"A query starts with SELECT or WITH, not {_short(found[0].text)}. For example: SELECT city, "
             "COUNT(*) FROM purchases GROUP BY city."
         )
+    for before, word, after in zip(found, found[1:], found[2:], strict=False):
+        starts = before.token_type in (TokenType.SELECT, TokenType.DISTINCT)
+        if starts and word.text.upper() == "TOP" and after.token_type is TokenType.NUMBER:
+            word.token_type = TokenType.TOP  # anywhere else it may be a column
     return _parsed(text, found, None)
 
 
@@ -137,6 +150,13 @@ def only(node: exp.Expr, *understood: str) -> None:
         if part and name not in understood:
             first = part[0] if isinstance(part, list) else part
             refuse(first if isinstance(first, exp.Expr) else node, "it is not among the SQL in docs/sql.md")
+
+
+def unbracketed(node: exp.Expr) -> exp.Expr:
+    while isinstance(node, exp.Subquery):
+        only(node, "this")
+        node = node.this
+    return node
 
 
 def bare(node: exp.Expr) -> exp.Expr:

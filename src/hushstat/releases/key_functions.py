@@ -1,0 +1,61 @@
+"""Functions of released keys. The compiler computes them, so that they mean what they mean in a row."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from hushstat.errors import InputError
+from hushstat.kinds import Kind
+from hushstat.query.expressions import Column, Expression, Literal, Value, call, replace_columns
+from hushstat.query.keys import canonical_keys
+from hushstat.query.model import Query, Statistic
+from hushstat.query.relations import Table
+from hushstat.sources.options import ReadOptions
+
+if TYPE_CHECKING:
+    from hushstat.compile.session import Session
+
+
+def _typed(column: Column, values: tuple[Value, ...]) -> Expression:
+    """Lists reach the engine as text. Integers that a double would round stay so."""
+    known = [value for value in values if value is not None]
+    if not known or any(isinstance(v, str) or (isinstance(v, int) and abs(v) >= 2**53) for v in known):
+        return column
+    kind = Kind.NUMBER if type(known[0]) in (int, float) else Literal(known[0]).kind
+    return call(f"to_{kind}", column)
+
+
+class KeyFunctions(ExitStack):
+    """An `Engine` that starts DuckDB only when it is needed. Unless `strict`, what has no value is null."""
+
+    def __init__(self, reading: ReadOptions, *, strict: bool = False):
+        super().__init__()
+        self._reading = ReadOptions(decimal=reading.decimal, date_format=reading.date_format)
+        self._strict = strict
+        self._session: Session | None = None
+
+    def __call__(self, expression: Expression, columns: Mapping[str, list[Value]]) -> list[Value]:
+        rows = list(zip(*columns.values(), strict=True))
+        distinct = list(dict.fromkeys(rows))
+        try:
+            values = self._values(expression, dict(zip(columns, zip(*distinct, strict=True), strict=False)))
+        except InputError:
+            if self._strict:
+                raise
+            return [None] * len(rows)
+        return list(map(dict(zip(distinct, values, strict=True)).__getitem__, rows))
+
+    def _values(self, expression: Expression, columns: Mapping[str, tuple[Value, ...]]) -> list[Value]:
+        if not columns:
+            return []
+        from hushstat.backends.opening import open_session
+        from hushstat.compile.rows import open_rows
+
+        table = {name: list(values) for name, values in columns.items()}
+        table["row"] = list(range(len(next(iter(table.values())))))
+        session = self._session = self._session or self.enter_context(open_session([table]))
+        typed = replace_columns(expression, lambda column: _typed(column, columns[column.name]))
+        query = Query(Table("keys", "row"), (typed,), (Statistic("count"),))
+        rows = open_rows(session, query, {"keys": session.open(table, self._reading)}, check=False)
+        found = session.fetch(rows.select)
+        return canonical_keys(found["k0"][found["person"].argsort()], rows.key_kinds[0])
