@@ -25,7 +25,7 @@ def tags(text):
 
 
 def test_markup_in_any_text_adds_no_tag_or_attribute():
-    assert tags("</title>\"'><script>\ud800\0&<!--") == tags("plain")
+    assert tags("</title>\"'><script>\ud800\0&<!--") == tags("only plain words")
 
 
 def test_a_long_table_says_what_it_leaves_out():

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import hushstat as hs
 from hushstat.cli import app
-from hushstat.pages.numbers import number
+from hushstat.pages.numbers import number, without_exponents
 from hushstat.pages.release import release_page, release_summary
 from hushstat.result_table import Field, ResultTable, Role
 from tests.measure.publishing import shoppers
@@ -140,6 +140,12 @@ def test_keys_are_whole_and_noisy_figures_and_notes_are_flagged():
 )
 def test_numbers_are_plain(value, text):
     assert number(value) == text
+
+
+def test_a_receipt_has_no_exponents_but_keeps_its_names():
+    assert (
+        without_exponents("over 1.5e+07 of a1e+5, delta 1e-8") == "over 15,000,000 of a1e+5, delta 0.00000001"
+    )
 
 
 @pytest.mark.parametrize("table", [result({"k": []}, []), result({"k": "ab"}, [np.nan] * 2), result({}, [1])])

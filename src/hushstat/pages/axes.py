@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from hushstat.pages.numbers import tick_label
 
 MOST_TICKS = 7
+_LETTERS_ON_AN_AXIS = 66
 Tick = tuple[float, str]
 
 
@@ -29,9 +30,9 @@ class Axis:
     def through(cls, named: Sequence[Tick]) -> "Axis":
         """Just past some places that have names of their own, such as days, which it keeps apart."""
         low, high = named[0][0], named[-1][0]
-        ticks = [named[0]]
+        ticks, most = [named[0]], min(MOST_TICKS, _LETTERS_ON_AN_AXIS // max(len(name) for _, name in named))
         for tick in named:
-            if tick[0] - ticks[-1][0] >= (high - low) / (MOST_TICKS - 1) > 0:
+            if tick[0] - ticks[-1][0] >= (high - low) / max(most - 1, 1) > 0:
                 ticks.append(tick)
         margin = (high - low) / 50 or 1
         return cls(low - margin, high + margin, ticks)

@@ -1,12 +1,14 @@
 """Numbers as a lay reader expects them: digits in groups of three, and no exponent in everyday sizes."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SCALES = ((1e12, " tn"), (1e9, " bn"), (1e6, " m"))
 _MOST_DECIMALS = 12
+_WITH_EXPONENT = re.compile(r"(?<![\w'])[0-9](\.[0-9]+)?e[-+][0-9]{1,3}(?![\w'])")
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -19,6 +21,11 @@ def number(value: float, digits: int = 4) -> str:
     if abs(value) >= 10 ** (digits - 1):
         return f"{value:,.0f}"
     return f"{Decimal(f'{value + 0:.{digits}g}'):,f}"
+
+
+def without_exponents(text: str) -> str:
+    """Text in which a number such as 1e+07 is written out."""
+    return _WITH_EXPONENT.sub(lambda found: number(float(found[0]), 6), text)
 
 
 def tick_label(value: float) -> str:

@@ -21,6 +21,7 @@ MOST_ROWS = 1_000
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 STYLESHEET = Path(__file__).with_name("page.css")
 _MOST_NARROW_COLUMNS = 3
+_LETTERS_NEVER_BROKEN = 10  # a date
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,8 @@ def table_of(columns: Sequence[TableColumn]) -> Html:
     def cell(column: TableColumn, content: Html | str) -> str:
         inner = content.markup if isinstance(content, Html) else escaped(content)
         if column.kind == "key":
-            return f'<th scope="row">{inner}</th>'
+            short = ' class="short"' * (isinstance(content, str) and len(content) <= _LETTERS_NEVER_BROKEN)
+            return f'<th scope="row"{short}>{inner}</th>'
         title = f' data-title="{escaped(column.title)}"' * is_wide
         return f'<td class="{column.kind}"{title}>{inner}</td>'
 

@@ -6,7 +6,7 @@ All of them hold released figures only.
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hushstat.pages.numbers import number
+from hushstat.pages.numbers import number, without_exponents
 from hushstat.pages.page import Html, Part, aside, facts, joined, page, section, table, warning
 from hushstat.pages.protection import belief_in_percent, verdict
 from hushstat.pages.result_charts import figure_chart
@@ -28,7 +28,7 @@ def release_page(result: ResultTable, receipt: Entries, lines: Lines, title: str
         protection(receipt),
         *notes(lines),
         figures(result),
-        section("How this was made", receipt_facts(lines)),
+        section("How this was made", receipt_facts(lines, receipt)),
     )
 
 
@@ -54,23 +54,26 @@ def scope(receipt: Entries) -> Part:
     """Which rows the figures are about, so that a part never passes for the whole."""
     if "filter" not in receipt:
         return aside("This release does not record whether it covers all of the data or only a part.")
-    return (
-        warning(f"Only part of the data is covered: the rows where {receipt['filter']}.")
-        if receipt["filter"]
-        else None
-    )
+    periods = [one["period"] for one in receipt.get("periods") or [receipt] if one.get("period")]
+    limits = [f"the period {' to '.join(dict.fromkeys((periods[0], periods[-1])))}"] if periods else []
+    limits += [f"the rows where {receipt['filter']}"] if receipt["filter"] else []
+    return warning(f"Only part of the data is covered: {', and in it '.join(limits)}.") if limits else None
 
 
 def protection(receipt: Entries) -> str:
-    epsilon = receipt["epsilon"]
+    """Of the page as a whole: one person can be in each of its periods."""
+    releases = receipt.get("periods") or [receipt]
+    epsilon = sum(one.get("alone", one)["epsilon"] for one in releases)
+    together = f" for its {len(releases):,} periods together" if len(releases) > 1 else ""
     return (
         "These figures carry random noise that protects the people in the data. The protection is "
-        f"{verdict(epsilon)} (epsilon {number(epsilon, 6)}): from this release alone, someone who is "
+        f"{verdict(epsilon)} (epsilon {number(epsilon)}{together}): from this release alone, someone who is "
         f"50% sure that a person is in the data could become {belief_in_percent(0.5, epsilon)} sure."
     )
 
 
 def notes(lines: Lines) -> list[Part]:
+    """What the receipt warns of."""
     return [warning(text) for heading, text in lines if heading == "Note"]
 
 
@@ -88,11 +91,15 @@ def figures(result: ResultTable) -> Html:
     return joined(*charts, more, figure_table(result), *_legend(result))
 
 
-def receipt_facts(lines: Lines) -> Html:
+def receipt_facts(lines: Lines, receipt: Entries | None = None) -> Html:
+    """Given the `receipt`, a release is named by its number and day rather than by its columns' codes."""
     merged: dict[str, list[str]] = {}
     for heading, text in lines:
-        merged.setdefault(heading, []).append(text)
-    return facts({heading: "; ".join(texts) for heading, texts in merged.items() if heading != "Note"})
+        if heading not in ("Note", "Advice"):  # notes stand at the top, and advice is for whoever asked
+            merged.setdefault(heading, []).append(without_exponents(text))
+    if receipt and "created" in receipt:
+        merged["Release"] = [f"number {receipt['id']}, made on {receipt['created'][:10]}"]
+    return facts({heading: "; ".join(texts) for heading, texts in merged.items()})
 
 
 def _legend(result: ResultTable) -> list[Part]:

@@ -12,7 +12,7 @@ from hushstat.pages.page import MOST_ROWS, Html, TableColumn, joined, rows_left_
 from hushstat.result_table import Field, ResultTable, Role
 
 UNKNOWN = "unknown"
-_MOST_COLUMNS = 8  # that fit a printed page
+_LETTERS_ON_A_LINE = 76  # of a printed page
 _MOST_KEY_COLUMNS = 3
 
 
@@ -32,7 +32,7 @@ def figure_table(table: ResultTable, most_rows: int = MOST_ROWS) -> Html:
     blocks = [list(keys)]
     for field in fields:
         columns = _columns(table, field, most_rows)
-        if len(blocks[-1]) + len(columns) > _MOST_COLUMNS:
+        if len(blocks[-1]) > len(keys) and _least_letters([*blocks[-1], *columns]) > _LETTERS_ON_A_LINE:
             blocks.append(list(keys))
         blocks[-1] += columns
     return joined(*map(table_of, blocks), rows_left_out(len(table), most_rows))
@@ -41,6 +41,18 @@ def figure_table(table: ResultTable, most_rows: int = MOST_ROWS) -> Html:
 def figure_rows(table: ResultTable, figure: Field, most_rows: int) -> list[Row]:
     """The first rows of one figure, without labels."""
     return [row for row, _ in _written(table, figure, most_rows)]
+
+
+def _least_letters(columns: list[TableColumn]) -> int:
+    """The narrowest that they can be side by side. Text breaks anywhere, and a number does not."""
+
+    def least(column: TableColumn) -> int:
+        if column.kind in ("key", "text"):
+            return 12
+        numbers = (str(getattr(cell, "markup", cell)).rpartition(" ")[2] for cell in column.cells)
+        return max(9, *map(len, [*numbers, *column.title.split()])) + 2
+
+    return sum(map(least, columns))
 
 
 def _one_row_each(table: ResultTable) -> Html:
@@ -55,7 +67,13 @@ def _columns(table: ResultTable, field: Field, most_rows: int) -> list[TableColu
     cells = table.columns[field.name][:most_rows]
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "iuf":
         return [TableColumn(field.title, list(map(number, cells.tolist())), "number")]
-    return [TableColumn(field.title, [cell_text(cell) or "" for cell in cells])]
+    return [TableColumn(field.title, list(map(_label, cells)))]
+
+
+def _label(cell: object) -> str:
+    if isinstance(cell, bool | np.bool_):
+        return "yes" if cell else "no"
+    return cell_text(cell) or ""
 
 
 def _pair(title: str, written: list[tuple[Row, str]]) -> list[TableColumn]:

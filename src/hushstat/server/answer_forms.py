@@ -9,6 +9,7 @@ from starlette.responses import HTMLResponse, Response
 
 from hushstat.kinds import Kind
 from hushstat.output.tables import json_rows
+from hushstat.pages.numbers import without_exponents
 from hushstat.pages.page import joined
 from hushstat.pages.release import figures, notes, release_page
 from hushstat.releases.release import Release
@@ -27,7 +28,7 @@ _KINDS = {
 
 def answer_as(form: Form, answer_id: str, release: Release, title: str | None = None) -> Response:
     """`html` is a whole page to keep, and `figures` is the part of it that the console shows."""
-    lines = release.receipt.lines()
+    lines = [(heading, without_exponents(text)) for heading, text in release.receipt.lines()]
     match form:
         case "json":
             return Reply({"id": answer_id, **_as_json(release), "summary": lines})

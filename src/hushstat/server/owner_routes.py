@@ -10,7 +10,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field
 
 from hushstat.crowd.pages import truths_part
-from hushstat.ledger.ledger import Ledger
+from hushstat.ledger.ledger import Balance, Ledger
 from hushstat.ledger.store import Store
 from hushstat.output.tables import json_rows
 from hushstat.server.campaigns import Collection
@@ -75,6 +75,9 @@ def owner_routes(
         responses=problems(_401="Not the owner's token.", _404="No such campaign or token."),
     )
 
+    def by_period(balances: Mapping[str, Balance]) -> dict[str, Any]:
+        return {label: balance.to_json() for label, balance in balances.items()}
+
     def budget(name: str) -> dict[str, Any]:
         latest = [
             {
@@ -92,7 +95,12 @@ def owner_routes(
             "tables": [
                 n for n, served in tables.items() if not served.table.public and served.is_offered_to(name)
             ],
-            "analysts": [analyst.to_json() for analyst in ledger.tokens() if analyst.budget == name],
+            "analysts": [
+                {**analyst.to_json(), "periods": by_period(ledger.periods_of_analyst(analyst.name))}
+                for analyst in ledger.tokens()
+                if analyst.budget == name
+            ],
+            "periods": by_period(ledger.periods(name)),
             "latest": latest,
         }
 
@@ -102,6 +110,7 @@ def owner_routes(
         names = sorted({served.config.budget for served in tables.values() if not served.table.public})
         listed = [
             {"name": name, "id": each.campaign.id, "notice": each.campaign.notice, **each.counts()}
+            | {"has_clock": bool(each.campaign.clock.every), "has_map": each.campaign.grid is not None}
             | each.config.model_dump(exclude={"file"})
             for name, each in campaigns.items()
         ]

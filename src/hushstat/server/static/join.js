@@ -1,140 +1,194 @@
-import { Campaign, MICRO } from "./channel.js";
-import { remember } from "./memory.js";
-import { action, api, byId, element, note } from "./page.js";
+import { connect } from "./hushstat-device.mjs";
+import { counted, typedNumber } from "./numbers.js";
+import { action, button, byId, element, facts, note, when, whenBack } from "./page.js";
+import { ReadingForm } from "./reading.js";
+import { cost, costs, whatIsHidden, whatShows } from "./terms.js";
 
-const MOST_LISTED_TASKS = 5000;
-const MAX_NAME = 1000;
-const NO_ROUND = "(none)";
-const name = location.pathname.split("/").pop();
-const path = `campaigns/${name}`;
-const canonical = (text) => text.trim().normalize("NFC");
-const round = canonical(new URLSearchParams(location.search).get("round") ?? "") || undefined;
-let campaign, about;
+const MOST_CARDS = 200;
+const CLOCK_MILLISECONDS = 20_000;
+const invitation = location.hash.slice(1);
+const tabs = new BroadcastChannel("hushstat");
+let device, form;
+let failures = new Map(); // why a report is not delivered, by its position
 
-const mine = (record) => record.campaigns[campaign.id];
-const spentBy = (record) =>
-  Object.values(record.campaigns).reduce((sum, { entries }) => entries.reduce((a, e) => a + e.micro, sum), 0);
-const bodyOf = (entries) => ({ reports: entries.map(({ task, round, report }) => ({ task, round, report })) });
-const find = (record, sought) => mine(record).entries.find((e) => e.task === sought.task && e.round === sought.round);
-const mark = (entries, state) => remember((record) => entries.forEach((e) => (find(record, e).state = state)));
+// People who share this browser are told apart by their invitations, and each has their own budget.
+const people = {
+  of: (code) => localStorage.getItem(`worker with ${code}`),
+  set: (code, worker) => localStorage.setItem(`worker with ${code}`, worker),
+};
+const connectAs = (worker) => connect(location.href, { worker, pace: false });
 
-function newKey() {
-  const bytes = crypto.getRandomValues(new Uint8Array(32));
-  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+/** A new invitation alone must not give anyone a fresh budget, so the page asks. */
+function askWho(before) {
+  byId("who").hidden = false;
+  return new Promise((resolve) => {
+    byId("same-person").onclick = () => resolve(before);
+    byId("other-person").onclick = () => resolve(`invited ${invitation}`);
+  }).finally(() => (byId("who").hidden = true));
 }
 
-/** The server's rules, from crowd/names.py. A report that broke them would cost epsilon and never arrive. */
-function checkName(text, what) {
-  if (/[\p{Cc}\p{Cs}]/u.test(text)) throw new Error(`A ${what} cannot hold a control character, such as a tab.`);
-  if ([...text].length > MAX_NAME) throw new Error(`A ${what} can have at most ${MAX_NAME} characters.`);
-  if (what === "round" && text === NO_ROUND) throw new Error(`${NO_ROUND} stands for no round. Ask for another link.`);
+async function findWorker() {
+  const [known, latest] = [people.of(invitation), people.of(location.pathname) ?? "me"];
+  const first = await connectAs(known ?? latest);
+  if (known || !invitation || !(await first.status()).joined) return [known ?? latest, first];
+  const worker = await askWho(latest);
+  return [worker, await connectAs(worker)];
 }
 
-async function randomise() {
-  const task = canonical(byId("task").value);
-  const value = Number(byId("value").value);
-  if (!task || Number.isNaN(value)) throw new Error("Give a task and an answer.");
-  checkName(task, "task");
-  if (round) checkName(round, "round");
-  if (campaign.tasks && !campaign.tasks.includes(task)) throw new Error("The campaign does not list that task.");
-  // Enrolling comes first, so that a refusal costs nothing. Opening the link alone uses no invitation.
-  const { key } = mine(await remember(() => {}));
-  await api(`${path}/enrol`, null, { key, invitation: location.hash.slice(1) || null });
-  const stored = await remember((record) => {
-    const { entries } = mine(record);
-    const cap = Math.round(byId("cap").valueAsNumber * MICRO);
-    if (find(record, { task, round })) throw new Error("You have answered this task. Its report cannot change.");
-    if (entries.length >= campaign.maxReports) throw new Error("You have made all the reports that it allows.");
-    if (!(Math.max(spentBy(record) + campaign.micro, campaign.micro * campaign.maxReports) <= cap)) {
-      byId("limit").open = true;
-      throw new Error("This would pass this browser's limit on epsilon. Nothing was sent. Raise it to go on.");
-    }
-    entries.push({ task, round, report: campaign.randomise(value), micro: campaign.micro, state: "drawn" });
-  });
-  byId("reading").reset();
-  show(stored);
-}
-
-async function deliver(record, entries) {
-  await api(`${path}/reports`, mine(record).key, bodyOf(entries));
-  show(await mark(entries, "delivered"));
-}
-
-/** A post is stored whole or not at all, so after a refusal each report goes alone. Gives the refusals. */
-async function resend(record, entries) {
-  try {
-    await deliver(record, entries);
-    return [];
-  } catch (error) {
-    const refused = error.status >= 400 && error.status < 500 && error.status !== 429; // 429 asks for fewer posts
-    if (!refused) throw error;
-    if (entries.length === 1) return [error];
-    const refusals = [];
-    for (const entry of entries) refusals.push(...(await resend(record, [entry])));
-    return refusals;
-  }
-}
-
-function reportCard(entry) {
-  const send = action(async () => {
-    const record = await mark([entry], "approved");
-    show(record);
-    await deliver(record, [entry]);
-  });
-  const delivered = entry.state === "delivered";
-  const headings = { drawn: "Ready to send", approved: "Not delivered yet", delivered: "Delivered" };
+function reportCard(entry, position) {
+  const headings = { drawn: "Not sent", approved: "Not delivered yet", delivered: "Delivered" };
+  const subject = device.campaign.grid ? "your reading" : (entry.hiddenTask ?? entry.task);
+  const sent = [
+    ["Task", entry.task],
+    entry.round && ["Round", entry.round],
+    ["Randomised code", entry.report],
+  ];
+  const isDelivered = entry.state === "delivered";
+  const failure = failures.get(position);
+  const send = () => deliver({ alsoDrawn: entry.state === "drawn" });
   return element(
     "section",
     { className: `card ${entry.state}` },
-    element("h2", { className: delivered ? "good" : "" }, `${headings[entry.state]}: ${entry.task}`),
-    note(`This ${delivered ? "was" : "will be"} sent, with this browser's random key:`),
-    element("pre", {}, JSON.stringify(bodyOf([entry]))),
-    delivered ? null : note("Send it whatever it says: choosing by the report would give your answer away."),
-    delivered ? null : element("button", { onclick: send }, entry.state === "drawn" ? "Send" : "Send again"),
+    element("h3", { className: isDelivered ? "good" : "" }, `${headings[entry.state]}: ${subject}`),
+    note([entry.time && when(entry.time), !isDelivered && failure?.message].filter(Boolean).join(". ")),
+    element("details", {}, element("summary", {}, "What the organiser gets"), facts(sent.filter(Boolean))),
+    !isDelivered && button(entry.state === "drawn" ? "Send" : "Send again", send),
   );
 }
 
-function choose(id, options) {
-  const list = [new Option("Choose…", ""), ...options];
-  byId(id).replaceWith(element("select", { id, required: true }, ...list));
+/** Why there is nothing to answer now, if so. */
+function whyFinished({ reportsLeft, renews }, ofThisRound) {
+  const { grid, location: hidden, everySeconds, per } = device.campaign;
+  const hasTasks = form.offerAllBut(new Set(ofThisRound.map((entry) => entry.hiddenTask ?? entry.task)));
+  if (device.about.closed) return "This campaign has closed.";
+  if (!reportsLeft)
+    return `You have sent all your reports.${renews ? ` You can send more from ${when(renews)}.` : ""}`;
+  if (hasTasks && !(grid && hidden && ofThisRound.length)) return "";
+  const next =
+    everySeconds || per ? ` The next round starts ${when(device.campaign.stepAt(Date.now()).end)}.` : "";
+  return `There is nothing more to answer in this round.${next}`;
 }
 
-function show(record) {
-  const { entries } = mine(record);
-  const open = campaign.tasks?.filter((task) => !find(record, { task, round }));
-  if (open && campaign.tasks.length <= MOST_LISTED_TASKS) {
-    const chosen = byId("task").value;
-    choose("task", open.map((task) => new Option(task, task, false, task === chosen)));
-  }
-  const finished = about.closed || entries.length >= campaign.maxReports || open?.length === 0;
-  byId("reading").hidden = finished || entries.some((entry) => entry.state === "drawn");
+async function show() {
+  const status = await device.status();
+  const { joined, round, reports, reportsLeft, spent, spentEver, neededEpsilon, maxEpsilon } = status;
+  const { per, maxReports } = device.campaign;
+  const finished = whyFinished(
+    status,
+    reports.filter((entry) => entry.round === round),
+  );
+  const mustRaise = neededEpsilon > maxEpsilon;
+  byId("finished").textContent = finished;
   byId("finished").hidden = !finished;
-  byId("finished").textContent = about.closed ? "This campaign has closed." : "There is nothing more to answer.";
-  byId("spent").textContent = `This browser has spent epsilon ${spentBy(record) / MICRO}`;
-  byId("reports").replaceChildren(...entries.map(reportCard).reverse());
+  byId("joining").hidden = Boolean(finished) || (joined && !mustRaise);
+  byId("reading").hidden = Boolean(finished) || !byId("joining").hidden;
+  byId("raising").hidden = !mustRaise;
+  byId("raising").textContent =
+    `Your limit in this browser is epsilon ${cost(maxEpsilon)}, over all campaigns here. ` +
+    `To take part in full, it must be ${cost(neededEpsilon)}.`;
+  byId("join").textContent = mustRaise
+    ? `Raise my limit to ${cost(neededEpsilon)} and take part`
+    : "Take part";
+  byId("round").textContent = round === undefined ? "" : `Round: ${round}`;
+  byId("left").textContent =
+    `You have ${reportsLeft} of ${counted(maxReports, "report")} left${per ? ` this ${per}` : ""}.`;
+  const ever = spentEver > spent ? `, and ${cost(spentEver)} since you began` : "";
+  byId("spent").textContent =
+    `You have spent epsilon ${cost(spent)} of your limit of ${cost(maxEpsilon)}${ever}`;
+  showReports(reports, round);
+}
+
+/** Cards are made again only when they change, so that one that is open stays open. */
+function showReports(reports, round) {
+  const state = JSON.stringify([
+    reports.map((entry) => entry.state),
+    round,
+    [...failures.values()].map(String),
+  ]);
+  if (byId("reports").dataset.state === state) return;
+  byId("reports").dataset.state = state;
+  const cards = (keeps) =>
+    [...reports.entries()]
+      .filter(([, entry]) => keeps(entry))
+      .slice(-MOST_CARDS)
+      .reverse();
+  const fill = (id, keeps) =>
+    byId(id).replaceChildren(...cards(keeps).map(([i, entry]) => reportCard(entry, i)));
+  fill("reports", (entry) => entry.round === round);
+  fill("earlier-reports", (entry) => entry.round !== round);
+  const earlier = reports.filter((entry) => entry.round !== round);
+  const waiting = earlier.filter((entry) => entry.state !== "delivered").length;
+  byId("earlier").hidden = !earlier.length;
+  byId("earlier-count").textContent =
+    `${counted(earlier.length, "report")} of other rounds` + (waiting ? `, ${waiting} not delivered` : "");
+}
+
+async function changed() {
+  tabs.postMessage("changed");
+  await show();
+}
+
+async function deliver(options) {
+  failures = await device.deliver(options);
+  await changed();
+  if (failures.size) throw [...failures.values()][0];
+}
+
+async function send() {
+  const reading = form.read();
+  if (!reading) return;
+  const before = (await device.status()).reports;
+  try {
+    const sent = await device.report(reading);
+    if (!sent) throw new Error("You have sent all your reports.");
+    if (before.some((entry) => entry.task === sent.task && entry.round === sent.round)) {
+      throw new Error("You have answered this already. Its report cannot change.");
+    }
+    byId("reading").reset();
+    failures.set(before.length, sent.error);
+    if (sent.error) throw new Error(`${sent.error.message} Your report is kept, and will be sent again.`);
+  } finally {
+    await changed();
+  }
 }
 
 async function start() {
-  const [file, told] = await Promise.all([api(path), api(`${path}/about`)]);
-  [campaign, about] = [new Campaign(file), told];
-  document.title = byId("title").textContent = decodeURIComponent(name) + (round ? `, round ${round}` : "");
+  let worker;
+  [worker, device] = await findWorker();
+  const { campaign, about } = device;
+  const remember = () => [invitation, location.pathname].forEach((code) => code && people.set(code, worker));
+  form = new ReadingForm(campaign);
+  document.title = byId("title").textContent = decodeURIComponent(location.pathname.split("/").pop());
   byId("description").textContent = about.description;
-  byId("terms").textContent =
-    `Checked by this page: at most ${campaign.maxReports} report(s) at epsilon ${campaign.micro / MICRO} each, ` +
-    `${(campaign.micro * campaign.maxReports) / MICRO} in all. The organiser sees which tasks you answer, and when.`;
-  if (campaign.labels) choose("value", campaign.labels.map((label, position) => new Option(label, position)));
-  else byId("prompt").textContent = `Your reading, from ${campaign.range.join(" to ")}`;
-  const record = await remember((all) => (all.campaigns[campaign.id] ??= { key: newKey(), entries: [] }));
-  show(record);
+  byId("hidden").textContent = whatIsHidden(campaign);
+  byId("shows").replaceChildren(...whatShows(campaign).map((text) => element("li", {}, text)));
+  byId("terms").textContent = `This page has checked the campaign's terms. ${costs(campaign)}`;
+  byId("join").onclick = action(async () => {
+    const { neededEpsilon, maxEpsilon } = await device.status();
+    await device.join();
+    remember();
+    if (neededEpsilon > maxEpsilon) await device.setMaxEpsilon(neededEpsilon);
+    await changed();
+  });
+  byId("reading").onsubmit = action(send);
+  byId("limit").onsubmit = action(async () => {
+    await device.setMaxEpsilon(typedNumber(byId("cap").value, "Your limit"));
+    await changed();
+  });
+  await show();
   byId("checked").hidden = false;
-  // The server keeps one copy of a report however often it comes, so all that was approved goes again.
-  const approved = mine(record).entries.filter((entry) => entry.state !== "drawn");
-  const refusals = [];
-  for (let at = 0; at < approved.length; at += 100) {
-    refusals.push(...(await resend(record, approved.slice(at, at + 100))));
-  }
-  if (refusals.length) throw refusals[0];
+
+  const catchUp = async () => {
+    if (!(await device.status()).joined) return show();
+    remember();
+    await device.join().finally(show);
+    await deliver();
+  };
+  tabs.onmessage = show;
+  whenBack(catchUp);
+  setInterval(show, CLOCK_MILLISECONDS);
+  await catchUp();
 }
 
-byId("reading").onsubmit = action(randomise);
+addEventListener("hashchange", () => location.reload()); // another person's link, in the same tab
 action(start)();

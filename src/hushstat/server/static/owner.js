@@ -1,85 +1,110 @@
-import { chart } from "./chart.js";
-import { action, address, api, byId, download, element, meter, note, request, signIn, table, when } from "./page.js";
+import { deltaLeft, inPeriod, meter } from "./balance.js";
+import { invitations } from "./invitations.js";
+import { atMost, counted, shown } from "./numbers.js";
+import { action, button, buttons, byId, download, element, note, warning, when } from "./page.js";
+import { api, file, rendered, signIn } from "./session.js";
+import { table } from "./table.js";
 
-let token;
-
-const card = (title, ...parts) => element("section", { className: "card" }, element("h2", {}, title), ...parts);
+const card = (title, ...parts) =>
+  element("section", { className: "card" }, element("h2", {}, title), ...parts);
 const heading = (text) => element("h3", {}, text);
-const button = (text, work) => element("button", { className: "quiet", onclick: action(work) }, text);
+const column = (title, name, show) => ({ title, value: (row) => row[name], show });
+const campaignCards = new Map(); // by name. A refresh leaves what is typed and shown in them.
+
+async function revoke({ name }) {
+  if (!confirm(`Revoke the token of ${name}? It will never work again, and what it spent stays spent.`))
+    return;
+  await api("owner/revocations", { name });
+  await refresh();
+}
+
+const ANALYSTS = [
+  column("Analyst", "name"),
+  column("Epsilon spent", "epsilon_spent"),
+  column("Epsilon left", "epsilon_left", (analyst) => atMost(analyst.epsilon_left)),
+  column("Delta left", "delta_left", deltaLeft),
+  {
+    title: "Token",
+    show: (analyst) => (analyst.revoked ? "revoked" : button("Revoke", () => revoke(analyst))),
+  },
+];
+const RELEASES = [
+  column("Release", "release", (charge) => `${charge.release}${charge.finished ? "" : " (not finished)"}`),
+  { title: "By", value: (charge) => charge.analyst ?? "the owner" },
+  column("Epsilon", "epsilon"),
+  column("When", "created", (charge) => when(charge.created)),
+  { title: "Question", show: (charge) => (charge.sql ? element("code", {}, charge.sql) : charge.question) },
+];
+const WORKERS = [
+  column("Worker", "worker"),
+  column("Quality", "quality", (worker) => worker.quality?.toFixed(2) ?? "unknown"),
+  column("Reports", "reports"),
+];
 
 function budgetCard(budget) {
-  const analysts = budget.analysts.map((analyst) => ({
-    analyst: analyst.name,
-    spent: analyst.epsilon_spent,
-    allowance: analyst.epsilon_total,
-    token: analyst.revoked ? "revoked" : "active",
-  }));
-  const latest = budget.latest.map((charge) => ({
-    release: charge.release,
-    by: charge.analyst ?? "(owner)",
-    epsilon: charge.epsilon,
-    question: charge.question + (charge.finished ? "" : " (not finished)"),
-    when: when(charge.created),
-  }));
+  const command = `hushstat token create NAME --budget ${budget.name} --epsilon 1`;
   return card(
     `Budget ${budget.name}`,
-    note(`Tables: ${budget.tables.join(", ")}. Releases: ${budget.releases}.`),
-    meter("Shared", budget),
+    note(`It covers ${budget.tables.join(", ")}, and has paid for ${counted(budget.releases, "release")}.`),
+    meter("All analysts", inPeriod(budget)),
     heading("Analysts"),
-    analysts.length ? table(analysts) : note("None yet. Make a token with: hushstat token create"),
+    budget.analysts.length > 0 &&
+      table(
+        budget.analysts.map((analyst) => inPeriod(analyst)),
+        ANALYSTS,
+      ),
+    budget.per && note(`Each analyst's figures are those of their most used ${budget.per}.`),
+    element(
+      "p",
+      { className: "aside" },
+      "To add one, run this on the server: ",
+      element("code", {}, command),
+    ),
     heading("Latest releases"),
-    latest.length ? table(latest) : note("None yet."),
+    budget.latest.length ? table(budget.latest, RELEASES) : note("None yet."),
   );
 }
 
 function campaignCard(campaign) {
-  const name = encodeURIComponent(campaign.name);
-  const path = `owner/campaigns/${name}`;
-  const [links, results] = [element("pre", { hidden: true }), element("div")];
-  const invite = async () => {
-    const [{ worker, invitation }] = (await api(`${path}/invitations`, token, { count: 1 })).invitations;
-    links.append(`${worker}  ${address(`join/${name}`)}#${invitation}\n`);
-    links.hidden = false;
+  const path = `owner/campaigns/${encodeURIComponent(campaign.name)}`;
+  const [counts, results] = [element("p"), element("div", { className: "results" })];
+  const showResults = async () => {
+    const [{ workers, notes }, figures] = await Promise.all([
+      api(`${path}/truths`),
+      rendered(`${path}/figures`),
+    ]);
+    const about = note("A worker without error has quality 1. A few randomised reports say little about it.");
+    const found = [figures, heading("Workers"), about, table(workers, WORKERS)];
+    results.replaceChildren(...notes.map(note), ...(workers.length ? found : []));
   };
-  const infer = async () => {
-    const { truths, workers, notes } = await api(`${path}/truths`, token);
-    const keys = ["task", "round"].filter((key) => key in (truths[0] ?? {}));
-    const plot = truths.some((row) => "truth_low" in row) ? chart(truths, keys, "truth") : null;
-    const sides = [
-      element("div", {}, heading("Truths"), plot, table(truths)),
-      element("div", {}, heading("Workers"), table(workers)),
-    ];
-    results.replaceChildren(
-      ...notes.map(note),
-      element("div", { className: "columns even", hidden: !truths.length }, ...sides),
-    );
-  };
-  const save = async () => download(`${campaign.name}.csv`, await (await request(`${path}/reports`, token)).blob());
-  const open = campaign.enrolment === "open" ? `Anyone can join at ${address(`join/${name}`)}` : "By invitation.";
-  return card(
+  const save = async () => download(`${campaign.name}.csv`, await file(`${path}/reports`));
+  const made = card(
     `Campaign ${campaign.name}`,
-    element("p", {}, `Reports: ${campaign.reports}. Enrolled: ${campaign.enrolled}. Invited: ${campaign.invited}.`),
-    note(`${campaign.notice} ${campaign.closed ? "Closed." : open}`),
-    element(
-      "div",
-      { className: "row" },
-      button("Show truths", infer),
-      button("Export reports", save),
-      campaign.closed ? null : button("Invite a worker", invite),
-    ),
-    links,
+    counts,
+    note(campaign.notice),
+    campaign.closed ? warning("This campaign has closed.") : invitations(campaign, path, refresh),
+    buttons(button("Show results", showResults), button("Export reports", save)),
     results,
   );
+  const update = async ({ reports, enrolled, invited }) => {
+    const before = counts.textContent;
+    counts.textContent = `${counted(reports, "report")}. Workers: ${shown(enrolled)} joined, ${shown(invited)} invited.`;
+    if (results.hasChildNodes() && counts.textContent !== before) await showResults();
+  };
+  return { made, update };
 }
 
 async function refresh() {
-  const { budgets, campaigns } = await api("owner/overview", token);
+  const { budgets, campaigns } = await api("owner/overview");
   byId("budgets").replaceChildren(...budgets.map(budgetCard));
-  byId("campaigns").replaceChildren(...campaigns.map(campaignCard));
+  for (const campaign of campaigns) {
+    if (!campaignCards.has(campaign.name)) {
+      campaignCards.set(campaign.name, campaignCard(campaign));
+      byId("campaigns").append(campaignCards.get(campaign.name).made);
+    }
+    await campaignCards.get(campaign.name).update(campaign);
+  }
 }
 
 byId("refresh").onclick = action(refresh);
-signIn("owner", (given) => {
-  token = given;
-  return refresh();
-});
+signIn("owner", refresh);
