@@ -74,7 +74,7 @@ class Case:
 def public_cases(data, kind, subjects):
     for name, subject in subjects.items() if data else ():
         table, terms = Table(data / name / "readings.csv", Layout(), None), {kind: subject}
-        yield Case(name, own_crowd(table, data / name / "truth.csv", Campaign(**terms, epsilon=1)), terms)
+        yield Case(name, own_crowd(table, data / name / "truth.csv", Campaign(**terms, epsilon=1))[0], terms)
 
 
 def generated(workers=300, tasks=200, readings=20, **shape):

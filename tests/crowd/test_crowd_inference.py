@@ -172,7 +172,6 @@ def test_a_bad_report_is_named_by_its_row(row, cause):
         (frame([("w", "a", 1)]), {"method": "best"}, "Choose from"),
         (frame([("w", "a", 1)]), {"value": "task"}, "different columns"),
         (frame([("w", "a", 1)]), {"log": True}, "needs a range"),
-        (frame([("w", t, t) for t in range(300)]), {"categorical": True}, "at most 256"),
     ],
 )
 def test_bad_input_gets_a_message(table, options, cause):

@@ -1,10 +1,11 @@
 """The page that `crowd infer --report` writes, and the plot of `crowd simulate`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from hushstat.crowd.collect.result import Inference
+from hushstat.crowd.collect.result import SURVEY, Inference
 from hushstat.crowd.simulation.errors import Simulation
 from hushstat.pages.charts import bar_chart
 from hushstat.pages.page import Html, Part, bullets, chart, facts, joined, page, section, table, warning
@@ -13,14 +14,18 @@ from hushstat.pages.result_charts import figure_chart
 from hushstat.pages.result_tables import figure_table
 from hushstat.result_table import title_of
 
-MOST_CHARTED = 30
+MOST_CHARTED, MOST_QUESTIONS = 30, 12
 
 
 def crowd_page(found: Inference) -> Html:
-    dropped = len(found.dropped["worker"])
+    dropped, name = len(found.dropped["worker"]), f": {found.campaign.name}" if found.campaign else ""
+    clear = None if found.campaign else warning("Not private: these figures come from clear values.")
+    if found.method == SURVEY:
+        answers = section("Answers", *_answer_charts(found.truths), figure_table(found.table))
+        return page(f"Survey{name}", clear, repr(found), bullets(found.notes), answers, _receipt(found))
     return page(
-        "Truths from crowd reports" + (f": {found.campaign.name}" if found.campaign else ""),
-        None if found.campaign else warning("Not private: these figures come from clear values."),
+        f"Truths from crowd reports{name}",
+        clear,
         None if found.informative else warning("The reports tell little more than a one-constant guess."),
         repr(found),
         bullets(found.notes) if found.notes else None,
@@ -49,6 +54,26 @@ def simulation_plot(found: Simulation, *, log_y: bool) -> str:
 def truths_part(found: Inference) -> Html:
     charts = [figure_chart(found.table, figure) for figure in found.table.figures]
     return joined(*(charts or [_labels_chart(found.truths)]), figure_table(found.table))
+
+
+def _answer_charts(answers: dict[str, Any]) -> Iterator[Html]:
+    """For each of the first tasks: its commonest labels, or its histogram."""
+    name = "share" if "share" in answers else "estimate"
+    items = list(zip(*(answers[key] for key in ("task", "round") if key in answers), strict=True))
+    size = items.count(items[0])
+    for start in range(0, min(len(items), MOST_QUESTIONS * size), size):
+        rows = np.arange(start, start + size)
+        if "label" in answers:
+            rows = rows[np.argsort(-answers[name][rows], kind="stable")[:MOST_CHARTED]]
+            names = answers["label"][rows].tolist()
+        else:
+            rows = rows[answers["statistic"][rows] == "share"]
+            names = [f"{answers['from'][row]:g} to {answers['to'][row]:g}" for row in rows]
+        percents = (100 * answers[name][rows]).tolist()
+        bars = bar_chart(names, percents, title=", ".join(items[start]), value_label="% of answers")
+        yield chart(
+            bars, f"The {len(rows)} commonest of {size:,}." if "label" in answers and len(rows) < size else ""
+        )
 
 
 def _labels_chart(truths: dict[str, Any]) -> Html:

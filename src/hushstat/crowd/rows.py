@@ -13,12 +13,14 @@ from hushstat.crowd.campaign import Campaign
 from hushstat.crowd.clock import day_of_round
 from hushstat.crowd.device.readings import Item, Readings, describe
 from hushstat.crowd.names import as_name, composed
+from hushstat.crowd.plain_frames import plain_names, plain_text
 from hushstat.errors import InputError
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.paths import is_path
 from hushstat.sources.table import match
 
 MAX_ROWS = 100_000_000
+_DIGITS = re.compile("([0-9]+)")
 _REPORT = re.compile(r"(c[0-9a-f]{9}):[0-9:-]+")
 
 
@@ -59,7 +61,8 @@ class Table:
     def __init__(self, source: object, layout: Layout, options: ReadOptions | None) -> None:
         self.source, self.layout, self.options = source, layout, options
         self.label = str(source) if is_path(source) else "the table"
-        self._names = column_names(source, options)
+        self._plain_names = plain_names(source) if options in (None, ReadOptions()) else None
+        self._names = self._plain_names or column_names(source, options)
 
     def has(self, name: str) -> bool:
         return match(name, self._names) is not None
@@ -71,7 +74,10 @@ class Table:
     def columns(self, text: Sequence[str], numbers: Sequence[str]) -> dict[str, Any]:
         if len({match(name, self._names) or name for name in (*text, *numbers)}) < len(text) + len(numbers):
             raise InputError("The worker, the task, the value and the round must be different columns.")
-        columns = read_columns(self.source, text=text, numbers=numbers, options=self.options)
+        plain = not numbers and set(text) <= set(self._plain_names or ())
+        columns: dict[str, Any] = (plain and plain_text(self.source, text)) or read_columns(
+            self.source, text=text, numbers=numbers, options=self.options
+        )
         if not (count := len(columns[text[0]])):
             raise InputError(f"There are no rows in {self.label}.")
         if count > MAX_ROWS:
@@ -202,6 +208,8 @@ def checked_rows(label: str, values: Any, worker: Coded, task: Coded, rounds: Co
     if rounds is None:
         items, item = [(name,) for name in task.labels], task.codes
     else:
+        order = sorted(range(len(rounds.labels)), key=[*map(_counting_order, rounds.labels)].__getitem__)
+        rounds = Coded(np.argsort(order)[rounds.codes], [rounds.labels[position] for position in order])
         pairs, item = np.unique(task.codes * len(rounds.labels) + rounds.codes, return_inverse=True)
         tasks, turns = np.divmod(pairs, len(rounds.labels))
         items = [
@@ -219,6 +227,14 @@ def checked_rows(label: str, values: Any, worker: Coded, task: Coded, rounds: Co
             ),
         )
     return rows
+
+
+def _counting_order(name: str) -> list[Any]:
+    """Puts "week 9" before "week 10"."""
+    return [
+        (len(part.lstrip("0")), part.lstrip("0")) if i % 2 else part
+        for i, part in enumerate(_DIGITS.split(name))
+    ]
 
 
 def _coded(names: list[str]) -> Coded:

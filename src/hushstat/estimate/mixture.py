@@ -20,12 +20,12 @@ def mixture_weights(
 
     `likelihood[i, k]` is the chance of observation i under component k; a row may carry any positive factor.
     `imagined` adds that many observations to each component (a Dirichlet prior), which keeps all of them
-    possible. The weights start equal unless `start` is given.
+    possible. The weights start equal unless `start` is given. Each row of `counts` is fitted apart.
     """
     components = likelihood.shape[1]
     weights = np.full(components, 1 / components) if start is None else start
     for _ in range(steps):
-        chances = likelihood @ weights.astype(likelihood.dtype, copy=False)
+        chances = weights.astype(likelihood.dtype, copy=False) @ likelihood.T
         weights = weights * (((1 if counts is None else counts) / chances) @ likelihood) + imagined
-        weights = weights / weights.sum()
+        weights = weights / weights.sum(axis=-1, keepdims=True)
     return weights

@@ -35,6 +35,12 @@ def infer(
         Path | None, Option(metavar="FILE", help="Write the reports that nature pruned.")
     ] = None,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with charts.")] = None,
+    gold: Annotated[
+        str | None, Option(metavar="FILE", help="task,truth: known truths, to correct the crowd against.")
+    ] = None,
+    survey: Annotated[
+        bool, Option("--survey", help="Show the spread of each task's answers instead of one truth.")
+    ] = False,
     categorical: Annotated[bool, Option("--categorical", help="The clear values are labels.")] = False,
     bounds: Range = None,
     log: Log = False,
@@ -48,18 +54,22 @@ def infer(
 
     if dropped is not None and method.strip().lower() != "nature":
         raise InputError("--dropped lists what pruning removed, so it needs --method nature.")
+    if survey and workers is not None:
+        raise InputError("A survey has no right answers to judge workers by. Leave out --workers.")
     outputs = [path for path in (out, workers, dropped) if path is not None]
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("--out, --workers and --dropped must name different files.")
     for path in outputs:
-        check_writable(path, [reports, campaign])
+        check_writable(path, [reports, campaign, gold])
     if report is not None:
-        check_writable(report, [reports, campaign], SUFFIXES)
+        check_writable(report, [reports, campaign, gold], SUFFIXES)
     found = crowd.infer(
         reports,
         campaign,
         method=method,
         categorical=categorical,
+        gold=gold,
+        survey=survey,
         range=parse_range(bounds),
         log=log,
         **layout.arguments(),

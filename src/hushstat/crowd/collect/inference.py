@@ -1,24 +1,36 @@
 """From a table of reports, randomised or clear, to truths and the quality of each worker."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from hushstat.crowd.arrays import Floats
 from hushstat.crowd.campaign import Campaign, CampaignLike, as_campaign
-from hushstat.crowd.collect.result import Inference
+from hushstat.crowd.collect.known_truths import Known, read_known
+from hushstat.crowd.collect.notes import is_informative, meaning_notes
+from hushstat.crowd.collect.result import SURVEY, Inference
+from hushstat.crowd.collect.surveys import clear_table, label_table, private_table
 from hushstat.crowd.device.batch import Reports
 from hushstat.crowd.device.readings import Item, Readings
-from hushstat.crowd.mechanisms import MOST_LABELS_IN_A_TABLE
+from hushstat.crowd.methods.many_labels import LabelSets
 from hushstat.crowd.methods.model import Estimate, Graph
-from hushstat.crowd.methods.solve import FOR_NUMBERS, method_name, solve_labels, solve_numbers, solve_private
-from hushstat.crowd.methods.truth_prior import FEWEST_TASKS
-from hushstat.crowd.rows import Layout, Table, check_reports, item_columns, reports_of
+from hushstat.crowd.methods.solve import (
+    FOR_NUMBERS,
+    label_sets,
+    method_name,
+    solve_labels,
+    solve_numbers,
+    solve_private,
+)
+from hushstat.crowd.rows import Layout, Rows, Table, check_reports, item_columns, reports_of
 from hushstat.crowd.scale import LARGEST, Scale
 from hushstat.errors import InputError
 from hushstat.sources.options import ReadOptions
 
-LITTLE = 0.15  # a smaller share of the constant's error removed is worth a warning
+ReadGold = Callable[..., Known]  # `read_known`, once it has been given its table
 
 
 def infer(
@@ -27,6 +39,8 @@ def infer(
     *,
     method: str = "bayes",
     categorical: bool = False,
+    gold: object = None,
+    survey: bool = False,
     range: tuple[float, float] | None = None,
     log: bool = False,
     worker: str = "worker",
@@ -38,9 +52,15 @@ def infer(
     """`reports` is a path, a frame, what `randomize` returned, or a list of (worker, task, report) rows.
 
     Without a campaign it holds clear values: labels if `categorical`, or else numbers, which `range` clamps
-    and `log` puts on a log scale.
+    and `log` puts on a log scale. `gold` is a table of known truths, with the columns task and truth. With
+    `survey` the result is the spread of each task's answers instead of one truth.
     """
     layout = Layout(worker, task, value, round)
+    if survey and (gold is not None or method_name(method) != "bayes"):
+        raise InputError(
+            "A survey has no one truth and counts everybody alike. Leave out --gold and --method."
+        )
+    known = None if gold is None else partial(read_known, gold, layout=layout, options=options)
     if isinstance(reports, Reports):
         fields = [name for name in ("worker", "task", "report", "round") if name in reports.columns]
         reports = list(zip(*(reports.columns[name] for name in fields), strict=True))
@@ -48,7 +68,7 @@ def infer(
         if isinstance(reports, list):
             raise InputError("Randomised reports can only be read with their campaign. Give it as well.")
         method = method_name(method, categorical or None)
-        return _infer_clear(Table(reports, layout, options), method, categorical, range, log)
+        return _infer_clear(Table(reports, layout, options), method, categorical, range, log, known, survey)
     campaign = as_campaign(campaign)
     if range is not None or log or (categorical and campaign.labels is None):
         raise InputError(
@@ -62,17 +82,34 @@ def infer(
         if value is None and table.has("value") and not table.has("report"):
             raise InputError(f"{table.label} holds clear values. Randomise them, or leave out the campaign.")
         checked = reports_of(table.read("report", as_text=True), campaign)
-    checked = _with_all_tasks(checked, campaign)
-    graph = _graph(checked)
-    estimate = solve_private(method, graph, checked.values.astype(np.int64), campaign)
-    gain = _gain(estimate, graph, method, campaign)
-    if campaign.scale is not None:
-        estimate.convert(campaign.scale.rounded_from_unit, campaign.scale.span)
-    return _result(checked, graph, estimate, method, campaign.labels, campaign, gain >= LITTLE)
+    if survey:
+        return _survey_private(checked, campaign)
+    return infer_private(_with_all_tasks(checked, campaign), campaign, method, known)
+
+
+def infer_private(
+    checked: Readings, campaign: Campaign, method: str, read_gold: ReadGold | None
+) -> Inference:
+    """From checked reports, whose values are the columns of the campaign's channel."""
+    graph, scale = _graph(checked), campaign.scale
+    gold = read_gold and read_gold(checked.items, position=None if scale else campaign.label_position)
+    estimate = solve_private(
+        method, graph, checked.values.astype(np.int64), campaign, gold=_on_scale(gold, scale)
+    )
+    informative = is_informative(estimate, graph, method, campaign)
+    if scale is not None:
+        estimate.convert(scale.rounded_from_unit, scale.span)
+    return _result(checked, graph, estimate, method, gold, campaign.labels, campaign, informative)
 
 
 def _infer_clear(
-    table: Table, method: str, categorical: bool, bounds: tuple[float, float] | None, log: bool
+    table: Table,
+    method: str,
+    categorical: bool,
+    bounds: tuple[float, float] | None,
+    log: bool,
+    read_gold: ReadGold | None,
+    survey: bool,
 ) -> Inference:
     if table.layout.value in (None, "report") and table.has("report"):
         raise InputError(f"{table.label} holds randomised reports. Give their campaign with --campaign.")
@@ -82,23 +119,63 @@ def _infer_clear(
     scale = None if bounds is None else Scale.of(bounds, log)
     rows = table.read("value", as_text=categorical)
     if categorical:
-        labels = tuple(rows.values.labels)
-        if len(labels) > MOST_LABELS_IN_A_TABLE:
-            raise InputError(
-                f"There are {len(labels):,} different labels; at most {MOST_LABELS_IN_A_TABLE} are supported."
-            )
-        checked = rows.readings(rows.values.codes)
-        estimate = solve_labels(method, _graph(checked), checked.values.astype(np.int64), len(labels))
-        if len({label.casefold() for label in labels}) < len(labels):
-            estimate.notes.append("Some labels differ only in letter case. They were kept apart.")
-        return _result(checked, _graph(checked), estimate, method, labels)
+        return _infer_clear_labels(rows, method, read_gold, survey)
     if scale is None:
         rows.refuse(np.isinf(rows.values), lambda _: "the value is infinite. Remove it, or give a --range.")
-    checked = rows.readings(scale.to_unit(rows.values) if scale else np.clip(rows.values, -LARGEST, LARGEST))
-    estimate = solve_numbers(method, _graph(checked), checked.values)
+    checked = rows.readings(np.clip(rows.values, -LARGEST, LARGEST))
+    graph = _graph(checked)
+    if survey:
+        return _survey_result(checked, clear_table(checked.items, graph, checked.values, scale))
+    gold = read_gold and read_gold(checked.items)
+    values = scale.to_unit(checked.values) if scale else checked.values
+    estimate = solve_numbers(method, graph, values, _on_scale(gold, scale))
     if scale is not None:
         estimate.convert(scale.from_unit, scale.span)
-    return _result(checked, _graph(checked), estimate, method)
+    return _result(checked, graph, estimate, method, gold)
+
+
+def _infer_clear_labels(rows: Rows, method: str, read_gold: ReadGold | None, survey: bool) -> Inference:
+    checked = rows.readings(rows.values.codes)
+    graph, codes = _graph(checked), checked.values.astype(np.int64)
+    positions = {label: position for position, label in enumerate(rows.values.labels)}
+    # A true label that no worker chose is still a label.
+    gold = read_gold and read_gold(checked.items, position=lambda x: positions.setdefault(x, len(positions)))
+    if gold and (gold.truths[~np.isnan(gold.truths)] >= len(rows.values.labels)).all():
+        raise InputError(
+            "No worker gave any of the gold labels. Check that both tables spell the labels alike."
+        )
+    labels = tuple(positions)
+    if survey:
+        found = _survey_result(
+            checked, label_table(checked.items, LabelSets(graph, codes, max(len(labels), 2)), labels)
+        )
+    else:
+        estimate = solve_labels(method, graph, codes, len(labels), _on_scale(gold, None))
+        found = _result(checked, graph, estimate, method, gold, labels)
+    if len({label.casefold() for label in labels}) < len(labels):
+        found.notes.append("Some labels differ only in letter case. They were kept apart.")
+    return found
+
+
+def _survey_private(checked: Readings, campaign: Campaign) -> Inference:
+    graph, columns = _graph(checked), checked.values.astype(np.int64)
+    if campaign.scale is None:
+        table = label_table(checked.items, label_sets(graph, columns, campaign), campaign.labels or ())
+    else:
+        table = private_table(checked.items, graph, columns, campaign, campaign.scale)
+    return _survey_result(checked, table, campaign)
+
+
+def _survey_result(checked: Readings, table: dict[str, Any], campaign: Campaign | None = None) -> Inference:
+    workers = {"worker": np.array(checked.workers, dtype=object), "reports": _graph(checked).per_worker}
+    notes = ["Every worker counts the same. The intervals take the workers as a random sample."]
+    return Inference(table, workers, {"worker": []}, SURVEY, campaign, None, True, notes)
+
+
+def _on_scale(gold: Known | None, scale: Scale | None) -> Floats | None:
+    if gold is None:
+        return None
+    return scale.to_unit(gold.truths) if scale else gold.truths.clip(-LARGEST, LARGEST)
 
 
 def _graph(checked: Readings) -> Graph:
@@ -113,32 +190,22 @@ def _with_all_tasks(checked: Readings, campaign: Campaign) -> Readings:
     return replace(checked, items=list(positions), item=moved[checked.item])
 
 
-def _gain(estimate: Estimate, graph: Graph, method: str, campaign: Campaign) -> float:
-    """The share of the one-constant guess's error that the estimate removes, by its own account."""
-    reported = graph.per_task > 0
-    truths, few = estimate.tasks["truth"][reported], reported.sum() < FEWEST_TASKS
-    if campaign.labels is not None:
-        sure, others = estimate.tasks["probability"][reported], len(campaign.labels) - 1
-        constant = np.where(truths == np.bincount(truths).argmax(), sure, (1 - sure) / others).mean()
-        constant = 1 / (others + 1) if few else constant
-        return float((sure.mean() - constant) / max(1 - constant, 1e-9))
-    widths: Floats = (estimate.tasks["truth_high"] - estimate.tasks["truth_low"])[reported]
-    noise = float(np.mean((widths / 3.92) ** 2))
-    # Posterior medians vary less than the truths do, and the other estimates vary more.
-    spread = 1 / 12 if few else truths.var() + (noise if method == "bayes" else -noise)
-    return float(1 - np.sqrt(noise / max(spread, 1e-12)))
-
-
 def _result(
     checked: Readings,
     graph: Graph,
     estimate: Estimate,
     method: str,
+    gold: Known | None,
     labels: tuple[str, ...] | None = None,
     campaign: Campaign | None = None,
     informative: bool = True,
 ) -> Inference:
     tasks, names = dict(estimate.tasks), np.array(checked.workers, dtype=object)
+    if gold is not None:
+        known = ~np.isnan(gold.truths)
+        shown = dict.fromkeys(("truth", "truth_low", "truth_high"), gold.truths[known]) | {"probability": 1}
+        for name in shown.keys() & tasks.keys():
+            tasks[name][known] = shown[name]
     reported = tasks["truth"][graph.per_task > 0]
     constant: float | str
     if labels is None:
@@ -149,10 +216,14 @@ def _result(
     extra = {name: tasks.pop(name) for name in ("importance", "contested", "agreement") if name in tasks}
     truths = item_columns(checked.items, np.arange(graph.tasks)) | tasks | {"reports": graph.per_task} | extra
     workers = {"worker": names, "quality": None, "reports": graph.per_worker} | estimate.workers
-    workers["quality"] = estimate.workers["quality"].astype(np.float64).round(4)
+    workers |= {name: workers[name].astype(np.float64).round(4) for name in workers if "quality" in name}
     rows = np.flatnonzero(False if estimate.dropped is None else estimate.dropped)
     dropped = {"worker": names[checked.worker[rows]]} | item_columns(checked.items, checked.item[rows])
-    notes = list(estimate.notes)
+    notes = [
+        *estimate.notes,
+        *(gold.notes if gold else ()),
+        *meaning_notes(estimate, graph, gold and gold.truths),
+    ]
     if campaign is not None:
         notes.append(
             f"The one-constant guess for every task is {constant!r:.60}."

@@ -8,14 +8,20 @@ from hushstat.output import tables as output
 from hushstat.result_table import Field, ResultTable, Role, title_of
 from hushstat.sources.paths import PathName
 
+SURVEY = "survey"  # stands in the place of a method's name
+
 
 @dataclass(frozen=True, repr=False)
 class Inference:
     """Each table is a dict of equally long arrays.
 
-    truths:  task, [round,] truth, truth_low and truth_high (or probability), reports, [importance]
-    workers: worker, quality, reports, [error, weight, dropped]
+    truths:  task, [round,] truth, truth_low and truth_high (or probability), reports, [importance],
+             [contested or agreement]
+    workers: worker, quality, reports, [error], quality_low, quality_high, [offset, gain, weight, dropped]
     dropped: worker, task, [round], for the reports that `nature` pruned
+
+    For a survey, `truths` holds task, [round,] label, share, share_low, share_high and reports. For numbers
+    it has statistic, from, to and estimate in place of label and share.
     """
 
     truths: dict[str, Any]
@@ -23,7 +29,7 @@ class Inference:
     dropped: dict[str, Any]
     method: str
     campaign: Campaign | None
-    constant: float | str  # the one-constant guess: the best single answer for all tasks
+    constant: float | str | None  # the one-constant guess: the best single answer for all tasks
     informative: bool  # False if the reports tell little more than that constant
     notes: list[str]
 
@@ -32,13 +38,16 @@ class Inference:
         """The truths, with what each column is for."""
 
         def field(name: str) -> Field:
-            if name in ("task", "round"):
+            if name in ("task", "round", "label", "statistic", "from", "to"):
                 return Field(name, Role.KEY, title_of(name))
-            if name == "truth" and "probability" not in self.truths:
-                return Field(name, Role.FIGURE, "Estimate", "truth_low", "truth_high")
+            if f"{name}_low" in self.truths:
+                title = "Share" if name == "share" else "Estimate"
+                return Field(
+                    name, Role.FIGURE, title, f"{name}_low", f"{name}_high", is_total=name == "share"
+                )
             return Field(name, Role.LABEL, title_of(name))
 
-        names = (name for name in self.truths if name not in ("truth_low", "truth_high"))
+        names = (name for name in self.truths if not name.endswith(("_low", "_high")))
         return ResultTable(self.truths, tuple(map(field, names)))
 
     def to_pandas(self) -> Any:
@@ -58,6 +67,9 @@ class Inference:
         output.write_table(self.truths, path, about)
 
     def __repr__(self) -> str:
+        if self.method == SURVEY:
+            reports, workers = self.workers["reports"].sum(), len(self.workers["worker"])
+            return f"Found the spread of answers in {reports:,} report(s) by {workers:,} worker(s)."
         return (
             f"Found truths for {len(self.truths['task']):,} task(s) from {self.workers['reports'].sum():,} "
             f"report(s) by {len(self.workers['worker']):,} worker(s), with {self.method}."

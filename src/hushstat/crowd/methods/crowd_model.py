@@ -38,7 +38,7 @@ class CrowdModel:
 def choose_model(counts: Floats, families: Families, lies: Lies) -> CrowdModel:
     """`counts` is by task and column."""
     pooled = counts.sum(axis=0, dtype=np.float64)
-    usual, optimism = deconvolve(pooled.round(), families.channel)
+    (usual,), (optimism,) = deconvolve(pooled[None], families.channel)
     reported = counts[counts.any(axis=1)]
     sample = reported[:: len(reported) // MOST_TASKS + 1]
     plain = families.sensors()

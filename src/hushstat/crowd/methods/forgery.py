@@ -15,7 +15,8 @@ from hushstat.crowd.arrays import Floats, Ints
 from hushstat.crowd.methods.model import Graph
 from hushstat.estimate.mixture import mixture_weights
 
-ROUNDS = 8
+ROUNDS = 6
+SEARCH_WORK = 400_000  # reports times rounds
 SLIPS = 0.05  # the share of a forger's reports that may differ from the agreed one
 EVIDENCE = 12  # in log likelihood: what it takes to believe that there are forgers at all
 
@@ -33,9 +34,12 @@ def find_forgery(graph: Graph, columns: Ints, most: Floats) -> Forgery:
     starts = np.flatnonzero(np.diff(task, prepend=-1))
     sizes = np.diff(starts, append=len(pairs))
     favourites = np.full(len(most), 1 / len(most))
-    ceiling, slip = most[columns], SLIPS / len(most)
+    slip, usual = SLIPS / len(most), (np.bincount(columns) / len(columns))[columns]
     share, gain, odds = 0.1, 0.0, np.full(len(columns), 0.1)
-    for round_ in range(ROUNDS):
+    searching = int(np.clip(SEARCH_WORK // len(columns), 2, 12))
+    for round_ in range(searching + ROUNDS):
+        # The first rounds look for the workers who agree most. Only the later ones hold them to the bound.
+        ceiling = usual if round_ < searching else most[columns]
         votes = np.log1p(odds * (1 - SLIPS) / (ceiling + odds * slip))
         logs = np.bincount(pair, votes)
         peaks = np.maximum.reduceat(logs, starts)
@@ -46,12 +50,11 @@ def find_forgery(graph: Graph, columns: Ints, most: Floats) -> Forgery:
         bets = (1 - SLIPS) * without_own + slip
         winnings = np.log(bets / ceiling)
         totals = graph.worker_sums(winnings)
-        share, gain = forger_share(totals)
-        if gain < EVIDENCE and round_ >= 2:
-            break
-        odds = np.exp(
-            np.minimum(logit(max(share, 0.05) if round_ < 2 else share) + totals[graph.worker] - winnings, 20)
-        )
+        if round_ >= searching:
+            share, gain = _forger_share(totals)
+            if gain < EVIDENCE / 2:
+                break
+        odds = np.exp(np.minimum(logit(share) + totals[graph.worker] - winnings, 20))
         favourites = np.bincount(column, agreed, len(most)) + 10 / len(most)
         favourites /= favourites.sum()
     if gain < EVIDENCE:
@@ -59,7 +62,7 @@ def find_forgery(graph: Graph, columns: Ints, most: Floats) -> Forgery:
     return Forgery(expit(logit(share) + totals), odds, bets)
 
 
-def forger_share(winnings: Floats) -> tuple[float, float]:
+def _forger_share(winnings: Floats) -> tuple[float, float]:
     """From each worker's log winnings: the share who forge, and the log likelihood that this share gains."""
     forging = expit(winnings.clip(-60, 60))
     sample = forging[:: len(forging) // 20_000 + 1]

@@ -1,6 +1,6 @@
 """What every method takes and returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -59,6 +59,16 @@ class Graph:
         counts = np.bincount(self.task * width + columns, minlength=self.tasks * width)
         return counts.astype(np.float32).reshape(self.tasks, width)
 
+    def counts_in_blocks(self, columns: Ints, width: int, tasks: int) -> Iterator[tuple[int, Floats]]:
+        """The same for so many tasks at a time, each block with its first task."""
+        order = np.argsort(self.task, kind="stable")
+        ends = np.append(0, np.cumsum(self.per_task))
+        for first in range(0, self.tasks, tasks):
+            last = min(first + tasks, self.tasks)
+            rows = order[ends[first] : ends[last]]
+            block = Graph(self.worker[rows], self.task[rows] - first, self.workers, last - first)
+            yield first, block.counts(columns[rows], width)
+
     def select(self, keep: Mask | Ints) -> "Graph":
         return Graph(self.worker[keep], self.task[keep], self.workers, self.tasks)
 
@@ -115,3 +125,4 @@ class Labels:
     graph: Graph
     columns: Ints
     channel: Floats
+    gold: Floats | None = None  # by task: the position of its known label, or NaN

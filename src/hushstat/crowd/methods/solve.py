@@ -7,17 +7,23 @@ from threadpoolctl import threadpool_limits
 
 from hushstat.crowd.arrays import Floats, Ints
 from hushstat.crowd.campaign import Campaign
+from hushstat.crowd.cyclic import CyclicChannel
 from hushstat.crowd.methods import baselines, labels
 from hushstat.crowd.methods.bayes_clear import bayes_clear
+from hushstat.crowd.methods.bayes_labels import bayes_labels
 from hushstat.crowd.methods.bayes_private import bayes_private
+from hushstat.crowd.methods.gold import calibrate_labels, calibrate_numbers
+from hushstat.crowd.methods.many_labels import LabelSets, infer_label_sets
 from hushstat.crowd.methods.model import Estimate, Graph, Labels, Numbers, TruthPrior
 from hushstat.crowd.methods.nature import nature
 from hushstat.crowd.methods.nwie import nwie
 from hushstat.errors import InputError
 
-FARTHEST = (
-    1e30  # in typical distances; a clear value farther out than this is pulled in, so that sums stay finite
-)
+FARTHEST = 1e30  # in typical distances; a clear value farther out is pulled in, so that sums stay finite
+MOST_CONFUSED, MOST_CELLS = (
+    256,
+    50_000_000,
+)  # labels, and entries, up to which workers get tables of confusions
 
 
 def _bayes(data: Numbers) -> Estimate:
@@ -39,7 +45,7 @@ FOR_NUMBERS: dict[str, Callable[[Numbers], Estimate]] = {
     "median": baselines.median,
 }
 FOR_LABELS: dict[str, Callable[[Labels], Estimate]] = {
-    "bayes": labels.bayes_labels,
+    "bayes": bayes_labels,
     "dawid-skene": labels.dawid_skene,
     "majority": labels.majority,
 }
@@ -60,34 +66,74 @@ def method_name(method: str, categorical: bool | None = None) -> str:
 
 
 def solve_private(
-    method: str, graph: Graph, columns: Ints, campaign: Campaign, prior: TruthPrior | None = None
+    method: str,
+    graph: Graph,
+    columns: Ints,
+    campaign: Campaign,
+    prior: TruthPrior | None = None,
+    gold: Floats | None = None,
 ) -> Estimate:
-    """Numbers come back on the campaign's scale from 0 to 1."""
-    channel = campaign.channel.probabilities
+    """Numbers, and their `gold`, are on the campaign's scale from 0 to 1. Gold is NaN where unknown."""
     if campaign.report_values is None:
-        return FOR_LABELS[method](Labels(graph, columns, channel))
-    laplace_scale = float(1 / campaign.epsilon_per_report) if campaign.mechanism == "laplace" else None
-    data = Numbers(
-        graph, campaign.report_values[columns], columns, channel, laplace_scale, prior, campaign.report_values
+        return _solve_sets(method, label_sets(graph, columns, campaign), gold)
+    channel, values = campaign.channel.probabilities, campaign.report_values
+    laplace_scale = float(1 / campaign.value_epsilon) if campaign.mechanism == "laplace" else None
+    estimate = FOR_NUMBERS[method](
+        Numbers(graph, values[columns], columns, channel, laplace_scale, prior, values)
     )
-    estimate = FOR_NUMBERS[method](data)
     if method != "bayes":
         _fill_unreported(estimate, graph)
+    if gold is not None:
+        calibrate_numbers(estimate, graph, values[columns], gold)
+        estimate.convert(lambda truths: truths.clip(0, 1), 1)
     return estimate
 
 
-def solve_labels(method: str, graph: Graph, positions: Ints, count: int) -> Estimate:
-    return FOR_LABELS[method](Labels(graph, positions, np.eye(max(count, 2))))
+def solve_labels(
+    method: str, graph: Graph, positions: Ints, count: int, gold: Floats | None = None
+) -> Estimate:
+    return _solve_sets(method, LabelSets(graph, positions, max(count, 2)), gold)
 
 
-def solve_numbers(method: str, graph: Graph, values: Floats) -> Estimate:
+def label_sets(graph: Graph, columns: Ints, campaign: Campaign) -> LabelSets:
+    channel = campaign.channel
+    if not isinstance(channel, CyclicChannel):
+        high, low = channel.weights[:2, 0].tolist()
+        if (channel.weights != np.where(np.eye(channel.levels), high, low)).any():
+            raise InputError("The campaign's channel for labels is not one that `hushstat crowd new` makes.")
+        size = channel.levels
+        channel = CyclicChannel(size, campaign.micro_epsilon, size=size, offsets=[0], high=high, low=low)
+    return LabelSets(graph, columns, channel.levels, channel)
+
+
+def _solve_sets(method: str, data: LabelSets, gold: Floats | None) -> Estimate:
+    graph, labels = data.graph, data.labels
+    cells = (min(len(data.columns), graph.workers * labels) + graph.tasks) * labels
+    if data.favoured.sum() == 1 and labels <= MOST_CONFUSED and cells <= MOST_CELLS:
+        channel = np.where(np.eye(labels), *data.chances).astype(np.float64)
+        estimate = FOR_LABELS[method](Labels(graph, data.columns, channel, gold))
+    else:
+        estimate = infer_label_sets(data, method != "majority", gold)
+        if method == "dawid-skene":
+            estimate.notes.append(
+                "With this many labels each worker has one skill, not a table of confusions."
+            )
+    if gold is not None and method != "majority":
+        calibrate_labels(estimate, gold)
+    return estimate
+
+
+def solve_numbers(method: str, graph: Graph, values: Floats, gold: Floats | None = None) -> Estimate:
     """Methods see standardised values, so that their floors and tolerances suit any unit."""
     centre = float(np.median(values))
     distances = np.abs(values - centre)
     unit = float(np.median(distances[distances > 0])) if distances.any() else 0.0
     standard = np.clip(values - centre, -FARTHEST * unit, FARTHEST * unit) / (unit or 1)
     estimate = FOR_NUMBERS[method](Numbers(graph, standard))
-    estimate.convert(lambda truths: centre + unit * truths, unit)
+    if gold is not None:
+        calibrate_numbers(estimate, graph, standard, (gold - centre) / (unit or 1))
+    scale = unit if gold is None else unit or 1
+    estimate.convert(lambda truths: centre + scale * truths, scale)
     return estimate
 
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from hushstat.backends.columns import read_columns
 from hushstat.crowd import planning
-from hushstat.crowd.arrays import Floats, Ints
+from hushstat.crowd.arrays import Ints
 from hushstat.crowd.campaign import MAX_REPORTS, MAX_TASKS, Campaign
+from hushstat.crowd.collect.known_truths import read_known
 from hushstat.crowd.methods.model import Graph
 from hushstat.crowd.methods.solve import method_name, solve_private
 from hushstat.crowd.names import whole_number
-from hushstat.crowd.rows import Layout, Table, readings_of, with_composed_labels
+from hushstat.crowd.rows import Layout, Table, readings_of
 from hushstat.crowd.simulation.generate import Crowd, generate
 from hushstat.errors import InputError
 from hushstat.output import tables as output
@@ -93,8 +93,8 @@ def simulate(
     names = list(dict.fromkeys(method_name(m, count is not None) for m in _listed(methods, usual)))
     varied = "epsilon" if epsilon_per_report is None else "epsilon_per_report"
     amounts = _listed(epsilon if epsilon_per_report is None else epsilon_per_report, (1, 2, 4, 8))
-    own = (
-        None
+    own, left_out = (
+        (None, [])
         if readings is None
         else own_crowd(Table(readings, Layout(worker, task, value, round), options), truth, subject)
     )
@@ -155,7 +155,7 @@ def simulate(
     )
     notes = [f"Figures are the {measure}. `constant` is the best single answer for all tasks."]
     if own is not None:
-        notes.append("Not private: these figures come from your clear readings and truths.")
+        notes += [*left_out, "Not private: these figures come from your clear readings and truths."]
     elif subject.scale is not None:
         notes.append(f"Generated truths have a standard deviation of an eighth of {subject.scale}.")
     return Simulation(columns, [*names, "constant"], measure, varied, notes)
@@ -212,33 +212,18 @@ def _campaign(
     return Campaign(**arguments)
 
 
-def own_crowd(table: Table, truth: object, subject: Campaign) -> Crowd:
+def own_crowd(table: Table, truth: object, subject: Campaign) -> tuple[Crowd, list[str]]:
+    """The crowd, and notes on the truths that could not be used."""
     scale = subject.scale
     readings = readings_of(table.read("value", as_text=scale is None), subject)
-    keys = [table.layout.task, table.layout.round or "round"][: len(readings.items[0])]
-    text, numbers = ([*keys, "truth"], []) if scale is None else (keys, ["truth"])
-    given = read_columns(truth, text=text, numbers=numbers, options=table.options, allow_missing=["truth"])
-    given |= {name: with_composed_labels(given[name]) for name in text}
-    values: Floats
-    if scale is None:
-        spelled = given["truth"].tolist()
-        values = np.array([np.nan if name is None else subject.label_position(name) for name in spelled])
-        if (values < 0).any():
-            raise InputError(
-                f"In row {(values < 0).argmax() + 1} of the truths, the label is not in --labels."
-            )
-    else:
-        values = scale.to_unit(given["truth"])
-    by_item = dict(
-        zip(zip(*(given[key].tolist() for key in keys), strict=True), values.tolist(), strict=True)
-    )
-    if len(by_item) < len(values):
-        raise InputError("The truths name a task twice. Keep one row for each.")
-    truths = np.array([by_item.get(item, np.nan) for item in readings.items], np.float64)
-    if np.isnan(truths).all():
-        raise InputError("No task of the readings has a truth. Check that both tables spell the tasks alike.")
+    position = None if scale else subject.label_position
+    truths, notes = read_known(truth, readings.items, table.layout, table.options, position)
+    if unknown := int(np.isnan(truths).sum()):
+        notes.append(f"{unknown:,} of {len(truths):,} task(s) have no truth, so the errors leave them out.")
     graph = Graph(readings.worker, readings.item, len(readings.workers), len(readings.items))
-    return Crowd(graph, readings.values if scale is None else scale.to_unit(readings.values), truths)
+    if scale is None:
+        return Crowd(graph, readings.values, truths), notes
+    return Crowd(graph, scale.to_unit(readings.values), scale.to_unit(truths)), notes
 
 
 def _some_workers(crowd: Crowd, size: int, generator: np.random.Generator) -> Crowd:
