@@ -24,6 +24,7 @@ from hushstat.noise import laplace
 from hushstat.privacy.cost import Cost
 from hushstat.privacy.spender import Spender, Step
 from hushstat.privacy.tiers import WEIGHT
+from hushstat.privacy.totals import Totals
 from hushstat.releases.result import to_bytes
 from hushstat.sources.connection import Connection
 
@@ -214,7 +215,7 @@ def test_a_person_alone_in_5000_groups_is_named_within_delta():
     """1,000 such people at once. Named with chance 0.05 each, over 100 show less than once in 10^9."""
     weights = np.full((1000, 5000), WEIGHT // 5000).ravel()
     cost = Cost(Fraction(1, 100), Fraction(1, 20))
-    named, _ = Spender(cost).select("groups", weights, WEIGHT, cost.epsilon, cost.delta)
+    named, *_ = Spender(cost).select("groups", Totals(weights, WEIGHT), cost.epsilon, cost.delta)
     assert 10 < len(named) <= 100
 
 

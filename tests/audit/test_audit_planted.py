@@ -18,7 +18,7 @@ from hushstat.compile import rows
 from hushstat.crowd import channel
 from hushstat.crowd.device import sending
 from hushstat.dialects import Select, words
-from hushstat.measure import quantiles
+from hushstat.measure import quantiles, selecting
 from hushstat.noise import gaussian, laplace
 from hushstat.privacy import spender
 from hushstat.privacy import tiers as totals
@@ -257,7 +257,7 @@ def whole_rho_for_measuring_after_tuning(plant):
 
 @caught_by("replay: selected groups, one row each", "a light group passes the threshold")
 def threshold_off_by_one(plant):
-    plant.wrap(spender, "selection_threshold", lambda real, person, *price: real(person, *price) - person)
+    plant.wrap(spender, "selection_threshold", lambda real, step: real(step) - step.sensitivity)
 
 
 @caught_by("replay: selected groups, one row each", "a light group passes the threshold")
@@ -268,9 +268,9 @@ def threshold_of_gaussian_noise_for_laplace_noise(plant):
 @caught_by("replay: selected groups", "the totals move by .* in choosing the groups")
 def full_weight_in_every_group(plant):
     def faulty(real, cells, *rest):
-        return real(replace(cells, table=replace(cells.table, one_each=True)), *rest)
+        return real(replace(cells, one_each=True), *rest)
 
-    plant.wrap(totals, "selection_weights", faulty)
+    plant.wrap(selecting, "group_weights", faulty)
 
 
 @caught_by("release: groups of one person", "the outputs show epsilon")

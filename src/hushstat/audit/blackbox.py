@@ -136,7 +136,18 @@ RELEASE_GAMES = (
         "gaussian noise", "COUNT(*)", {"noise": "gaussian", "delta": 0.001}, [(0, 1)], one_row_each=True
     ),
     ReleaseGame(
-        "groups of one person", "COUNT(*)", {"delta": 0.05}, [(place, 1) for place in range(8)], selects=True
+        "groups of one person",
+        "COUNT(*)",
+        {"delta": 0.05, "noise": "laplace"},
+        [(place, 1) for place in range(8)],
+        selects=True,
+    ),
+    ReleaseGame(
+        "groups of one person, in L2",
+        "COUNT(*)",
+        {"delta": 0.05},
+        [(place, 1) for place in range(8)],
+        selects=True,
     ),
 )
 

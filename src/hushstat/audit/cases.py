@@ -66,6 +66,13 @@ CASES = (
     Case("selected groups", _by_city("COUNT(DISTINCT customer), SUM(amount)")),
     Case("selected groups, one row each", _by_city("COUNT(*)"), person=None),
     Case("selected by date and number", "SELECT YEAR(day), SIGN(balance), COUNT(*) FROM t GROUP BY 1, 2"),
+    Case("selected by a range of days", "SELECT day, COUNT(*) FROM t GROUP BY day"),
+    Case("selected by days and cities", "SELECT city, CAST(day AS DATE), COUNT(*) FROM t GROUP BY 1, 2"),
+    Case(
+        "selected, people in many groups",
+        "SELECT city, shops.shop AS a, tags.shop AS b, tag, COUNT(*) FROM t CROSS JOIN shops CROSS JOIN tags "
+        "GROUP BY 1, 2, 3, 4",
+    ),
     Case("gaussian noise", _by_city("COUNT(*), AVG(amount)"), {"noise": "gaussian"}),
     Case("gaussian noise, given limits", _by_city("SUM(amount)"), {**_LIMITED, "noise": "gaussian"}),
     Case("zcdp budget", _by_city("COUNT(*), SUM(amount)"), {"noise": "gaussian"}, concentrated=True),

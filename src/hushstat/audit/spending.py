@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from hushstat.audit.watching import Noising, Run, Selecting
-from hushstat.privacy.spender import Spender, Step
+from hushstat.privacy.spender import SPREAD, Spender, Step
 from hushstat.privacy.zcdp import epsilon_for
 
 _FALSE_ALARM = 1e-12  # for each step
@@ -53,7 +53,9 @@ def _threshold_faults(event: Selecting) -> Iterator[str]:
     """A group whose candidacy one person decides weighs up to twice the sensitivity: see `Spender.select`."""
     step = event.step
     chance = _tail(step, max(event.threshold - 2 * step.sensitivity, 0))
-    if step.noise != "laplace" or chance > step.delta:
+    if step.noise != "laplace":  # the person decides the candidacy of this many groups, on average
+        chance *= SPREAD
+    if chance > step.delta:
         yield f"a light group passes the threshold with chance {chance:.6g}, over {float(step.delta):g}"
     if any(weight < event.threshold for weight in event.named.values()):
         yield "a group under the threshold was named"

@@ -10,14 +10,13 @@ from hushstat.compile.rows import Rows
 from hushstat.compile.session import Session
 from hushstat.estimate.families import families_of
 from hushstat.estimate.figures import Figure
-from hushstat.estimate.pooling import Estimate
 from hushstat.measure.measuring import Groups, Measured, Noise, measure_all
 from hushstat.measure.plan import Amount, Count, Plan
 from hushstat.measure.probes import Prober, Seen
-from hushstat.measure.settings import MAX_GROUPS
+from hushstat.measure.selecting import Selection, choose_groups
 from hushstat.measure.tuning import first_grids
 from hushstat.privacy.cells import Cells, Grid, People, cells_of, people_of
-from hushstat.privacy.selection import Key, select_groups
+from hushstat.privacy.selection import Key
 from hushstat.privacy.spender import Spender
 from hushstat.query.expressions import describe, public_values
 from hushstat.query.keys import canonical_keys
@@ -28,8 +27,7 @@ class Outcome:
     """All of it is noisy or public."""
 
     groups: list[Key]
-    threshold: float | None = None  # the people a group needed, where groups were selected
-    weights: Estimate | None = None  # of the selected groups
+    selection: Selection | None = None
     probes: list[Seen] = field(default_factory=list)
     measured: dict[Count | Amount, Measured] = field(default_factory=dict)
     quantiles: dict[tuple[int, float], Figure] = field(default_factory=dict)
@@ -68,7 +66,7 @@ def run(session: Session, rows: Rows, plan: Plan, groups: Sequence[Key] | None, 
     for_each_quantile = 2 * spender.epsilon_left / max(2 * len(plan.quantiles) + len(probes), 1)
     if probes:
         epsilon = spender.epsilon_left - for_each_quantile * len(plan.quantiles)
-        layout = Groups(count, families_of(outcome.groups), outcome.weights)
+        layout = Groups(count, families_of(outcome.groups), None)
         outcome.measured = measure_all(spender, probes, plan.needs, layout, epsilon, noise)
     return _with_quantiles(outcome, spender, people, plan, for_each_quantile)
 
@@ -91,35 +89,17 @@ def _select(
     people: People, rows: Rows, plan: Plan, spender: Spender, grids: dict[int, Grid]
 ) -> tuple[Outcome, Cells | None]:
     """Keys whose values the query lists, such as bins, are not selected: every group gets them all."""
-    listed = [public_values(key) for key in plan.query.keys]
-    hidden = [i for i, values in enumerate(listed) if values is None]
-    choices = [
-        [*dict.fromkeys(canonical_keys(values, kind))]
-        for values, kind in zip(listed, rows.key_kinds, strict=True)
-        if values
-    ]
-    keys = tuple(f"k{i}" for i in hidden)
-    cells = cells_of(replace(people, keys=keys), {} if choices else grids, ungrouped=False)
-    shares_delta = plan.settings.noise != "laplace" and not spender.concentrated and not rows.one_row_each
-    found = select_groups(
-        spender,
-        cells,
-        [rows.key_kinds[i] for i in hidden],
-        0.9 if shares_delta or plan.settings.noise == "gaussian" else 1,
-        MAX_GROUPS // math.prod(map(len, choices)),
+    spelled = {i: values for i, key in enumerate(plan.query.keys) if (values := public_values(key))}
+    choices = (canonical_keys(values, rows.key_kinds[i]) for i, values in spelled.items())
+    listed = dict(zip(spelled, zip(*product(*choices), strict=True), strict=True))
+    keys = tuple(key for i, key in enumerate(people.keys) if i not in listed)
+    cells = cells_of(replace(people, keys=keys), {} if listed else grids, ungrouped=False)
+    found = choose_groups(
+        spender, cells.table, rows.key_kinds, listed, plan.settings.noise, totals_follow=bool(plan.needs)
     )
-    selected, threshold = found.groups, found.threshold
-    if choices:
-        order = [*hidden, *(i for i in range(len(listed)) if i not in hidden)]
-        crossed = ((*key, *others) for key in selected for others in product(*choices))
-        return Outcome(
-            [tuple(key[order.index(i)] for i in range(len(order))) for key in crossed], threshold
-        ), None
-    if not selected:
-        return Outcome([], threshold), None
-    return Outcome(selected, threshold, found.weights), Cells(
-        cells.table.within(rows, selected).kept(), cells.values
-    )
+    if listed or not found.groups:
+        return Outcome(found.groups, found), None
+    return Outcome(found.groups, found), Cells(cells.table.within(rows, found.groups).kept(), cells.values)
 
 
 def _noise(plan: Plan, spender: Spender, prober: Prober, measurements: int) -> Noise:

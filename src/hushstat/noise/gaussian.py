@@ -5,6 +5,7 @@ rho = sensitivity^2 / (2 variance) (Canonne, Kamath and Steinke, 2020, theorem 1
 """
 
 import math
+from bisect import bisect_left
 from fractions import Fraction
 from functools import partial
 
@@ -66,3 +67,9 @@ def half_width(variance: Fraction, coverage: float = 0.95) -> int:
     """The least h with P(|noise| <= h) >= coverage."""
     sigma = _sigma(variance)
     return narrowest_half_width(partial(_tail, float(sigma)), sigma, coverage)
+
+
+def margin(variance: Fraction, delta: Fraction) -> int:
+    """A k >= 0 with P(noise >= k) <= delta: the least, but for a millionth of delta left for rounding."""
+    sigma, allowed = float(_sigma(variance)), float(delta) * (1 - 1e-6)
+    return bisect_left(range(40 * math.ceil(sigma)), True, key=lambda k: _tail(sigma, k) <= allowed)

@@ -1,60 +1,73 @@
-"""Which groups may be named, when the user gives no list of them."""
+"""Partition selection: the weights by which groups may be named, when the user gives no list of them.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+Privacy: someone in t groups gives each WEIGHT / t in L1. In L2 they give each WEIGHT / sqrt(t), or less where
+that would add up to over SPREAD times WEIGHT. Both are rounded down, and the float quotient of integers below
+2^31 never rounds up to the next integer. `Spender.select` has the rest of the argument.
+"""
+
+from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hushstat.estimate.pooling import Estimate
-from hushstat.kinds import Kind
-from hushstat.privacy.cells import Cells
-from hushstat.privacy.spender import Integers, Spender, selection_threshold
-from hushstat.privacy.tiers import WEIGHT, selection_weights
+from hushstat.dialects.words import whole
+from hushstat.privacy.cells import People
+from hushstat.privacy.spender import SPREAD, Spender
+from hushstat.privacy.totals import WEIGHT, Integers, Norm, Totals
 from hushstat.query.expressions import Value
-from hushstat.query.keys import canonical_keys
-from hushstat.query.ordering import sorting_order
 
 Key = tuple[Value, ...]
 
-_LOOK = 0.02
-_LEAST, _MOST = 0.1, 0.45
+MOST_DOUBLINGS = 8  # of a person's groups, that `headcount` tells apart
 
 
 @dataclass(frozen=True)
-class Selected:
-    groups: list[Key]  # in the order of their keys
-    weights: Estimate  # in people, each shared among their groups
-    threshold: float
+class GroupWeights:
+    """Of every group in the data, in the engine's order. Only what the spender lets through may leave."""
+
+    _keys: list[NDArray[Any]] = field(repr=False)
+    _weights: dict[str, Integers] = field(repr=False)
+
+    def headcount(self) -> Totals:
+        """Everyone, in two parts. A person in t groups is in the second by log2(t) / MOST_DOUBLINGS."""
+        everyone, second = (self._weights[name].sum() for name in ("l1", "doublings"))
+        return Totals(np.array([everyone - second, second]), WEIGHT)
+
+    def capped(self, cap: float, *, falling: bool = False) -> Totals:
+        """The sum of the L1 weights, each up to `cap` people. With `falling`, more counts as much against it.
+
+        Privacy: either way a group's term moves by no more than its weight does, and is 0 if it has none.
+        """
+        weights, top = self._weights["l1"], min(int(cap * WEIGHT), 2**60)
+        terms = np.minimum(weights, 2 * top - weights if falling else top).clip(0)
+        return Totals(terms.sum(keepdims=True), WEIGHT)
+
+    def named(
+        self, spender: Spender, norm: Norm, epsilon: Fraction, delta: Fraction, more_gaussian: bool
+    ) -> tuple[list[NDArray[Any]], Integers, float]:
+        """The keys that pass, in the engine's order; their noisy weights; and the threshold in people."""
+        totals = Totals(self._weights[norm.name.lower()], WEIGHT + (norm is Norm.L2), norm)
+        chosen, noisy, threshold = spender.select(
+            "choosing the groups", totals, epsilon, delta, more_gaussian
+        )
+        return [column[chosen] for column in self._keys], noisy, threshold / WEIGHT
 
 
-def select_groups(
-    spender: Spender, cells: Cells, kinds: Sequence[Kind], delta_part: float, most: int
-) -> Selected:
-    columns, weights = selection_weights(cells)
-    delta = spender.delta_left * Fraction(delta_part)
-    epsilon = spender.share(_part_needed(spender, weights))
-    chosen, noisy = spender.select("choosing the groups", weights, WEIGHT, epsilon, delta)
-    keys = [canonical_keys(column[chosen], kind) for column, kind in zip(columns, kinds, strict=True)]
-    # The engine's order says something about the data, so ties and the result go by the keys.
-    order = sorting_order(keys)
-    order = order[np.sort(np.argsort(-noisy[order], kind="stable")[:most])]
-    groups = list(zip(*keys, strict=True))
-    return Selected(
-        [groups[i] for i in order.tolist()],
-        Estimate(noisy[order] / WEIGHT, np.full(len(order), float(2 / epsilon**2))),
-        selection_threshold(WEIGHT, epsilon, delta) / WEIGHT,
-    )
-
-
-def _part_needed(spender: Spender, weights: Integers) -> float:
-    """Spend more on selection only if there are groups that little would miss.
-
-    Privacy: a group scores its weight up to a peak and falls back to zero as fast, so the sum of the scores
-    moves by no more than the weights do.
-    """
-    epsilon = float(spender.cost.epsilon)
-    peak = min(int(WEIGHT * (2 + 11 / (_LEAST * epsilon))), 2**60)
-    small = np.minimum(weights, 2 * peak - weights).clip(0).sum(keepdims=True)
-    people = spender.laplace("looking for small groups", small, WEIGHT, spender.share(_LOOK))[0] / WEIGHT
-    return float(np.interp(people * epsilon, [60, 200], [_LEAST, _MOST]))
+def group_weights(cells: People) -> GroupWeights:
+    sql = cells.session.dialect
+    if not (cells.reduced or cells.one_each):
+        cells = cells.derived(*cells.identity, group_by=cells.identity).kept()
+    t, weight = sql.as_double("touched"), sql.double(WEIGHT)
+    shares = {"l1": whole(f"{weight} / {t}")}
+    if not cells.one_each:
+        shares["l2"] = whole(f"{weight} / GREATEST(SQRT({t}), {t} / {SPREAD})")
+        shares["doublings"] = whole(
+            f"{weight} / {t} * LEAST(LN({t}) / LN({sql.double(2**MOST_DOUBLINGS)}), 1)"
+        )
+    shared = cells.beside_person({"touched": ("SUM", "1")}, [shares])
+    sums = {name: f"CAST(SUM({name}) AS BIGINT)" for name in shares}
+    found = shared.fetch(*cells.keys, sums, group_by=cells.keys)
+    weights = {name: found[name].astype(np.int64) for name in shares}
+    return GroupWeights([found[key] for key in cells.keys], {"doublings": np.zeros(1, np.int64), **weights})

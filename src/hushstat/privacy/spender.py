@@ -16,7 +16,9 @@ from hushstat.noise.entropy import uniform_below
 from hushstat.privacy.cost import Cost
 from hushstat.privacy.totals import Integers as Integers
 from hushstat.privacy.totals import Norm, Totals
-from hushstat.privacy.zcdp import rho_for
+from hushstat.privacy.zcdp import best_order, rho_for
+
+SPREAD = 16  # the most, in people, that one person's selection weights in L2 add up to
 
 
 class Stage(StrEnum):
@@ -46,8 +48,10 @@ class Step:
     stage: Stage = Stage.TUNING
 
 
-def selection_threshold(sensitivity: int, epsilon: Fraction, delta: Fraction) -> int:
-    return 2 * sensitivity + laplace.margin(sensitivity / epsilon, delta)
+def selection_threshold(step: Step) -> int:
+    if step.noise == "laplace":
+        return 2 * step.sensitivity + laplace.margin(step.spread, step.delta)
+    return 2 * step.sensitivity + gaussian.margin(step.spread, step.delta / SPREAD)
 
 
 class Spender:
@@ -57,6 +61,7 @@ class Spender:
         self.cost, self.concentrated = cost, concentrated
         self.epsilon_left, self.delta_left, self.rho_left = cost.epsilon, cost.delta, Fraction(0)
         self.steps: list[Step] = []
+        self._order: Fraction | None = None  # once a selection has paid the overhead of this Renyi order
 
     def share(self, part: float) -> Fraction:
         """About this part of the release's epsilon, as an exact fraction."""
@@ -82,26 +87,41 @@ class Spender:
         return self.noisy(Step(purpose, "laplace", sensitivity, sensitivity / epsilon, epsilon), totals)
 
     def select(
-        self, purpose: str, weights: Integers, sensitivity: int, epsilon: Fraction, delta: Fraction
-    ) -> tuple[Integers, Integers]:
-        """The positions of the groups that may be named, and their noisy weights.
+        self, purpose: str, weights: Totals, epsilon: Fraction, delta: Fraction, more_gaussian: bool = False
+    ) -> tuple[Integers, Integers, int]:
+        """The positions of the groups that may be named, their noisy weights, and the threshold.
 
         A group is a candidate with the chance weight / sensitivity, or surely if that is over 1, and is
         named if it is a candidate and its noisy weight reaches the threshold.
 
-        Privacy: with the candidates held fixed this is the Laplace mechanism. A person changes who is a
-        candidate only in groups that weigh under `sensitivity` without them, and so under twice that with
-        them, and in one such group on average, however many they are in. The threshold lets a group that
-        light through with chance delta at most.
+        Privacy: with the candidates held fixed this is the Laplace or Gaussian mechanism. A person changes
+        who is a candidate only in groups that weigh under the sensitivity without them, and so under twice
+        that with them. However many groups they are in, they change one on average in L1, and SPREAD in L2.
+        The threshold lets any of those through with a chance of the step's delta at most.
+
+        With `more_gaussian`, Gaussian noise is priced at a Renyi order that suits the rest of the release.
+        That order is fixed before any such noise is drawn, so later rho costs no second overhead.
         """
+        unit = weights.sensitivity
+        if weights.norm is Norm.L1:
+            step = Step(purpose, "laplace", unit, unit / epsilon, epsilon, delta, stage=Stage.SELECTION)
+        else:  # half of delta pays for the noise, unless the charge was in zCDP
+            rho = epsilon**2 / 2 if self.concentrated else rho_for(epsilon, delta / 2)
+            if more_gaussian and not self.concentrated:
+                self._order, overhead = best_order(self.epsilon_left * Fraction(9, 10), delta / 2)
+                epsilon = self._order * rho + max(overhead, Fraction(0))
+            spread = unit**2 / (2 * rho)
+            step = Step(purpose, "gaussian", unit, spread, epsilon, delta / 2, rho, Stage.SELECTION)
         self._pay(epsilon, delta)
-        step = Step(purpose, "laplace", sensitivity, sensitivity / epsilon, epsilon, delta)
-        return self.passing(step, weights, selection_threshold(sensitivity, epsilon, delta))
+        threshold = selection_threshold(step)
+        return *self.passing(step, weights._exact, threshold), threshold
 
     def rho_within_reach(self, epsilon: Fraction) -> Fraction:
         """The rho that this much epsilon and the delta that is left would buy."""
         if self.concentrated:
             return epsilon**2 / 2
+        if self._order:
+            return epsilon / self._order
         return rho_for(epsilon, self.delta_left) if self.delta_left else Fraction(0)
 
     def buy_rho(self, epsilon: Fraction) -> Fraction:

@@ -154,15 +154,3 @@ def _totals(found: dict[str, NDArray[Any]], i: int) -> Totals:
         np.concatenate([tiers, tiers + 1]),
         np.stack(amounts, axis=1).astype(np.int64),
     )
-
-
-def selection_weights(cells: Cells) -> tuple[list[NDArray[Any]], NDArray[np.int64]]:
-    """The keys of every group, and its total when each person in t groups gives each WEIGHT // t.
-
-    The float quotient of integers below 2^31 never rounds up to the next integer.
-    """
-    table, sql = cells.table, cells.table.session.dialect
-    share = whole(f"{sql.double(WEIGHT)} / {sql.as_double('all_t')}")
-    shared = table.beside_person({"all_t": ("SUM", "t")}, [{"share": share}])
-    found = shared.fetch(*table.keys, {"weight": "CAST(SUM(share) AS BIGINT)"}, group_by=table.keys)
-    return [found[key] for key in table.keys], found["weight"].astype(np.int64)

@@ -15,9 +15,15 @@ _DIGITS = 12
 
 def rho_for(epsilon: Fraction, delta: Fraction) -> Fraction:
     """The largest rho, rounded down, that implies (epsilon, delta)-privacy."""
+    order, overhead = best_order(epsilon, delta)
+    return _rounded((Fraction(epsilon) - overhead) / order, ROUND_FLOOR)
+
+
+def best_order(epsilon: Fraction, delta: Fraction) -> tuple[Fraction, Fraction]:
+    """The Renyi order at which `epsilon` buys most, and its overhead: rho costs order * rho + overhead."""
     log_delta = _log(delta)
     excess = _least(lambda x: (_rough_overhead(x, log_delta) - float(epsilon)) / (1 + x))
-    return _rounded((Fraction(epsilon) - _overhead(excess, delta)) / (1 + Fraction(excess)), ROUND_FLOOR)
+    return 1 + Fraction(excess), _overhead(excess, delta)
 
 
 def epsilon_for(rho: Fraction, delta: Fraction) -> Fraction:

@@ -11,6 +11,7 @@ from hushstat.measure.plan import Amount, Plan
 from hushstat.measure.probes import Seen
 from hushstat.privacy.spender import Spender
 from hushstat.query.expressions import describe
+from hushstat.releases.chosen_groups import selection_facts
 
 
 def facts_of(plan: Plan, outcome: Outcome, spender: Spender, figures: list[Figure]) -> dict[str, Any]:
@@ -18,7 +19,7 @@ def facts_of(plan: Plan, outcome: Outcome, spender: Spender, figures: list[Figur
     return {
         "noise": "gaussian" if outcome.gaussian else "laplace",
         "groups": len(outcome.groups),
-        "selection_threshold": outcome.threshold and round(outcome.threshold),
+        **selection_facts(outcome.selection, plan.query),
         "bounds": {names[i]: list(bounds) for i, bounds in settings.bounds.items()},
         "max_rows": settings.max_rows,
         "max_groups": settings.max_groups,
@@ -53,7 +54,7 @@ def _short(number: float) -> float:
 
 def _notes(plan: Plan, outcome: Outcome, figures: list[Figure]) -> list[str]:
     notes = []
-    if not outcome.groups and outcome.threshold:
+    if not outcome.groups and outcome.selection:
         notes.append(
             "No group had enough people to be named. List public groups, use fewer keys, or raise epsilon."
         )

@@ -6,6 +6,7 @@ from typing import Any
 
 from hushstat.ledger.releases import StoredRelease
 from hushstat.releases.charged import charge_entries, cost_lines
+from hushstat.releases.chosen_groups import selection_line
 
 
 class Receipt(Mapping[str, Any]):
@@ -56,8 +57,8 @@ class Receipt(Mapping[str, Any]):
         return f"{who}, against being added or removed"
 
     def _groups(self) -> str:
-        if threshold := self.get("selection_threshold"):
-            return f"{self['groups']:,} chosen privately; a group needs about {threshold:,} people or more"
+        if self.get("selection_threshold"):
+            return selection_line(self)
         return f"{self['groups']:,}, all public" if self.get("groups", 1) > 1 else ""
 
     def _limits(self) -> Iterator[str]:
@@ -82,7 +83,14 @@ class Receipt(Mapping[str, Any]):
         def spent(*verbs: str) -> float:
             return float(sum(s["epsilon"] for s in self["steps"] if s["purpose"].startswith(verbs)))
 
-        selection = spent("choosing the groups", "looking for small groups")
+        selection = spent(
+            "choosing the",
+            "looking for",
+            "counting people's",
+            "finding the range",
+            "finding the ends",
+            "checking the range",
+        )
         tuning = spent("") - selection - spent("measuring")
         parts = {"choosing groups": selection, "tuning": tuning}
         used = [

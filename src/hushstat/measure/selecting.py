@@ -1,0 +1,165 @@
+"""Choosing the groups of a release when the user lists none, or lists only some of the keys.
+
+Groups are named if their noisy weight reaches a threshold. Where many are too light for that, a key of dates
+or small integers may be filled in by its range instead.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+
+from hushstat.kinds import Kind
+from hushstat.measure.key_ranges import RANGED_KINDS, key_range
+from hushstat.measure.settings import MAX_GROUPS
+from hushstat.privacy.cells import People
+from hushstat.privacy.selection import MOST_DOUBLINGS, GroupWeights, Key, group_weights
+from hushstat.privacy.spender import Spender, Stage
+from hushstat.privacy.totals import Norm, Totals
+from hushstat.query.expressions import Value
+from hushstat.query.keys import canonical_keys
+from hushstat.query.ordering import sorting_order
+
+_LEAST, _MOST = 0.1, 0.45  # of epsilon, for the threshold
+_FEW, _MANY = 60, 200  # people in light groups, times epsilon, at which it gets the least and the most
+_GAUSSIAN_SELECTS, _GAUSSIAN_MEASURES = 4, 16  # groups a person, from which it beats Laplace noise
+_LEAST_IN_A_RANGE = 5  # people in an average group, times epsilon, under which its figures would be noise
+_LEAST_FILLED = 0.6  # of the groups that a range makes
+
+
+@dataclass(frozen=True)
+class Selection:
+    """All of it is noisy or public."""
+
+    groups: list[Key]
+    threshold: int  # the typical people that a group needed
+    groups_per_person: float  # their geometric mean
+    key_range: tuple[int, Value, Value] | None = None  # a key's position, and the ends that it was filled to
+
+
+def choose_groups(
+    spender: Spender,
+    cells: People,
+    kinds: Sequence[Kind],
+    listed: Mapping[int, Sequence[Value]],
+    noise: str,
+    *,
+    totals_follow: bool,
+) -> Selection:
+    """`cells` have the keys that are not `listed`. Each group that is chosen gets all the listed rows.
+
+    If totals follow that may get Gaussian noise, some delta is left for them.
+    """
+    hidden = [i for i in range(len(kinds)) if i not in listed]
+    rows = list(dict.fromkeys(zip(*listed.values(), strict=True))) or [()]
+    gaussian = totals_follow and (noise == "gaussian" or (noise == "auto" and not cells.one_each))
+    chooser = _Chooser(
+        spender, cells, [kinds[i] for i in hidden], MAX_GROUPS // len(rows), noise == "laplace", gaussian
+    )
+    found = chooser.choose(spender.delta_left * (Fraction(9, 10) if gaussian else 1))
+    groups, order = found.groups, np.argsort([*hidden, *listed]).tolist()
+    if listed:
+        groups = [tuple((*key, *row)[i] for i in order) for key in groups for row in rows]
+    ranged = found.key_range and (hidden[found.key_range[0]], *found.key_range[1:])
+    return replace(found, groups=groups, key_range=ranged)
+
+
+@dataclass
+class _Chooser:
+    spender: Spender
+    cells: People
+    kinds: Sequence[Kind]
+    most: int  # groups
+    laplace_only: bool
+    gaussian_may_follow: bool
+    people: float = 0
+    spread: float = 1  # groups a person
+
+    @property
+    def epsilon(self) -> float:
+        return float(self.spender.cost.epsilon)
+
+    def choose(self, delta: Fraction) -> Selection:
+        weights = group_weights(self.cells)
+        peak = 2 + 11 / (_LEAST * self.epsilon)
+        light = self._look("looking for small groups", weights.capped(peak, falling=True))[0] * self.epsilon
+        part = float(np.interp(light, [_FEW, _MANY], [_LEAST, _MOST]))
+        if light > _FEW or not self.cells.one_each:
+            cost = 0.02 if light > _FEW else 0.005
+            alone, spread = self._look("counting people's groups", weights.headcount(), cost)
+            self.people = max(alone + spread, light / self.epsilon, 1)
+            # Shrunk toward one group each, by the noise of this look.
+            self.spread = 2 ** (
+                MOST_DOUBLINGS * min(max(spread, 0) / (self.people + 2 / cost / self.epsilon), 1)
+            )
+            self.spread = 1 if self.cells.one_each else self.spread
+        filled: list[Key] = []
+        ends = None
+        if light > max(_MANY, self.people * self.epsilon / 10) and (found := self._range()):
+            position, values = found
+            others, delta = self._others(position, delta)
+            if self._fills(weights, len(values) * len(others)):
+                filled = [(*key[:position], value, *key[position:]) for key in others for value in values]
+                part, ends = _LEAST / 2, (position, values[0], values[-1])
+            if len(self.kinds) > 1:  # an audit takes the keys of a selection from the last that were read
+                weights = group_weights(self.cells)
+        named, threshold = self._named(weights, self.kinds, part, delta)
+        groups = list(dict.fromkeys([*filled, *named]))[: self.most]
+        order = (
+            sorting_order([list(column) for column in zip(*groups, strict=True)]) if groups else np.zeros(0)
+        )
+        return Selection([groups[i] for i in order.tolist()], threshold, self.spread, ends)
+
+    def _range(self) -> tuple[int, list[Value]] | None:
+        """The first key that has one, with dates tried before integers, and those before text."""
+        ranged = [i for kind in RANGED_KINDS for i, own in enumerate(self.kinds) if own is kind]
+        for position in ranged[:3]:
+            cells = replace(self.cells, keys=(self.cells.keys[position],), reduced=len(self.kinds) == 1)
+            if values := key_range(self.spender, cells, self.kinds[position], self.people):
+                return position, values
+            if self.spender.epsilon_left < self.spender.share(0.85):
+                break
+        return None
+
+    def _others(self, position: int, delta: Fraction) -> tuple[list[Key], Fraction]:
+        """The groups of the other keys alone, and the delta that is left."""
+        if len(self.kinds) == 1:
+            return [()], delta
+        keys, kinds = ([x for i, x in enumerate(xs) if i != position] for xs in (self.cells.keys, self.kinds))
+        weights = group_weights(replace(self.cells, keys=tuple(keys), reduced=False))
+        return self._named(weights, kinds, _LEAST, delta / 2, Norm.L1)[0], delta / 2
+
+    def _fills(self, weights: GroupWeights, groups: int) -> bool:
+        """Whether most of so many groups would have people in them, and enough to say something about."""
+        if not 0 < groups <= min(self.most, self.people * self.spread * self.epsilon / _LEAST_IN_A_RANGE):
+            return False
+        cap = self.people / groups / 3
+        return (
+            self._look("checking the range of a key", weights.capped(cap))[0] / cap > _LEAST_FILLED * groups
+        )
+
+    def _named(
+        self,
+        weights: GroupWeights,
+        kinds: Sequence[Kind],
+        part: float,
+        delta: Fraction,
+        norm: Norm | None = None,
+    ) -> tuple[list[Key], int]:
+        """The heaviest first, and how many typical people the threshold comes to."""
+        norm = norm or (Norm.L2 if self.spread > _GAUSSIAN_SELECTS and not self.laplace_only else Norm.L1)
+        epsilon = min(self.spender.share(part), self.spender.epsilon_left * Fraction(3, 5))
+        more_gaussian = self.gaussian_may_follow and self.spread > _GAUSSIAN_MEASURES
+        columns, noisy, threshold = weights.named(self.spender, norm, epsilon, delta, more_gaussian)
+        keys = [canonical_keys(column, kind) for column, kind in zip(columns, kinds, strict=True)]
+        # The engine's order says something about the data, so ties go by the keys.
+        order = sorting_order(keys)
+        groups = list(zip(*keys, strict=True))
+        heaviest = order[np.argsort(-noisy[order], kind="stable")].tolist()
+        return [groups[i] for i in heaviest], math.ceil(threshold * self.spread ** (1 / norm.value))
+
+    def _look(self, purpose: str, totals: Totals, part: float = 0.02) -> list[float]:
+        found = self.spender.add_noise(Stage.SELECTION, purpose, totals, self.spender.share(part))
+        return [float(value) for value in found.values]

@@ -1,0 +1,31 @@
+"""What a receipt says about groups that were chosen privately."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hushstat.measure.selecting import Selection
+from hushstat.query.expressions import describe
+from hushstat.query.model import Query
+
+
+def selection_facts(selection: Selection | None, query: Query) -> dict[str, Any]:
+    if selection is None:
+        return {"selection_threshold": None}
+    facts: dict[str, Any] = {
+        "selection_threshold": selection.threshold,
+        "groups_per_person": round(selection.groups_per_person),
+    }
+    if selection.key_range:
+        position, first, last = selection.key_range
+        facts["key_range"] = {"key": describe(query.keys[position]), "first": str(first), "last": str(last)}
+    return facts
+
+
+def selection_line(facts: Mapping[str, Any]) -> str:
+    needs = f"needs about {facts['selection_threshold']:,} people or more"
+    if (spread := facts.get("groups_per_person", 1)) > 1:
+        needs += f", since a typical person counts toward {spread:,} groups"
+    if ranged := facts.get("key_range"):
+        filled = f"every {ranged['key']} from {ranged['first']} to {ranged['last']}"
+        return f"{facts['groups']:,} chosen privately: {filled}; any other group {needs}"
+    return f"{facts['groups']:,} chosen privately; a group {needs}"

@@ -1,0 +1,111 @@
+"""Groups that nobody lists: people in many groups, ranges of dates and integers, and the true threshold."""
+
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hushstat as hs
+from hushstat.audit.cases import CASES
+from hushstat.audit.running import ENOUGH_TO_TUNE
+from hushstat.audit.tables import population
+from hushstat.privacy.spender import Spender
+from hushstat.releases.computing import opened
+from tests.backends.watching import watched
+from tests.measure.publishing import run
+
+FIRST = date(2024, 1, 1)
+
+
+def visits(keys, people=2400, each=30, chances=None):
+    """Each person has about `each` of the keys."""
+    chances = np.full(len(keys), each / len(keys)) if chances is None else chances
+    person, key = np.nonzero(np.random.default_rng(0).random((people, len(keys))) < chances)
+    return pd.DataFrame({"person": person, "key": np.array(keys, object)[key]})
+
+
+def counted(table, *keys, epsilon=1, **options):
+    return run(hs.protect(table, "person").group_by(*keys or ["key"]).agg(hs.people()), epsilon, **options)[
+        :2
+    ]
+
+
+def days(count, step=1):
+    return [FIRST + timedelta(step * i) for i in range(count)]
+
+
+RANGES = {
+    "dates": days(212),
+    "dates as text": [str(day) for day in days(212)],
+    "weeks": days(150, 7),
+    "months as text": [f"{2010 + i // 12}-{1 + i % 12:02}" for i in range(150)],
+    "integers": list(range(-20, 180)),
+}
+
+
+@pytest.mark.parametrize("kind", RANGES)
+def test_a_key_too_thin_for_the_threshold_is_filled_in_by_its_range(kind):
+    with watched():
+        found, facts = counted(visits(RANGES[kind]))
+    assert found["key"].tolist() == list(map(str, RANGES[kind]))
+    assert facts["key_range"] == {"key": "key", "first": str(RANGES[kind][0]), "last": str(RANGES[kind][-1])}
+
+
+def test_a_range_follows_growth_and_bridges_weekends():
+    keys = days(200)
+    chances = np.linspace(0.03, 0.25, 200) * [day.weekday() < 5 for day in keys]
+    with watched():
+        found, _ = counted(visits(keys, 4000, chances=chances))
+    assert found["key"].tolist() == list(map(str, keys))
+
+
+def test_a_range_is_crossed_with_other_keys_and_a_large_group_outside_it_is_kept():
+    table = visits(days(120), 8000)
+    table["platform"] = np.where(table["person"] % 2, "web", "app")
+    undated = pd.DataFrame({"person": -1 - np.arange(3000), "key": None, "platform": "post"})
+    with watched():
+        found, _ = counted(pd.concat([table, undated.assign(platform="web")]), "platform", "key")
+    assert found.groupby("platform").size().to_dict() == {"app": 120, "web": 121}
+
+
+def test_scattered_integers_get_no_range():
+    with watched():
+        found, facts = counted(visits(list(range(0, 3000, 10))))
+    assert "key_range" not in facts
+    assert all(key % 10 == 0 for key in found["key"])
+
+
+def test_people_in_many_groups_are_weighed_in_l2():
+    """Each group has 1,500 people but an L1 weight of 24, far under that threshold."""
+    with watched() as seen:
+        found, _ = counted(visits([f"aisle {i}" for i in range(100)], each=62))
+    assert len(found) == 100
+    assert [step.noise for step, _ in seen if step.delta] == ["gaussian"]
+
+
+@pytest.mark.parametrize("each", [1, 3, 20])
+def test_the_receipt_states_how_many_people_a_group_needed(each):
+    sizes = np.geomspace(10, 2000, 40).astype(int)
+    size = np.repeat(np.arange(40), sizes)
+    person = np.arange(size.size).repeat(each)
+    table = pd.DataFrame({"person": person, "key": [f"{s} {i % each}" for i, s in enumerate(size[person])]})
+    with watched():
+        found, facts = counted(table)
+    smallest = sizes[min(int(key.split()[0]) for key in found["key"])]
+    assert facts["selection_threshold"] == pytest.approx(smallest, rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("name", "purpose", "noise"),
+    [
+        ("selected by a range of days", "checking the range of a key", "laplace"),
+        ("selected by days and cities", "finding the ends of a range", "laplace"),
+        ("selected, people in many groups", "choosing the groups", "gaussian"),
+    ],
+)
+def test_the_audit_reaches_each_way_of_choosing(name, purpose, noise):
+    case = next(case for case in CASES if case.name == name)
+    with watched() as seen, opened(job := case.job(dict(population(ENOUGH_TO_TUNE))), check=False) as source:
+        source.compute(Spender(job.cost(concentrated=False)))
+    assert (purpose, noise) in [(step.purpose, step.noise) for step, _ in seen]
