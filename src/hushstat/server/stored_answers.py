@@ -53,7 +53,7 @@ class StoredAnswers:
 
     def listed(self, analyst: str) -> Iterator[StoredAnswer]:
         """Each once, however often it was asked for. The release that was asked for last comes first."""
-        spellings = defaultdict(list)
+        spellings: dict[int, list[tuple[str | None, str | None]]] = defaultdict(list)
         with self._store.read() as db:
             statement = "SELECT release, spelling, request FROM answers WHERE analyst = ? ORDER BY id DESC"
             for number, spelling, request in db.execute(statement, (analyst,)):
