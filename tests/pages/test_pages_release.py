@@ -125,6 +125,11 @@ def test_time_gets_a_line_for_each_value_of_a_second_key_which_breaks_where_a_da
     assert lines[0][1] != lines[1][1] == lines[2][1]
 
 
+def test_rows_that_share_their_keys_are_not_joined_by_a_line():
+    page = page_of(result({"year": [2022, 2023, 2024] * 2}, range(6)))
+    assert "polyline" not in page.tags and page.tags.count("circle") == 6
+
+
 def test_keys_are_whole_and_noisy_figures_and_notes_are_flagged():
     page = page_of(result({"k": [None, 0.12341, 0.12344]}, [0.5, np.nan, 1e7], noisy=[0]))
     assert page.says("In 1 of 3 rows") and page.texts.count("too noisy") == 2  # in the chart and the table

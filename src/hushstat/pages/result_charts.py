@@ -33,7 +33,8 @@ def figure_chart(table: ResultTable, figure: Field) -> Html | None:
     keys = {key: list(table.columns[key.name][: len(rows)]) for key in table.keys}
     ordered = [(key, order) for key, cells in keys.items() if (order := order_of(cells)) and _suits(order)]
     caption = "Each figure is drawn with its 95% interval."
-    if ordered:
+    # A query can leave a key out of its result, and then one place would have several figures.
+    if ordered and len(set(zip(*keys.values(), strict=True))) == len(rows):
         along, order = min(ordered, key=lambda pair: pair[1].scale.value)
         places = [order.places.get(cell) for cell in keys.pop(along)]
         markup, drawn = _along_an_axis(figure, along, order, rows, places, _labels(keys.values(), len(rows)))

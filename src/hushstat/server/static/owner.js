@@ -38,6 +38,11 @@ const RELEASES = [
 const WORKERS = [
   column("Worker", "worker"),
   column("Quality", "quality", (worker) => worker.quality?.toFixed(2) ?? "unknown"),
+  column(
+    "95% interval",
+    "quality_low",
+    ({ quality_low: low, quality_high: high }) => `${low?.toFixed(2) ?? 0} to ${high?.toFixed(2) ?? 1}`,
+  ),
   column("Reports", "reports"),
 ];
 
