@@ -4,20 +4,24 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
-from hushstat.api.statistics import Asked
-from hushstat.api.terms import Written, formula, named
+from hushstat.api.aggregation import Aggregation as Aggregation
+from hushstat.api.aggregation import Grouped
+from hushstat.api.terms import Written, formula, listed, named
 from hushstat.errors import InputError
 from hushstat.measure.options import Options, from_keywords
 from hushstat.privacy.cost import Amount
-from hushstat.query.expressions import Column, Expression
-from hushstat.query.model import Query
-from hushstat.query.presentation import Presentation
-from hushstat.query.relations import Filter, Join, Relation, Subquery, Table, tables_in
+from hushstat.query.builder import Term
+from hushstat.query.expressions import Call, Column, call, joined
+from hushstat.query.expressions import Literal as Constant
+from hushstat.query.personal import grouped
+from hushstat.query.relations import Filter, Join, Relation, Subquery, Table, given_name, tables_in
+from hushstat.query.windows import Window, replace_windows
 from hushstat.releases.job import Question, Source
 from hushstat.sources.identity import source_name
 from hushstat.sources.options import ReadOptions
+from hushstat.sources.remote import home_engine
 
 if TYPE_CHECKING:
     from hushstat.releases.release import Release
@@ -44,34 +48,49 @@ class Protected:
         outputs = tuple((name, formula(term)) for name, term in columns.items())
         return replace(self, relation=Subquery(self.relation, outputs, label=self._label, keeps_columns=True))
 
-    def per_person(self, *keys: Written, **aggregates: Written) -> "Protected":
+    def per_person(self, *keys: Written | Sequence[Written], **aggregates: Written) -> "Protected":
         """One row for each person and keys, with aggregates such as `total=col("amount").sum()`."""
         person = next((t.person for t in tables_in(self.relation) if t.person), None)
         if person is None:
             raise InputError("per_person needs a table with a person column.")
-        grouping = (*dict([(person, Column(person)), *map(named, keys)]).items(),)
-        outputs = (*grouping, *((name, formula(term)) for name, term in aggregates.items()))
+        grouping = (*dict([(person, Column(person)), *map(named, listed(keys))]).items(),)
         by = tuple(expression for _, expression in grouping)
-        return replace(self, relation=Subquery(self.relation, outputs, by, label=self._label))
+
+        def within_group(expression: Call) -> Call:
+            window = Window.of(expression)
+            return replace(window, partition=(*by, *window.partition)).expression()
+
+        outputs = ((name, replace_windows(formula(term), within_group)) for name, term in aggregates.items())
+        return replace(
+            self, relation=replace(grouped(self.relation, (*grouping, *outputs), by), label=self._label)
+        )
 
     def join(
-        self, other: "Protected", on: "Written | Sequence[str]", how: Literal["inner", "left"] = "inner"
+        self,
+        other: "Protected",
+        on: Written | Sequence[str],
+        how: Literal["inner", "left", "semi", "anti"] = "inner",
     ) -> "Protected":
-        """To a public table, or to a private one on the person. `on` is shared columns or a condition."""
+        """To a public table, or to a private one on the person. `on` is shared columns or a condition.
+
+        "semi" keeps the rows that have a match and "anti" those that have none, as EXISTS and NOT EXISTS do.
+        """
         if not isinstance(other, Protected):
             raise InputError("Wrap the other table in hs.public(...) or hs.protect(...) before joining it.")
-        if not isinstance(on, Sequence) or (isinstance(on, str) and "=" in on):
-            relation = Join(self.relation, other.relation, formula(on), how)
+        is_condition = not isinstance(on, Sequence) or (isinstance(on, str) and "=" in on)
+        shared = () if is_condition else tuple(listed([on]))
+        relation: Relation
+        if how == "semi" or how == "anti":
+            relation = _matching(self.relation, other.relation, shared, keep=how == "semi")
         else:
-            relation = Join(
-                self.relation, other.relation, None, how, (on,) if isinstance(on, str) else (*on,)
-            )
+            condition = formula(cast(Written, on)) if is_condition else None
+            relation = Join(self.relation, other.relation, condition, how, shared)
         return replace(_together([self, other]), relation=relation)
 
-    def group_by(self, *keys: Written) -> "Grouped":
-        return Grouped(self, tuple(map(named, keys)))
+    def group_by(self, *keys: Written | Sequence[Written]) -> Grouped:
+        return Grouped(self, tuple(map(named, listed(keys))))
 
-    def agg(self, *statistics: Asked, **renamed: Asked) -> "Aggregation":
+    def agg(self, *statistics: Term | Sequence[Term], **renamed: Term) -> Aggregation:
         """Over all rows, as one group."""
         return self.group_by().agg(*statistics, **renamed)
 
@@ -83,13 +102,24 @@ class Protected:
         tables: Mapping[str, "Protected"] | None = None,
         **options: Any,
     ) -> "Release":
-        """Publish the answer to a SELECT. `tables` names others to join; the one name left over is this."""
+        """Publish the answer to a SELECT. `tables` names others to join.
+
+        The SQL calls this table by its name. One that has none, as a frame, takes the one name left over.
+        """
         from hushstat.query.sql.reader import tables_named
 
         others = [table.renamed(name) for name, table in (tables or {}).items()]
-        known = {name.casefold() for name in tables or ()}
-        left = [name for name in tables_named(text) if name.casefold() not in known]
-        everything = [self.renamed(left[0]) if len(left) == 1 else self, *others]
+        name, source = next(iter(self.sources.items()))
+        known = {one.casefold() for one in tables or ()}
+        left = [one for one in tables_named(text) if given_name(one, known) is None]
+        if left and source.label is None and not _name_of(source.data, ""):
+            name = left[0].rpartition(".")[2]
+        elif left and not any(given_name(one, [name.casefold()]) for one in left):
+            raise InputError(
+                f"There is no table {left[0]!r:.80}. This one is called {name!r}: write that, or give it "
+                "another name with hs.protect(..., name=...)."
+            )
+        everything = [self.renamed(name), *others]
         return _together(everything).publish(sql_question(text, everything), epsilon, options)
 
     def renamed(self, name: str) -> "Protected":
@@ -110,39 +140,6 @@ class Protected:
     @property
     def _label(self) -> str:
         return tables_in(self.relation)[0].label
-
-
-@dataclass(frozen=True)
-class Grouped:
-    table: Protected
-    keys: tuple[tuple[str, Expression], ...]
-
-    def agg(self, *statistics: Asked, **renamed: Asked) -> "Aggregation":
-        if not all(isinstance(one, Asked) for one in (*statistics, *renamed.values())):
-            raise InputError("agg takes statistics such as hs.count() or hs.mean('amount').")
-        return Aggregation(self, (*statistics, *(one.alias(name) for name, one in renamed.items())))
-
-
-@dataclass(frozen=True)
-class Aggregation:
-    grouped: Grouped
-    statistics: tuple[Asked, ...]
-
-    def question(self) -> Question:
-        table, keys = self.grouped.table, self.grouped.keys
-        query = Query(
-            table.relation, tuple(e for _, e in keys), tuple(one.statistic for one in self.statistics)
-        )
-        names = tuple(name for name, _ in keys)
-        presentation = Presentation.plain(query, names, [one.name for one in self.statistics])
-        return Question(query, presentation, names, table.sources)
-
-    def publish(self, epsilon: Amount = 1, **options: Any) -> "Release":
-        """Charge the budget and release the figures. Asking the same again is free.
-
-        The options are the fields of `hushstat.measure.options.Options`, and docs/python.md explains them.
-        """
-        return self.grouped.table.publish(self.question(), epsilon, options)
 
 
 def protect(
@@ -193,7 +190,21 @@ def _source(data: object, label: str | None, version: str | None, reading: Mappi
 
 def _name_of(source: object, otherwise: str) -> str:
     last = os.path.basename(source_name(source) or "").rpartition("table=")[2].removeprefix("spark:")
-    return re.sub(r"\W+", "_", last.partition(".")[0]).strip("_") or otherwise
+    name = last.rpartition(".")[2] if home_engine(source) else last.partition(".")[0]  # less schema or suffix
+    return re.sub(r"\W+", "_", name).strip("_") or otherwise
+
+
+def _matching(rows: Relation, others: Relation, shared: tuple[str, ...], *, keep: bool) -> Relation:
+    if not shared:
+        raise InputError(
+            "A semi or anti join takes shared columns, such as on='customer'. Or write EXISTS in SQL."
+        )
+    label = f"matches {len(tables_in(rows))}"
+    keys = tuple((f"{name} of {label}", Column(name)) for name in shared)
+    found = Subquery(others, (*keys, (label, call("count", Constant(1)))), tuple(k for _, k in keys), label)
+    condition = joined("and", *(call("eq", key, Column(name, label)) for name, key in keys))
+    is_alone = call("is_null", Column(label, label))
+    return Filter(Join(rows, found, condition, "left"), call("not", is_alone) if keep else is_alone)
 
 
 def _together(tables: Sequence[Protected]) -> Protected:

@@ -1,26 +1,30 @@
 """The statistics that `agg` takes. Each reads a column's name or an expression made with `col`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import cast
 
 from hushstat.api.terms import Written, named
 from hushstat.errors import InputError
-from hushstat.query.expressions import call
+from hushstat.query.builder import Term
+from hushstat.query.expressions import Column, call
 from hushstat.query.model import Statistic, StatisticKind
 
 
 @dataclass(frozen=True)
-class Asked:
-    statistic: Statistic
-    name: str
+class Measure(Column):
+    """Stands for a statistic in arithmetic, such as `sum("x") / count()`."""
 
-    def alias(self, name: str) -> "Asked":
-        """Under another name in the result."""
-        return replace(self, name=name)
+    statistic: Statistic = field(kw_only=True)
 
 
-def asked(kind: str, value: "Written | None" = None, level: float | None = None) -> Asked:
+class Asked(Term):
+    def __init__(self, statistic: Statistic, name: str):
+        super().__init__(Measure(statistic.name, statistic=statistic), name)
+        self.statistic = statistic
+
+
+def asked(kind: str, value: Written | None = None, level: float | None = None) -> Asked:
     expression = None if value is None else named(value)[1]
     if kind == "count" and expression is not None:
         expression = call("present", expression)  # so that text can be counted too
@@ -28,7 +32,7 @@ def asked(kind: str, value: "Written | None" = None, level: float | None = None)
     return Asked(statistic, statistic.name)
 
 
-def count(value: "Written | None" = None) -> Asked:
+def count(value: Written | None = None) -> Asked:
     """The number of rows, or of those where `value` is not missing."""
     return asked("count", value)
 

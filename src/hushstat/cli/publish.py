@@ -1,6 +1,7 @@
 """The commands that make releases, and show stored ones again."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -48,6 +49,9 @@ def sql(
     options: Options[str],
     table: Annotated[list[str] | None, Option(metavar="NAME=SOURCE", help="A private table.")] = None,
     public: Annotated[list[str] | None, Option(metavar="NAME=SOURCE", help="A table about nobody.")] = None,
+    person_of: Annotated[
+        list[str] | None, Option(metavar="NAME=COL", help="A table's person column, if it is not --person.")
+    ] = None,
     out: Out = None,
     report: Report = None,
     title: Title = None,
@@ -59,7 +63,13 @@ def sql(
     private = questions.pairs(table, "--table", "NAME=SOURCE", name_first=True)
     if not private:
         raise InputError("Name the private table that the query reads: --table NAME=SOURCE.")
-    tables = [questions.protected(source, reading, name) for name, source in private]
+    people = dict(questions.pairs(person_of, "--person-of", "NAME=COL", name_first=True))
+    if unknown := people.keys() - dict(private).keys():
+        raise InputError(f"--person-of names {min(unknown)}, which no --table gives.")
+    tables = [
+        questions.protected(source, replace(reading, person=people.get(name, reading.person)), name)
+        for name, source in private
+    ]
     for name, source in questions.pairs(public, "--public", "NAME=SOURCE", name_first=True):
         how = {option: getattr(reading, option) for option in ("encoding", "decimal", "date_format")}
         tables.append(protected.public(source, name=name, **how))

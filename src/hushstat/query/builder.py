@@ -3,14 +3,17 @@
 Each builds what the same words build in SQL, so a question is one entry in the ledger in either language.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
 import numpy as np
 
 from hushstat.errors import InputError
+from hushstat.query import dates, spellings
 from hushstat.query.expressions import (
+    Call,
     Column,
     Expression,
     Literal,
@@ -22,8 +25,13 @@ from hushstat.query.expressions import (
     negative,
 )
 from hushstat.query.functions import FUNCTIONS, TO_THE_END
+from hushstat.query.personal import personal
+from hushstat.query.windows import TOTALS, Frame, Sort, Window
 
 Operand: TypeAlias = "Term | Value | Decimal | np.generic"
+Keys: TypeAlias = "Term | str | Sequence[Term | str]"
+
+_RANKS = {"min": "rank", "dense": "dense_rank", "ordinal": "row_number"}
 
 
 def _method(function: str) -> Callable[..., "Term"]:
@@ -156,6 +164,23 @@ class Term:
     def days_since(self, start: Operand) -> "Term":
         return _applied("days_between", start, self)
 
+    def seconds_since(self, start: Operand) -> "Term":
+        return _applied("seconds_between", start, self)
+
+    def elapsed_since(self, start: Operand, unit: str) -> "Term":
+        """Whole years, months, days or other units, as in an age."""
+        return Term(dates.elapsed(dates.unit_of(unit), lit(start).expression, self.expression))
+
+    def truncate(self, unit: str) -> "Term":
+        """The start of its year, month, hour or other unit."""
+        return Term(dates.truncated(dates.unit_of(unit), self.expression))
+
+    def strftime(self, pattern: str) -> "Term":
+        return Term(dates.formatted(self.expression, Literal(pattern)))
+
+    def trunc(self, digits: int = 0) -> "Term":
+        return Term(spellings.applied("trunc", self.expression, Literal(digits)))
+
     def like(self, pattern: str) -> "Term":
         return _applied("like", self, pattern)
 
@@ -190,6 +215,73 @@ class Term:
         for other in others:
             result = _applied("concat", result, other)
         return result
+
+    # Exact aggregates of one person's rows, beside sum, mean, min, max, count and count_distinct.
+
+    def any(self) -> "Term":
+        return _personal("bool_or", self)
+
+    def all(self) -> "Term":
+        return _personal("bool_and", self)
+
+    def std(self) -> "Term":
+        """Of a sample, as STDDEV is in a subquery."""
+        return _personal("stddev_samp", self)
+
+    def variance(self) -> "Term":
+        return _personal("var_samp", self)
+
+    def median(self) -> "Term":
+        return self.quantile(0.5)
+
+    def quantile(self, level: float) -> "Term":
+        if not 0 < level < 1:
+            raise InputError(f"A quantile must lie between 0 and 1, such as 0.9, not {level}.")
+        return _personal("quantile", self, level)
+
+    def max_by(self, other: "Term | str") -> "Term":
+        """Its value in the row where `other` is largest."""
+        return _personal("max_by", self, Term(as_expression(other)))
+
+    def min_by(self, other: "Term | str") -> "Term":
+        return _personal("min_by", self, Term(as_expression(other)))
+
+    # Windows
+
+    def rank(self, method: str = "min", *, descending: bool = False) -> "Term":
+        """Ties share the lowest rank. With "dense" no rank is skipped, and with "ordinal" none is shared."""
+        if method not in _RANKS:
+            raise InputError(f"A rank's method is one of {', '.join(_RANKS)}, not {method!r:.40}.")
+        return Term(Window(_RANKS[method], order=(Sort(self.expression, descending),)).expression())
+
+    def lag(self, rows: int = 1, default: Operand = None) -> "Term":
+        return Term(Window("lag", (self.expression, Literal(rows), lit(default).expression)).expression())
+
+    def lead(self, rows: int = 1, default: Operand = None) -> "Term":
+        return Term(Window("lead", (self.expression, Literal(rows), lit(default).expression)).expression())
+
+    def over(
+        self,
+        *partition: Keys,
+        order_by: Keys = (),
+        descending: bool = False,
+        rows: tuple[int | None, int | None] | None = None,
+    ) -> "Term":
+        """Makes a window of an aggregate, a rank, a lag or a lead. With `order_by`, an aggregate runs on.
+
+        `rows` is the first and the last row that each sees, such as (-6, 0). None is the partition's end.
+        """
+        match self.expression:
+            case Call("over"):
+                window = Window.of(self.expression)
+            case Call(function, arguments) if function in (*TOTALS, "min", "max"):
+                window = Window(function, arguments)
+            case _:
+                raise InputError("over(...) follows sum, mean, count, min, max, rank, lag or lead.")
+        order = (*window.order, *(Sort(key, descending) for key in _keys(order_by)))
+        frame = Frame() if rows is None else Frame(*rows, peers=False)
+        keys = tuple(key for part in partition for key in _keys(part))
+        return Term(replace(window, partition=keys, order=order, frame=frame).expression())
 
     def __abs__(self) -> "Term":
         return _applied("abs", self)
@@ -271,6 +363,15 @@ def as_expression(value: Term | Expression | str) -> Expression:
 def _applied(function: str, *operands: Operand) -> Term:
     arguments = [lit(operand).expression for operand in operands]
     return Term(calculation(function, *arguments) if len(arguments) == 2 else call(function, *arguments))
+
+
+def _personal(name: str, *operands: Operand) -> Term:
+    """Any window in it is given its partition by `per_person`."""
+    return Term(personal(name, (), *(lit(operand).expression for operand in operands)))
+
+
+def _keys(keys: Keys) -> list[Expression]:
+    return [as_expression(key) for key in ([keys] if isinstance(keys, Term | str) else keys)]
 
 
 def _not_null(operand: Operand) -> Operand:
