@@ -29,7 +29,7 @@ if sys.argv[2] == "pandas":
     import pandas; source = pandas.read_parquet(source)
 if sys.argv[2] == "polars":
     import polars; source = polars.read_parquet(source)
-shop = hs.protect(source, person="customer")
+shop = hs.protect(source, person="customer", name="purchases")
 limits = dict(bounds={"amount": (0, 500)}, max_rows=30, groups="groups.csv")
 if sys.argv[2] == "sql":
     release = shop.sql(sys.argv[3], **limits)

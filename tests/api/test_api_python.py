@@ -92,7 +92,11 @@ def test_a_receipt_prints_when_too_few_people_allow_no_tuning(shop):
 def test_listed_values_that_are_one_number_are_one_group(shop):
     key = "CASE WHEN year = 1 THEN 9007199254740992 WHEN year = 2 THEN 9007199254740993 ELSE 0.5 END"
     assert (
-        len(hs.protect(shop, person="customer").sql(f"SELECT year, {key}, COUNT(*) FROM t GROUP BY 1, 2"))
+        len(
+            hs.protect(shop, person="customer").sql(
+                f"SELECT year, {key}, COUNT(*) FROM purchases GROUP BY 1, 2"
+            )
+        )
         == 6
     )
 

@@ -75,7 +75,9 @@ def test_a_join_in_sql_with_groups_that_live_in_the_engine(place):
     groups = place({"Since": [date(2021, 1, 1), date(1999, 1, 1)], "note": ["a", "b"]})
     text = "SELECT since, COUNT(DISTINCT customer) AS n FROM t JOIN halves USING (customer) GROUP BY 1"
     with watched():
-        release = hs.protect(place(TABLE), "customer").sql(text, tables=tables, groups=groups, max_groups=1)
+        release = hs.protect(place(TABLE), "customer", name="t").sql(
+            text, tables=tables, groups=groups, max_groups=1
+        )
     expected = len({c for c in TABLE["customer"].to_pylist() if c >= 100 and c % 2})
     assert [(row["since"].year, row["n"]) for row in release.rows()] == [(1999, 0), (2021, expected)]
 

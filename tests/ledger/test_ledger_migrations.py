@@ -72,7 +72,9 @@ def test_every_budget_token_charge_and_release_is_kept(old):
 @pytest.mark.parametrize(("number", "asked"), list(enumerate(SHOWN["asked"], 1)))
 def test_a_question_about_a_file_not_written_since_is_still_free(old, shop, monkeypatch, number, asked):
     written_in(2020, monkeypatch)
-    release = hs.protect(shop, "customer", version=asked.get("version")).sql(asked["sql"], **asked["options"])
+    release = hs.protect(shop, "customer", name="t", version=asked.get("version")).sql(
+        asked["sql"], **asked["options"]
+    )
     assert (release.receipt["id"], release.receipt["replayed"]) == (number, True)
 
 
@@ -81,7 +83,9 @@ def test_an_answer_older_than_its_file_is_not_replayed(old, shop, monkeypatch):
     monkeypatch.setattr(Ledger, "_pay_and_compute", lambda *_: 1 / 0)
     for asked in SHOWN["asked"]:
         with pytest.raises(ZeroDivisionError):
-            hs.protect(shop, "customer", version=asked.get("version")).sql(asked["sql"], **asked["options"])
+            hs.protect(shop, "customer", name="t", version=asked.get("version")).sql(
+                asked["sql"], **asked["options"]
+            )
 
 
 def test_a_question_about_a_served_table_is_still_free(old):

@@ -69,7 +69,7 @@ def test_a_subquery_and_a_join_see_the_period_alone(export, ledger):
     ledger.create_budget("b", cost(3 * EXACT), per="month")
     table = hs.protect(export(3), "id", budget="b")
     members = hs.protect({"id": list(range(150))}, "id", name="members", budget="b")
-    twice = "SELECT COUNT(*) AS n FROM (SELECT id, COUNT(*) AS c FROM t GROUP BY id) WHERE c = 2"
+    twice = "SELECT COUNT(*) AS n FROM (SELECT id, COUNT(*) AS c FROM visits GROUP BY id) WHERE c = 2"
     assert table.sql(twice, EXACT, period="seen=2024-02").rows()[0]["n"] == 200
     joined = table.join(members, "id").agg(hs.people()).publish(EXACT, period="visits.seen=2024-02")
     assert joined.rows()[0]["people"] == 150
