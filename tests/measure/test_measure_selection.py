@@ -12,6 +12,7 @@ from hushstat.audit.running import ENOUGH_TO_TUNE
 from hushstat.audit.tables import population
 from hushstat.privacy.spender import Spender
 from hushstat.releases.computing import opened
+from hushstat.releases.job import Job, Options
 from tests.backends.watching import watched
 from tests.measure.publishing import run
 
@@ -109,3 +110,71 @@ def test_the_audit_reaches_each_way_of_choosing(name, purpose, noise):
     with watched() as seen, opened(job := case.job(dict(population(ENOUGH_TO_TUNE))), check=False) as source:
         source.compute(Spender(job.cost(concentrated=False)))
     assert (purpose, noise) in [(step.purpose, step.noise) for step, _ in seen]
+
+
+def shops():
+    person = np.arange(6000)
+    return pd.DataFrame(
+        {"person": person, "city": np.array(["Oslo", "Lima"])[person % 2], "year": 2020 + person % 3}
+    )
+
+
+def test_a_dictionary_stands_for_all_combinations():
+    groups = {"Year": np.array([2020, 2021, 2030]), "city": ["Lima", "Atlantis"]}
+    found, facts = counted(shops(), "city", "year", groups=groups)
+    assert found[["city", "year"]].to_numpy().tolist() == [
+        [city, year] for city in ("Atlantis", "Lima") for year in (2020, 2021, 2030)
+    ]
+    assert facts["selection_threshold"] is None
+
+
+@pytest.mark.parametrize("form", [dict, pd.DataFrame])
+def test_keys_that_are_not_listed_are_selected(form):
+    with watched():
+        found, facts = counted(shops(), "city", "year", epsilon=1000, groups=form({"year": [2021, 2030]}))
+    assert found[["city", "year", "people"]].to_numpy().tolist() == [
+        ["Lima", 2021, 1000],
+        ["Lima", 2030, 0],
+        ["Oslo", 2021, 1000],
+        ["Oslo", 2030, 0],
+    ]
+    assert facts["selection_threshold"]
+
+
+def test_other_listed_values_make_another_question():
+    question = hs.protect(shops(), "person").group_by("city", "year").agg(hs.count()).question()
+    lists = None, {"year": [2020]}, {"year": [2021]}, {"city": ["2020"]}
+    tables = dict.fromkeys(question.sources, "the same")
+    assert len({Job(question, Options(groups=groups)).fingerprint(tables) for groups in lists}) == len(lists)
+
+
+@pytest.mark.parametrize(
+    ("groups", "message"),
+    [
+        ({"cty": ["Oslo"], "year": [2020]}, "no column city, but cty"),
+        (pd.DataFrame({"cty": ["Oslo"], "year": [2020]}), "no column city, but cty"),
+        ({"city": "Oslo", "year": [2020]}, "a list of values for city"),
+        ({"city": range(2000), "year": range(2000)}, "this one has 4,000,000"),
+        ({}, "no column city"),
+    ],
+)
+def test_a_misspelled_key_is_not_left_to_selection(groups, message):
+    with pytest.raises(hs.InputError, match=message):
+        counted(shops(), "city", "year", groups=groups)
+
+
+def test_the_top_groups_of_people_who_are_in_many():
+    keys = [f"aisle {i}" for i in range(300)]
+    table = visits(keys, chances=np.append(np.linspace(0.95, 0.6, 10), np.linspace(0.4, 0.05, 290)))
+    with watched():
+        found, _ = counted(table, top=10)
+    assert set(found["key"]) == set(keys[:10])
+    assert found["people"].is_monotonic_decreasing
+
+
+def test_top_needs_groups_and_a_query_without_an_order():
+    table = hs.protect(shops(), "person")
+    with pytest.raises(hs.InputError, match="top needs groups"):
+        table.agg(hs.count()).publish(top=3)
+    with pytest.raises(hs.InputError, match="its own ORDER BY"):
+        table.sql("SELECT city, COUNT(*) FROM t GROUP BY 1 ORDER BY 1", top=3)

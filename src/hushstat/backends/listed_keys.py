@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from hushstat.compile import parsing
 from hushstat.compile.rows import Rows
@@ -44,12 +44,12 @@ def _is_long(value: object) -> bool:
     return isinstance(value, float) and abs(value) >= 2**53
 
 
-def refuse_respelled(session: Session, rows: Rows, keys: Sequence[Sequence[Value]]) -> None:
+def refuse_respelled(session: Session, rows: Rows, keys: Mapping[int, Sequence[Value]]) -> None:
     """For the owner only: a listed key that no row has, while the first rows have it in another spelling.
 
     Such a group would come back empty without a word.
     """
-    listed = {f"k{i}": set(keys[i]) for i, kind in enumerate(rows.key_kinds) if kind is Kind.TEXT}
+    listed = {f"k{i}": set(keys[i]) for i in keys if rows.key_kinds[i] is Kind.TEXT}
     if not listed:
         return
     first = rows.select.select(*listed, limit=_ROWS_COMPARED)

@@ -1,10 +1,9 @@
 """One release, from private rows to noisy estimates. Each step reaches the data only through the spender."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
-from itertools import product
 
 from hushstat.compile.rows import Rows
 from hushstat.compile.session import Session
@@ -13,13 +12,12 @@ from hushstat.estimate.figures import Figure
 from hushstat.measure.measuring import Groups, Measured, Noise, measure_all
 from hushstat.measure.plan import Amount, Count, Plan
 from hushstat.measure.probes import Prober, Seen
-from hushstat.measure.selecting import Selection, choose_groups
+from hushstat.measure.selecting import Selection, select_groups
 from hushstat.measure.tuning import first_grids
-from hushstat.privacy.cells import Cells, Grid, People, cells_of, people_of
+from hushstat.privacy.cells import People, cells_of, people_of
 from hushstat.privacy.selection import Key
 from hushstat.privacy.spender import Spender
-from hushstat.query.expressions import describe, public_values
-from hushstat.query.keys import canonical_keys
+from hushstat.query.expressions import Value, describe
 
 
 @dataclass
@@ -35,15 +33,25 @@ class Outcome:
     gaussian: bool = False
 
 
-def run(session: Session, rows: Rows, plan: Plan, groups: Sequence[Key] | None, spender: Spender) -> Outcome:
-    """Without `groups` they are selected privately, which needs a delta."""
+def run(
+    session: Session,
+    rows: Rows,
+    plan: Plan,
+    groups: Sequence[Key] | None,
+    spender: Spender,
+    listed: Mapping[int, Sequence[Value]],
+) -> Outcome:
+    """Without `groups`, the keys that are not `listed` are selected privately, which needs a delta."""
     people = people_of(session, rows)
     grids = first_grids(
         sorted({need.value for need in plan.needs if need.value is not None}), plan.settings.bounds
     )
     cells = None
     if groups is None:
-        outcome, cells = _select(people, rows, plan, spender, grids)
+        found, cells = select_groups(
+            spender, people, rows, grids, listed, plan.settings.noise, totals_follow=bool(plan.needs)
+        )
+        outcome = Outcome(found.groups, found)
     else:
         outcome = Outcome(list(groups))
     count = len(outcome.groups)
@@ -83,23 +91,6 @@ def _with_quantiles(
             figures = quantile_figures(found, levels)
             outcome.quantiles |= {(value, level): f for level, f in zip(levels, figures, strict=True)}
     return outcome
-
-
-def _select(
-    people: People, rows: Rows, plan: Plan, spender: Spender, grids: dict[int, Grid]
-) -> tuple[Outcome, Cells | None]:
-    """Keys whose values the query lists, such as bins, are not selected: every group gets them all."""
-    spelled = {i: values for i, key in enumerate(plan.query.keys) if (values := public_values(key))}
-    choices = (canonical_keys(values, rows.key_kinds[i]) for i, values in spelled.items())
-    listed = dict(zip(spelled, zip(*product(*choices), strict=True), strict=True))
-    keys = tuple(key for i, key in enumerate(people.keys) if i not in listed)
-    cells = cells_of(replace(people, keys=keys), {} if listed else grids, ungrouped=False)
-    found = choose_groups(
-        spender, cells.table, rows.key_kinds, listed, plan.settings.noise, totals_follow=bool(plan.needs)
-    )
-    if listed or not found.groups:
-        return Outcome(found.groups, found), None
-    return Outcome(found.groups, found), Cells(cells.table.within(rows, found.groups).kept(), cells.values)
 
 
 def _noise(plan: Plan, spender: Spender, prober: Prober, measurements: int) -> Noise:

@@ -69,6 +69,10 @@ class Options(Generic[Value]):
     max_groups: int | None = field(
         default=None, metadata=_flag(int, "K", "Scale down people in more groups.")
     )
+    top: int | None = field(
+        default=None,
+        metadata=_flag(int, "K", "Show only the groups with the largest first figure.", fingerprint=False),
+    )
     noise: str = field(default="auto", metadata=_flag(str, "KIND", "auto, laplace or gaussian."))
 
     def __post_init__(self) -> None:
@@ -76,7 +80,7 @@ class Options(Generic[Value]):
             object.__setattr__(self, name, getattr(self, name) or {})
             if not isinstance(getattr(self, name), Mapping):
                 raise InputError(f"{what} must name a column, as in {{'amount': ...}}.")
-        for name, limit in (("max-rows", self.max_rows), ("max-groups", self.max_groups)):
+        for name, limit in (("max-rows", self.max_rows), ("max-groups", self.max_groups), ("top", self.top)):
             if limit is not None and not (isinstance(limit, Integral) and 1 <= limit <= 10**12):
                 raise InputError(f"{name} must be a whole number from 1 to 10^12, not {limit!r:.40}.")
         if self.noise not in NOISES:

@@ -11,10 +11,11 @@ from fractions import Fraction
 
 import numpy as np
 
+from hushstat.compile.rows import Rows
 from hushstat.kinds import Kind
 from hushstat.measure.key_ranges import RANGED_KINDS, key_range
 from hushstat.measure.settings import MAX_GROUPS
-from hushstat.privacy.cells import People
+from hushstat.privacy.cells import Cells, Grid, People, cells_of
 from hushstat.privacy.selection import MOST_DOUBLINGS, GroupWeights, Key, group_weights
 from hushstat.privacy.spender import Spender, Stage
 from hushstat.privacy.totals import Norm, Totals
@@ -39,31 +40,34 @@ class Selection:
     key_range: tuple[int, Value, Value] | None = None  # a key's position, and the ends that it was filled to
 
 
-def choose_groups(
+def select_groups(
     spender: Spender,
-    cells: People,
-    kinds: Sequence[Kind],
+    people: People,
+    rows: Rows,
+    grids: Mapping[int, Grid],
     listed: Mapping[int, Sequence[Value]],
     noise: str,
     *,
     totals_follow: bool,
-) -> Selection:
-    """`cells` have the keys that are not `listed`. Each group that is chosen gets all the listed rows.
+) -> tuple[Selection, Cells | None]:
+    """Chooses among the keys that are not `listed`, and gives each choice all the listed rows.
 
-    If totals follow that may get Gaussian noise, some delta is left for them.
+    Where none is listed, the cells that it read serve the totals too. If those may get Gaussian noise, some
+    delta is left for them.
     """
-    hidden = [i for i in range(len(kinds)) if i not in listed]
-    rows = list(dict.fromkeys(zip(*listed.values(), strict=True))) or [()]
-    gaussian = totals_follow and (noise == "gaussian" or (noise == "auto" and not cells.one_each))
-    chooser = _Chooser(
-        spender, cells, [kinds[i] for i in hidden], MAX_GROUPS // len(rows), noise == "laplace", gaussian
-    )
+    hidden = [i for i in range(len(people.keys)) if i not in listed]
+    keys, kinds = tuple(people.keys[i] for i in hidden), [rows.key_kinds[i] for i in hidden]
+    cells = cells_of(replace(people, keys=keys), {} if listed else grids, ungrouped=False)
+    public = list(dict.fromkeys(zip(*listed.values(), strict=True))) or [()]
+    gaussian = totals_follow and (noise == "gaussian" or (noise == "auto" and not people.one_each))
+    chooser = _Chooser(spender, cells.table, kinds, MAX_GROUPS // len(public), noise == "laplace", gaussian)
     found = chooser.choose(spender.delta_left * (Fraction(9, 10) if gaussian else 1))
-    groups, order = found.groups, np.argsort([*hidden, *listed]).tolist()
-    if listed:
-        groups = [tuple((*key, *row)[i] for i in order) for key in groups for row in rows]
+    if not listed and found.groups and totals_follow:
+        return found, Cells(cells.table.within(rows, found.groups).kept(), cells.values)
+    order = np.argsort([*hidden, *listed]).tolist()
+    groups = [tuple((*key, *row)[i] for i in order) for key in found.groups for row in public]
     ranged = found.key_range and (hidden[found.key_range[0]], *found.key_range[1:])
-    return replace(found, groups=groups, key_range=ranged)
+    return replace(found, groups=groups, key_range=ranged), None
 
 
 @dataclass

@@ -16,6 +16,7 @@ from hushstat.measure.mechanism import run
 from hushstat.measure.plan import Plan
 from hushstat.privacy.selection import Key
 from hushstat.privacy.spender import Spender
+from hushstat.query.expressions import Value
 from hushstat.query.ordering import sorting_order
 from hushstat.query.released import Triple
 from hushstat.releases.facts import facts_of
@@ -37,7 +38,8 @@ class Opened:
         """Only for a spender whose cost is on the ledger, or for the owner's own eyes."""
         query = self.job.query
         plan = Plan(query, self.job.settings, one_row_each=self.rows.one_row_each)
-        outcome = run(self.session, self.rows, plan, self.groups, spender)
+        listed = _listed(self.job, self.rows) if self.groups is None else {}
+        outcome = run(self.session, self.rows, plan, self.groups, spender, listed)
         figures = [figure_of(statistic, plan, outcome) for statistic in query.statistics]
         keys = [[group[i] for group in outcome.groups] for i in range(len(query.keys))]
         triples = [
@@ -64,19 +66,22 @@ def opened(job: Job, *, check: bool = True) -> Iterator[Opened]:
 def on_tables(job: Job, session: Session, tables: Mapping[str, OpenTable], *, check: bool) -> Opened:
     rows = open_rows(session, job.query, tables, check=check)
     try_presenting(job.question.presentation, job, [[rows.key_kinds[i] for i in job.key_positions]])
+    listed = _listed(job, rows)
+    if check and job.options.groups is not None:
+        refuse_respelled(session, rows, listed)
     if job.groups is None:
         return Opened(job, session, rows, None)
-    reading = next(iter(job.sources.values())).options
-    try:
-        keys = [
-            read_keys(texts, kind, reading) for texts, kind in zip(job.groups, rows.key_kinds, strict=True)
-        ]
-    except InputError as error:
-        raise InputError(f"In the public groups, {error}") from None
-    if check and job.options.groups is not None:
-        refuse_respelled(session, rows, keys)
+    keys = list(listed.values())
     groups = list(zip(*keys, strict=True)) or [()]
     return Opened(job, session, rows, list(dict.fromkeys(groups[i] for i in sorting_order(keys).tolist())))
+
+
+def _listed(job: Job, rows: Rows) -> dict[int, list[Value]]:
+    reading = next(iter(job.sources.values())).options
+    try:
+        return {i: read_keys(texts, rows.key_kinds[i], reading) for i, texts in job.listed.items()}
+    except InputError as error:
+        raise InputError(f"In the public groups, {error}") from None
 
 
 def _triple(figure: Figure, whole: bool) -> Triple:

@@ -17,10 +17,12 @@ from hushstat.query.expressions import Column, Expression, describe
 from hushstat.query.model import Query
 from hushstat.query.presentation import Presentation
 from hushstat.query.relations import tables_in
+from hushstat.query.released import has_interval
 from hushstat.query.totals import without_person_totals
+from hushstat.query.windows import Sort
 from hushstat.releases.dating import Dated
 from hushstat.releases.origins import Source, full_footprint
-from hushstat.releases.public_groups import listed_groups
+from hushstat.releases.public_groups import public_keys
 from hushstat.sources.header import loose_key
 from hushstat.sources.identity import require_apart
 
@@ -47,7 +49,7 @@ class Job:
     def __init__(self, question: Question, options: Options[str]) -> None:
         if not question.query.statistics:
             raise InputError("Ask for at least one statistic, such as a count or a mean.")
-        question = _in_plainest_form(question, options)
+        question = _in_plainest_form(_top_only(question, options.top), options)
         self.dated = None if options.period is None else Dated.of(options.period, question.query.relation)
         if self.dated:
             relation = self.dated.restricted(question.query.relation)
@@ -69,7 +71,8 @@ class Job:
         self.settings: Settings = Options(**vars(options) | by_position)
         names = dict(zip(self.key_positions, question.key_names, strict=True))
         reading = next(iter(self.sources.values())).options
-        self.groups = listed_groups(options.groups, self.query.keys, names, self.key_positions, reading)
+        self.listed = public_keys(options.groups, self.query.keys, names, self.key_positions, reading)
+        self.groups = list(self.listed.values()) if len(self.listed) == len(self.query.keys) else None
 
     def _require_public_apart(self) -> None:
         public = {f"The public table {n}": s.data for n, s in self.sources.items() if self.tables[n].public}
@@ -122,7 +125,8 @@ class Job:
         """Of the question, asked of tables with these identities."""
         settings = self.settings.in_fingerprint()
         asked = canonical(self.question.query, self.question.columns, identities)
-        text = json.dumps([asked, sorted(identities.values()), settings, self.groups], default=int)
+        some = self.groups if self.options.groups is None else self.listed
+        text = json.dumps([asked, sorted(identities.values()), settings, self.groups or some], default=int)
         return hashlib.sha256(text.encode()).hexdigest()
 
     @property
@@ -131,6 +135,19 @@ class Job:
         by = f" by {', '.join(self.question.key_names)}" if self.question.key_names else ""
         when = f" for {self.dated.period}" if self.dated else ""
         return f"{statistics}{by} from {', '.join(self.tables)}{when}"
+
+
+def _top_only(question: Question, top: int | None) -> Question:
+    """The groups with the largest first figure. They are picked after the noise, so it costs nothing."""
+    if top is None:
+        return question
+    shown = question.presentation
+    figure = next((expression for _, expression in shown.outputs if has_interval(expression)), None)
+    if figure is None or not question.query.keys:
+        raise InputError("top needs groups, and a figure to rank them by. Add a key and a statistic.")
+    if shown.order or shown.limit is not None or shown.offset:
+        raise InputError("The query has its own ORDER BY or LIMIT. Leave out either those or top.")
+    return replace(question, presentation=replace(shown, order=(Sort(figure, descending=True),), limit=top))
 
 
 def _in_plainest_form(question: Question, options: Options[str]) -> Question:

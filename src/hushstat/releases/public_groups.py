@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 
 from hushstat.errors import InputError
@@ -12,43 +12,75 @@ from hushstat.query.expressions import Expression, public_values
 from hushstat.query.keys import as_kind
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import home_engine
+from hushstat.sources.table import match, shown
 
 Texts = list[str | None]
 
 
-def listed_groups(
+def public_keys(
     source: object,
     keys: Sequence[Expression],
     names: Mapping[int, str],
     asked_order: Sequence[int],
     options: ReadOptions,
-) -> list[Texts] | None:
-    """A column of text for each key, distinct and in a fixed order. None if groups must be selected.
+) -> dict[int, Texts]:
+    """A column of text for each public key, with distinct rows in a fixed order. Other keys are selected.
 
     Keys that the source leaves out, such as bins, are crossed with it if the query lists their values.
     """
-    spelled = {i: values for i, key in enumerate(keys) if (values := public_values(key))}
-    if source is None and len(spelled) < len(keys):
-        return None
     if source is not None and not keys:
         raise InputError("Public groups were given, but the question has no keys. Add the keys to group by.")
-    given = {} if source is None else _read(source, names, asked_order, set(spelled), options)
-    rows = sorted(set(zip(*given.values(), strict=True)), key=repr) if given else [()]
+    spelled = {i: values for i, key in enumerate(keys) if (values := public_values(key))}
+    names = {i: names[i] for i in asked_order}
+    if isinstance(source, Mapping):
+        tables = _each_key(source, names, set(spelled), options)
+    else:
+        tables = [] if source is None else [_read(source, names, asked_order, set(spelled), options)]
+    given = [i for table in tables for i in table]
+    factors = [sorted(set(zip(*table.values(), strict=True)), key=repr) for table in tables]
+    if len(factors) > 1:  # in the order that a table of the same groups would have
+        given, factors = map(list, zip(*sorted(zip(given, factors, strict=True)), strict=True))
     others = [i for i in spelled if i not in given]
-    count = len(rows) * math.prod(len(spelled[i]) for i in others)
-    if not 0 < count <= MAX_GROUPS:
+    factors += [[(value,) for value in spelled[i]] for i in others]
+    if not 0 < (count := math.prod(map(len, factors))) <= MAX_GROUPS:
         raise InputError(f"A release needs 1 to {MAX_GROUPS:,} public groups, and this one has {count:,}.")
-    crossed = (
-        [(*row, *rest) for row in rows for rest in product(*(spelled[i] for i in others))] if others else rows
-    )
-    columns = dict(zip([*given, *others], zip(*crossed, strict=True), strict=True))
-    return [list(columns[i]) for i in range(len(keys))]
+    rows = factors[0] if len(factors) == 1 else [sum(parts, ()) for parts in product(*factors)]
+    columns = dict(zip([*given, *others], zip(*rows, strict=True), strict=True))
+    return {i: list(columns[i]) for i in sorted(columns)}
+
+
+def _each_key(
+    source: Mapping[object, object], names: Mapping[int, str], optional: set[int], options: ReadOptions
+) -> list[dict[int, Texts]]:
+    """A dictionary of each key's values stands for all their combinations."""
+    by_name = {str(name): values for name, values in source.items()}
+    tables = []
+    for i, name in _named_in(list(by_name), names, optional).items():
+        values = by_name[match(name, by_name) or name]
+        if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+            raise InputError(f"The public groups need a list of values for {name}, not {values!r:.40}.")
+        column = values if isinstance(values, list | tuple | range | set) else {name: values}
+        tables.append(_read(column, {i: name}, [i], set(), options))
+    return tables
+
+
+def _named_in(header: Sequence[str], names: Mapping[int, str], optional: set[int]) -> dict[int, str]:
+    """The keys that are listed. One may be left to selection only if no column could be it, misspelled."""
+    found = {i: name for i, name in sorted(names.items()) if match(name, header)}
+    missing = [name for i, name in names.items() if i not in found and i not in optional]
+    unused = sorted(set(header) - {match(name, header) for name in found.values()})
+    if missing and (unused or not found):
+        has = f", but {', '.join(map(shown, unused[:10]))}" if unused else ""
+        raise InputError(
+            f"The public groups have no column {missing[0]}{has}. Name each column as the result does. To "
+            "have a key's values chosen privately, give only the columns of the other keys."
+        )
+    return found
 
 
 def _read(
     source: object, names: Mapping[int, str], asked: Sequence[int], optional: set[int], options: ReadOptions
 ) -> dict[int, Texts]:
-    names = {i: names[i] for i in asked}
     if isinstance(source, list | tuple | range | set):
         rows = [tuple(row) if isinstance(row, tuple | list) else (row,) for row in source]
         needed = [i for i in asked if i not in optional]
@@ -61,15 +93,15 @@ def _read(
         return {i: [_text(value) for value in columns[i]] for i in sorted(order)}
 
     from hushstat.backends.columns import column_names, read_columns
-    from hushstat.sources.table import match
 
     if home_engine(source):
         from hushstat.backends.download import download_table
 
         source = download_table(source, list(names.values()), MAX_GROUPS)
     options = options.for_other_tables()
-    header = column_names(source, options) if optional else []
-    wanted = {i: name for i, name in sorted(names.items()) if i not in optional or match(name, header)}
+    wanted = (
+        _named_in(column_names(source, options), names, optional) if optional or len(names) > 1 else names
+    )
     read = read_columns(source, text=list(wanted.values()), options=options, allow_missing=True)
     return {i: read[name].tolist() for i, name in wanted.items()}
 
