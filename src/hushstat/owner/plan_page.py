@@ -2,7 +2,7 @@
 
 from hushstat.owner.planning import LARGEST_GROUPS, Forecasts, in_words
 from hushstat.pages.charts import Series, line_chart
-from hushstat.pages.numbers import number
+from hushstat.pages.numbers import number, without_exponents
 from hushstat.pages.page import Html, bullets, chart, facts, page, section, table, warning
 from hushstat.pages.protection import belief
 from hushstat.result_table import title_of
@@ -36,7 +36,7 @@ def plan_page(question: str, plan: Forecasts) -> Html:
         "Delta": number(plan.delta) if plan.delta else "not needed",
     }
     return page(
-        f"Choosing epsilon for {question}",
+        f"Choosing epsilon for {question.replace('_', ' ')}",
         warning(WARNING),
         section(
             "Error to expect",
@@ -50,13 +50,16 @@ def plan_page(question: str, plan: Forecasts) -> Html:
         section(
             "What anyone could learn about one person",
             bullets(map(in_words, epsilons)),
-            " ".join(plan.caveats()),
+            without_exponents(" ".join(plan.caveats())),
             against_epsilon("The surest they can become", "% sure", beliefs),
         ),
-        section("Figures", table({_heading(name): cells for name, cells in plan.table().items()})),
+        section("Figures", _figures(plan)),
         section("Receipt", facts(receipt)),
     )
 
 
-def _heading(column: str) -> str:
-    return title_of(column.replace("_pct", ", %").replace("_p90", " at the 90th percentile"))
+def _figures(plan: Forecasts) -> Html:
+    columns = {**plan.table()}
+    columns["statistic"] = list(map(title_of, columns["statistic"]))
+    headings = (name.replace("_pct", ", %").replace("_p90", " at the 90th percentile") for name in columns)
+    return table(dict(zip(map(title_of, headings), columns.values(), strict=True)))

@@ -48,7 +48,7 @@ def _least_letters(columns: list[TableColumn]) -> int:
 
     def least(column: TableColumn) -> int:
         if column.kind in ("key", "text"):
-            return 12
+            return 14
         numbers = (str(getattr(cell, "markup", cell)).rpartition(" ")[2] for cell in column.cells)
         return max(9, *map(len, [*numbers, *column.title.split()])) + 2
 
