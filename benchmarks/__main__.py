@@ -56,6 +56,7 @@ def crowd(options):
 
 def server(options):
     run("server")
+    run("server_time")
 
 
 def main():

@@ -95,7 +95,9 @@ def analysts(folder, _):
     serving.make_budget(epsilon=10)
     table = '[tables.purchases]\nsource = "purchases.parquet"\nperson = "customer"\nbudget = "shoppers"'
     tokens = [serving.make_token(Fraction(1, 2)) for _ in range(50)]
-    with serving.as_command(serving.write_config(folder, table, time_step=0.25)) as (_, url):
+    with serving.as_command(
+        serving.write_config(folder, table + "\ncapacity = 250_000", time_step=0.1, slowness=1)
+    ) as (_, url):
 
         def analyst(number):
             client, answered = hs.connect(url, tokens[number]), 0

@@ -30,6 +30,7 @@ person = "customer"
 budget = "shoppers"
 version = "2024-12"
 hidden = ["email"]
+capacity = 2_000
 """
 NOISE = '[campaigns.noise]\nfile = "noise.json"\n'
 NAMES = count()
@@ -59,7 +60,10 @@ def write_campaign(folder, **terms):
 
 
 def write_config(folder, sections, **settings):
-    lines = (f"{name} = {value!r}\n" for name, value in ({"port": 0, "time_step": 0.01} | settings).items())
+    lines = (
+        f"{name} = {value!r}\n"
+        for name, value in ({"port": 0, "time_step": 0.01, "slowness": 0.1} | settings).items()
+    )
     (folder / "server.toml").write_text(f"[server]\n{''.join(lines)}{sections}")
     return folder / "server.toml"
 

@@ -1,6 +1,5 @@
 import json
 import shutil
-import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from fractions import Fraction
@@ -10,8 +9,6 @@ import pytest
 
 import hushstat as hs
 from hushstat.ledger.ledger import Ledger
-from hushstat.releases.computing import Opened
-from hushstat.server import answers
 from tests.server.serving import PURCHASES, bearer, make_budget, make_token, spent, write_purchases
 
 COUNT = "SELECT COUNT(*) AS n FROM purchases"
@@ -95,7 +92,7 @@ def test_a_query_reaches_only_what_is_declared_for_its_budget(serve, folder):
     )
     token = make_token()
     refused = {
-        "SELECT COUNT(*) FROM pay": "no table pay",
+        "SELECT COUNT(*) FROM pay": "no table 'pay'",
         "SELECT COUNT(*) FROM 'pay.csv'": "",
         "SELECT COUNT(*) FROM read_csv('pay.csv')": "only the tables",
         "SELECT COUNT(*) FROM information_schema.tables": "no table",
@@ -198,17 +195,9 @@ def test_a_source_that_changes_is_not_noticed_while_serving_and_is_refused_after
     assert not serve(PURCHASES.replace("2024-12", "2")).ask(token, COUNT).json()["receipt"]["replayed"]
 
 
-def test_failures_tell_the_owner_and_not_the_analyst(serve, folder, monkeypatch, caplog):
+def test_a_refusal_by_the_ledger_names_no_path(serve, folder):
     site, token = serve(), make_token()
-
-    def fail(*_):
-        raise hs.InputError("a private value")
-
-    monkeypatch.setattr(Opened, "compute", fail)
-    reply = site.ask(token, COUNT)
-    assert reply.status_code == 503 and "private value" not in reply.text and "private value" in caplog.text
-    assert spent() == 1 and hs.connect(site.url, token).history()[0]["request"] is None
-
+    assert site.ask(token, COUNT).status_code == 200
     make_budget("elsewhere")
     with Ledger() as ledger:
         ledger.move_source(str((folder / "purchases.csv").resolve()), "elsewhere")
@@ -231,22 +220,3 @@ def test_fifty_analysts_at_once_cannot_overspend(serve):
     with Ledger() as ledger:
         assert sorted(a.balance.spent.epsilon for a in ledger.tokens()) == [0] * 40 + [Fraction(1, 5)] * 10
     assert spent("tight") == 2
-
-
-def test_work_is_padded_before_its_result_can_be_seen(serve, monkeypatch):
-    site, token, waits = serve(time_step=0.05), make_token(), []
-
-    class Clock:
-        monotonic = iter([100.0, 100.27]).__next__
-
-        def sleep(seconds):
-            with Ledger() as ledger:
-                waits.append((seconds, ledger.releases()[0].finished))
-
-    monkeypatch.setattr(answers, "time", Clock)
-    assert site.ask(token, COUNT).status_code == 200
-    assert waits == [(pytest.approx(0.4 - 0.27), False)]
-    assert [answers.doubling_step(taken, 1) for taken in (0, 1, 1.01, 2, 4.5)] == [1, 1, 2, 2, 8]
-    start = time.monotonic()
-    assert site.ask(token, "nonsense").status_code == 400
-    assert time.monotonic() - start >= 0.05

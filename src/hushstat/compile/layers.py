@@ -6,8 +6,10 @@ named more than once becomes a column of a SELECT underneath, and is computed on
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import count
+from typing import NamedTuple
 
 from hushstat.compile.terms import Node, Term, in_order
 from hushstat.dialects import Dialect, Select
@@ -21,12 +23,27 @@ _DEEPEST = 40  # operations inside each other, in one column
 _LONGEST_EXPANSION = 30_000
 
 
+@dataclass(frozen=True)
+class _Sql:
+    sql: str
+    needs: frozenset[str]  # the columns that it names
+    layer: int  # the lowest that has them all underneath
+    depth: int
+    expansion: int  # its length with every column replaced by its definition
+
+
+class _Shape(NamedTuple):
+    length: int  # of a node's own SQL
+    times: list[int]  # how often it names each operand
+
+
 class Layers:
     """Writes the SELECTs of one query, and remembers what they compute."""
 
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self.computed: list[list[Node]] = []  # for each call, the nodes that it evaluates for every row
+        self.joins = 0
         self._numbers = count()
         self._expansions: dict[str, int] = {}
         self._layers = 0
@@ -34,84 +51,100 @@ class Layers:
     def new_name(self) -> str:
         return f"c{next(self._numbers)}"
 
-    def select(self, rows: Select, outputs: Mapping[str, Term], *, keep: Iterable[str] = ()) -> Select:
-        """The `outputs` for each row, beside the columns in `keep`."""
-        order = in_order(term.node for term in outputs.values())
-        self.computed.append(order)
-        wanted = {term.node for term in outputs.values()}
-        shapes = {node: _shape(node, self.dialect) for node in order}
-        uses = Counter(term.node for term in outputs.values())
-        for node in order:
-            for operand, named in zip(node.operands, shapes[node][1], strict=True):
-                uses[operand] += 2 if node.reads_rows else named
-
-        # Layer n computes its columns from those of layer n - 1. `ready` is the first that can use a node.
-        layers: dict[int, dict[str, str]] = defaultdict(dict)
-        reads: dict[int, set[str]] = defaultdict(set)
-        sql: dict[Node, str] = {}
-        needs: dict[Node, set[str]] = {}
-        ready, depth, expansion = Counter[Node](), Counter[Node](), Counter[Node]()
-        for node in order:
-            own, times = shapes[node]
-            sql[node] = node.write(self.dialect, *(sql[operand] for operand in node.operands))
-            needs[node] = set().union(*(needs[operand] for operand in node.operands))
-            ready[node] = max((ready[operand] for operand in node.operands), default=0)
-            depth[node] = 1 + max((depth[operand] for operand in node.operands), default=0)
-            expansion[node] = own + sum(n * expansion[o] for o, n in zip(node.operands, times, strict=True))
-            if node.operation == "column":
-                needs[node] = {str(node.value)}
-                expansion[node] = self._expansions.get(str(node.value), own)
-            is_long = expansion[node] > _LONGEST_EXPANSION and (uses[node] > 1 or node in wanted)
-            is_shared = uses[node] > 1 or depth[node] > _DEEPEST
-            if node.reads_rows or (node.operands and (is_shared or is_long)):
-                name, value = self.new_name(), sql[node]
-                if not node.reads_rows:
-                    value = self.dialect.guarded(value)
-                    value = self.dialect.opaque(value) if is_long else value
-                layers[ready[node]][name] = value
-                reads[ready[node]] |= needs[node]
-                sql[node], needs[node], ready[node], depth[node] = name, {name}, ready[node] + 1, 1
-                expansion[node] = len(name) if is_long or node.reads_rows else expansion[node]
-
-        keep = list(keep)
-        needed = set(keep).union(*(needs[node] for node in wanted))
-        later = []
-        for level in reversed(range(len(layers))):
-            later.append(needed)
-            needed = needed | reads[level]
-        for level, needed in enumerate(reversed(later)):
-            rows = self.checked(rows.select(*(n for n in rows.columns if n in needed), layers[level]))
+    def select(
+        self, rows: Select, outputs: Mapping[str, Term], *, keep: Sequence[str] = (), hidden: bool = False
+    ) -> Select:
+        """The `outputs` for each row, beside the columns in `keep`. No filter moves below `hidden` ones."""
+        roots = [term.node for term in outputs.values()]
+        written, layers = self._laid_out(roots, hidden)
+        needed = set(keep).union(*(written[root].needs for root in roots))
+        passed_on = []
+        for layer in reversed(layers):
+            passed_on.append(needed)
+            needed = needed.union(*(column.needs for column in layer.values()))
+        for layer, needed in zip(layers, reversed(passed_on), strict=True):
+            columns = {name: column.sql for name, column in layer.items()}
+            rows = self._checked(rows.select(*(name for name in rows.columns if name in needed), columns))
         last = {}
-        for name, term in outputs.items():
-            node = term.node
-            last[name] = self.dialect.guarded(sql[node]) if depth[node] > 1 else sql[node]
-            self._expansions[name] = expansion[node]
-        return self.checked(rows.select(*keep, last))
+        for name, root in zip(outputs, roots, strict=True):
+            one = written[root]
+            last[name] = self.dialect.guarded(one.sql) if one.depth > 1 else one.sql
+            self._expansions[name] = one.expansion
+        return self._checked(rows.select(*keep, last))
+
+    def _laid_out(self, roots: list[Node], hidden: bool) -> tuple[dict[Node, _Sql], list[dict[str, _Sql]]]:
+        """Each node's SQL, and the columns of each layer, from the lowest."""
+        order, wanted = in_order(roots), set(roots)
+        self.computed.append(order)
+        shapes = {node: _shape(node, self.dialect) for node in order}
+        uses = Counter(roots)
+        for node in order:
+            for operand, times in zip(node.operands, shapes[node].times, strict=True):
+                uses[operand] += 2 if node.reads_rows else times  # a window reads columns
+
+        written: dict[Node, _Sql] = {}
+        layers: dict[int, dict[str, _Sql]] = defaultdict(dict)
+        for node in order:
+            one = written[node] = self._written(node, [written[o] for o in node.operands], shapes[node])
+            is_long = bool(node.operands) and one.expansion > _LONGEST_EXPANSION
+            is_shared = bool(node.operands) and (uses[node] > 1 or one.depth > _DEEPEST)
+            hides = (is_long and is_shared) or (node in wanted and (is_long or hidden))
+            if node.reads_rows or is_shared or hides:
+                name = self.new_name()
+                sql = one.sql if node.reads_rows else self.dialect.guarded(one.sql)
+                sql = self.dialect.opaque(sql) if hides and not node.reads_rows else sql
+                layers[one.layer][name] = replace(one, sql=sql)
+                expansion = len(name) if hides or node.reads_rows else one.expansion
+                written[node] = _Sql(name, frozenset([name]), one.layer + 1, 1, expansion)
+        return written, [layers[number] for number in range(len(layers))]
+
+    def _written(self, node: Node, operands: Sequence[_Sql], shape: _Shape) -> _Sql:
+        sql = node.write(self.dialect, *(operand.sql for operand in operands))
+        if node.operation == "column":
+            name = str(node.value)
+            return _Sql(sql, frozenset([name]), 0, 1, self._expansions.get(name, len(sql)))
+        return _Sql(
+            sql,
+            frozenset().union(*(operand.needs for operand in operands)),
+            max((operand.layer for operand in operands), default=0),
+            1 + max((operand.depth for operand in operands), default=0),
+            shape.length + sum(n * o.expansion for o, n in zip(operands, shape.times, strict=True)),
+        )
 
     def filtered(self, rows: Select, condition: Term) -> Select:
         name = self.new_name()
-        return self.select(rows, {name: condition}, keep=rows.columns).select(*rows.columns, where=name)
+        return self.select(
+            rows, {name: condition}, keep=rows.columns, hidden=self.dialect.filters_in_place
+        ).select(*rows.columns, where=name)
 
     def grouped(self, rows: Select, keys: Sequence[str], aggregates: Mapping[str, Term]) -> Select:
         """Each aggregate is over columns of `rows`."""
         outputs = {name: self._inline(term.node, {}) for name, term in aggregates.items()}
-        return self.checked(rows.select(*keys, outputs or {self.new_name(): "COUNT(*)"}, group_by=keys))
+        return self._checked(rows.select(*keys, outputs or {self.new_name(): "COUNT(*)"}, group_by=keys))
 
     def joined(self, left: Select, right: Select, how: str, condition: Term) -> Select:
         """Whatever the condition computes from one side alone is computed before the join."""
+        self.joins += 1
         sides: dict[Node, set[int]] = {}
         for node in in_order([condition.node]):
             sides[node] = set().union(*(sides[operand] for operand in node.operands))
             if node.operation == "column":
                 sides[node] = {int(node.value in right.columns)}
-        one_sided = {node for node in sides if len(sides[node]) == 1 and node.operands}
+        in_place = self.dialect.filters_in_place
+        one_sided = {node for node in sides if len(sides[node]) == 1 and (node.operands or in_place)}
         names = {node: self.new_name() for node in in_order([condition.node], one_sided) if node in one_sided}
         parts = []
         for side, rows in enumerate((left, right)):
             own = {name: Term(node) for node, name in names.items() if side in sides[node]}
-            parts.append((self.select(rows, own, keep=rows.columns) if own else rows).aliased(f"side{side}"))
+            parts.append(
+                (
+                    self.select(rows, own, keep=rows.columns, hidden=self.dialect.filters_in_place)
+                    if own
+                    else rows
+                ).aliased(f"side{side}")
+            )
         both = f"{parts[0]} {how.upper()} JOIN {parts[1]} ON {self._inline(condition.node, names)}"
-        return self.checked(self.dialect.select(both, *left.columns, *right.columns))
+        return self._checked(self.dialect.select(both, *left.columns, *right.columns))
 
     def _inline(self, root: Node, names: Mapping[Node, str]) -> str:
         """For the few places that have no layer underneath."""
@@ -121,12 +154,12 @@ class Layers:
                 sql[node] = node.write(self.dialect, *(sql[operand] for operand in node.operands))
                 if len(sql[node]) > MAX_CHARACTERS // 10:
                     raise InputError("This join's condition is too long. Move part of it to WHERE.")
-                times = zip(node.operands, _shape(node, self.dialect)[1], strict=True)
+                times = zip(node.operands, _shape(node, self.dialect).times, strict=True)
                 evaluated[node] = [*(n for operand, t in times for n in evaluated[operand] * t), node]
         self.computed.append(evaluated[root])
         return sql[root]
 
-    def checked(self, rows: Select) -> Select:
+    def _checked(self, rows: Select) -> Select:
         self._layers += 1
         if self._layers > self.dialect.most_layers:
             raise InputError("This query nests too many functions inside each other. Write a simpler one.")
@@ -135,8 +168,7 @@ class Layers:
         return rows
 
 
-def _shape(node: Node, dialect: Dialect) -> tuple[int, list[int]]:
-    """The length of a node's own SQL, and how often it names each operand."""
+def _shape(node: Node, dialect: Dialect) -> _Shape:
     sql = node.write(dialect, *(f"\0{i}\0" for i in range(len(node.operands))))
     found = Counter(re.findall("\0([0-9]+)\0", sql))
-    return len(sql), [found[str(i)] for i in range(len(node.operands))]
+    return _Shape(len(sql), [found[str(i)] for i in range(len(node.operands))])

@@ -96,8 +96,11 @@ class TableSource:
             self.person = self.layer.add(self._parsed(name, Kind.INTEGER if is_integer else Kind.TEXT))
 
     def _parsed(self, name: str, kind: Kind) -> Term:
-        ours = self._stored.setdefault(name, self.context.layers.new_name())
-        self.context.stored[ours] = (self.name, name)
+        prepared = self.table.prepared.get((name, kind))
+        ours = self._stored.setdefault(prepared or name, self.context.layers.new_name())
+        self.context.stored[ours] = (self.name, prepared or name)
+        if prepared:
+            return column(ours)
         return parsed(column(ours), self.table.columns[name], kind, self.table.options)
 
     def kind(self, name: str) -> Found:

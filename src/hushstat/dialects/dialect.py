@@ -57,6 +57,8 @@ class Dialect:
     joins_people: ClassVar[bool] = False
     # How many SELECTs a query's rows may be made of.
     most_layers: ClassVar[int] = 150
+    # Whether to keep the engine from moving a condition, which may compute its parts again.
+    filters_in_place: ClassVar[bool] = False
     # Whether a column of numbers can hold more digits than a double.
     has_long_numbers: ClassVar[bool] = False
 

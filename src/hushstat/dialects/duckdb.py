@@ -44,6 +44,8 @@ class DuckDB(Dialect):
 class GuardedDuckDB(DuckDB):
     """For the server. Every expression is total already, and this holds even if one turns out not to be."""
 
+    filters_in_place = True
+
     def guarded(self, value: str) -> str:
         return f"TRY({value})"
 

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Annotated, Any
 
 from anyio import CapacityLimiter, to_thread
-from fastapi import APIRouter, Depends, Path, Query, Response
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, Field
 
@@ -21,14 +21,14 @@ from hushstat.server.answers import Answerer
 from hushstat.server.config import ServerConfig
 from hushstat.server.jobs import Asked
 from hushstat.server.limits import Rate
-from hushstat.server.replies import Reply, problems, unauthorised
+from hushstat.server.replies import Refusal, Reply, problems, unauthorised
 from hushstat.server.stored_answers import ID_PATTERN, StoredAnswer, StoredAnswers
 from hushstat.server.tables import Served
 
 Bearer = Annotated[
     HTTPAuthorizationCredentials | None, Depends(HTTPBearer(scheme_name="analyst", auto_error=False))
 ]
-_WAITING_QUERIES = 64  # they have threads of their own, so that a queue of them holds up nothing else
+_THREADS = 8  # analysts have their own, so that they hold up nothing else
 _OPENINGS_FOR_A_QUERY = 5
 
 
@@ -106,7 +106,7 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
     rate = Rate(config.queries_per_minute, "queries by one analyst")
     openings = Rate(_OPENINGS_FOR_A_QUERY * config.queries_per_minute, "stored answers opened by one analyst")
     kept = StoredAnswers(ledger, store)
-    threads = CapacityLimiter(_WAITING_QUERIES)
+    threads = CapacityLimiter(_THREADS)
 
     def authenticated(bearer: Bearer) -> Analyst:
         if analyst := bearer and ledger.authenticate(bearer.credentials):
@@ -121,12 +121,19 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
     refusals = problems(_403="The allowance or the budget is spent.", _503="The server cannot answer.")
 
     @router.post("/query", response_model=Answer, responses=refusals)
-    async def query(asked: Asked, analyst: Annotated[Analyst, Depends(authenticated)]) -> Response:
+    async def query(
+        request: Request, asked: Asked, analyst: Annotated[Analyst, Depends(authenticated)]
+    ) -> Response:
         """Answer a SELECT with noise, charging the allowance and the budget. A repeat is free."""
         rate.take(analyst.name)
         start = time.monotonic()
         try:
-            return await to_thread.run_sync(answered, analyst, asked, limiter=threads)
+            async with answerer.turns.turn(analyst.name, request.scope):
+                start = time.monotonic()
+                answerer.turns.require_running()
+                if await request.is_disconnected():
+                    raise Refusal(408, "Nobody is waiting for this answer any more. Nothing was spent.")
+                return await to_thread.run_sync(answered, analyst, asked, limiter=threads)
         finally:
             await asyncio.sleep((start - time.monotonic()) % config.time_step)
 

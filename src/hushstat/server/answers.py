@@ -1,12 +1,17 @@
-"""Answering analysts: the library's own path, on the copies, with padded time and guarded messages."""
+"""Answering analysts: the library's own path, on the copies, so that a reply shows figures and nothing else.
+
+Before the charge no private row is opened, so any refusal may go back. After it, nothing is said until the
+deadline, and no failure is reported. docs/server.md has the argument.
+"""
 
 import logging
-import math
-import threading
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import cast
+
+import numpy as np
 
 from hushstat.backends.duckdb import DuckDBSession
 from hushstat.compile.rows import refuse_many_to_many
@@ -20,40 +25,31 @@ from hushstat.releases.receipt import Receipt
 from hushstat.releases.release import Release
 from hushstat.releases.result import Result
 from hushstat.server.config import ServerConfig
+from hushstat.server.deadlines import Deadline, Deadlines
+from hushstat.server.engine import require_linear, session_for_queries
 from hushstat.server.jobs import Asked, job_for
 from hushstat.server.labels import without_aliases
 from hushstat.server.replies import Refusal
 from hushstat.server.tables import Served
+from hushstat.server.turns import Turns
+from hushstat.server.work import work_for
+from hushstat.sources.resources import memory_cap
 
 log = logging.getLogger(__name__)
 
 
-def doubling_step(seconds: float, step: float) -> float:
-    """The first of step, 2 step, 4 step ... that is at least `seconds`."""
-    return step * 2.0 ** math.ceil(math.log2(max(seconds / step, 1)))
-
-
-@dataclass(frozen=True)
-class _Padded(Opened):
-    step: float
-
-    def compute(self, spender: Spender) -> Result:
-        """The wait comes before the result is stored, or a replay sent meanwhile would time the work."""
-        start = time.monotonic()
-        try:
-            return super().compute(spender)
-        except Exception:
-            log.exception("A query failed after it was charged.")
-            raise Refusal(503, "The query was charged but could not be finished. Tell the owner.") from None
-        finally:
-            taken = time.monotonic() - start
-            time.sleep(max(doubling_step(taken, self.step) - taken, 0))
-
-
 class Answerer:
-    def __init__(self, tables: Mapping[str, Served], ledger: Ledger, config: ServerConfig) -> None:
-        self._tables, self._ledger, self._step = tables, ledger, config.time_step
-        self._engines = threading.Semaphore(config.queries_at_once)
+    """One query at a time: its caller must have the turn."""
+
+    def __init__(
+        self, tables: Mapping[str, Served], ledger: Ledger, config: ServerConfig, turns: Turns
+    ) -> None:
+        self._tables, self._ledger = tables, ledger
+        self.turns = turns
+        self._paused: set[str] = set()
+        with session_for_queries() as session:
+            ((cores,),) = session.connection.database.execute("SELECT current_setting('threads')").fetchall()
+        self._deadlines = Deadlines(config, cores, int(memory_cap()))
 
     def tables_for(self, analyst: Analyst) -> dict[str, Served]:
         return {name: served for name, served in self._tables.items() if served.is_offered_to(analyst.budget)}
@@ -63,7 +59,7 @@ class Answerer:
             job = job_for(asked, self.tables_for(analyst), analyst.budget)
             job.cost(concentrated=analyst.balance.accounting == "zcdp")
         try:
-            release = answer(job, self._ledger, analyst=analyst.name, opener=self._opened)
+            release = answer(job, self._ledger, analyst=analyst.name, opener=partial(self._opened, analyst))
         except BudgetExhausted as error:
             raise Refusal(403, str(error)) from None
         except InputError as error:  # the ledger's messages name paths
@@ -74,18 +70,73 @@ class Answerer:
         return release
 
     @contextmanager
-    def _opened(self, job: Job) -> Iterator[Opened]:
-        with self._engines, DuckDBSession() as session:
+    def _opened(self, analyst: Analyst, job: Job) -> Iterator[Opened]:
+        tables = {name: self._tables[name] for name in job.tables}
+        if analyst.name in self._paused:
+            raise Refusal(403, "This token cannot use this table now. Ask the owner of the data.")
+        if not all(served.path.is_file() for served in tables.values()):
+            log.error("The copy of a table is gone. Restart the server.")
+            raise Refusal(503, "The table cannot be read. Nothing was spent. Tell the owner.")
+        with session_for_queries() as session, _refusing():
+            deadline = Deadline(work_for(job.query, tables, session), len(job.groups[0]) if job.groups else 1)
+            self._deadlines.require_affordable(deadline)
+            opened = _on(session, job, tables, private_rows=False)
+            require_linear(session, opened.rows.select)
+        self.turns.require_running()
+        yield cast(Opened, _Charged(partial(self._compute, analyst, job, tables, deadline)))
+
+    def _compute(
+        self, analyst: Analyst, job: Job, tables: Mapping[str, Served], deadline: Deadline, spender: Spender
+    ) -> Result:
+        """The wait comes before the result is stored, so not even the ledger shows when the work ended."""
+        with self.turns.silence(), self._deadlines.kept(deadline):
             try:
-                tables = {name: self._tables[name].open(session) for name in job.tables}
-            except InputError as error:
-                log.error("The copy of a table cannot be read. Restart the server. %s", error)
-                raise Refusal(503, "The table cannot be read. Nothing was spent. Tell the owner.") from None
-            one_row_each = [name for name in tables if self._tables[name].config.one_row_per_person]
-            with _refusing():  # these read the kinds of columns and public tables, and no private row
-                refuse_many_to_many(session, job.query, tables, one_row_each)
-                opened = on_tables(job, session, tables, check=False)
-            yield _Padded(without_aliases(job), session, opened.rows, opened.groups, self._step)
+                result = result_of(job, tables, spender, private_rows=True)
+            except Exception:
+                log.exception(
+                    "A query by %s failed after its charge, and is answered with unknown figures. Their "
+                    "token can ask nothing new until the server is restarted.",
+                    analyst.name,
+                )
+                self._paused.add(analyst.name)
+                result = _unknown(job, tables, spender)
+            deadline.groups = len(result.keys[0]) if result.keys else 1
+        return result
+
+
+@dataclass(frozen=True)
+class _Charged:
+    """Stands in for the open sources, which are opened only once the charge is made."""
+
+    compute: "partial[Result]"
+
+
+def _on(session: DuckDBSession, job: Job, tables: Mapping[str, Served], *, private_rows: bool) -> Opened:
+    opened = {
+        name: served.open(session) if private_rows or served.table.public else served.without_rows(session)
+        for name, served in tables.items()
+    }
+    if not private_rows:
+        one_row_each = [name for name, served in tables.items() if served.config.one_row_per_person]
+        refuse_many_to_many(session, job.query, opened, one_row_each)
+    return on_tables(job, session, opened, check=False)
+
+
+def result_of(job: Job, tables: Mapping[str, Served], spender: Spender, *, private_rows: bool) -> Result:
+    with session_for_queries() as session:
+        opened = _on(session, job, tables, private_rows=private_rows)
+        # Stored, so that the analyst's expressions are computed once however often the mechanism reads them.
+        rows = replace(opened.rows, select=session.keep(opened.rows.select))
+        return replace(opened, job=without_aliases(job), rows=rows).compute(spender)
+
+
+def _unknown(job: Job, tables: Mapping[str, Served], failed: Spender) -> Result:
+    """An answer of the usual shape, made from no private row, in which every figure is empty."""
+    result = result_of(
+        job, tables, Spender(failed.cost, concentrated=failed.concentrated), private_rows=False
+    )
+    empty = [np.full(len(value), np.nan) for value, _, _ in result.figures]
+    return replace(result, figures=[(column, column, column) for column in empty])
 
 
 @contextmanager

@@ -30,6 +30,7 @@ from hushstat.server.owner_routes import owner_routes
 from hushstat.server.replies import Refusal, Reply, problems
 from hushstat.server.state import open_state
 from hushstat.server.tables import Served, serve_tables
+from hushstat.server.turns import Admission, Turns
 
 log = logging.getLogger(__name__)
 STATIC = Path(__file__).with_name("static")
@@ -42,6 +43,7 @@ class Service:
     app: FastAPI
     tables: Mapping[str, Served]
     campaigns: Mapping[str, Collection]
+    turns: Turns
 
 
 @contextmanager
@@ -50,7 +52,8 @@ def open_service(config: Config) -> Iterator[Service]:
     with Ledger() as ledger, open_state() as store, folder_for_copies() as folder:
         campaigns = collections(config.campaigns, store)
         tables = serve_tables(config.tables, ledger, folder)
-        yield Service(_app(config, tables, campaigns, ledger, store), tables, campaigns)
+        turns = Turns()
+        yield Service(_app(config, tables, campaigns, ledger, store, turns), tables, campaigns, turns)
 
 
 def _app(
@@ -59,6 +62,7 @@ def _app(
     campaigns: Mapping[str, Collection],
     ledger: Ledger,
     store: Store,
+    turns: Turns,
 ) -> FastAPI:
     app = FastAPI(
         title="hushstat",
@@ -75,7 +79,7 @@ def _app(
     )
     settings = config.server
     app.include_router(device_routes(campaigns, Commits(store), settings))
-    app.include_router(analyst_routes(Answerer(tables, ledger, settings), ledger, store, settings))
+    app.include_router(analyst_routes(Answerer(tables, ledger, settings, turns), ledger, store, settings))
     app.include_router(owner_routes(tables, campaigns, ledger, store))
     _add_page(app, "/static/page.css", STYLESHEET)
     app.mount("/static", StaticFiles(directory=STATIC))
@@ -83,6 +87,7 @@ def _app(
         _add_page(app, path, STATIC / page)
     for kind in (Refusal, RequestValidationError, HTTPException, LedgerError, Exception):
         app.add_exception_handler(kind, _refuse)
+    app.add_middleware(Admission, turns=turns)
     app.add_middleware(Gate, per_minute=settings.requests_per_minute)
     app.add_middleware(Origins, campaigns=config.campaigns)  # outermost, so that an app can read a refusal
     return app

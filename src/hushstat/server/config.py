@@ -47,8 +47,9 @@ class ServerConfig(_Section):
     port: int = Field(default=8321, ge=0, le=65535)
     certificate: Located | None = None
     private_key: Located | None = None
-    time_step: float = Field(default=0.25, ge=0.01, le=600)
-    queries_at_once: Positive = 2
+    time_step: float = Field(default=0.1, ge=0.01, le=600)
+    longest_query: float = Field(default=25, gt=0, le=3600)
+    slowness: float = Field(default=1, gt=0, le=1000)
     queries_per_minute: Positive = 120
     requests_per_minute: Positive = 120_000
     open_enrolments_per_minute: Positive = 60
@@ -74,6 +75,8 @@ class TableConfig(_Section):
     bounds: dict[str, tuple[float, float]] = {}
     groups: dict[str, Any] = {}
     periods: str | None = None
+    capacity: Positive = 2**20  # rows
+    text_bytes: dict[str, Positive] = {}
     encoding: str | None = None
     decimal: str | None = None
     date_format: str | None = None
@@ -102,7 +105,7 @@ class TableConfig(_Section):
     @property
     def declared(self) -> list[str]:
         """The columns that analysts must be able to use."""
-        return [*filter(None, [self.person]), *self.types, *self.bounds, *self.groups]
+        return [*filter(None, [self.person]), *self.types, *self.bounds, *self.groups, *self.text_bytes]
 
     @property
     def reading(self) -> ReadOptions:

@@ -18,9 +18,12 @@ from hushstat.backends.duckdb import DuckDBSession
 from hushstat.backends.opening import open_session
 from hushstat.compile.checks import check_columns
 from hushstat.compile.declared import check_types, converted, has_repeats
+from hushstat.compile.parsing import as_number, as_text
+from hushstat.dialects import Select
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.ledger.store import explained, state_folder
+from hushstat.server.capacity import Capacity, capacity_of
 from hushstat.server.config import TableConfig
 from hushstat.sources.formats import Format
 from hushstat.sources.identity import Files, source_version
@@ -35,6 +38,7 @@ _CLAIM = "claim"
 class Copy:
     table: OpenTable  # for its columns and their kinds: its query is no longer open
     fingerprint: str  # of the source's content
+    capacity: Capacity
 
 
 @contextmanager
@@ -69,10 +73,26 @@ def copy_table(config: TableConfig, path: Path) -> Copy:
         if config.person is not None:
             _check_people(session, table, config, declared)
         check_types(session, table, declared)
-        session.save(converted(table, declared), path)
+        rows, table = converted(table, declared), replace(table, columns=table.columns | declared)
+        rows, prepared = _prepared(rows, table)
+        session.save(rows, path)
+        capacity = capacity_of(session, replace(table, query=session.open(path).query), config)
     if source_version(config.source) != before:
         raise InputError("its source changed while it was read. Start again once it is written.")
-    return Copy(replace(table, columns=table.columns | declared), fingerprint)
+    return Copy(replace(table, prepared=prepared), fingerprint, capacity)
+
+
+def _prepared(rows: Select, table: OpenTable) -> tuple[Select, dict[tuple[str, Kind], str]]:
+    """Text is trimmed and read as a number once, here. Otherwise each query's deadline would allow for it."""
+    outputs, dialect = {}, rows.dialect
+    prepared: dict[tuple[str, Kind], str] = {}
+    for number, (name, kind) in enumerate(table.columns.items()):
+        outputs[name] = column = dialect.quoted(name)
+        if kind is Kind.TEXT:
+            prepared |= {(name, kind): name, (name, Kind.NUMBER): (ours := f"hushstat number {number}")}
+            outputs[name] = as_text(column, kind, table.options, dialect)
+            outputs[ours] = as_number(column, kind, table.options, dialect)
+    return rows.select(outputs), prepared
 
 
 def _visible(table: OpenTable, config: TableConfig) -> OpenTable:

@@ -6,6 +6,7 @@ import signal
 import socket
 import sys
 from collections.abc import Iterator
+from types import FrameType
 
 import uvicorn
 
@@ -14,6 +15,19 @@ from hushstat.kinds import Kind
 from hushstat.server.app import Service, open_service
 from hushstat.server.config import Config, ServerConfig
 from hushstat.server.state import owner_token_path
+from hushstat.server.turns import Turns
+
+
+class _Server(uvicorn.Server):
+    """When it is told to stop, the query in hand is answered and those that wait are sent away unpaid."""
+
+    def __init__(self, config: uvicorn.Config, turns: Turns) -> None:
+        super().__init__(config)
+        self._turns = turns
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self._turns.stopping = True
+        super().handle_exit(sig, frame)
 
 
 def check(config: Config) -> None:
@@ -52,7 +66,7 @@ def run(config: Config) -> None:
         lines += [f"Owner's page: {url}/owner, with the token in {owner_token_path()}", f"Serving at {url}"]
         listener.listen(serving.backlog)
         print(*lines, sep="\n", file=sys.stderr, flush=True)
-        uvicorn.Server(serving).run([listener])
+        _Server(serving, service.turns).run([listener])
 
 
 def base_url(settings: ServerConfig) -> str:
@@ -81,6 +95,8 @@ def _contents(service: Service) -> Iterator[str]:
         columns = ", ".join(f"{column!r} ({kind})" for column, kind in served.columns.items())
         yield f"Table {name}, version {served.config.version}, {payer}: {columns}"
         others = {kind for column, kind in served.columns.items() if column != served.table.person}
+        if not served.table.public and "capacity" not in served.config.model_fields_set:
+            yield "  Queries take as long as on a million rows. For a smaller table, set a lower `capacity`."
         if others == {Kind.TEXT}:
             yield "  Declare `types` to have numbers and dates checked. Unreadable ones count as missing."
     for name, collection in service.campaigns.items():

@@ -20,6 +20,7 @@ from hushstat.query.relations import Table
 from hushstat.releases.dating import read_period
 from hushstat.releases.origins import Source, full_footprint
 from hushstat.releases.series import require_rows
+from hushstat.server.capacity import Capacity
 from hushstat.server.config import TableConfig
 from hushstat.server.copying import copy_table
 from hushstat.sources.identity import footprint, likenesses, require_apart, source_name
@@ -40,12 +41,25 @@ class Served:
     groups: Mapping[str, list[Value]]
     dated_by: str | None  # the column that gives each row its period
     periods: list[Period]  # which the owner says are complete
+    capacity: Capacity
+    path: Path  # of the copy
+    prepared: Mapping[tuple[str, Kind], str]
 
     def is_offered_to(self, budget: str) -> bool:
         return self.config.public or self.config.budget == budget
 
     def open(self, session: DuckDBSession) -> OpenTable:
-        return replace(session.open(self.source.data, self.source.options), label=self.table.name)
+        table = session.open(self.path, self.source.options)
+        columns = {name: table.columns[name] for name in self.columns}
+        return replace(table, columns=columns, label=self.table.name, prepared=self.prepared)
+
+    def without_rows(self, session: DuckDBSession) -> OpenTable:
+        """Its columns, for whatever must not depend on its rows."""
+        kinds = {**self.columns, **{ours: kind for (_, kind), ours in self.prepared.items()}}
+        query = session.upload({name: (kind, []) for name, kind in kinds.items()})
+        return OpenTable(
+            query, dict(self.columns), self.source.options, self.table.name, prepared=self.prepared
+        )
 
 
 def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Path) -> dict[str, Served]:
@@ -94,7 +108,19 @@ def _served(name: str, config: TableConfig, path: Path) -> tuple[Served, str]:
         if kinds[dated_by := find(column)] not in (Kind.DATE, Kind.TIMESTAMP):
             raise InputError(f'its periods need dates. Declare them, as in types = {{{column} = "date"}}.')
         require_rows(replace(source, options=ReadOptions()), table, dated_by, periods)
-    return Served(config, table, source, kinds, bounds, groups, dated_by, periods), copy.fingerprint
+    return Served(
+        config,
+        table,
+        source,
+        kinds,
+        bounds,
+        groups,
+        dated_by,
+        periods,
+        copy.capacity,
+        path,
+        copy.table.prepared,
+    ), copy.fingerprint
 
 
 def _groups(column: str, kind: Kind, config: TableConfig) -> list[Value]:

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 
 from hushstat.dialects import Select
 from hushstat.errors import InputError
@@ -26,6 +26,8 @@ class OpenTable:
     never_null: frozenset[str] = frozenset()  # as far as the format's own statistics tell
     has_semicolons: bool = False  # in such files 1.234 often means 1234
     chosen: tuple[str, ...] = ()  # the columns that `query` gives
+    # For a column and a role, the column of `query` that holds it already read in that role.
+    prepared: Mapping[tuple[str, Kind], str] = field(default_factory=dict)
 
     @property
     def chosen_kinds(self) -> dict[str, Kind]:

@@ -1,0 +1,233 @@
+"""Whether the server's deadlines hold, and whether a reply's time shows that one person is present.
+
+    python -m benchmarks.server_time [--only bounds|presence|ordinary] [--rows N] [--matching TEXT]
+
+Run it with nothing else on the machine. It needs the `test` extra.
+"""
+
+import argparse
+import os
+import statistics
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from pathlib import Path
+
+import duckdb
+import httpx
+from scipy.stats import mannwhitneyu
+
+import hushstat as hs
+from hushstat.example import purchases
+from hushstat.ledger.ledger import Ledger
+from hushstat.output.tables import write_table
+from hushstat.privacy.spender import Spender
+from hushstat.server import answers
+from hushstat.server.config import load_config
+from hushstat.server.engine import session_for_queries
+from hushstat.server.jobs import Asked, job_for
+from hushstat.server.tables import serve_tables
+from hushstat.server.work import work_for
+from tests.server import serving
+
+# Every row is another person, and every value is as long as it may be and takes the slowest path.
+WORST_ROWS = """SELECT 'é' || md5(i::TEXT) || 'éé ' AS id, 'é' || md5('u' || i) || 'éé ' AS own,
+    'é' || md5((hash(i) % 30)::TEXT) || 'éé ' AS city, 'é' || md5((hash(i) % 10000)::TEXT) || 'éé ' AS town,
+    repeat('a', 40) AS run, repeat('Ɐ', 13) AS wide,
+    ' $1,234,567,890,123,456,789,012.3456e' || i % 10 AS price,
+    ' September 25th, 1965, 12:05:59.' || i % 1000 || ' pm ' AS stamp, exp(hash(i, 1) % 20000 / 1000) AS x,
+    (hash(i) >> 2)::BIGINT AS n, DATE '2020-01-01' + (i % 999)::INT AS day, 'giant' AS giant
+    FROM range({rows}) AS numbers(i)"""
+TABLES = """
+[tables.t]
+source = "worst.parquet"
+person = "id"
+capacity = {rows}
+[tables.members]
+source = "worst.parquet"
+person = "id"
+one_row_per_person = true
+capacity = {rows}
+[tables.giant]
+source = "worst.parquet"
+person = "giant"
+capacity = {rows}
+[tables.anonymous]
+source = "worst.parquet"
+one_row_per_person = true
+capacity = {rows}
+[tables.towns]
+source = "towns.parquet"
+public = true
+"""
+GROWN = "REPLACE(run, 'a', 'aaaaaaaa')"
+WORST_CONDITIONS = (
+    *("price + 1 > 0", "YEAR(stamp) > 0", "CAST(wide AS BOOLEAN)", "CAST(x AS TEXT) > 'a'"),
+    *("CAST(day AS TEXT) > 'a'", "CAST(n AS TEXT) > 'a'", "CAST(x AS BOOLEAN)", "LOWER(wide) > UPPER(own)"),
+    *("run LIKE '%a_a%a_a%a_a%b'", "run LIKE '%aaaaaaaaaabaa%'", f"CONTAINS({GROWN}, '{'a' * 99}ba')"),
+    *("own LIKE '%a________________b%'", "SPLIT_PART(run, 'a', 39) = 'b'", "RIGHT(wide, 9) = TRIM(own)"),
+    *("LENGTH(wide || own || run) = 0", "POWER(x, LN(x)) % 7 / EXP(SQRT(x)) = ROUND(x, 2)"),
+    *(
+        "price || '' > 0",
+        "YEAR(stamp || 'é') > 0",
+        "LTRIM(run, 'abcdefghijklmnopqrstuvwxyz') = ''",
+        "YEAR(n || '') = 0",
+    ),
+    *("TAN(x * 1e60) = 0", "day + INTERVAL 3 MONTH = day"),
+    *("WEEK(DATE_TRUNC('week', day + x)) = 0", f"n IN ({', '.join(map(str, range(500)))})"),
+    f"own IN ({', '.join(repr(f'é{i:032}éé') for i in range(200))})",
+    f"BIN(x, {', '.join(str(i * i) for i in range(300))}) = 'a'",
+    "CASE " + " ".join(f"WHEN x < -{i} THEN {i}" for i in range(100)) + " END = 1",
+)
+WORST_QUERIES = (
+    *(f"SELECT {figure} FROM t" for figure in ("COUNT(*)", "SUM(x)", "AVG(x)", "MEDIAN(x)")),
+    *(f"SELECT {key}, AVG(x) FROM t GROUP BY 1" for key in ("city", "town", "own")),
+    "SELECT city, COUNT(*), COUNT(DISTINCT id) FROM t GROUP BY 1",
+    "SELECT own, day, n, COUNT(*) FROM t GROUP BY 1, 2, 3",
+    "SELECT city, STDDEV(x), AVG(n) FROM t GROUP BY 1",
+    "SELECT town, MEDIAN(x), QUANTILE_CONT(x, 0.9) FROM t GROUP BY 1",
+    "SELECT city, AVG(x) FROM anonymous GROUP BY 1",
+    "SELECT own, COUNT(*) FROM anonymous GROUP BY 1",
+    "SELECT own, COUNT(*) FROM giant GROUP BY 1",
+    "SELECT m.city, COUNT(*) FROM t JOIN members m USING (id) GROUP BY 1",
+    "SELECT COUNT(*) FROM members m LEFT JOIN t ON m.id = t.id AND (t.x > m.n OR t.own = m.city)",
+    "SELECT COUNT(*) FROM t LEFT JOIN towns s ON t.town = s.town AND (t.x > s.n OR t.own = s.town)",
+    "SELECT SUM(k) FROM (SELECT COUNT(DISTINCT own) + SUM(x) + LENGTH(MIN(TRIM(town))) k FROM t GROUP BY id)",
+    *(
+        f"SELECT COUNT(*) FROM (SELECT {call} OVER (PARTITION BY {person} ORDER BY {order}) AS w "
+        f"FROM {table}) WHERE w IS NULL"
+        for table, person in (("t", "id"), ("giant", "giant"))
+        for call, order in (
+            ("ROW_NUMBER()", "TRIM(own)"),
+            ("LAG(own)", "n"),
+            ("MIN(x)", "n ROWS 999 PRECEDING"),
+            ("AVG(x)", "n ROWS 999 PRECEDING"),
+        )
+    ),
+    "SELECT COUNT(*) FROM (SELECT giant, AVG(x) AS m FROM giant GROUP BY giant) a LEFT JOIN giant b "
+    "ON a.giant = b.giant AND (b.x > a.m OR b.n < a.m)",
+    *(f"SELECT COUNT(*) FROM anonymous WHERE ({c}) IS NULL" for c in WORST_CONDITIONS),
+)
+
+
+def bounds(folder, options):
+    """Processor time on the worst rows, as a part of what the deadline allows for. It must stay below 1."""
+    duckdb.execute(f"COPY ({WORST_ROWS.format(rows=options.rows)}) TO '{folder}/worst.parquet'")
+    towns = f"SELECT town, min(n) AS n FROM '{folder}/worst.parquet' GROUP BY 1"
+    duckdb.execute(f"COPY ({towns}) TO '{folder}/towns.parquet'")
+    config = load_config(serving.write_config(folder, TABLES.format(rows=options.rows)))
+    with Ledger() as ledger:
+        served = serve_tables(config.tables, ledger, folder)
+    parts = []
+    for sql in (WORST_QUERIES[2], *(sql for sql in WORST_QUERIES if options.matching in sql)):
+        job = job_for(Asked(sql=sql), served, "default")
+        tables = {name: served[name] for name in job.tables}
+        with session_for_queries() as session:
+            work = work_for(job.query, tables, session)
+        start = time.process_time()
+        result = answers.result_of(job, tables, Spender(job.cost(concentrated=False)), private_rows=True)
+        used, groups = time.process_time() - start, len(result.keys[0]) if result.keys else 1
+        allowed = work.shared + work.alone + groups * work.for_a_group
+        parts.append(used / allowed)
+        print(f"{used:6.2f} of {allowed:6.2f} s {parts[-1]:5.2f} {work.memory / 1e6:6.0f} MB  {sql[7:100]}")
+    print(f"At most {max(parts[1:]):.2f} of the bound. The first line also loads the libraries.")
+
+
+# One person has as many rows as all the others together, and a value of a megabyte.
+PEOPLE = """SELECT 'p' || i % 20000 AS id, 'note' AS note, i % 100 AS pay FROM range(100000) AS numbers(i)"""
+TARGET = """SELECT 'x', repeat('a', CASE WHEN i = 0 THEN 1000000 ELSE 60 END), i FROM range(100000) AS n(i)"""
+PROBES = (
+    "SELECT COUNT(*) FROM t WHERE id = 'x' AND REPLACE(note, 'a', 'aaaa') LIKE '%a_a%a_a%b'",
+    f"SELECT COUNT(*) FROM t WHERE id = 'x' AND CONTAINS(UPPER(note), '{'A' * 60}BA')",
+    "SELECT pay, AVG(pay) FROM t WHERE id = 'x' GROUP BY 1",
+    "SELECT COUNT(*) FROM t WHERE CASE WHEN id = 'x' THEN YEAR(note) > 0 END",
+)
+
+
+def presence(folder, options):
+    """Two servers differ in one person. It times the query, and a second token's requests meanwhile."""
+    serving.make_budget()
+    configs = []
+    for name, rows in (("without", PEOPLE), ("with", f"{PEOPLE} UNION ALL {TARGET}")):
+        (folder / name).mkdir()
+        duckdb.execute(f"COPY ({rows}) TO '{folder}/{name}/t.parquet'")
+        table = f'source = "t.parquet"\nperson = "id"\nbudget = "shoppers"\nversion = "{name}"'
+        settings = {"slowness": options.slowness, "time_step": 0.1}
+        configs.append(
+            serving.write_config(folder / name, f"[tables.t]\n{table}\nmax_rows = 200_000", **settings)
+        )
+    asker, watcher, steps = serving.make_token(), serving.make_token(), count(1)
+
+    def times(url, sql):
+        with httpx.Client(base_url=url, timeout=600, trust_env=False) as http, ThreadPoolExecutor(1) as pool:
+            start = time.perf_counter()
+
+            def ask():
+                body = {"sql": sql, "epsilon": 0.001 + next(steps) * 1e-6}
+                http.post("/v1/query", json=body, headers=serving.bearer(asker)).raise_for_status()
+                return time.perf_counter() - start
+
+            asked, waits = pool.submit(ask), []
+            while not asked.done():
+                sent = time.perf_counter()
+                http.get("/v1/allowance", headers=serving.bearer(watcher)).raise_for_status()
+                waits.append(time.perf_counter() - sent)
+                time.sleep(0.02)
+            return asked.result(), max(waits)
+
+    with serving.as_command(configs[0]) as (_, without), serving.as_command(configs[1]) as (_, present):
+        for sql in (sql for sql in PROBES if options.matching in sql):
+            pairs = [(*times(without, sql), *times(present, sql)) for _ in range(options.runs + 1)][1:]
+            columns = list(zip(*pairs, strict=True))
+            print(sql[:100])
+            for who, a, b in (("the asker", *columns[::2]), ("a second token", *columns[1::2])):
+                medians = f"{statistics.median(a):.4f} s without, {statistics.median(b):.4f} s with"
+                print(f"  {who:<15} {medians}, p = {mannwhitneyu(a, b).pvalue:.2f}", flush=True)
+
+
+ORDINARY = (
+    "SELECT COUNT(*) FROM t",
+    "SELECT SUM(amount) FROM t WHERE year = 2023",
+    "SELECT city, COUNT(*) FROM t GROUP BY city",
+    "SELECT city, AVG(amount) FROM t GROUP BY city",
+    "SELECT city, year, COUNT(*), SUM(amount), AVG(amount) FROM t GROUP BY city, year",
+    "SELECT city, MEDIAN(amount) FROM t GROUP BY city",
+)
+
+
+def ordinary(folder, options):
+    """A million rows, with every setting left as it is."""
+    rows = {name: column[: 10**6] for name, column in purchases(110_000).items()}
+    serving.make_budget()
+    sections = ""
+    for form in ("parquet", "csv"):
+        write_table(rows, folder / f"t.{form}")
+        sections += f'[tables.{form}]\nsource = "t.{form}"\nperson = "customer"\nbudget = "shoppers"\n'
+    (config := folder / "server.toml").write_text(f"[server]\nport = 0\n{sections}")
+    print(f"{len(rows['amount']):,} rows")
+    with serving.as_command(config) as (_, url):
+        client = hs.connect(url, serving.make_token())
+        for sql in (s.replace("FROM t", f"FROM {form}") for form in ("parquet", "csv") for s in ORDINARY):
+            start = time.perf_counter()
+            client.sql(sql, epsilon=1)
+            print(f"{time.perf_counter() - start:5.1f} s  {sql}", flush=True)
+
+
+def main():
+    parts = {part.__name__: part for part in (bounds, presence, ordinary)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--rows", type=int, default=2**20, help="for bounds")
+    parser.add_argument("--runs", type=int, default=20, help="for presence")
+    parser.add_argument("--slowness", type=float, default=1, help="for presence")
+    parser.add_argument("--matching", default="", help="only the queries that hold this text")
+    options = parser.parse_args()
+    for name in [options.only] if options.only else parts:
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["HUSHSTAT_LEDGER"] = os.path.join(folder, "ledger.sqlite")
+            parts[name](Path(folder), options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""How much a table may hold. Deadlines follow from it, so for a private table it is declared."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from hushstat.compile.session import Session
+from hushstat.errors import InputError
+from hushstat.kinds import Kind
+from hushstat.server.config import TableConfig
+from hushstat.server.prices import Size
+from hushstat.sources.table import OpenTable
+
+USUAL_BYTES = 40  # of a text column for each row of `capacity`, unless `text_bytes` names it
+LONGEST_JOINED = 200  # in a table with one row for each person, whose values a join repeats
+
+
+@dataclass(frozen=True)
+class Capacity:
+    rows: int
+    sizes: Mapping[str, Size]  # of the text columns
+
+
+def capacity_of(session: Session, table: OpenTable, config: TableConfig) -> Capacity:
+    """Refuses a private table that holds more than is declared. The messages are for the owner."""
+    texts = [name for name, kind in table.columns.items() if kind is Kind.TEXT]
+    outputs = {"n": "COUNT(*)"}
+    for i, name in enumerate(texts):
+        length = f"strlen({session.dialect.quoted(name)})"
+        outputs |= {f"{how}{i}": f"CAST(COALESCE({how}({length}), 0) AS BIGINT)" for how in ("sum", "max")}
+    found = {name: int(column[0]) for name, column in session.fetch(table.query.select(outputs)).items()}
+    held = {name: (found[f"sum{i}"], found[f"max{i}"]) for i, name in enumerate(texts)}
+    if config.public:
+        return Capacity(found["n"], {name: Size(0, longest, longest) for name, (_, longest) in held.items()})
+
+    if found["n"] > config.capacity:
+        raise InputError(
+            f"it has more rows than its capacity = {config.capacity:_}. Set that to a round number above its "
+            "size, which analysts may learn."
+        )
+    declared = {table.find(name): most for name, most in config.text_bytes.items()}
+    is_joined = config.one_row_per_person and config.person is not None
+    usual = Size(0, USUAL_BYTES, LONGEST_JOINED if is_joined else USUAL_BYTES * config.capacity)
+    sizes = {name: Size(0, declared[name], declared[name]) if name in declared else usual for name in texts}
+    for name, (total, longest) in held.items():
+        if total > sizes[name].mean * config.capacity or longest > sizes[name].longest:
+            raise InputError(
+                f"the column {name!r} holds long text. Hide it, or declare a round number of bytes that no "
+                f'value exceeds, as in text_bytes = {{"{name}" = {10 ** len(str(longest))}}}.'
+            )
+    return Capacity(config.capacity, sizes)

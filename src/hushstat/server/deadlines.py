@@ -1,0 +1,66 @@
+"""When the work on a query's private rows is said to be over, whenever it really is."""
+
+import logging
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from hushstat.errors import InputError
+from hushstat.server.config import ServerConfig
+from hushstat.server.work import Work
+
+log = logging.getLogger(__name__)
+_MOST_CORES = 2  # more are not counted on, since one person's rows may all fall to one
+
+
+@dataclass
+class Deadline:
+    work: Work
+    groups: int  # those that are listed; once selection has charged noise for them, those that it chose
+
+
+class Deadlines:
+    def __init__(self, config: ServerConfig, cores: int, memory: int) -> None:
+        self._slowness, self._longest = config.slowness, config.longest_query
+        self._cores, self._memory = min(cores, _MOST_CORES), memory
+
+    def seconds(self, deadline: Deadline) -> float:
+        work = deadline.work
+        return self._slowness * (work.shared / self._cores + work.alone + deadline.groups * work.for_a_group)
+
+    def require_affordable(self, deadline: Deadline) -> None:
+        remedy = "Nothing was spent. Ask for fewer figures, use fewer functions of text, or ask the owner to"
+        if (seconds := self.seconds(deadline)) > self._longest:
+            raise InputError(
+                f"This query could take {seconds:,.0f} s on the largest tables that the server allows, and "
+                f"the limit is {self._longest:g} s. {remedy} change longest_query, capacity, types or "
+                "text_bytes."
+            )
+        if deadline.work.memory > self._memory:
+            raise InputError(
+                "This query could run out of memory on the largest tables that the server allows. "
+                f"{remedy} raise HUSHSTAT_MEMORY, or to lower capacity or text_bytes."
+            )
+
+    @contextmanager
+    def kept(self, deadline: Deadline) -> Iterator[None]:
+        """The block ends at its deadline, however it ends. After an overrun, at 2, 4, 8... times that."""
+        start, used = time.monotonic(), time.process_time()
+        try:
+            yield
+        finally:
+            allowed, taken = self.seconds(deadline), time.monotonic() - start
+            stretch = 2 ** math.ceil(math.log2(max(taken / allowed, 1)))
+            if stretch > 1:
+                log.warning(
+                    "A query took %.1f s and missed its deadline of %.1f s, which its analyst can see. Keep "
+                    "other work off this machine, or raise slowness.",
+                    taken,
+                    allowed,
+                )
+                # If the machine is slow and not just busy, longer deadlines keep this from recurring.
+                if time.process_time() - used > allowed * self._cores:
+                    self._slowness *= 2
+            time.sleep(max(start + stretch * allowed - time.monotonic(), 0))

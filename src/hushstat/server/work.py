@@ -1,0 +1,156 @@
+"""A bound on the time and memory of a query, from the query and the configuration alone.
+
+Every step handles a bounded number of rows, and takes time in proportion to them and to their text. So the
+work is greatest when every table is as full as it may be, however the rows are shared among people.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hushstat.backends.duckdb import DuckDBSession
+from hushstat.compile.rows import compiled, looked_up
+from hushstat.compile.scopes import Context
+from hushstat.compile.terms import Node, Term, in_order
+from hushstat.errors import InputError
+from hushstat.query.model import Query
+from hushstat.server.prices import Size, price_of
+from hushstat.server.tables import Served
+
+_NANOSECOND = 1e-9
+_START = 0.15  # seconds to open the tables, and to plan the mechanism's own statements
+_FOR_A_CHARACTER = 6e-6  # seconds to plan the query's SQL
+_FOR_A_MEASUREMENT = 0.06  # seconds that do not depend on the rows
+_ROW_BYTES = 150  # of memory, for a row of a hash table and what is kept of it
+
+
+class Step(NamedTuple):
+    """Nanoseconds for each row, and for each byte of text in it."""
+
+    row: float
+    byte: float
+
+
+_READ = Step(15, 1)  # a column of a table
+_HASH = Step(500, 5)  # grouping, or one side of a join
+_CARRY = Step(20, 1)  # a column through a join, or into the stored rows
+_SELECTION = Step(450, 4)
+_PASS = Step(420, 2)  # of the mechanism over the rows, where people have ids
+_PASS_WITHOUT_IDS = 0.5  # of that
+
+# For each statistic: the passes that it may take, and the seconds for each group.
+STATISTICS = {
+    "count": (2, 1e-4),
+    "people": (2, 1e-4),
+    "sum": (5, 2e-4),
+    "mean": (6, 2e-4),
+    "mean_per_person": (6, 2e-4),
+    "std": (10, 4e-4),
+    "variance": (10, 4e-4),
+    "quantile": (6, 6e-4),
+}
+
+
+@dataclass(frozen=True)
+class Work:
+    shared: float  # seconds of one core, which several can share
+    alone: float  # seconds that they cannot
+    for_a_group: float  # seconds, for each listed or selected group
+    memory: float  # bytes
+
+
+def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession) -> Work:
+    """`tables` are those that the query names."""
+    one_row_each = [name for name, served in tables.items() if served.config.one_row_per_person]
+    empty = {name: served.without_rows(session) for name, served in tables.items()}
+    context, outputs, select = compiled(session.dialect, query, empty, one_row_each)
+    if context.layers.joins > len(context.matches):
+        raise InputError("The server has no bound on the time of this kind of join, so it cannot use it.")
+    sizes = _Sizes(context, tables)
+
+    def over(step: Step, terms: Iterable[Term]) -> float:
+        return step.row + step.byte * sum(sizes.of(term.node).usual for term in terms)
+
+    cost = sum(_READ.row + _READ.byte * sizes.stored(name).usual for name in context.stored)
+    computed = [node for nodes in context.layers.computed for node in nodes if node.operands]
+    cost += sum(price_of(node).of([sizes.of(operand) for operand in node.operands]) for node in computed)
+    cost += sum(over(_HASH, keys) for keys in context.groupings)
+    windows = sum(node.operation.startswith("OVER") for node in computed)
+    cost += windows * sum(over(_CARRY, [term]) for term in context.definitions.values())
+    held = [*outputs.values(), *outputs.values(), *(key for keys in context.groupings for key in keys)]
+    rows = most = max(served.capacity.rows for served in tables.values())
+    for joined in context.matches:
+        # A join gives a row for each on its left, and at most one more for each on its right.
+        is_lookup = [id(side) for side in looked_up(joined, context.names)][:1] == [id(joined.right)]
+        rows += 0 if is_lookup and joined.left.scope.private else most
+        for side in (joined.left, joined.right):
+            carried = [t for source in side.scope.sources.values() for t in source.layer.outputs.values()]
+            cost += over(_HASH, carried) + _CARRY.row * len(carried)
+            held += carried
+
+    identity = [term for name, term in outputs.items() if not name.startswith("v")]
+    passes, for_a_group = _mechanism(query)
+    each_pass = over(_PASS, identity) * (1 if "person" in outputs else _PASS_WITHOUT_IDS)
+    cost += passes * each_pass + sum(over(_CARRY, [term]) for term in outputs.values())
+    cost += over(_SELECTION, identity) + _CARRY.row * 10 * len(query.keys) if query.keys else 0
+    width = sum(16 + sizes.of(term.node).usual for term in held)
+    width += sum(sizes.of(node).usual for node in computed if price_of(node).copies)
+    return Work(
+        rows * cost * _NANOSECOND,
+        _START + _FOR_A_CHARACTER * len(select.text) + _FOR_A_MEASUREMENT * len(query.statistics),
+        for_a_group,
+        rows * (_ROW_BYTES + width),
+    )
+
+
+def _mechanism(query: Query) -> tuple[float, float]:
+    """Statistics of one value share their passes, and so do all its quantiles."""
+    passes: dict[object, float] = {}
+    for_a_group = 0.0
+    for statistic in query.statistics:
+        if statistic.kind not in STATISTICS:
+            raise InputError(f"The server has no bound on the time of {statistic.kind}, so it cannot use it.")
+        own, seconds = STATISTICS[statistic.kind]
+        sharing = (statistic.value, statistic.kind == "quantile")
+        # The first pass, which makes the cells, serves all.
+        passes[sharing] = max(passes.get(sharing, 0), own - 1) + (0.3 if sharing in passes else 0)
+        for_a_group += seconds
+    return 1 + sum(passes.values()), for_a_group
+
+
+class _Sizes:
+    """How long the text of each node can be."""
+
+    def __init__(self, context: Context, tables: Mapping[str, Served]) -> None:
+        self._context, self._tables = context, tables
+        self._found: dict[Node, Size] = {}
+        # A person's id is repeated only beside an equal one, so it takes no more room than that.
+        self._repeated = {
+            name
+            for joined in context.matches
+            for side in looked_up(joined, context.names)
+            for source in side.scope.sources.values()
+            for name in source.layer.outputs
+            if source.person is None or name != source.person.node.value
+        }
+
+    def stored(self, name: str) -> Size:
+        table, column = self._context.stored[name]
+        return self._tables[table].capacity.sizes.get(column, Size())
+
+    def of(self, root: Node) -> Size:
+        for node in in_order([root], self._found):
+            if node not in self._found:
+                self._found[node] = self._size(node)
+        return self._found[root]
+
+    def _size(self, node: Node) -> Size:
+        if node.operation == "constant":
+            return Size(len(node.value.encode()) if isinstance(node.value, str) else 0)
+        if node.operation != "column":
+            return price_of(node).gives(node, [self._found[operand] for operand in node.operands])
+        name = str(node.value)
+        if name in self._context.stored:
+            return self.stored(name)
+        size = self.of(self._context.definitions[name].node)
+        return size.repeated() if name in self._repeated else size
