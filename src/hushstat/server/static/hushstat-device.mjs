@@ -164,7 +164,10 @@ export class Campaign {
     check(typeof id === "string" && /^c[0-9a-f]{9}$/.test(id), "its id is malformed");
     check(isWhole(maxReports, MICRO) && isWhole(micro, 1000 * MICRO), "its cost is malformed");
     check(tasks === null || (isNames(tasks, 1, MICRO) && !grid), "its tasks are malformed");
-    check(every == null || (isWhole(every) && every % 60 === 0), "its clock is malformed");
+    check(
+      every == null || (isWhole(every, (366 * DAY) / 1000) && every % 60 === 0),
+      "its clock is malformed",
+    );
     check(per == null || ["day", "week", "month"].includes(per), "its period is unknown");
     check(labels === null || (isNames(labels, 2, MICRO) && !measures), "its labels are malformed");
     check(
@@ -423,7 +426,7 @@ export async function connect(link, options = {}) {
 
 const toMicro = (epsilon) => {
   need(Number.isFinite(epsilon) && epsilon >= 0, "input", "A limit on epsilon must be a number, 0 or more.");
-  return Math.floor(epsilon * MICRO + 1e-6);
+  return Math.round(epsilon * MICRO);
 };
 const total = (entries) => entries.reduce((sum, entry) => sum + entry.micro, 0);
 const hex = (byte) => byte.toString(16).padStart(2, "0");
@@ -440,7 +443,7 @@ class Device {
   ) {
     Object.assign(this, { campaign, about });
     this.#api = api;
-    this.#options = { ...rest, store, worker, pace, now };
+    this.#options = { ...rest, store, worker: checkedName(worker, "worker"), pace, now };
   }
 
   /** Enrols, which uses the invitation. Later calls only ask whether the campaign is still open. */
@@ -471,17 +474,20 @@ class Device {
   /** The same for several: a random choice of them if fewer are due, in a random order. */
   async reportAll(readings) {
     const time = this.#options.now();
-    const checked = readings.map((reading) => this.#checked(reading, time));
-    await this.join().catch(async (error) => {
-      if (error.code !== "unreachable" || !(await this.status()).joined) throw error;
-    });
-    need(!this.about.closed, "closed", "This campaign has closed. Nothing was sent.");
-    const made = await this.#change((account, worker) =>
-      this.#draw(shuffled(checked), account, worker, time),
-    );
+    const checked = shuffled(readings.map((reading) => this.#checked(reading, time)));
+    // The server is called only when a report is due, since each call shows that the device has a reading.
+    const due = await this.#change((account, worker) => this.#due(checked, account, worker, time));
+    if (due.length) {
+      await this.join().catch(async (error) => {
+        if (error.code !== "unreachable" || !(await this.status()).joined) throw error;
+      });
+      need(!this.about.closed, "closed", "This campaign has closed. Nothing was sent.");
+      await this.#change((account, worker) => this.#draw(checked, account, worker, time));
+    }
     const failures = await this.deliver();
     const { reports } = await this.status();
-    return made.map((i) => ({ ...reports[i], error: failures.get(i) }));
+    const told = reports.map((entry, i) => ({ ...entry, error: failures.get(i) }));
+    return told.filter((entry) => checked.some((reading) => this.#answers(entry, reading)));
   }
 
   /** Sends whatever is stored and not yet delivered. Gives the errors, by each report's position. */
@@ -525,13 +531,19 @@ class Device {
 
   #checked(reading, time) {
     const [levels, place] = [this.campaign.levels(reading?.value), this.campaign.place(reading)];
-    return { levels, place, round: this.#round(time, reading.round) };
+    // With the cell hidden there is one report a round. Their number would show whether the worker moved.
+    const task = this.campaign.location && this.campaign.grid ? undefined : place.task;
+    return { levels, placeLevel: place.level, task, round: this.#round(time, reading.round) };
+  }
+
+  #answers(entry, { task, round }) {
+    return entry.round === round && (this.campaign.location ? entry.hiddenTask : entry.task) === task;
   }
 
   #status(account, worker, time) {
     const { campaign } = this;
     const { end } = campaign.periodAt(time);
-    // A round may straddle two periods. What it spent counts until the round, too, is over.
+    // A round that straddles two periods belongs to the first.
     const stillCounts = (entry) =>
       !entry.periodEnd || entry.periodEnd > Math.min(time, campaign.stepAt(time).start);
     const mine = account.entries.filter(stillCounts);
@@ -554,52 +566,49 @@ class Device {
     };
   }
 
-  /** How many reports may be drawn now. Pacing looks at the time alone. */
-  #due(account, reportsLeft, time) {
+  /** The first of the readings that have no report yet, as many as may be drawn now. */
+  #due(readings, account, worker, time) {
     const { campaign } = this;
-    if (!campaign.per || !this.#options.pace) return reportsLeft;
-    const { start, end } = campaign.periodAt(time);
-    if (account.turn?.start !== start)
-      account.turn = { start, share: Number(uniformBelow(1n << 32n)) / 2 ** 32 };
-    const gone = Math.min((campaign.stepAt(time).end - start) / (end - start), 1);
-    return Math.floor(campaign.maxReports * gone + account.turn.share) - (campaign.maxReports - reportsLeft);
+    let { reportsLeft: most } = this.#status(account, worker, time);
+    if (campaign.per && this.#options.pace) {
+      const { start, end } = campaign.periodAt(time);
+      if (account.turn?.start !== start)
+        account.turn = { start, share: Number(uniformBelow(1n << 32n)) / 2 ** 32 };
+      const gone = Math.min((campaign.stepAt(time).end - start) / (end - start), 1);
+      most -= campaign.maxReports - Math.floor(campaign.maxReports * gone + account.turn.share);
+    }
+    const due = [];
+    for (const reading of readings) {
+      if (due.length >= most) break;
+      const isDue = due.some(({ task, round }) => task === reading.task && round === reading.round);
+      if (!isDue && !account.entries.some((entry) => this.#answers(entry, reading))) due.push(reading);
+    }
+    return due;
   }
 
-  /** Gives the positions of the readings' entries. What was drawn before is never drawn again. */
+  /** The one place where epsilon is spent. It runs while the record is held, so nothing is drawn twice. */
   #draw(readings, account, worker, time) {
     const { campaign } = this;
-    const { entries } = account;
-    const { reportsLeft, spent, maxEpsilon } = this.#status(account, worker, time);
-    const [before, due, positions] = [entries.length, this.#due(account, reportsLeft, time), new Set()];
-    for (const { levels, place, round } of readings) {
-      // With the cell hidden there is one report a round, since their number would show whether the worker moved.
-      const subject = campaign.location && campaign.grid ? undefined : place.task;
-      const isSame = (entry) =>
-        entry.round === round && (campaign.location ? entry.hiddenTask : entry.task) === subject;
-      const position = entries.findIndex(isSame);
-      if (position >= 0) positions.add(position);
-      else if (entries.length - before < due) {
-        const most = Math.max(
-          toMicro(spent) + (entries.length - before + 1) * campaign.micro,
-          campaign.micro * campaign.maxReports,
-        );
-        const over = `This campaign would pass the limit of epsilon ${maxEpsilon}. Nothing was sent. Raise the limit to go on.`;
-        need(most <= toMicro(maxEpsilon), "limit", over);
-        positions.add(entries.length);
-        entries.push({
-          ...(campaign.location
-            ? { task: `#${entries.length + 1}`, hiddenTask: subject }
-            : { task: subject }),
-          round,
-          report: campaign.randomise(levels, place.level),
-          micro: campaign.micro,
-          time,
-          periodEnd: campaign.periodAt(time).end,
-          state: "approved",
-        });
-      }
+    const due = this.#due(readings, account, worker, time);
+    const { spent, maxEpsilon } = this.#status(account, worker, time);
+    const after = Math.max(
+      toMicro(spent) + due.length * campaign.micro,
+      campaign.maxReports * campaign.micro,
+    );
+    const over = `This campaign would pass the limit of epsilon ${maxEpsilon}. Raise the limit to go on.`;
+    need(!due.length || after <= toMicro(maxEpsilon), "limit", over);
+    const { end } = campaign.periodAt(time);
+    for (const { levels, placeLevel, task, round } of due) {
+      account.entries.push({
+        ...(campaign.location ? { task: `#${account.entries.length + 1}`, hiddenTask: task } : { task }),
+        round,
+        report: campaign.randomise(levels, placeLevel),
+        micro: campaign.micro,
+        time,
+        periodEnd: end && Math.max(end, campaign.stepAt(time).end), // a round may outlast its period
+        state: "approved",
+      });
     }
-    return [...positions];
   }
 
   /** Runs `work(account, worker)` on the stored record. If it throws, the record stays as it was. */

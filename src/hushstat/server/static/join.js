@@ -178,16 +178,13 @@ async function start() {
   await show();
   byId("checked").hidden = false;
 
-  const catchUp = async () => {
-    if (!(await device.status()).joined) return show();
-    remember();
-    await device.join().finally(show);
-    await deliver();
-  };
   tabs.onmessage = show;
-  whenBack(catchUp);
+  whenBack(deliver);
   setInterval(show, CLOCK_MILLISECONDS);
-  await catchUp();
+  if ((await device.status()).joined) {
+    remember();
+    await deliver();
+  }
 }
 
 addEventListener("hashchange", () => location.reload()); // another person's link, in the same tab
