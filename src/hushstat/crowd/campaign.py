@@ -1,5 +1,6 @@
 """A campaign: the public terms on which workers report. A device trusts none of it and checks all of it."""
 
+import copy
 import hashlib
 import json
 import os
@@ -193,10 +194,19 @@ class Campaign:
     def _label_positions(self) -> dict[str, int]:
         return {label.casefold(): position for position, label in enumerate(self.labels or ())}
 
-    def levels(self, values: Floats, measure: str | None = None) -> Ints:
+    @cached_property
+    def by_measure(self) -> dict[str, "Campaign"]:
+        """The campaign as it looks from each measure, whose range is its `scale`. Without any, itself."""
+        views = {}
+        for name, scale in (self.measures or {}).items():
+            views[name] = view = copy.copy(self)
+            view.fingerprint, view.scale = self.fingerprint, scale
+        return views or {"": self}
+
+    def levels(self, values: Floats) -> Ints:
         """The channel's row for each reading: a number's nearest level, or a label's position."""
-        if scale := (self.measures[measure] if self.measures and measure else self.scale):
-            values = scale.to_unit(values) * (self.channel.levels - 1) + 0.5
+        if self.scale is not None:
+            values = self.scale.to_unit(values) * (self.channel.levels - 1) + 0.5
         return values.astype(np.int64)
 
     @property

@@ -48,8 +48,6 @@ def design(mechanism: str, micro_epsilon: int, labels: int | None) -> Design:
 
 
 def label_channel(name: str, micro_epsilon: int, labels: int) -> Design:
-    if name == "auto" and labels <= MOST_LABELS_IN_A_TABLE:  # until inference takes any channel
-        name = "randomised-response"
     if name == "randomised-response":
         channel = _cyclic(labels, labels, [0], micro_epsilon)
     else:
@@ -79,17 +77,18 @@ def unordered_channel(micro_epsilon: int, levels: int, always_projective: bool =
 
 
 def grid_channel(micro_epsilon: int, rows: int, columns: int) -> CyclicChannel:
-    """The square wave in two dimensions: a block of cells around the true one is favoured.
+    """The square wave in two dimensions: a disc of cells around the true one is favoured.
 
-    The block holds about one cell in e^epsilon + 1, so about half of the reports land in it, however fine the
+    The disc holds about one cell in e^epsilon + 1, so about half of the reports land in it, however fine the
     grid is. At the grid's edges it wraps around, which keeps every row's sum the same.
     """
     cells = rows * columns
-    area = cells / (_high_weight(micro_epsilon) / LOW_WEIGHT + 1)
-    height = min(max(round(math.sqrt(area)), round(area / columns), 1), rows)
-    width = min(max(round(area / height), 1), columns)
-    up, across = np.arange(height) - height // 2, np.arange(width) - width // 2
-    return _cyclic(cells, cells, np.unique((up[:, None] * columns + across) % cells), micro_epsilon)
+    wanted = cells / (_high_weight(micro_epsilon) / LOW_WEIGHT + 1)
+    up, across = (np.arange(-((side - 1) // 2), (side - 1) // 2 + 1) for side in (rows, columns))
+    squares = up[:, None] ** 2 + across**2
+    radii, rings = np.unique(squares, return_counts=True)
+    disc = squares <= radii[np.abs(np.log(np.cumsum(rings) / wanted)).argmin()]
+    return _cyclic(cells, cells, np.sort((up[:, None] * columns + across)[disc] % cells), micro_epsilon)
 
 
 def _cyclic(levels: int, size: int, offsets: ArrayLike, micro_epsilon: int) -> CyclicChannel:

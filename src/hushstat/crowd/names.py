@@ -61,3 +61,8 @@ def whole_number(value: object, what: str, most: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
         raise InputError(f"{what} must be a whole number from 1 to {most:,}; got {value!r:.40}.")
     return int(value)
+
+
+def natural_key(name: str) -> tuple[str | int, ...]:
+    """Sorts "day 9" before "day 10"."""
+    return tuple(int(part) if odd % 2 else part for odd, part in enumerate(re.split(r"([0-9]+)", name)))

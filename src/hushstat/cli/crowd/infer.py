@@ -13,7 +13,6 @@ from hushstat.cli.crowd.options import (
     parse_range,
     say,
 )
-from hushstat.cli.options import Out
 from hushstat.errors import InputError
 
 
@@ -29,18 +28,26 @@ def infer(
             "For labels: bayes, dawid-skene or majority.",
         ),
     ] = "bayes",
-    out: Out = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a .csv, .parquet, .json, .xlsx or .geojson file.")
+    ] = None,
     workers: Annotated[Path | None, Option(metavar="FILE", help="Write each worker's quality.")] = None,
     dropped: Annotated[
         Path | None, Option(metavar="FILE", help="Write the reports that nature pruned.")
     ] = None,
-    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with charts.")] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Write a page with charts or a map.")
+    ] = None,
     gold: Annotated[
         str | None, Option(metavar="FILE", help="task,truth: known truths, to correct the crowd against.")
     ] = None,
     survey: Annotated[
         bool, Option("--survey", help="Show the spread of each task's answers instead of one truth.")
     ] = False,
+    places: Annotated[
+        str | None, Option(metavar="FILE", help="task,lat,lon,time: lets neighbours inform each other.")
+    ] = None,
+    latest: Annotated[int | None, Option(metavar="N", help="Use only the latest N rounds.")] = None,
     categorical: Annotated[bool, Option("--categorical", help="The clear values are labels.")] = False,
     bounds: Range = None,
     log: Log = False,
@@ -49,7 +56,8 @@ def infer(
 ) -> None:
     """Estimate each task's truth and each worker's quality."""
     from hushstat import crowd
-    from hushstat.output.tables import check_writable, show_table, write_table
+    from hushstat.crowd.places.geojson import GEOJSON
+    from hushstat.output.tables import TABLE_SUFFIXES, check_writable, show_table, write_table
     from hushstat.pages.page import SUFFIXES
 
     if dropped is not None and method.strip().lower() != "nature":
@@ -59,10 +67,11 @@ def infer(
     outputs = [path for path in (out, workers, dropped) if path is not None]
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("--out, --workers and --dropped must name different files.")
+    inputs = [reports, campaign, gold, places]
     for path in outputs:
-        check_writable(path, [reports, campaign, gold])
+        check_writable(path, inputs, (*TABLE_SUFFIXES, GEOJSON) if path == out else TABLE_SUFFIXES)
     if report is not None:
-        check_writable(report, [reports, campaign, gold], SUFFIXES)
+        check_writable(report, inputs, SUFFIXES)
     found = crowd.infer(
         reports,
         campaign,
@@ -70,6 +79,8 @@ def infer(
         categorical=categorical,
         gold=gold,
         survey=survey,
+        places=places,
+        latest=latest,
         range=parse_range(bounds),
         log=log,
         **layout.arguments(),

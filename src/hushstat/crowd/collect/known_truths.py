@@ -24,22 +24,23 @@ def read_known(
     layout: Layout,
     options: ReadOptions | None,
     position: Callable[[str], int] | None = None,
+    column: str = "truth",
 ) -> Known:
     """For labels, `position` finds a label, and gives -1 for one that cannot be a truth."""
     table = Table(source, layout, options)
     keys = [layout.task if table.has(layout.task) else "task"]
     if len(items[0]) > 1:
         keys.append(layout.round if layout.round and table.has(layout.round) else "round")
-    text, numbers = (keys, ["truth"]) if position is None else ([*keys, "truth"], [])
-    given = read_columns(source, text=text, numbers=numbers, options=options, allow_missing=["truth"])
+    text, numbers = (keys, [column]) if position is None else ([*keys, column], [])
+    given = read_columns(source, text=text, numbers=numbers, options=options, allow_missing=[column])
     given |= {name: with_composed_labels(given[name]) for name in text}
     if position is None:
-        values = given["truth"]
+        values = given[column]
         refuse(
             table.label, np.isinf(values), lambda _: "the truth is infinite. Correct it or remove the row."
         )
     else:
-        values = np.array([*map(position, given["truth"].labels), np.nan])[given["truth"].codes]
+        values = np.array([*map(position, given[column].labels), np.nan])[given[column].codes]
         refuse(table.label, values < 0, lambda _: "the truth is not one of the labels. Check its spelling.")
     by_item = dict(
         zip(zip(*(given[key].tolist() for key in keys), strict=True), values.tolist(), strict=True)

@@ -1,9 +1,12 @@
 """What inference found."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from hushstat.crowd.campaign import Campaign
+from hushstat.crowd.places.geojson import GEOJSON, write_geojson
+from hushstat.crowd.places.layout import Places
 from hushstat.output import tables as output
 from hushstat.result_table import Field, ResultTable, Role, title_of
 from hushstat.sources.paths import PathName
@@ -20,6 +23,7 @@ class Inference:
     workers: worker, quality, reports, [error], quality_low, quality_high, [offset, gain, weight, dropped]
     dropped: worker, task, [round], for the reports that `nature` pruned
 
+    With places, `truths` also has lat, lon and time. With several measures, each table starts with `measure`.
     For a survey, `truths` holds task, [round,] label, share, share_low, share_high and reports. For numbers
     it has statistic, from, to and estimate in place of label and share.
     """
@@ -32,13 +36,14 @@ class Inference:
     constant: float | str | None  # the one-constant guess: the best single answer for all tasks
     informative: bool  # False if the reports tell little more than that constant
     notes: list[str]
+    places: Places | None = None  # the rows of `truths` are their items, once for each measure
 
     @property
     def table(self) -> ResultTable:
         """The truths, with what each column is for."""
 
         def field(name: str) -> Field:
-            if name in ("task", "round", "label", "statistic", "from", "to"):
+            if name in ("measure", "task", "round", "label", "statistic", "from", "to"):
                 return Field(name, Role.KEY, title_of(name))
             if f"{name}_low" in self.truths:
                 title = "Share" if name == "share" else "Estimate"
@@ -64,13 +69,18 @@ class Inference:
 
     def write(self, path: PathName) -> None:
         about = {"method": self.method, "campaign": self.campaign and self.campaign.id, "notes": self.notes}
-        output.write_table(self.truths, path, about)
+        if Path(path).suffix.lower() == GEOJSON:
+            write_geojson(self.truths, self.campaign and self.campaign.grid, path, about)
+        else:
+            output.write_table(self.truths, path, about)
 
     def __repr__(self) -> str:
         if self.method == SURVEY:
             reports, workers = self.workers["reports"].sum(), len(self.workers["worker"])
             return f"Found the spread of answers in {reports:,} report(s) by {workers:,} worker(s)."
+        measures = len(set(self.truths.get("measure", "1")))
+        sent = f"{self.workers['reports'].sum():,} {'report' if measures == 1 else 'value'}(s)"
         return (
-            f"Found truths for {len(self.truths['task']):,} task(s) from {self.workers['reports'].sum():,} "
-            f"report(s) by {len(self.workers['worker']):,} worker(s), with {self.method}."
+            f"Found truths for {len(self.truths['task']) // measures:,} task(s) from {sent} by "
+            f"{len(set(self.workers['worker'])):,} worker(s), with {self.method}."
         )

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from hushstat.crowd import clock
-from hushstat.crowd.arrays import Floats, Ints
+from hushstat.crowd.arrays import Floats, Ints, Mask
 from hushstat.crowd.campaign import Campaign
 from hushstat.crowd.device.subset import random_subset
+from hushstat.crowd.methods.model import Graph
 
 Item = tuple[str] | tuple[str, str]  # a task, or a task and its round
 
@@ -26,6 +28,17 @@ class Readings:
     worker: Ints
     item: Ints
     values: Floats
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.worker, self.item, len(self.workers), len(self.items))
+
+    def only(self, kept: Mask) -> "Readings":
+        """Without the workers and items that are then left with none."""
+        workers, worker = np.unique(self.worker[kept], return_inverse=True)
+        items, item = np.unique(self.item[kept], return_inverse=True)
+        names = [self.workers[each] for each in workers.tolist()]
+        return Readings(names, [self.items[each] for each in items.tolist()], worker, item, self.values[kept])
 
 
 class Named(NamedTuple):

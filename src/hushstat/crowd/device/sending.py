@@ -134,12 +134,12 @@ def _refuse_over_cap(totals: Ints, cap: Fraction, readings: Readings, allowed: A
 def _draw(campaign: Campaign, readings: Readings, chosen: Ints, keys: Ints, history: History) -> Entries:
     entries, values = np.zeros(len(chosen), entry_type(campaign)), readings.values[chosen]
     entries["key"], columns = keys[readings.item[chosen]], entries["columns"]
-    measures = list(campaign.measures or [None])
+    measures = campaign.by_measure.values()
     values = values.reshape(len(chosen), len(measures))
     if not is_sensed(campaign):
         entries["values"] = values
     for part, measure in enumerate(measures):
-        columns[:, part] = campaign.channel.sample(campaign.levels(values[:, part], measure))
+        columns[:, part] = campaign.channel.sample(measure.levels(values[:, part]))
     if spare := len(measures) - campaign.measures_per_report:
         slots = random_subset(np.arange(len(chosen)).repeat(len(measures)), np.full(len(chosen), spare))
         columns[np.divmod(slots, len(measures))] = LEFT_OUT
