@@ -27,8 +27,9 @@ class Unfinished(HushstatError):
 
 def interruption_behind(error: BaseException) -> KeyboardInterrupt | None:
     """DuckDB reports Ctrl-C as an error of its own."""
-    causes = (error, error.__cause__, error.__context__)
-    return next((cause for cause in causes if isinstance(cause, KeyboardInterrupt)), None)
+    if isinstance(error, RuntimeError) and str(error) == "Query interrupted":
+        return KeyboardInterrupt()
+    return error if isinstance(error, KeyboardInterrupt) else None
 
 
 def in_words(error: BaseException) -> str:

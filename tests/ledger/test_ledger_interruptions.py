@@ -32,6 +32,7 @@ def fail_with(error, patch, *, after_noise=True):
     ("error", "status", "cause"),
     [
         (KeyboardInterrupt(), 130, "Interrupted"),
+        (RuntimeError("Query interrupted"), 130, "Interrupted"),  # Ctrl-C, as DuckDB reports it
         (MemoryError(), 4, "memory ran out"),
         (OSError(errno.ENOSPC, "No space left on device"), 4, "No space left"),
         (hs.InputError("PostgreSQL says: canceling statement due to statement timeout"), 4, "timeout"),

@@ -53,6 +53,7 @@ def test_each_period_is_released_once_as_the_source_grows(export, ledger):
     ]
     assert so_far.rows()[:2] == first.rows()
     assert [one["replayed"] for one in so_far.receipt["periods"]] == [True, True, False]
+    assert so_far.receipt["epsilon"] == 3 * EXACT
     assert "2024-03 paid for now, and 2 stored" in str(so_far.receipt)
     assert hs.release(2).rows() == count(path, "seen=2024-02", EXACT).rows() == [first.rows()[1]]
 
@@ -63,6 +64,14 @@ def test_a_version_revises_a_period_and_a_frame_goes_by_its_name(ledger):
     asked = [(1, {}), (2, {}), (2, {"version": "corrected"}), (2, {"name": "other"})]
     found = [count(visits(n), "seen=2024-01", **{"name": "visits"} | how).receipt["id"] for n, how in asked]
     assert found == [1, 1, 2, 3]
+
+
+def test_years_and_months_can_stand_for_dates(ledger):
+    ledger.create_budget("b", cost(3 * EXACT))
+    rows = {"id": [1, 2, 3], "year": [2023, 2024, 2024], "month": ["2023-05", "2024-05", "2024-06"]}
+    by_year = count(rows, "make_date(year, 1, 1)=2023:2024", EXACT, "b", name="t")
+    by_month = count(rows, "month=2024-06", EXACT, "b", name="t", date_format="%Y-%m")
+    assert [row["count"] for row in by_year.rows() + by_month.rows()] == [1, 2, 1]
 
 
 def test_a_subquery_and_a_join_see_the_period_alone(export, ledger):

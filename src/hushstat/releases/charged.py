@@ -66,7 +66,7 @@ def _delta_at(epsilon: float) -> float:
 
 
 def series_entries(receipts: Sequence[Entries]) -> dict[str, Any]:
-    """One receipt for several periods. It is the newest release's, with each period's own inside it."""
+    """One receipt for several periods. It is the newest release's, but with the cost of them all."""
     newest = max(receipts, key=lambda receipt: (not receipt["replayed"], receipt["id"]))
     first, last = receipts[0]["period"], receipts[-1]["period"]
     notes: dict[str, list[str]] = {}
@@ -75,12 +75,28 @@ def series_entries(receipts: Sequence[Entries]) -> dict[str, Any]:
             notes.setdefault(note, []).append(receipt["period"])
     return {
         **newest,
+        **_summed(receipts, ("epsilon", "delta", "rho")),
+        **(
+            {"alone": _summed([one.get("alone", one) for one in receipts], ("epsilon", "delta"))}
+            if any("alone" in one for one in receipts)
+            else {}
+        ),
+        "steps": [step for receipt in receipts for step in receipt["steps"]],
         "question": f"{newest['question'].removesuffix(newest['period'])}{first} to {last}",
         "periods": [dict(receipt) for receipt in receipts],
         "notes": [
             note if len(periods) == len(receipts) else f"{', '.join(periods)}: {note}"
             for note, periods in notes.items()
         ],
+    }
+
+
+def _summed(receipts: Sequence[Entries], names: Sequence[str]) -> dict[str, float]:
+    """As the decimals that they print as, so that three times 0.1 is 0.3."""
+    return {
+        name: float(sum(Fraction(str(one[name])) for one in receipts))
+        for name in names
+        if name in receipts[0]
     }
 
 
@@ -98,11 +114,11 @@ def cost_lines(receipt: Entries) -> list[tuple[str, str]]:
         lines.append(
             (
                 "Periods",
-                f"{len(periods):,} releases: {paid}, and {len(periods) - len(new):,} stored. The groups, "
-                f"limits and noise below are those of {receipt['period']}",
+                f"{len(periods):,} releases: {paid}, and {len(periods) - len(new):,} stored. The groups and "
+                f"limits below are those of {receipt['period']}",
             )
         )
-        cost += " for each period"
+        cost += f" for someone in every period, at epsilon {periods[0]['epsilon']:g} for each"
     if receipt["replayed"]:
         cost = f"nothing now: this is the stored answer, which cost {cost}"
     budget = f"{receipt['budget']} {'then had' if receipt['replayed'] else 'has'} {receipt['left']} left"
@@ -116,7 +132,7 @@ def cost_lines(receipt: Entries) -> list[tuple[str, str]]:
         budget += f" for the most used of {_listed(charged)}, each of which was charged"
     else:
         budget += f" for {charged[0]}"
-    return [*lines, ("Cost", cost), ("Budget", budget), ("Over time", _over_time(receipt))]
+    return [*lines, ("Cost", cost), ("Budget", budget), ("Overall", _over_time(receipt))]
 
 
 def _over_time(receipt: Entries) -> str:

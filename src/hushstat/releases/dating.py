@@ -1,12 +1,14 @@
 """The option `period`: which rows belong to a period, and a query of those alone."""
 
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 
 from hushstat.errors import InputError
 from hushstat.periods import Period, parse_range
-from hushstat.query.expressions import Call, Column, Literal
+from hushstat.query.expressions import Call, Column, Expression, Literal
 from hushstat.query.relations import Filter, Join, Relation, Table, tables_in
 from hushstat.sources.header import name_key
 from hushstat.sources.options import ReadOptions
@@ -33,6 +35,16 @@ def read_period(given: object) -> tuple[str, list[Period]]:
             f"{early[0].end} on."
         )
     return column, periods
+
+
+def day_of(column: str) -> Expression:
+    """A row's date. In place of a column there may be a call, such as make_date(year, 1, 1)."""
+    if re.fullmatch(r"\w+\(.*\)", column):
+        from hushstat.query.sql.reader import read_expression
+
+        with suppress(InputError):
+            return Call("to_date", (read_expression(column),))
+    return Call("to_date", (Column(column),))
 
 
 @dataclass(frozen=True)
@@ -64,7 +76,7 @@ class Dated:
             return replace(relation, source=self.restricted(relation.source))
         if relation.name not in self.columns:
             return relation
-        day = Call("to_date", (Column(self.columns[relation.name]),))
+        day = day_of(self.columns[relation.name])
         ends = Call("ge", (day, Literal(self.period.start))), Call("lt", (day, Literal(self.period.end)))
         return Filter(relation, Call("and", ends))
 

@@ -96,8 +96,8 @@ class Origin:
         else:
             # Frames of other columns are other tables, and may well share a version.
             columns = ", ".join(sorted(map(str.casefold, wanted)))
-            name = source.ledger_name or source.label or "without a name"
-            self.pin = Pin(f"{name} ({columns})", version, _rows_digest(source, wanted))
+            name = source.ledger_name or source.label or "given as a frame with no name"
+            self.pin = Pin(f"{name} (columns: {columns or 'none'})", version, _rows_digest(source, wanted))
         return json.dumps([version, self.pin.content])
 
     def _state_by_period(self, wanted: Collection[str], is_public: bool) -> str:

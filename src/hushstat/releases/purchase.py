@@ -66,7 +66,9 @@ class Purchase:
             places=places,
             pins=tuple(
                 # Frames have no path to tell them apart, but those of another budget are of other people.
-                pin if source.ledger_name else pin._replace(table=f"{pin.table} of {self.budget.name}")
+                pin
+                if source.ledger_name
+                else pin._replace(table=f"{pin.table} under the budget {self.budget.name}")
                 for source, origin in self.origins.items()
                 if (pin := origin.pin)
             ),

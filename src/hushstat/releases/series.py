@@ -11,7 +11,7 @@ from hushstat.errors import BudgetExhausted, HushstatError, InputError, Unfinish
 from hushstat.measure.options import Options
 from hushstat.periods import Period
 from hushstat.query.relations import Table
-from hushstat.releases.dating import read_period
+from hushstat.releases.dating import day_of, read_period
 from hushstat.releases.origins import Source
 from hushstat.releases.purchase import Purchase
 from hushstat.result_table import Field, ResultTable, Role
@@ -63,11 +63,10 @@ def require_rows(source: Source, read: Table, column: str, periods: Sequence[Per
     """An empty period between others is a fact. One beyond the rows is more likely the wrong export."""
     from hushstat.backends.opening import open_session
     from hushstat.compile.rows import columns_used, open_rows
-    from hushstat.query.expressions import Call, Column
     from hushstat.query.model import Query, Statistic
 
     name = read.name
-    query = Query(read, (Call("to_date", (Column(column),)),), (Statistic("count"),))
+    query = Query(read, (day_of(column),), (Statistic("count"),))
     with open_session([source.data]) as session:
         table = session.open(source.data, source.options, columns_used(query)[name], read.person)
         days = open_rows(session, query, {name: table}).select

@@ -168,7 +168,7 @@ signIn("analyst", async () => {
   await refresh();
   byId("period").parentElement.hidden = !periods;
   byId("periods").textContent = periods
-    ? `Periods run from ${periods.join(" to ")}. Type one, or a range such as ${periods.join(":")}.`
+    ? `Periods run from ${periods.join(" to ")}. Type one, such as ${periods[1]}.`
     : "";
   if (periods && allowance.per) byId("periods").append(` Without one, every ${allowance.per} is charged.`);
   byId("tables").replaceChildren(...tables.map(described));
