@@ -18,6 +18,7 @@ async function revoke({ name }) {
   await refresh();
 }
 
+const OPTIONS_NOTE = "To use an option that starts with --, export the reports and run hushstat crowd infer.";
 const ANALYSTS = [
   column("Analyst", "name"),
   column("Epsilon spent", "epsilon_spent"),
@@ -39,7 +40,7 @@ const WORKERS = [
   column("Worker", "worker"),
   column("Quality", "quality", (worker) => worker.quality?.toFixed(2) ?? "unknown"),
   column(
-    "95% interval",
+    "Likely range",
     "quality_low",
     ({ quality_low: low, quality_high: high }) => `${low?.toFixed(2) ?? 0} to ${high?.toFixed(2) ?? 1}`,
   ),
@@ -80,6 +81,7 @@ function campaignCard(campaign) {
     ]);
     const about = note("A worker without error has quality 1. A few randomised reports say little about it.");
     const found = [figures, heading("Workers"), about, table(workers, WORKERS)];
+    if (notes.some((text) => text.includes("--"))) notes.push(OPTIONS_NOTE);
     results.replaceChildren(...notes.map(note), ...(workers.length ? found : []));
   };
   const save = async () => download(`${campaign.name}.csv`, await file(`${path}/reports`));
