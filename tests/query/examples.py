@@ -169,6 +169,11 @@ OVER_RESULTS = [
     "n, city",
     "SELECT * FROM (SELECT city FROM sales GROUP BY 1 UNION SELECT city FROM sales GROUP BY 1, units) "
     "ORDER BY 1",
+    "SELECT SUM(DISTINCT units) FROM sales",
+    "SELECT city, COUNT(*), AVG(DISTINCT amount), SUM(DISTINCT units) FROM sales GROUP BY 1 ORDER BY 1",
+    "SELECT city AS units, units AS city, COUNT(*) FROM sales GROUP BY units, city ORDER BY units, city",
+    "SELECT COUNT(*) FROM (SELECT RANDOM() AS r FROM sales GROUP BY city ORDER BY RANDOM() LIMIT 3) WHERE "
+    "r < 1",
 ]
 ORDERED = "PARTITION BY id ORDER BY day, amount, units"
 WINDOWS = [

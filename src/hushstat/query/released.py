@@ -54,6 +54,15 @@ def statistic(name: int | str) -> Column:
     return Column(str(name), _STATISTICS)
 
 
+def random(number: int) -> Column:
+    """Stands for a call of RANDOM() over a result, as in a sample of its rows."""
+    return key(f"\0random {number}")
+
+
+def is_random(column: Column) -> bool:
+    return column.name.startswith("\0random")
+
+
 def reference(name: str, *expressions: Expression) -> Column:
     """Stands for a column whose rows each come from one of these expressions."""
     given = [expression for expression in expressions if expression != Literal(None)]

@@ -17,7 +17,6 @@ _INSTEAD = {
     **dict.fromkeys(
         ("now", "today", "getdate"), "the same question must keep its answer. Write the date itself"
     ),
-    **dict.fromkeys(("random", "rand", "uuid"), "a row's value must depend on that row alone"),
     **dict.fromkeys(("strptime", "parse_date", "str_to_date"), "write DATE(x), and give --date-format"),
     **dict.fromkeys(
         ("string_agg", "listagg", "array_agg", "list", "group_concat"), "lists are not built. Write COUNT"
@@ -28,6 +27,7 @@ _INSTEAD = {
     "mode": "GROUP BY the column and write ORDER BY COUNT(*) DESC LIMIT 1",
     "age": "write EXTRACT(YEAR FROM AGE(later, earlier)), or DATE_DIFF('day', earlier, later)",
 }
+NOT_RANDOM = "A row's value must depend on that row alone, so RANDOM() can only stand beside aggregates."
 NO_PATTERNS = "one value can make a regular expression run for hours. Write LIKE, CONTAINS or SPLIT_PART"
 
 

@@ -11,13 +11,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from hushstat.query import intervals
-from hushstat.query.expressions import Column, Expression, Literal, Value, is_call
+from hushstat.query.expressions import Column, Expression, Literal, Value, columns_in, is_call
 from hushstat.query.intervals import Figure
 from hushstat.query.ranking import filtered, groups_of, limited, windowed
 from hushstat.query.released import (
     Released,
     is_label,
     is_noisy,
+    is_random,
     of_one_type,
     reference,
     statistic,
@@ -92,6 +93,7 @@ class Pairing:
     matched: tuple[tuple[Expression, Expression], ...] = ()
     condition: Expression | None = None
     outer: bool = False
+    nulls_match: bool = False
 
 
 Step: TypeAlias = Measured | Selection | Regrouping | Stack | Pairing
@@ -118,8 +120,9 @@ class Evaluation:
         return self._done[step]
 
     def selected(self, step: Selection, *carried: Column) -> Released:
-        rows = self._filtered(self.rows(step.source), step.having)
         wanted = [*(e for _, e in step.outputs), *(sort.expression for sort in step.order)]
+        rows = _with_random(self.rows(step.source), [*wanted, *filter(None, (step.having, step.qualify))])
+        rows = self._filtered(rows, step.having)
         rows, (qualify, *wanted) = _with_windows(rows, [step.qualify or Literal(True), *wanted])
         outputs, sorted_by = wanted[: len(step.outputs)], wanted[len(step.outputs) :]
         rows = self._filtered(rows, step.qualify and qualify)
@@ -172,7 +175,7 @@ class Evaluation:
         left, right = self.rows(step.left), self.rows(step.right)
         partners = defaultdict(list)
         for row, key in enumerate(_matched(right, [theirs for _, theirs in step.matched])):
-            if None not in key:
+            if step.nulls_match or None not in key:
                 partners[key].append(row)
         keys = _matched(left, [mine for mine, _ in step.matched])
         pairs = [(row, other) for row, key in enumerate(keys) for other in partners.get(key, ())]
@@ -201,6 +204,12 @@ class Evaluation:
 def _matched(rows: Released, keys: list[Expression]) -> list[tuple[Value, ...]]:
     columns = [map(text_of, rows.labels(key)) for key in keys]
     return list(zip(*columns, strict=True)) if keys else [()] * rows.size
+
+
+def _with_random(rows: Released, expressions: list[Expression]) -> Released:
+    calls = {column for expression in expressions for column in columns_in(expression) if is_random(column)}
+    drawn = {column: np.random.default_rng().random(rows.size).tolist() for column in calls}
+    return replace(rows, columns={**rows.columns, **drawn})
 
 
 def _with_windows(rows: Released, expressions: list[Expression]) -> tuple[Released, list[Expression]]:

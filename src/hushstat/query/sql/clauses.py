@@ -9,6 +9,7 @@ from itertools import count
 from sqlglot import exp
 
 from hushstat.errors import InputError
+from hushstat.query import spellings
 from hushstat.query.canonical import spelled
 from hushstat.query.expressions import (
     MAX_SIZE,
@@ -23,6 +24,7 @@ from hushstat.query.expressions import (
 )
 from hushstat.query.names import Names
 from hushstat.query.relations import Filter, Join, Relation, Subquery, sources
+from hushstat.query.released import is_random, random
 from hushstat.query.sql.aggregates import Aggregate
 from hushstat.query.sql.expressions import Reader, no_subqueries
 from hushstat.query.sql.grouping import grouping_sets, keys_in
@@ -115,7 +117,11 @@ class Clauses:
         for node in select.walk(prune=lambda node: node is not select and isinstance(node, exp.Query)):
             if isinstance(node, exp.Column) and node.table.casefold() in labels:
                 self._qualifiers[node.name.casefold()].add(node.table.casefold())
-        self._rows = Reader(column=self._in_row, nested=partial(nested, self) if nested else no_subqueries)
+        self._rows = Reader(
+            column=self._in_row,
+            nested=partial(nested, self) if nested else no_subqueries,
+            random=self._random,
+        )
         self._groups = replace(self._rows, aggregate=self._stand_in, column=self._in_group, rows=self._rows)
         self._read_outputs([item for item in items if not is_star(item)])
         self._read_keys()
@@ -143,7 +149,11 @@ class Clauses:
         self.resolved_source = self.names.relation(self.source)
 
     def require_no_scalars(self, *expressions: Expression | None) -> None:
-        if any(column in self.scalars for e in expressions if e for column in columns_in(e)):
+        """For what is computed before the noise."""
+        read = {column for expression in expressions if expression for column in columns_in(expression)}
+        if any(map(is_random, read)):
+            raise InputError(spellings.NOT_RANDOM)
+        if not read.isdisjoint(self.scalars):
             raise InputError(
                 "A subquery here would let other people's rows decide on each row. Match it on the "
                 "person, as "
@@ -164,6 +174,9 @@ class Clauses:
             name, node = (item.alias, item.this) if isinstance(item, exp.Alias) else ("", item)
             self.outputs.append((name, self.allowance.spend(reader.read(node))))
             self._aliases.setdefault(name.casefold(), self.outputs[-1][1])
+
+    def _random(self) -> Expression:
+        return random(next(self.allowance.numbers))
 
     def _stand_in(self, aggregate: Aggregate) -> Expression:
         identity = (*aggregate.form, *map(self.identity, aggregate.reads))
@@ -339,8 +352,10 @@ class Clauses:
 
     def _is_column(self, column: Column, alias: Expression) -> bool:
         """Whether a table is known to have a column with the name of this alias."""
-        read = {c.name.casefold() for c in columns_in(alias) if not is_reference(c)}
-        return bool(self._offered(column)) or column.name.casefold() in read
+        offered = self._offered(column)
+        shown = [alias, *(e for _, e in self.outputs if isinstance(e, Column) and offered is None)]
+        read = {c.name.casefold() for e in shown for c in columns_in(e) if not is_reference(c)}
+        return bool(offered) or column.name.casefold() in read
 
     def _in_group(self, column: Column) -> Expression:
         alias = self._alias(column)

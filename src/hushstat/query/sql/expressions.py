@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from sqlglot import exp
 
+from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.query import spellings
 from hushstat.query.dates import time_of_day
@@ -78,6 +79,10 @@ def no_aggregates(aggregate: Aggregate) -> NoReturn:
     )
 
 
+def not_random() -> NoReturn:
+    raise InputError(spellings.NOT_RANDOM)
+
+
 def no_subqueries(node: exp.Expr, _: Expression | None) -> NoReturn:
     refuse(node, "a subquery cannot stand here. Put it in the WHERE of a whole SELECT")
 
@@ -93,6 +98,7 @@ class Reader:
     column: Callable[[Column], Expression] = lambda column: column
     rows: "Reader | None" = None
     nested: Callable[[exp.Expr, Expression | None], Expression] = no_subqueries
+    random: Callable[[], Expression] = not_random
 
     def read(self, node: exp.Expr) -> Expression:
         node = bare(node)
@@ -255,6 +261,8 @@ class Reader:
             return reduce(lambda high, low: call("add", call("mul", high, Literal(2)), low), bits)
         if name in aggregates.NAMES:
             return self.aggregate(aggregates.read(node, (self.rows or self).read))
+        if name in ("random", "rand") and isinstance(node, exp.Anonymous) and not node.expressions:
+            return self.random()
         if name in _ONLY_WINDOWS:
             refuse(node, "it needs a window, as in OVER (PARTITION BY person ORDER BY day)")
         if isinstance(node, exp.Anonymous) and (dated := dates.function(name, node.expressions, self.read)):

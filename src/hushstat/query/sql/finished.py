@@ -9,15 +9,15 @@ from sqlglot import exp
 
 from hushstat.errors import InputError
 from hushstat.query import released
-from hushstat.query.expressions import Column, Expression, Literal, describe, joined
+from hushstat.query.expressions import Column, Expression, Literal, call, describe, joined, replace_columns
 from hushstat.query.model import Query, Statistic
 from hushstat.query.presentation import Part
 from hushstat.query.sql.aggregates import Aggregate
-from hushstat.query.sql.clauses import Clauses, is_star, row_count
+from hushstat.query.sql.clauses import Clauses, is_reference, is_star, row_count
 from hushstat.query.sql.results import Finished, Results, Unique, distinct_names
 from hushstat.query.sql.syntax import refuse
 from hushstat.query.steps import Pairing, Regrouping, Selection, Stack, Step
-from hushstat.query.windows import Sort
+from hushstat.query.windows import Sort, Window
 
 
 class _Groups(NamedTuple):
@@ -40,7 +40,7 @@ def finished(clauses: Clauses, results: Results) -> Finished:
     order, having = clauses.order(names), clauses.having
     finish: Callable[[Expression], Expression]
     if not reads_results:
-        step, finish, unique = _grouped(clauses, results, partial(_measured, clauses, results, names))
+        step, finish, unique = _grouped(clauses, results, partial(_across_people, clauses, results, names))
         step = _with_scalars(step, clauses, results)
     else:
         rows, unique = results.rows(clauses.resolved_source)
@@ -105,11 +105,21 @@ def _with_scalars(step: Step | None, clauses: Clauses, results: Results) -> Step
 
 def _default_name(expression: Expression, clauses: Clauses, reads_results: bool) -> str:
     def named(aggregate: Aggregate) -> Expression:
-        if reads_results or aggregate.name == "grouping" or _is_own_key(aggregate, clauses):
+        if (
+            reads_results
+            or aggregate.name == "grouping"
+            or _is_own_key(aggregate, clauses)
+            or _is_of_values(aggregate)
+        ):
             return Column(aggregate.default_name)
         return Column(_statistic(aggregate, clauses).name)
 
-    return describe(clauses.with_aggregates(expression, named))
+    def plain(column: Column) -> Column:
+        return (
+            Column("random" if released.is_random(column) else "subquery") if is_reference(column) else column
+        )
+
+    return describe(replace_columns(clauses.with_aggregates(expression, named), plain))
 
 
 def _is_own_key(aggregate: Aggregate, clauses: Clauses) -> bool:
@@ -171,6 +181,36 @@ def _statistic(aggregate: Aggregate, clauses: Clauses) -> Statistic:
     return aggregate.statistic(clauses.is_person)
 
 
+def _is_of_values(aggregate: Aggregate) -> bool:
+    return aggregate.distinct and aggregate.name in ("sum", "avg")
+
+
+def _across_people(
+    clauses: Clauses,
+    results: Results,
+    names: Sequence[str],
+    keys: list[Expression],
+    aggregates: list[Aggregate],
+) -> _Groups:
+    """SUM(DISTINCT x) is over the values of x that partition selection releases, which are a table too."""
+    measure = partial(_measured, clauses, results, names)
+    plain = [aggregate for aggregate in aggregates if not _is_of_values(aggregate)]
+    groups = measure(keys, plain) if plain or not aggregates else None
+    found = dict(zip(plain, groups.aggregates if groups else (), strict=True))
+    for aggregate in filter(_is_of_values, aggregates):
+        step, (*own, value), _ = measure([*keys, call("to_number", aggregate.filtered)], [])
+        ((name, _),) = results.numbered([value])
+        summed = Regrouping(step, results.numbered(own), ((name, Window(aggregate.name, (value,))),))
+        *own, found[aggregate] = summed.references
+        if groups is None:
+            groups = _Groups(summed, own, ())
+        else:
+            pairs = tuple(zip(groups.keys, own, strict=True))
+            groups = groups._replace(step=Pairing(groups.step, summed, pairs, outer=True, nulls_match=True))
+    assert groups is not None
+    return groups._replace(aggregates=[found[aggregate] for aggregate in aggregates])
+
+
 def _measured(
     clauses: Clauses,
     results: Results,
@@ -184,7 +224,7 @@ def _measured(
             "in SELECT AVG(total) FROM (SELECT SUM(x) AS total FROM t GROUP BY person)."
         )
     clauses.require_no_scalars(*keys, *(part for aggregate in aggregates for part in aggregate.reads))
-    if not clauses.keys and not aggregates:
+    if not clauses.keys and not keys and not aggregates:
         for _, expression in clauses.outputs:
             clauses.substituted(expression, {})
         raise InputError("This query asks nothing of the table. Ask for an aggregate such as COUNT(*).")
