@@ -24,8 +24,9 @@ from hushstat.ledger.ledger import Ledger
 from hushstat.output.tables import write_table
 from hushstat.privacy.spender import Spender
 from hushstat.server import answers
-from hushstat.server.config import load_config
-from hushstat.server.engine import session_for_queries
+from hushstat.server.config import ServerConfig, load_config
+from hushstat.server.deadlines import Deadline, Deadlines
+from hushstat.server.engine import ServerSession
 from hushstat.server.jobs import Asked, job_for
 from hushstat.server.tables import serve_tables
 from hushstat.server.work import work_for
@@ -80,6 +81,11 @@ WORST_CONDITIONS = (
     f"BIN(x, {', '.join(str(i * i) for i in range(300))}) = 'a'",
     "CASE " + " ".join(f"WHEN x < -{i} THEN {i}" for i in range(100)) + " END = 1",
 )
+OPTIONS = {  # for a query that has the name in a comment
+    "listed": {"groups": [[i] for i in range(20_000)]},
+    "tiny epsilon": {"groups": [[i] for i in range(20_000)], "epsilon": 1e-6, "max_rows": 3, "max_groups": 2},
+    "huge epsilon": {"epsilon": 1000},
+}
 WORST_QUERIES = (
     *(f"SELECT {figure} FROM t" for figure in ("COUNT(*)", "SUM(x)", "AVG(x)", "MEDIAN(x)")),
     *(f"SELECT {key}, AVG(x) FROM t GROUP BY 1" for key in ("city", "town", "own")),
@@ -87,6 +93,14 @@ WORST_QUERIES = (
     "SELECT own, day, n, COUNT(*) FROM t GROUP BY 1, 2, 3",
     "SELECT city, STDDEV(x), AVG(n) FROM t GROUP BY 1",
     "SELECT town, MEDIAN(x), QUANTILE_CONT(x, 0.9) FROM t GROUP BY 1",
+    "SELECT city, day, n % 50, COUNT(*) FROM t GROUP BY 1, 2, 3",
+    "SELECT day, COUNT(*) FROM t GROUP BY 1",
+    "SELECT town, COUNT(*) AS c FROM t GROUP BY 1 ORDER BY c DESC LIMIT 3",
+    *(
+        f"SELECT FLOOR(n / 4096) % 20000, {figure} FROM t GROUP BY 1 -- {name}"
+        for figure in ("COUNT(*)", "AVG(x)", "MEDIAN(x)")
+        for name in OPTIONS
+    ),
     "SELECT city, AVG(x) FROM anonymous GROUP BY 1",
     "SELECT own, COUNT(*) FROM anonymous GROUP BY 1",
     "SELECT own, COUNT(*) FROM giant GROUP BY 1",
@@ -119,16 +133,17 @@ def bounds(folder, options):
     config = load_config(serving.write_config(folder, TABLES.format(rows=options.rows)))
     with Ledger() as ledger:
         served = serve_tables(config.tables, ledger, folder)
-    parts = []
+    parts, on_one_core = [], Deadlines(ServerConfig(), cores=1, memory=0)
     for sql in (WORST_QUERIES[2], *(sql for sql in WORST_QUERIES if options.matching in sql)):
-        job = job_for(Asked(sql=sql), served, "default")
+        job = job_for(
+            Asked(sql=sql, **next((o for key, o in OPTIONS.items() if key in sql), {})), served, "default"
+        )
         tables = {name: served[name] for name in job.tables}
-        with session_for_queries() as session:
+        with ServerSession() as session:
             work = work_for(job.query, tables, session)
-        start = time.process_time()
-        result = answers.result_of(job, tables, Spender(job.cost(concentrated=False)), private_rows=True)
-        used, groups = time.process_time() - start, len(result.keys[0]) if result.keys else 1
-        allowed = work.shared + work.alone + groups * work.for_a_group
+        deadline, start = Deadline(work, len(job.groups[0]) if job.groups else 1), time.process_time()
+        answers.result_in_time(job, tables, Spender(job.cost(concentrated=False)), deadline)
+        used, allowed = time.process_time() - start, on_one_core.seconds(deadline)
         parts.append(used / allowed)
         print(f"{used:6.2f} of {allowed:6.2f} s {parts[-1]:5.2f} {work.memory / 1e6:6.0f} MB  {sql[7:100]}")
     print(f"At most {max(parts[1:]):.2f} of the bound. The first line also loads the libraries.")

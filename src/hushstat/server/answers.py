@@ -4,7 +4,9 @@ Before the charge no private row is opened, so any refusal may go back. After it
 deadline, and no failure is reported. docs/server.md has the argument.
 """
 
+import importlib
 import logging
+import pkgutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -17,7 +19,7 @@ from hushstat.backends.duckdb import DuckDBSession
 from hushstat.compile.rows import refuse_many_to_many
 from hushstat.errors import BudgetExhausted, InputError
 from hushstat.ledger.ledger import Analyst, Ledger
-from hushstat.privacy.spender import Spender
+from hushstat.privacy.spender import Spender, Stage
 from hushstat.releases.answering import answer
 from hushstat.releases.computing import Opened, on_tables
 from hushstat.releases.job import Job
@@ -26,7 +28,7 @@ from hushstat.releases.release import Release
 from hushstat.releases.result import Result
 from hushstat.server.config import ServerConfig
 from hushstat.server.deadlines import Deadline, Deadlines
-from hushstat.server.engine import require_linear, session_for_queries
+from hushstat.server.engine import ServerSession, require_linear
 from hushstat.server.jobs import Asked, job_for
 from hushstat.server.labels import without_aliases
 from hushstat.server.replies import Refusal
@@ -47,7 +49,9 @@ class Answerer:
         self._tables, self._ledger = tables, ledger
         self.turns = turns
         self._paused: set[str] = set()
-        with session_for_queries() as session:
+        if tables:
+            _import_the_mechanism()
+        with ServerSession() as session:
             ((cores,),) = session.connection.database.execute("SELECT current_setting('threads')").fetchall()
         self._deadlines = Deadlines(config, cores, int(memory_cap()))
 
@@ -77,7 +81,7 @@ class Answerer:
         if not all(served.path.is_file() for served in tables.values()):
             log.error("The copy of a table is gone. Restart the server.")
             raise Refusal(503, "The table cannot be read. Nothing was spent. Tell the owner.")
-        with session_for_queries() as session, _refusing():
+        with ServerSession() as session, _refusing():
             deadline = Deadline(work_for(job.query, tables, session), len(job.groups[0]) if job.groups else 1)
             self._deadlines.require_affordable(deadline)
             opened = _on(session, job, tables, private_rows=False)
@@ -91,7 +95,7 @@ class Answerer:
         """The wait comes before the result is stored, so not even the ledger shows when the work ended."""
         with self.turns.silence(), self._deadlines.kept(deadline):
             try:
-                result = result_of(job, tables, spender, private_rows=True)
+                result = result_in_time(job, tables, spender, deadline)
             except Exception:
                 log.exception(
                     "A query by %s failed after its charge, and is answered with unknown figures. Their "
@@ -100,7 +104,6 @@ class Answerer:
                 )
                 self._paused.add(analyst.name)
                 result = _unknown(job, tables, spender)
-            deadline.groups = len(result.keys[0]) if result.keys else 1
         return result
 
 
@@ -122,21 +125,36 @@ def _on(session: DuckDBSession, job: Job, tables: Mapping[str, Served], *, priva
     return on_tables(job, session, opened, check=False)
 
 
-def result_of(job: Job, tables: Mapping[str, Served], spender: Spender, *, private_rows: bool) -> Result:
-    with session_for_queries() as session:
-        opened = _on(session, job, tables, private_rows=private_rows)
-        # Stored, so that the analyst's expressions are computed once however often the mechanism reads them.
-        rows = replace(opened.rows, select=session.keep(opened.rows.select))
-        return replace(opened, job=without_aliases(job), rows=rows).compute(spender)
+def result_in_time(job: Job, tables: Mapping[str, Served], spender: Spender, deadline: Deadline) -> Result:
+    """Moves the deadline by the work that charged noise called for."""
+    with ServerSession() as session:
+        try:
+            return _result(session, job, _on(session, job, tables, private_rows=True), spender)
+        finally:
+            deadline.groups = max(deadline.groups, session.most_groups)
+            deadline.selections = sum(step.stage is Stage.SELECTION for step in spender.steps)
+
+
+def _result(session: DuckDBSession, job: Job, opened: Opened, spender: Spender) -> Result:
+    # Stored, so that the analyst's expressions are computed once however often the mechanism reads them.
+    rows = replace(opened.rows, select=session.keep(opened.rows.select))
+    return replace(opened, job=without_aliases(job), rows=rows).compute(spender)
 
 
 def _unknown(job: Job, tables: Mapping[str, Served], failed: Spender) -> Result:
     """An answer of the usual shape, made from no private row, in which every figure is empty."""
-    result = result_of(
-        job, tables, Spender(failed.cost, concentrated=failed.concentrated), private_rows=False
-    )
+    with ServerSession() as session:
+        spender = Spender(failed.cost, concentrated=failed.concentrated)
+        result = _result(session, job, _on(session, job, tables, private_rows=False), spender)
     empty = [np.full(len(value), np.nan) for value, _, _ in result.figures]
     return replace(result, figures=[(column, column, column) for column in empty])
+
+
+def _import_the_mechanism() -> None:
+    """Parts of it are imported when they are first used, which no deadline allows for."""
+    for package in map(importlib.import_module, ("hushstat.measure", "hushstat.estimate")):
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            importlib.import_module(module.name)
 
 
 @contextmanager

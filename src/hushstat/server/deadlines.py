@@ -12,6 +12,7 @@ from hushstat.server.config import ServerConfig
 from hushstat.server.work import Work
 
 log = logging.getLogger(__name__)
+_USUAL_SELECTIONS = 3  # steps, which share one pass over the rows
 _MOST_CORES = 2  # more are not counted on, since one person's rows may all fall to one
 
 
@@ -19,6 +20,7 @@ _MOST_CORES = 2  # more are not counted on, since one person's rows may all fall
 class Deadline:
     work: Work
     groups: int  # those that are listed; once selection has charged noise for them, those that it chose
+    selections: int = 0  # the noisy steps that selection took
 
 
 class Deadlines:
@@ -28,7 +30,8 @@ class Deadlines:
 
     def seconds(self, deadline: Deadline) -> float:
         work = deadline.work
-        return self._slowness * (work.shared / self._cores + work.alone + deadline.groups * work.for_a_group)
+        shared = work.shared + max(deadline.selections - _USUAL_SELECTIONS, 0) * work.for_a_selection
+        return self._slowness * (shared / self._cores + work.alone + deadline.groups * work.for_a_group)
 
     def require_affordable(self, deadline: Deadline) -> None:
         remedy = "Nothing was spent. Ask for fewer figures, use fewer functions of text, or ask the owner to"

@@ -35,6 +35,7 @@ _READ = Step(15, 1)  # a column of a table
 _HASH = Step(500, 5)  # grouping, or one side of a join
 _CARRY = Step(20, 1)  # a column through a join, or into the stored rows
 _SELECTION = Step(450, 4)
+_FOR_A_KEY = 200  # nanoseconds, for each group that is a candidate
 _PASS = Step(420, 2)  # of the mechanism over the rows, where people have ids
 _PASS_WITHOUT_IDS = 0.5  # of that
 
@@ -57,6 +58,7 @@ class Work:
     alone: float  # seconds that they cannot
     for_a_group: float  # seconds, for each listed or selected group
     memory: float  # bytes
+    for_a_selection: float = 0  # shared seconds, for each further pass that selection decides on
 
 
 def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession) -> Work:
@@ -92,14 +94,17 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
     passes, for_a_group = _mechanism(query)
     each_pass = over(_PASS, identity) * (1 if "person" in outputs else _PASS_WITHOUT_IDS)
     cost += passes * each_pass + sum(over(_CARRY, [term]) for term in outputs.values())
-    cost += over(_SELECTION, identity) + _CARRY.row * 10 * len(query.keys) if query.keys else 0
+    selection = over(_SELECTION, identity) + _FOR_A_KEY * len(query.keys) if query.keys else 0
+    # Each join has its public side computed once more, to see that it has no repeats.
+    public = sum(served.capacity.rows for served in tables.values() if served.table.public)
     width = sum(16 + sizes.of(term.node).usual for term in held)
     width += sum(sizes.of(node).usual for node in computed if price_of(node).copies)
     return Work(
-        rows * cost * _NANOSECOND,
+        (rows * (cost + selection) + public * len(context.matches) * cost) * _NANOSECOND,
         _START + _FOR_A_CHARACTER * len(select.text) + _FOR_A_MEASUREMENT * len(query.statistics),
         for_a_group,
         rows * (_ROW_BYTES + width),
+        rows * selection * _NANOSECOND,
     )
 
 
