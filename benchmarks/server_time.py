@@ -83,7 +83,7 @@ WORST_CONDITIONS = (
 )
 OPTIONS = {  # for a query that has the name in a comment
     "listed": {"groups": [[i] for i in range(20_000)]},
-    "tiny epsilon": {"groups": [[i] for i in range(20_000)], "epsilon": 1e-6, "max_rows": 3, "max_groups": 2},
+    "tiny epsilon": {"groups": [[i] for i in range(20_000)], "epsilon": 0.002, "max_rows": 3, "max_groups": 2},
     "huge epsilon": {"epsilon": 1000},
 }
 WORST_QUERIES = (
@@ -179,7 +179,7 @@ def presence(folder, options):
             start = time.perf_counter()
 
             def ask():
-                body = {"sql": sql, "epsilon": 0.001 + next(steps) * 1e-6}
+                body = {"sql": sql, "epsilon": 0.001 + next(steps) * 0.002}
                 http.post("/v1/query", json=body, headers=serving.bearer(asker)).raise_for_status()
                 return time.perf_counter() - start
 

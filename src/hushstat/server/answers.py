@@ -128,11 +128,10 @@ def _on(session: DuckDBSession, job: Job, tables: Mapping[str, Served], *, priva
 def result_in_time(job: Job, tables: Mapping[str, Served], spender: Spender, deadline: Deadline) -> Result:
     """Moves the deadline by the work that charged noise called for."""
     with ServerSession() as session:
-        try:
-            return _result(session, job, _on(session, job, tables, private_rows=True), spender)
-        finally:
-            deadline.groups = max(deadline.groups, session.most_groups)
-            deadline.selections = sum(step.stage is Stage.SELECTION for step in spender.steps)
+        result = _result(session, job, _on(session, job, tables, private_rows=True), spender)
+    deadline.groups = max(map(len, result.keys), default=1)
+    deadline.selections = sum(step.stage is Stage.SELECTION for step in spender.steps)
+    return result
 
 
 def _result(session: DuckDBSession, job: Job, opened: Opened, spender: Spender) -> Result:

@@ -13,6 +13,7 @@ from hushstat.server.work import Work
 
 log = logging.getLogger(__name__)
 _USUAL_SELECTIONS = 3  # steps, which share one pass over the rows
+_FOR_A_SELECTION = 0.25  # seconds for each further one, which may weigh every day of a century
 _MOST_CORES = 2  # more are not counted on, since one person's rows may all fall to one
 
 
@@ -30,8 +31,10 @@ class Deadlines:
 
     def seconds(self, deadline: Deadline) -> float:
         work = deadline.work
-        shared = work.shared + max(deadline.selections - _USUAL_SELECTIONS, 0) * work.for_a_selection
-        return self._slowness * (shared / self._cores + work.alone + deadline.groups * work.for_a_group)
+        further = max(deadline.selections - _USUAL_SELECTIONS, 0)
+        shared = work.shared + further * work.for_a_selection
+        alone = work.alone + further * _FOR_A_SELECTION + deadline.groups * work.for_a_group
+        return self._slowness * (shared / self._cores + alone)
 
     def require_affordable(self, deadline: Deadline) -> None:
         remedy = "Nothing was spent. Ask for fewer figures, use fewer functions of text, or ask the owner to"

@@ -1,16 +1,13 @@
 """DuckDB as the server runs it: each query as it is written, which is how its work is bounded."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import Any
-
-from numpy.typing import NDArray
 
 from hushstat.backends.duckdb import DuckDBSession
 from hushstat.dialects import Select
 from hushstat.dialects.duckdb import GuardedDuckDB
 from hushstat.errors import InputError
-from hushstat.kinds import Kind
 
 # The others choose a plan by the rows, or reorder joins so that many rows could meet many.
 _OPTIMIZERS = {
@@ -28,14 +25,9 @@ class ServerSession(DuckDBSession):
 
     def __init__(self) -> None:
         super().__init__()
-        self.most_groups = 1  # in any list that it was sent, and those are public or chosen with noise
         database = self.connection.database
         others = {name for (name,) in database.execute("SELECT name FROM duckdb_optimizers()").fetchall()}
         database.execute(f"SET disabled_optimizers = {self.dialect.text(','.join(others - _OPTIMIZERS))}")
-
-    def upload(self, columns: Mapping[str, tuple[Kind, Sequence[Any] | NDArray[Any]]]) -> Select:
-        self.most_groups = max([self.most_groups, *(len(values) for _, values in columns.values())])
-        return super().upload(columns)
 
 
 def require_linear(session: DuckDBSession, rows: Select) -> None:

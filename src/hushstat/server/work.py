@@ -41,14 +41,14 @@ _PASS_WITHOUT_IDS = 0.5  # of that
 
 # For each statistic: the passes that it may take, and the seconds for each group.
 STATISTICS = {
-    "count": (2, 1e-4),
-    "people": (2, 1e-4),
-    "sum": (5, 2e-4),
-    "mean": (6, 2e-4),
-    "mean_per_person": (6, 2e-4),
-    "std": (10, 4e-4),
-    "variance": (10, 4e-4),
-    "quantile": (6, 6e-4),
+    "count": (2, 5e-5),
+    "people": (2, 5e-5),
+    "sum": (5, 1e-4),
+    "mean": (6, 1e-4),
+    "mean_per_person": (6, 1e-4),
+    "std": (10, 2e-4),
+    "variance": (10, 2e-4),
+    "quantile": (6, 1e-3),
 }
 
 
