@@ -83,7 +83,7 @@ WORST_CONDITIONS = (
 )
 OPTIONS = {  # for a query that has the name in a comment
     "listed": {"groups": [[i] for i in range(20_000)]},
-    "tiny epsilon": {"groups": [[i] for i in range(20_000)], "epsilon": 0.002, "max_rows": 3, "max_groups": 2},
+    "tiny epsilon": {"groups": [[i] for i in range(20_000)], "epsilon": 0.002, "max_rows": 3},
     "huge epsilon": {"epsilon": 1000},
 }
 WORST_QUERIES = (
