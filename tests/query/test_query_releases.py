@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import hushstat as hs
 from hushstat.cli import app
 from hushstat.ledger.ledger import Ledger
-from tests.query.examples import OVER_RESULTS, PLAIN
+from tests.query.examples import CITIES, OVER_RESULTS, PLAIN
 from tests.query.language import shop
 
 EPSILON = 10**5
@@ -76,6 +76,32 @@ def assert_plain_answer(release, text):
 @pytest.mark.parametrize("text", [*PLAIN, *OVER_RESULTS[:2], *OVER_RESULTS[3:7]])
 def test_sql_gives_the_plain_answer(text):
     assert_plain_answer(by_sql(text), text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"SELECT region, SUM(n) / MAX(LENGTH(city)) FROM {CITIES} JOIN cities USING (city) GROUP BY 1 "
+        f"ORDER BY 1",
+        "SELECT * FROM cities LEFT JOIN (SELECT city, COUNT(*) n FROM sales WHERE city < 'M' GROUP BY 1) t "
+        "USING (city) ORDER BY 1",
+    ],
+)
+def test_a_public_table_can_be_joined_to_a_result(text):
+    assert_plain_answer(by_sql(text), text)
+
+
+def test_a_private_file_cannot_be_shown_by_joining_it_to_a_result():
+    text = "SELECT * FROM again, (SELECT COUNT(*) FROM sales)"
+    with pytest.raises(hs.InputError, match="The public table again"):
+        tables()[0].sql(text, tables={"again": hs.public("sales.csv")})
+    assert charges() == 0
+
+
+def test_what_is_computed_from_a_result_is_free():
+    by_sql("SELECT city, COUNT(*) n, SUM(amount) s FROM sales GROUP BY city")
+    release = by_sql(f"SELECT LOWER(city), n / SUM(n) OVER () AS share FROM {CITIES} WHERE s > 0")
+    assert (charges(), sum(release.columns["share"])) == (1, pytest.approx(1))
 
 
 IN_PYTHON = {

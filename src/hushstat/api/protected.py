@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, cast
 
@@ -13,7 +13,7 @@ from hushstat.errors import InputError
 from hushstat.measure.options import Options, from_keywords
 from hushstat.privacy.cost import Amount
 from hushstat.query.builder import Term
-from hushstat.query.expressions import Call, Column, call, joined
+from hushstat.query.expressions import Call, Column, Value, call, joined
 from hushstat.query.expressions import Literal as Constant
 from hushstat.query.personal import grouped
 from hushstat.query.relations import Filter, Join, Relation, Subquery, Table, given_name, tables_in
@@ -178,7 +178,16 @@ def sql_question(text: str, tables: Sequence[Protected]) -> Question:
     from hushstat.query.sql.reader import read_select
 
     sources = _together(tables).sources
-    statement = read_select(text, {t.name: t for table in tables for t in tables_in(table.relation)})
+    known = {t.name: t for table in tables for t in tables_in(table.relation)}
+
+    def read_public(name: str, wanted: Collection[str] | None) -> Mapping[str, list[Value]]:
+        from hushstat.releases.lookups import public_columns
+
+        return public_columns(
+            name, sources[name], wanted, {n: sources[n] for n in known if not known[n].public}
+        )
+
+    statement = read_select(text, known, read_public=read_public)
     return Question(statement.query, statement.presentation, tuple(statement.key_names), sources)
 
 

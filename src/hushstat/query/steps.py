@@ -25,6 +25,7 @@ from hushstat.query.released import (
     taken,
     text_of,
 )
+from hushstat.query.released import key as exact_column
 from hushstat.query.summaries import Ranges, summary, with_groups_missing
 from hushstat.query.windows import SHIFTS, Sort, Window, replace_windows, windows_in
 
@@ -37,6 +38,13 @@ class Measured:
     """The released table of one query, whose columns are `key(i)` and `statistic(i)`."""
 
     part: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Listed:
+    """The rows of a public table, whose columns are `key(i)`."""
+
+    columns: tuple[list[Value], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +104,7 @@ class Pairing:
     nulls_match: bool = False
 
 
-Step: TypeAlias = Measured | Selection | Regrouping | Stack | Pairing
+Step: TypeAlias = Measured | Listed | Selection | Regrouping | Stack | Pairing
 
 
 class Evaluation:
@@ -109,6 +117,10 @@ class Evaluation:
     def rows(self, step: Step) -> Released:
         if step not in self._done:
             match step:
+                case Listed():
+                    every = np.full(len(step.columns[0]), True)
+                    columns = {exact_column(i): values for i, values in enumerate(step.columns)}
+                    self._done[step] = Released(columns, every, every, True, self._done[Measured()].engine)
                 case Selection():
                     self._done[step] = self.selected(step)
                 case Regrouping():
@@ -273,12 +285,12 @@ def _is_whole(rows: Released, expression: Expression | Window) -> bool:
 
 def origin(expression: Expression, step: Step) -> tuple[int, Column] | None:
     """The part and its key or statistic, if an expression over this step is no more than that."""
-    if not isinstance(expression, Column) or isinstance(step, Regrouping):
+    if not isinstance(expression, Column) or isinstance(step, Regrouping | Listed):
         return None
     if isinstance(step, Measured):
         return (step.part, expression) if expression.name.isdecimal() else None
     if isinstance(step, Pairing):
-        return origin(expression, step.left)
+        return origin(expression, step.left) or origin(expression, step.right)
     if expression not in step.references:
         return None
     first = step.sources[0] if isinstance(step, Stack) else step

@@ -13,7 +13,7 @@ from hushstat.query.relations import Relation, Source, Subquery, Table, given_na
 from hushstat.query.sql import nested
 from hushstat.query.sql.clauses import Allowance, Clauses
 from hushstat.query.sql.finished import finished, scalar, union
-from hushstat.query.sql.joins import joined_tables, require_alike
+from hushstat.query.sql.joins import joined_tables
 from hushstat.query.sql.results import Finished, Results
 from hushstat.query.sql.syntax import only, refuse, unbracketed
 from hushstat.query.sql.within import subquery
@@ -112,7 +112,13 @@ class Catalogue:
         self, first: exp.Expr, joins: list[exp.Join], conditions: list[exp.Expr]
     ) -> tuple[Relation, list[exp.Expr]]:
         tables = [self._relation(node) for node in (first, *(join.this for join in joins))]
-        require_alike([self.results.holds(table) for table in tables], list(map(is_public, tables)))
+        if any(map(self.results.holds, tables)):
+            if not all(map(is_public, tables)):
+                raise InputError(
+                    "This join brings a figure from many people back to the rows of each. Add the person "
+                    "column to the subquery's GROUP BY, or publish the figure first and write it in."
+                )
+            tables = [t if self.results.holds(t) else self.results.listed(t, first.root()) for t in tables]
         return joined_tables(tables, joins, conditions, self.names, self.allowance)
 
     def _relation(self, node: exp.Expr) -> Relation:

@@ -156,8 +156,7 @@ class Clauses:
         if not read.isdisjoint(self.scalars):
             raise InputError(
                 "A subquery here would let other people's rows decide on each row. Match it on the "
-                "person, as "
-                "in WHERE b.id = a.id, or publish its figure first and write that in."
+                "person, as in WHERE b.id = a.id, or publish its figure first and write that in."
             )
 
     def _require_only_where_outside(self) -> None:

@@ -201,11 +201,11 @@ def _across_people(
         step, (*own, value), _ = measure([*keys, call("to_number", aggregate.filtered)], [])
         ((name, _),) = results.numbered([value])
         summed = Regrouping(step, results.numbered(own), ((name, Window(aggregate.name, (value,))),))
-        *own, found[aggregate] = summed.references
+        *regrouped, found[aggregate] = summed.references
         if groups is None:
-            groups = _Groups(summed, own, ())
+            groups = _Groups(summed, regrouped, ())
         else:
-            pairs = tuple(zip(groups.keys, own, strict=True))
+            pairs = tuple(zip(groups.keys, regrouped, strict=True))
             groups = groups._replace(step=Pairing(groups.step, summed, pairs, outer=True, nulls_match=True))
     assert groups is not None
     return groups._replace(aggregates=[found[aggregate] for aggregate in aggregates])

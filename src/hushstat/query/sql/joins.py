@@ -1,6 +1,5 @@
 """The joins of a FROM clause, in any of their spellings, as one table joined after another."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -22,21 +21,6 @@ class _Equality(NamedTuple):
     condition: Expression
     tables: set[str | None]
     is_of_people: bool
-
-
-def require_alike(are_results: Sequence[bool], are_public: Sequence[bool]) -> None:
-    if all(are_results) or not any(are_results):
-        return
-    if all(are_public):
-        raise InputError(
-            "A public table can only be joined to rows. Join it inside the SELECT that aggregates, and "
-            "add the "
-            "columns that you need to its GROUP BY."
-        )
-    raise InputError(
-        "This join brings a figure from many people back to the rows of each. Add the person column to the "
-        "subquery's GROUP BY, or publish the figure first and write it in."
-    )
 
 
 def joined_tables(

@@ -15,7 +15,7 @@ from hushstat.query.presentation import Presentation
 from hushstat.query.relations import Table
 from hushstat.query.sql.catalogue import Catalogue
 from hushstat.query.sql.expressions import Reader
-from hushstat.query.sql.results import Results
+from hushstat.query.sql.results import ReadPublic, Results
 from hushstat.query.sql.syntax import TOO_DEEP, parse_expression, parse_select
 
 
@@ -38,14 +38,20 @@ def read_expression(text: str) -> Expression:
 
 
 def read_select(
-    text: str, tables: Mapping[str, Table], columns: Columns | None = None, *, several: bool = False
+    text: str,
+    tables: Mapping[str, Table],
+    columns: Columns | None = None,
+    *,
+    several: bool = False,
+    read_public: ReadPublic | None = None,
 ) -> Statement:
     """`tables` go by their names in the text. `columns`, by `Table.name`, lets names be checked at once.
 
-    `several` says that the caller can measure several parts together.
+    `several` says that the caller can measure several parts together. With `read_public`, public tables
+    can be joined to results.
     """
     with _shallow():
-        results = Results(columns)
+        results = Results(columns, read_public)
         result = Catalogue({name.casefold(): t for name, t in tables.items()}, results).result(
             parse_select(text)
         )

@@ -1,20 +1,30 @@
 """The results that one statement reads and the tables that it must measure for them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import count
+from typing import cast
 
 from sqlglot import exp
 
 from hushstat.errors import InputError
-from hushstat.query.expressions import Call, Column, Expression, columns_in, joined, replace_columns, terms
+from hushstat.query.expressions import (
+    Call,
+    Column,
+    Expression,
+    Value,
+    columns_in,
+    joined,
+    replace_columns,
+    terms,
+)
 from hushstat.query.names import Columns, Names
 from hushstat.query.presentation import Part
 from hushstat.query.relations import Join, Relation, Table, sources, tables_in
-from hushstat.query.released import is_noisy
+from hushstat.query.released import is_noisy, key
 from hushstat.query.sql.clauses import is_reference, is_star
 from hushstat.query.sql.syntax import only, refuse
-from hushstat.query.steps import Measured, Named, Pairing, Selection, Step
+from hushstat.query.steps import Listed, Measured, Named, Pairing, Selection, Step
 
 MAX_PARTS = 64
 MAX_USES = 256  # of measured tables, each counted as often as it is read
@@ -22,6 +32,9 @@ MAX_USES = 256  # of measured tables, each counted as often as it is read
 Unique = (
     frozenset[Expression] | None
 )  # columns in which no two rows agree; with none, there is one row at most
+
+# From a public table and the names that the SQL uses, or None for all: those of its columns.
+ReadPublic = Callable[[str, Collection[str] | None], Mapping[str, list[Value]]]
 
 
 @dataclass(frozen=True)
@@ -56,7 +69,9 @@ def distinct_names(names: Iterable[str]) -> tuple[str, ...]:
 class Results:
     """In FROM a result passes for a public table, so that names are resolved in one way for both."""
 
-    def __init__(self, columns: Columns | None):
+    def __init__(self, columns: Columns | None, read_public: ReadPublic | None = None):
+        self.read_public = read_public
+        self._listed: dict[Expression, list[Value]] = {}  # the columns of public tables
         self._columns = dict(columns or {})
         self.names = Names(self._columns)
         self.parts: list[Part] = []
@@ -91,6 +106,34 @@ class Results:
         self._tables[name] = result and self.copied(result)
         self._columns[name] = result.names if result else ()
         return Table(name, public=True, alias=label)
+
+    def listed(self, table: Relation, statement: exp.Expr) -> Table:
+        """A public table that is joined to results."""
+        if self.read_public is None or not isinstance(table, Table):
+            raise InputError(
+                "This public table cannot be joined to a result. Join it inside the SELECT that aggregates, "
+                "and add the columns that you need to its GROUP BY."
+            )
+        has_star = any(
+            is_star(item) for select in statement.find_all(exp.Select) for item in select.expressions
+        )
+        named = {identifier.name for identifier in statement.find_all(exp.Identifier)}
+        columns = self.read_public(table.name, None if has_star else named)
+        if not columns:
+            raise InputError(f"The query names no column of {table.label}. Check their spelling.")
+        rows = Selection(self.numbered(map(key, range(len(columns)))), source=Listed(tuple(columns.values())))
+        found = self.as_table(Finished(rows, tuple(columns), None, 1), table.label)
+        references = cast(Finished, self._tables[found.name]).selection.references
+        self._listed |= dict(zip(references, columns.values(), strict=True))
+        return found
+
+    def _are_unique(self, keys: set[Expression], unique: Unique) -> bool:
+        """Whether no two rows agree in these keys."""
+        if unique is not None:
+            return unique <= keys
+        rows = list(zip(*(self._listed[key] for key in keys if key in self._listed), strict=True))
+        known = [row for row in rows if None not in row]
+        return bool(rows) and len(set(known)) == len(known)
 
     def holds(self, relation: Relation) -> bool:
         return any(table.name in self._tables for table in tables_in(relation))
@@ -131,14 +174,14 @@ class Results:
         pairing = Pairing(
             left, right, tuple(matched), joined("and", *others) if others else None, relation.how == "left"
         )
-        if right_unique is not None and right_unique <= {theirs for _, theirs in matched}:
+        if self._are_unique({theirs for _, theirs in matched}, right_unique):
             return pairing, left_unique
-        if left_unique is not None and left_unique <= {mine for mine, _ in matched}:
+        can_tell = left_unique is not None or isinstance(relation.left, Table)
+        if can_tell and self._are_unique({mine for mine, _ in matched}, left_unique):
             return pairing, None if pairing.outer else right_unique
         raise InputError(
-            "This join of results could match each row with many. Match every GROUP BY key of one side "
-            "with =, "
-            "or use a window such as SUM(n) OVER (PARTITION BY city)."
+            "This join of results could match each row with many. Match all the keys of one side with =, or "
+            "use a window such as SUM(n) OVER (PARTITION BY city)."
         )
 
     def without_stars(self, items: list[exp.Expr], source: Relation) -> list[exp.Expr]:

@@ -1,0 +1,40 @@
+"""Public tables that are joined to a finished result, such as each city's population."""
+
+from collections.abc import Collection, Mapping
+
+from hushstat.backends.opening import open_session
+from hushstat.compile.rows import open_rows
+from hushstat.errors import InputError
+from hushstat.query.expressions import Column, Value
+from hushstat.query.keys import canonical_keys
+from hushstat.query.model import Query, Statistic
+from hushstat.query.relations import Table
+from hushstat.releases.origins import Source, full_footprint
+from hushstat.sources.header import loose_key
+from hushstat.sources.identity import require_apart
+
+MAX_ROWS = 1_000_000
+
+
+def public_columns(
+    name: str, source: Source, wanted: Collection[str] | None, private: Mapping[str, Source]
+) -> dict[str, list[Value]]:
+    """Those of the `wanted` columns that it has, or all. Privacy: its rows are shown as they are."""
+    footprints = {table: full_footprint(one.data) for table, one in private.items()}
+    require_apart(full_footprint(source.data), footprints, f"The public table {name}")
+    with open_session([source.data]) as session:
+        table = session.open(source.data, source.options)
+        spellings = {loose_key(column): column for column in wanted or ()}
+        found = {
+            spellings.get(loose_key(c), c): c
+            for c in table.columns
+            if wanted is None or loose_key(c) in spellings
+        }
+        query = Query(Table(name), tuple(map(Column, found.values())), (Statistic("count"),))
+        rows = open_rows(session, query, {name: table})
+        fetched = session.fetch(rows.select.select(*rows.select.columns, limit=MAX_ROWS + 1))
+    if len(next(iter(fetched.values()))) > MAX_ROWS:
+        raise InputError(
+            f"A public table joined to a result may have {MAX_ROWS:,} rows. Join it to the rows."
+        )
+    return {c: canonical_keys(fetched[f"k{i}"], rows.key_kinds[i]) for i, c in enumerate(found)}
