@@ -1,6 +1,6 @@
 """Releases by period, and budgets that give each period its own epsilon."""
 
-from datetime import date
+from datetime import UTC, date, datetime
 from fractions import Fraction
 
 import pandas as pd
@@ -11,6 +11,9 @@ from hypothesis import strategies as st
 import hushstat as hs
 from hushstat.ledger.ledger import Ledger
 from hushstat.periods import Period, touched
+from hushstat.releases.job import Job, Options
+from hushstat.releases.purchase import Purchase
+from hushstat.sources.identity import Files
 from tests.ledger.ledger_helpers import ask, cost, spent
 
 EXACT = 10**6  # an epsilon at which these counts are off by a half with a chance far below 1e-6
@@ -161,3 +164,16 @@ def test_a_release_is_allowed_exactly_if_every_month_that_it_touches_has_room(tm
             else:
                 with pytest.raises(hs.BudgetExhausted):
                     ask(ledger, budget="b", period=span)
+
+
+def test_a_file_from_before_the_period_s_end_is_refused(export, monkeypatch):
+    monkeypatch.setattr(Files, "written", datetime(2024, 1, 20, tzinfo=UTC))
+    with pytest.raises(hs.InputError, match="written on 2024-01-20, before the end of 2024-01"):
+        count(export(1), "seen=2024-01")
+
+
+def test_a_period_s_fingerprint_never_changes(ledger):
+    """If it did, an upgrade would revise every stored period and charge for it again."""
+    question = hs.protect(visits(1), "id", name="visits").group_by("billed").agg(hs.people()).question()
+    purchase = Purchase(ledger, [Job(question, Options(period="seen=2024-01"))], lambda _: cost(1), "")
+    assert purchase.request.fingerprint == "0e0806b6879c8630e451f3c22e0f1cd04e23fc99caf69f59a892deb00f983b10"
