@@ -130,7 +130,9 @@ def result_in_time(job: Job, tables: Mapping[str, Served], spender: Spender, dea
     with ServerSession() as session:
         result = _result(session, job, _on(session, job, tables, private_rows=True), spender)
     deadline.groups = max(map(len, result.keys), default=1)
-    deadline.selections = sum(step.stage is Stage.SELECTION for step in spender.steps)
+    selecting = [step for step in spender.steps if step.stage is Stage.SELECTION]
+    deadline.choices = sum(step.delta > 0 for step in selecting)
+    deadline.looks = len(selecting) - deadline.choices
     return result
 
 

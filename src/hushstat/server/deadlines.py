@@ -12,8 +12,8 @@ from hushstat.server.config import ServerConfig
 from hushstat.server.work import Work
 
 log = logging.getLogger(__name__)
-_USUAL_SELECTIONS = 3  # steps, which share one pass over the rows
-_FOR_A_SELECTION = 0.25  # seconds for each further one, which may weigh every day of a century
+_USUAL_LOOKS = 2  # which share the pass over the rows that the first choice makes
+_LOOK_PART, _LOOK_SECONDS = 0.3, 0.1  # a further look: its part of such a pass, and its own time
 _MOST_CORES = 2  # more are not counted on, since one person's rows may all fall to one
 
 
@@ -21,7 +21,8 @@ _MOST_CORES = 2  # more are not counted on, since one person's rows may all fall
 class Deadline:
     work: Work
     groups: int  # those that are listed; once selection has charged noise for them, those that it chose
-    selections: int = 0  # the noisy steps that selection took
+    choices: int = 0  # the times that selection chose groups
+    looks: int = 0  # its other noisy steps
 
 
 class Deadlines:
@@ -31,9 +32,9 @@ class Deadlines:
 
     def seconds(self, deadline: Deadline) -> float:
         work = deadline.work
-        further = max(deadline.selections - _USUAL_SELECTIONS, 0)
-        shared = work.shared + further * work.for_a_selection
-        alone = work.alone + further * _FOR_A_SELECTION + deadline.groups * work.for_a_group
+        looks, choices = max(deadline.looks - _USUAL_LOOKS, 0), max(deadline.choices - 1, 0)
+        shared = work.shared + (_LOOK_PART * looks + 1.5 * choices) * work.for_a_selection
+        alone = work.alone + _LOOK_SECONDS * looks + deadline.groups * work.for_a_group
         return self._slowness * (shared / self._cores + alone)
 
     def require_affordable(self, deadline: Deadline) -> None:
