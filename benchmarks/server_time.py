@@ -170,7 +170,7 @@ def presence(folder, options):
         table = f'source = "t.parquet"\nperson = "id"\nbudget = "shoppers"\nversion = "{name}"'
         settings = {"slowness": options.slowness, "time_step": 0.1}
         configs.append(
-            serving.write_config(folder / name, f"[tables.t]\n{table}\nmax_rows = 200_000", **settings)
+            serving.write_config(folder / name, f"[tables.t]\n{table}\ncapacity = 200_000", **settings)
         )
     asker, watcher, steps = serving.make_token(), serving.make_token(), count(1)
 
