@@ -95,3 +95,14 @@ def test_only_a_listed_origin_may_call_and_only_the_devices_api(serve):
     assert (refusal.status_code, refusal.headers["access-control-allow-origin"]) == (400, app)
     with pytest.raises(hs.InputError, match="an origin looks like"):
         serve(OPEN + 'origins = ["*"]')
+
+
+def test_a_reading_that_makes_no_new_report_makes_no_call(serve, folder):
+    write_campaign(folder, max_reports=1, **MAP)
+    site = serve(OPEN)
+    device = hs.crowd.Device(f"{site.url}/join/noise")
+    first = device.report_at(50.01, 8.01, 50, time="2024-03-04 08:00")
+    calls = len(site.requests)
+    assert device.report_at(50.08, 8.1, 70, time="2024-03-04 08:20") == first
+    assert device.report_at(50.01, 8.01, 50, time="2024-03-04 09:00") is None
+    assert len(site.requests) == calls

@@ -37,6 +37,10 @@ class Clock:
             raise InputError(f"--per must be day, week or month; got {per!r:.40}.")
         if every is not None and (every := whole_number(every, "A round's seconds", 366 * DAY)) % 60:
             raise InputError("A round must last a whole number of minutes.")
+        if per and every and every > 365 // PERIODS_IN_A_YEAR[per] * DAY:
+            raise InputError(
+                f"A round cannot be longer than the {per} in which epsilon renews. Lower --every."
+            )
         return cls(every, per)
 
     def __bool__(self) -> bool:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -14,7 +15,7 @@ from hushstat.crowd.campaign import CampaignLike, as_campaign
 from hushstat.crowd.channel import MICRO
 from hushstat.crowd.device.readings import Item, Named, Readings, describe, is_sensed, one_of_each, rounds_at
 from hushstat.crowd.device.remote import Remote
-from hushstat.crowd.device.sending import DEFAULT_MAX_EPSILON, Sent, check_cap, held_back, send
+from hushstat.crowd.device.sending import DEFAULT_MAX_EPSILON, Sent, WouldDraw, check_cap, held_back, send
 from hushstat.crowd.device.state import StatePath, locked_state, state_path
 from hushstat.crowd.grid import OUTSIDE
 from hushstat.crowd.names import as_name, report_name
@@ -48,15 +49,14 @@ class Device:
         retry_for: float = 60,
         pace: bool = True,
     ) -> None:
+        self.worker, self.state, self.pace = as_name(worker, "worker"), state_path(state), pace
         self._remote = None
         if isinstance(campaign, str) and "://" in campaign:
-            self._remote = Remote(campaign, invitation, retry_for)
+            self._remote = Remote(campaign, invitation, retry_for, self.worker, self.state)
         elif invitation is not None:
             raise InputError("An invitation is for a served campaign. Give its link in place of the file.")
         self.campaign = self._remote.campaign if self._remote else as_campaign(campaign)
-        self.worker = as_name(worker, "worker")
         self.max_epsilon = check_cap(self.campaign, max_epsilon)
-        self.state, self.pace = state_path(state), pace
 
     def report(self, task: object, value: object, *, round: object = None, time: object = None) -> str:
         """The report for one reading. Do not let a value decide whether to call this: that would show."""
@@ -106,12 +106,19 @@ class Device:
         linked = self._remote.link.round if self._remote and round is None else None
         turn = self._round(round if linked is None else linked, time)
         batch = self._batch(readings, turn)
-        if remote:
-            self.campaign.clock.refuse_future(turn)
-            remote.enrol(self.worker, self.state)
         # The collector wrote the link, and must not get to pick a period whose epsilon is unspent.
         today = linked is not None
-        sent = send(self.campaign, batch, self.max_epsilon, self.state, pace=self.pace, today=today)
+        sending = partial(
+            send, self.campaign, batch, self.max_epsilon, self.state, pace=self.pace, today=today
+        )
+        # A call for every reading would show whenever the worker has one, so only a report is worth a call.
+        try:
+            sent = sending(may_draw=remote is None)
+        except WouldDraw:
+            assert remote is not None
+            self.campaign.clock.refuse_future(turn)
+            remote.enrol()
+            sent = sending()
         tasks = [batch.items[item][0] for item in batch.item[sent.reading].tolist()]
         if sent.serial is not None:
             tasks = list(map(serial_task, sent.serial.tolist()))

@@ -19,27 +19,37 @@ _TIMEOUT = 30
 class Remote:
     """A served campaign. Every call is safe to repeat, and is repeated for `retry_for` seconds."""
 
-    def __init__(self, link: str, invitation: str | None, retry_for: float) -> None:
-        self.link, self._retry_for = read_link(link), retry_for
+    def __init__(self, link: str, invitation: str | None, retry_for: float, worker: str, state: Path) -> None:
+        self.link, self._retry_for, self._worker, self._state = read_link(link), retry_for, worker, state
         self._invitation = (invitation or self.link.invitation).strip() or None
         self.campaign = Campaign.from_dict(self._call(""))
         self._key: str | None = None
+        self._delivered: tuple[str | None, set[str]] = (None, set())  # the latest round, and its tasks
 
-    def enrol(self, worker: str, state: Path) -> None:
+    def enrol(self, to_draw: bool = True) -> None:
         """Before each draw, so that a bad invitation or a closed campaign costs nothing.
 
         Each host, campaign and worker has its own key, so keys link nobody across them.
         """
-        if self._key is None:
-            purpose = json.dumps([self.link.host, self.campaign.fingerprint, worker])
-            self._key = hmac.new(device_secret(state), purpose.encode(), "sha256").hexdigest()
-        if self._call("/enrol", {"key": self._key, "invitation": self._invitation}).get("closed"):
+        purpose = json.dumps([self.link.host, self.campaign.fingerprint, self._worker])
+        key = self._key or hmac.new(device_secret(self._state), purpose.encode(), "sha256").hexdigest()
+        if self._call("/enrol", {"key": key, "invitation": self._invitation}).get("closed") and to_draw:
             raise Refused("This campaign has closed. Nothing was sent.", 403)
+        self._key = key
 
     def post(self, reports: Mapping[str, str], round: str | None) -> None:
-        """When this returns, the server has every report on disk."""
-        for batch in _batches(reports, round):
+        """When this returns, the server has every report on disk.
+
+        What it has acknowledged is not posted again: that would show that the worker came back to a task.
+        """
+        if self._delivered[0] != round:
+            self._delivered = (round, set())
+        waiting = {task: report for task, report in reports.items() if task not in self._delivered[1]}
+        if waiting and self._key is None:
+            self.enrol(to_draw=False)
+        for batch in _batches(waiting, round):
             self._call("/reports", {"reports": batch})
+        self._delivered[1].update(waiting)
 
     def _call(self, path: str, body: object = None) -> Any:
         token = self._key if path == "/reports" else None

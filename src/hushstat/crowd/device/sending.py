@@ -41,6 +41,10 @@ class Sent:
     most_spent: Fraction  # by any of these workers, over all campaigns
 
 
+class WouldDraw(Exception):
+    """Raised in place of drawing, for a caller who must ask the server first."""
+
+
 def send(
     campaign: Campaign,
     readings: Readings,
@@ -49,6 +53,7 @@ def send(
     *,
     pace: bool = True,
     today: bool = False,
+    may_draw: bool = True,
 ) -> Sent:
     """All or nothing: if any worker is refused, no worker spends."""
     cap, keys = check_cap(campaign, max_epsilon), _keys(campaign, readings.items)
@@ -65,6 +70,8 @@ def send(
         totals = history.spent_elsewhere(allowed.periods, allowed.worker, allowed.period)
         totals += (counts + added) * campaign.micro_epsilon
         _refuse_over_cap(np.where(added > 0, totals, 0), cap, readings, allowed)
+        if len(chosen) and not may_draw:
+            raise WouldDraw
         if campaign.location:
             chosen = chosen[shuffled(readings.worker[chosen])]
         entries[chosen] = drawn = _draw(campaign, readings, chosen, keys, history)
