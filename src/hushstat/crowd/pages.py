@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hushstat.crowd.collect.result import SURVEY, Inference
+from hushstat.crowd.places.map_view import SCRIPT, map_view
 from hushstat.crowd.simulation.errors import Simulation
 from hushstat.pages.charts import bar_chart
 from hushstat.pages.page import Html, Part, bullets, chart, facts, joined, page, section, table, warning
@@ -23,16 +24,19 @@ def crowd_page(found: Inference) -> Html:
     if found.method == SURVEY:
         answers = section("Answers", *_answer_charts(found.truths), figure_table(found.table))
         return page(f"Survey{name}", clear, repr(found), bullets(found.notes), answers, _receipt(found))
+    drawn = map_view(found)
     return page(
-        f"Truths from crowd reports{name}",
+        f"{'Map' if drawn else 'Truths'} from crowd reports{name}",
         clear,
         None if found.informative else warning("The reports tell little more than a one-constant guess."),
+        drawn,
         repr(found),
         bullets(found.notes) if found.notes else None,
-        section("Truths", truths_part(found)),
+        section("Truths", figure_table(found.table) if drawn else truths_part(found)),
         section("Workers", _quality_chart(found.workers), "The weakest come first.", _weakest_first(found)),
         section("Pruned reports", table(found.dropped)) if dropped else None,
         _receipt(found),
+        script=SCRIPT if drawn else None,
     )
 
 
@@ -52,6 +56,9 @@ def simulation_plot(found: Simulation, *, log_y: bool) -> str:
 
 
 def truths_part(found: Inference) -> Html:
+    """A map needs `SCRIPT` on its page."""
+    if drawn := map_view(found):
+        return joined(drawn, figure_table(found.table))
     charts = [figure_chart(found.table, figure) for figure in found.table.figures]
     return joined(*(charts or [_labels_chart(found.truths)]), figure_table(found.table))
 
@@ -102,7 +109,10 @@ def _receipt(found: Inference) -> Part:
         return None
     terms = {
         "Campaign": f"{campaign.name} ({campaign.id})",
-        "Values": ", ".join(campaign.labels) if campaign.labels else f"numbers in {campaign.scale}",
+        "Values": ", ".join(
+            campaign.labels
+            or (f"{name or 'numbers'} in {view.scale}" for name, view in campaign.by_measure.items())
+        ),
         "Mechanism": campaign.mechanism,
         "Method": found.method,
         "Most reports by one worker": int(found.workers["reports"].max()),

@@ -2,11 +2,13 @@
 
     page("Title", warning("Not private."), section("Figures", chart(svg), table(columns))).write("out.html")
 
-The page loads nothing and runs no script, and its content security policy holds it to that.
+The page loads nothing and runs no script but its own, and its content security policy holds it to that.
 """
 
+from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal
@@ -42,13 +44,18 @@ class Html:
 Part = Html | str | None  # a string becomes a paragraph, and None is left out
 
 
-def page(title: str, *parts: Part) -> Html:
+def page(title: str, *parts: Part, script: Path | None = None) -> Html:
+    policy, code = _POLICY, ""
+    if script is not None:
+        source = script.read_text("utf-8")
+        policy += f"; script-src 'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"
+        code = f'<script type="module">{source}</script>'
     return Html(
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">'
         f"<title>{escaped(title)}</title><style>{STYLESHEET.read_text('utf-8')}</style></head>\n"
-        f"<body><main><h1>{escaped(title)}</h1>\n{joined(*parts).markup}\n</main></body></html>\n"
+        f"<body><main><h1>{escaped(title)}</h1>\n{joined(*parts).markup}\n</main>{code}</body></html>\n"
     )
 
 

@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse
 from starlette.staticfiles import StaticFiles
 
+from hushstat.crowd.places.map_view import SCRIPT as MAP_SCRIPT
 from hushstat.errors import LedgerError
 from hushstat.ledger.ledger import Ledger
 from hushstat.ledger.store import Store
@@ -82,6 +83,7 @@ def _app(
     app.include_router(analyst_routes(Answerer(tables, ledger, settings, turns), ledger, store, settings))
     app.include_router(owner_routes(tables, campaigns, ledger, store))
     _add_page(app, "/static/page.css", STYLESHEET)
+    _add_page(app, "/static/map.js", MAP_SCRIPT)
     app.mount("/static", StaticFiles(directory=STATIC))
     for path, page in _PAGES.items():
         _add_page(app, path, STATIC / page)
