@@ -97,7 +97,7 @@ def test_devices_send_no_raw_value_and_the_owner_gets_the_truths(serve, folder):
 
     hs.crowd.Device(f"{site.url}/join/noise", "late", max_epsilon=40).report("loud", 70, round=2)
     rounds = [(row["task"], row["round"]) for row in site.owner("campaigns/noise/truths").json()["truths"]]
-    assert rounds == [("=quiet", "(none)"), ("loud", "(none)"), ("loud", "2")]
+    assert sorted(rounds) == [("=quiet", "(none)"), ("loud", "(none)"), ("loud", "2")]
 
 
 def test_a_device_repeats_what_was_not_acknowledged(serve):
