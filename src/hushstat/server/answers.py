@@ -85,7 +85,7 @@ class Answerer:
             deadline = Deadline(work_for(job.query, tables, session), len(job.groups[0]) if job.groups else 1)
             self._deadlines.require_affordable(deadline)
             opened = _on(session, job, tables, private_rows=False)
-            require_linear(session, opened.rows.select)
+            require_linear(session, opened.rows.select, deadline.work.single_row_joins)
         self.turns.require_running()
         yield cast(Opened, _Charged(partial(self._compute, analyst, job, tables, deadline)))
 

@@ -18,6 +18,7 @@ _LINEAR_STEPS = {
     *("SEQ_SCAN", "READ_PARQUET", "COLUMN_DATA_SCAN", "EMPTY_RESULT", "PROJECTION", "FILTER", "UNNEST"),
     *("HASH_JOIN", "HASH_GROUP_BY", "PERFECT_HASH_GROUP_BY", "UNGROUPED_AGGREGATE", "WINDOW"),
 }
+_KEYLESS_JOINS = {"CROSS_PRODUCT", "BLOCKWISE_NL_JOIN", "NESTED_LOOP_JOIN"}
 
 
 class ServerSession(DuckDBSession):
@@ -30,10 +31,14 @@ class ServerSession(DuckDBSession):
         database.execute(f"SET disabled_optimizers = {self.dialect.text(','.join(others - _OPTIMIZERS))}")
 
 
-def require_linear(session: DuckDBSession, rows: Select) -> None:
-    """Refuses a plan with a step that could compare every row with every other. `rows` are not read."""
+def require_linear(session: DuckDBSession, rows: Select, single_row_joins: int) -> None:
+    """Refuses a plan with a step that could compare every row with every other. `rows` are not read.
+
+    A join without a key is such a step, unless it is with a public table of a single row.
+    """
     ((_, plan),) = session.connection.database.execute(f"EXPLAIN (FORMAT json) {rows.text}").fetchall()
-    if others := set(_steps(json.loads(plan))) - _LINEAR_STEPS:
+    others = [step for step in _steps(json.loads(plan)) if step not in _LINEAR_STEPS]
+    if len(others) > single_row_joins or not _KEYLESS_JOINS.issuperset(others):
         raise InputError(
             f"The server has no bound on the time of this query, which needs a {min(others)}. Join with = "
             "between a column of each table."

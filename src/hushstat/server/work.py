@@ -59,6 +59,7 @@ class Work:
     for_a_group: float  # seconds, for each listed or selected group
     memory: float  # bytes
     for_a_selection: float = 0  # shared seconds, for each further pass that selection decides on
+    single_row_joins: int = 0  # with a public side and no key, which are refused if that side has more rows
 
 
 def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession) -> Work:
@@ -105,6 +106,7 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
         for_a_group,
         rows * (_ROW_BYTES + width),
         rows * selection * _NANOSECOND,
+        sum(any(not (s.keys or s.scope.private) for s in (m.left, m.right)) for m in context.matches),
     )
 
 

@@ -1,0 +1,64 @@
+"""The server runs queries in its own way. It must price all of the language, and get the same rows."""
+
+from collections import Counter
+
+import pyarrow.parquet as pq
+import pytest
+
+from hushstat.compile.rows import open_rows, refuse_many_to_many
+from hushstat.dialects import Select
+from hushstat.errors import InputError
+from hushstat.ledger.ledger import Ledger
+from hushstat.server.config import TableConfig
+from hushstat.server.engine import ServerSession, require_linear
+from hushstat.server.tables import serve_tables
+from hushstat.server.work import work_for
+from tests.query.examples import EXPRESSIONS, QUERIES
+from tests.query.language import fetch_rows, opened, shop, statement
+
+SETTINGS = {
+    "sales": {"person": "id"},
+    "members": {"person": "id", "one_row_per_person": True},
+    "cities": {"public": True},
+}
+
+
+@pytest.fixture
+def served(tmp_path):
+    for name, table in shop().items():
+        pq.write_table(table, tmp_path / f"{name}.parquet")
+    configs = {
+        name: TableConfig(source=f"{tmp_path}/{name}.parquet", **own) for name, own in SETTINGS.items()
+    }
+    with Ledger() as ledger:
+        return serve_tables(configs, ledger, tmp_path)
+
+
+def test_every_example_has_a_price_and_the_usual_rows(served):
+    texts = [*QUERIES, *(f"SELECT COUNT(*) FROM sales GROUP BY ({expression})" for expression in EXPRESSIONS)]
+    usual, multiplying = opened(shop()), 0
+    with ServerSession() as session:
+        real = {name: table.open(session) for name, table in served.items()}
+        empty = real | {name: served[name].without_rows(session) for name in ("sales", "members")}
+        for text in texts:
+            for query in (part.query for part in statement(text).presentation.parts):
+                try:
+                    refuse_many_to_many(session, query, empty, ["members"])
+                except InputError:
+                    multiplying += 1
+                    continue
+                joins = work_for(query, served, session).single_row_joins
+                require_linear(session, open_rows(session, query, empty, check=False).select, joins)
+                found = session.fetch(open_rows(session, query, real, check=False).select)
+                wanted = fetch_rows(query, usual)
+                rows = zip(*(column.tolist() for column in found.values()), strict=True)
+                assert Counter(rows) == Counter(zip(*wanted.values(), strict=True)), text
+    assert multiplying < 10
+
+
+def test_a_plan_that_compares_every_row_with_every_other_is_refused(served):
+    with ServerSession() as session:
+        rows = served["sales"].without_rows(session).query
+        pairs = f"SELECT 1 AS one FROM {rows.aliased('a')} JOIN {rows.aliased('b')} ON a.units < b.units"
+        with pytest.raises(InputError, match="no bound on the time"):
+            require_linear(session, Select(session.dialect, pairs, ("one",)), 0)
