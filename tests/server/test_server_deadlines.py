@@ -143,6 +143,11 @@ def test_a_table_that_holds_more_than_is_declared_is_not_served(serve, folder, s
     assert words in str(refusal.value)
 
 
+def test_a_capacity_at_which_every_query_would_be_refused_is_reported_at_the_start(serve):
+    with pytest.raises(hs.InputError, match=r"set longest_query to \d+ and HUSHSTAT_MEMORY to \d+GB"):
+        serve(PURCHASES.replace("2_000", "100_000_000"), slowness=1)
+
+
 def test_a_function_that_is_not_total_still_cannot_fail(serve, monkeypatch):
     def unsafe(text):
         return terms.written("LENGTH", lambda _, x: f"CAST(NULLIF({x}, 'York') AS BIGINT)", text)

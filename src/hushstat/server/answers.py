@@ -20,6 +20,7 @@ from hushstat.compile.rows import refuse_many_to_many
 from hushstat.errors import BudgetExhausted, InputError
 from hushstat.ledger.ledger import Analyst, Ledger
 from hushstat.privacy.spender import Spender, Stage
+from hushstat.query.model import Query, Statistic
 from hushstat.releases.answering import answer
 from hushstat.releases.computing import Opened, on_tables
 from hushstat.releases.job import Job
@@ -53,7 +54,11 @@ class Answerer:
             _import_the_mechanism()
         with ServerSession() as session:
             ((cores,),) = session.connection.database.execute("SELECT current_setting('threads')").fetchall()
-        self._deadlines = Deadlines(config, cores, int(memory_cap()))
+            self._deadlines = Deadlines(config, cores, int(memory_cap()))
+            for name, served in tables.items():
+                if not served.table.public:
+                    count = Query(served.table, (), (Statistic("count"),))
+                    self._deadlines.require_usable(name, work_for(count, {name: served}, session))
 
     def tables_for(self, analyst: Analyst) -> dict[str, Served]:
         return {name: served for name, served in self._tables.items() if served.is_offered_to(analyst.budget)}

@@ -51,6 +51,19 @@ class Deadlines:
                 f"{remedy} raise HUSHSTAT_MEMORY, or to lower capacity or text_bytes."
             )
 
+    def require_usable(self, table: str, count: Work) -> None:
+        """For the owner, at start-up: otherwise every query would be refused."""
+        seconds, wanted = self.seconds(Deadline(count, 1)), []
+        if seconds > self._longest:
+            wanted.append(f"longest_query to {math.ceil(8 * seconds)}")
+        if count.memory > self._memory:
+            wanted.append(f"HUSHSTAT_MEMORY to {math.ceil(3 * count.memory / 1e9)}GB")
+        if wanted:
+            raise InputError(
+                f"Cannot serve the table {table}: at its capacity even a count would be refused. Lower its "
+                f"capacity, or set {' and '.join(wanted)}."
+            )
+
     @contextmanager
     def kept(self, deadline: Deadline) -> Iterator[None]:
         """The block ends at its deadline, however it ends. After an overrun, at 2, 4, 8... times that."""
