@@ -20,6 +20,7 @@ PRIOR_REPORTS = 2  # a worker's width leans this much on those of workers about 
 LIGHT_TAILS, HEAVY_TAILS = 30, 2  # degrees of freedom
 KURTOSES = (10, 20)  # of the residuals: light tails up to the first, heavy ones from the second
 MAX_ROUNDS = 30
+NEWCOMER = 4  # reports
 FAR = 6  # typical errors
 STEADY = 0.15  # offsets are corrected if they make up this share of the typical squared residual
 
@@ -105,6 +106,11 @@ def _half_widths(graph: Graph, residuals: Floats, found: Fit) -> Floats:
     shared = np.mean(_offsets(graph, residuals, weights)[0] ** 2) / graph.workers
     variances = np.maximum(1 / graph.task_sums(weights), plain) + shared
     half: Floats = stdtrit(degrees, 0.975)[positions] * np.sqrt(variances)
+    # A newcomer's report that nobody checks may be as far off as other newcomers' are.
+    new, alone = graph.per_worker[graph.worker] <= NEWCOMER, graph.per_task[graph.task] == 1
+    if (new & ~alone).any():
+        unchecked = graph.task[new & alone]
+        half[unchecked] = np.maximum(half[unchecked], np.quantile(errors[new & ~alone], 0.95))
     return half
 
 

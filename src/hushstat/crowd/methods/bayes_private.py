@@ -56,7 +56,7 @@ def bayes_private(graph: Graph, columns: Ints, channel: Floats, prior: TruthPrio
     lying = other / (other + classes.typical_reports[cells[graph.task], columns])
     moved, doubts = np.zeros(graph.tasks), np.zeros(graph.tasks)
     if prior is None and (model.opinions or len(columns) > POPULOUS * reported.sum()):
-        moved, doubts = towards_clear(beliefs, channel, truth, lying)
+        moved, doubts = towards_clear(beliefs, channel, truth, lying, model.opinions)
     # The reports cannot show how far the offsets of these very workers are from balanced.
     doubts += np.mean(beliefs.workers @ classes.offset**2) / graph.workers
     below, above = (np.sqrt((end - truth) ** 2 + Z95**2 * doubts) for end in (low, high))

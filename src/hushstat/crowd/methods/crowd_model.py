@@ -42,17 +42,17 @@ def choose_model(counts: Floats, families: Families, lies: Lies) -> CrowdModel:
     reported = counts[counts.any(axis=1)]
     sample = reported[:: len(reported) // MOST_TASKS + 1]
     plain = families.sensors()
-    sensors, score = _fit(sample, plain)
+    sensors, score = _fit(sample, plain, usual)
     start = plain
     if len(reported) >= FEWEST_TASKS:
         stock = _stock_answers(pooled, usual, families)
-        with_stock, stock_score = _fit(sample, plain.joined(stock, 0.1))
+        with_stock, stock_score = _fit(sample, plain.joined(stock, 0.1), usual)
         if stock_score > score + 2 * CHARGE and with_stock.prior[len(plain) :].sum() < STUCK_AT_MOST:
             sensors, score = with_stock, stock_score
             start = plain.joined(
                 with_stock[np.arange(len(plain), len(with_stock))], with_stock.prior[len(plain) :].sum()
             )
-    opinions, rival = _fit(sample, families.opinions(usual))
+    opinions, rival = _fit(sample, families.opinions(usual), usual)
     rival -= CHARGE + optimism * sample.sum() / pooled.sum()
     if rival > score:
         # Two camps on a few tasks are a raid. On every task, they are how this crowd answers.
@@ -69,12 +69,12 @@ def _stock_answers(pooled: Floats, usual: Floats, families: Families) -> Classes
     return families.stuck(levels[peak], WIDTHS[0] / 8).joined(families.forging(column, meaning), 0.5)
 
 
-def _fit(counts: Floats, classes: Classes) -> tuple[Classes, float]:
+def _fit(counts: Floats, classes: Classes, usual: Floats) -> tuple[Classes, float]:
     """The classes with their fitted mix, and the log likelihood. The truths' prior is fitted alongside."""
     start, cells = classes.prior, classes.reports.shape[1]
     grid = np.linspace(0, 1, cells)
     smoother = bells(grid, grid, 0.015)
-    truths = np.full(cells, 1 / cells)
+    truths = 0.5 / cells + 0.5 * usual @ bells(np.linspace(0, 1, len(usual)), grid, 0.015)
     by_class = classes.reports.reshape(len(classes), -1)
     for _ in range(ROUNDS):
         logs = counts @ np.log(classes.typical_reports).T + np.log(truths).astype(np.float32)

@@ -91,19 +91,18 @@ class Propagation:
         self.network, self.prior = network, prior
         self.classes, self.likelihood = classes, _by_column(classes)
         self.beliefs = np.tile(classes.prior.astype(np.float32), (len(network.order), 1))  # by report
+        self._means: Floats = np.full(network.graph.tasks, np.inf)
 
     def settle(self, rounds: int) -> None:
-        graph = self.network.graph
         cells = np.arange(self.likelihood.shape[2], dtype=np.float32)
-        before = np.full(graph.tasks, np.inf)
         for _ in range(rounds):
             truths = self.network.task_evidence(self.likelihood, self.beliefs)
             truths *= np.maximum(self.prior(truths), TINY, dtype=np.float32)
             self.truths = normalise(truths)
             means = truths @ cells
             spread = np.sqrt(np.maximum(truths @ cells**2 - means**2, 0.1))
-            self.settled = bool(np.mean(np.abs(means - before) / spread) < SETTLED)
-            self.sent, before = self.beliefs, means
+            self.settled = bool(np.mean(np.abs(means - self._means) / spread) < SETTLED)
+            self.sent, self._means = self.beliefs, means
             self.judge_workers(self.classes)
             if self.settled:
                 break

@@ -21,8 +21,9 @@ SHARES = np.array([0.05, 0.1, 0.16, 0.23, 0.31, 0.39, 0.47], np.float32)
 LIE_WIDTHS = (0.02, 0.06)  # besides none: colluders may add errors of their own, to look honest
 IMAGINED_TASKS = np.array([0.5, 4])  # raided and peaceful
 STANDS_OUT = 1.5  # in standard errors; k reports that nothing else explains give sqrt(k)
+FEWEST_REPORTS = 8  # on a task; with fewer, a minority is too small to tell from stray readings
 UNDENIABLE = 6  # in log likelihood
-MOST_SEARCHED = 300
+MOST_SEARCHED, PATIENCE = 300, 20  # tasks: in all, and in a row without a find
 BLOCK = 4_096
 
 
@@ -60,8 +61,10 @@ def find_raids(counts: Floats, classes: Classes, lies: Lies) -> tuple[list[Raid]
     honest = classes.typical_reports
     # A task may just be easier or harder than the others, as if half its workers were of one class.
     variants = np.log(np.concatenate([honest, *(honest + classes.reports) / 2]).T)
-    raids, factors = [], []
+    raids, factors, in_vain = [], [], 0
     for task in _suspicious(counts, honest, lies):
+        if (in_vain := in_vain + 1) > PATIENCE:
+            break
         seen = np.flatnonzero(counts[task])
         reports = counts[task, seen]
         tried = _search(reports, honest[:, seen], lies.table[:, seen], lies.log_prior)
@@ -70,6 +73,7 @@ def find_raids(counts: Floats, classes: Classes, lies: Lies) -> tuple[list[Raid]
             posterior = np.exp(joint - joint.max())
             peaceful = np.logaddexp.reduce(reports @ variants[seen]) - np.log(variants.shape[1])
             factors.append(joint.max() + np.log(posterior.sum() / joint[0].size) - peaceful)
+            in_vain *= factors[-1] < 0
             posterior /= posterior.sum()
             lie = list(tried)[posterior.sum(axis=(1, 2)).argmax()]
             share = float(SHARES @ posterior.sum(axis=(0, 2)))
@@ -116,6 +120,7 @@ def _suspicious(counts: Floats, honest: Floats, lies: Lies) -> list[int]:
         ratios = (block / expected) @ lies.table.T
         variances = np.maximum((block / expected**2) @ squares - 2 * ratios + reports, 1e-6)
         scores[start : start + BLOCK] = ((ratios - reports) / np.sqrt(variances)).max(axis=1)
+    scores[counts.sum(axis=1) < FEWEST_REPORTS] = 0
     worst = np.argsort(-scores)[:MOST_SEARCHED]
     return [int(task) for task in worst[scores[worst] > STANDS_OUT]]
 
