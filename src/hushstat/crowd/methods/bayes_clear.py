@@ -69,8 +69,9 @@ def fit_clear(graph: Graph, values: Floats) -> Fit:
 def _fit(graph: Graph, values: Floats, truths: Floats, freedom: float, with_offsets: bool = False) -> Fit:
     activity = np.unique(np.log2(graph.per_worker.clip(1)).astype(np.int64) // 2, return_inverse=True)[1]
     prior = variances = np.full(graph.workers, (2 * typical_size(values - truths[graph.task])) ** 2)
-    doubts, offsets = np.zeros(graph.tasks), np.zeros(graph.workers)
-    corrected, unsure = values, np.zeros(1)
+    offsets: Floats = np.zeros(graph.workers)
+    unsure: Floats | float = 0
+    doubts, corrected = np.zeros(graph.tasks), values
     for _ in range(MAX_ROUNDS):
         # The truth's own variance counts, or one worker could agree with it ever better by dominating it.
         squares = (corrected - truths[graph.task]) ** 2 + doubts[graph.task] + unsure

@@ -22,6 +22,7 @@ from hushstat.crowd.methods.worker_classes import CLASS_PRIOR, Families, cell_ed
 __all__ = ["CLASS_PRIOR", "bayes_private", "reading_chances"]
 
 FIRST_ROUNDS, MORE_ROUNDS = 3, 10
+LIKELY = 0.8  # the chance of a raid
 POPULOUS = 50  # reports on a task; with fewer, the shape of sensors' errors is lost in chance
 CLASS_STEP = 1.3  # a worker's error may differ by this factor from that of the nearest class
 
@@ -54,7 +55,8 @@ def bayes_private(graph: Graph, columns: Ints, channel: Floats, prior: TruthPrio
     truth, low, high = quantiles(beliefs.truths, edges)
     cells = np.rint(truth * (len(grid) - 1)).astype(np.int64)
     lying = other / (other + classes.typical_reports[cells[graph.task], columns])
-    moved, doubts = np.zeros(graph.tasks), np.zeros(graph.tasks)
+    moved: Floats = np.zeros(graph.tasks)
+    doubts: Floats = np.zeros(graph.tasks)
     if prior is None and (model.opinions or len(columns) > POPULOUS * reported.sum()):
         moved, doubts = towards_clear(beliefs, channel, truth, lying, model.opinions)
     # The reports cannot show how far the offsets of these very workers are from balanced.
@@ -74,10 +76,12 @@ def _contest(low: Floats, high: Floats, truths: Floats, raids: list[Raid], edges
         rows = [raid.task for raid in raids]
         either = [raid.chance * raid.truths + (1 - raid.chance) * truths[raid.task] for raid in raids]
         _, lowest, highest = quantiles(np.array(either), edges)
-        before = (high - low)[rows]
-        low[rows], high[rows] = np.minimum(low[rows], lowest), np.maximum(high[rows], highest)
-        contested[rows] = [raid.chance > 0.5 and raid.share > CONTESTED_SHARE for raid in raids]
-        contested[rows] |= (high - low)[rows] > 2 * before
+        likely = np.array([raid.chance > LIKELY for raid in raids])
+        # A raid that is merely possible matters if it would put the truth somewhere else entirely.
+        elsewhere = np.maximum(low[rows] - lowest, highest - high[rows]) > 1.5 * (high - low)[rows]
+        low[rows] = np.where(likely | elsewhere, np.minimum(low[rows], lowest), low[rows])
+        high[rows] = np.where(likely | elsewhere, np.maximum(high[rows], highest), high[rows])
+        contested[rows] = elsewhere | (likely & [raid.share > CONTESTED_SHARE for raid in raids])
     return contested
 
 

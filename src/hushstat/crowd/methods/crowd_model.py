@@ -63,8 +63,10 @@ def choose_model(counts: Floats, families: Families, lies: Lies) -> CrowdModel:
 def _stock_answers(pooled: Floats, usual: Floats, families: Families) -> Classes:
     """Workers who give the commonest reading, or send the most surprising column, whatever the task."""
     channel, levels = families.channel, families.levels
-    peak = (usual - usual @ bells(levels, levels, 0.03)).argmax(keepdims=True)
-    column = (pooled / (usual @ channel) - 3 / np.sqrt(usual @ channel / pooled.sum())).argmax(keepdims=True)
+    peak = (usual - usual @ bells(levels, levels, 0.03)).argmax(axis=0, keepdims=True)
+    column = (pooled / (usual @ channel) - 3 / np.sqrt(usual @ channel / pooled.sum())).argmax(
+        axis=0, keepdims=True
+    )
     meaning = levels[channel[:, column].argmax(axis=0)]
     return families.stuck(levels[peak], WIDTHS[0] / 8).joined(families.forging(column, meaning), 0.5)
 

@@ -30,8 +30,9 @@ def deconvolve(counts: Floats, channel: Floats, bases: Sequence[Floats] = ()) ->
     Each of `bases` is another way to build a distribution: as a mixture of its rows rather than of single
     levels. The results are averaged, by how well each predicts.
     """
-    counts = counts.astype(np.int64)
-    folds = np.moveaxis(np.random.default_rng(0).multinomial(counts, np.full(FOLDS, 1 / FOLDS)), -1, 0)
+    folds = np.moveaxis(
+        np.random.default_rng(0).multinomial(counts.astype(np.int64), np.full(FOLDS, 1 / FOLDS)), -1, 0
+    )
     fitted = np.concatenate([counts[None], counts - folds]).reshape(-1, counts.shape[1]).astype(np.float32)
     found, scores = [], []
     for basis in (np.eye(len(channel)), *bases):

@@ -44,5 +44,5 @@ def add_families(beliefs: Propagation, families: Families, opinions: bool) -> bo
             best, shares, chosen = score, with_it, [*chosen, candidate]
     if len(chosen) > 1:
         needed = (family == 0) | (shares > NEEDED * shares[family > 0].sum())
-        beliefs.judge_workers(replace(everything, prior=(shares + everything.prior) / 2)[needed])
+        beliefs.judge_workers(replace(everything, prior=0.9 * shares + 0.1 * everything.prior)[needed])
     return len(chosen) > 1

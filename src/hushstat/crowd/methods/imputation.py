@@ -14,6 +14,7 @@ from hushstat.crowd.methods.shrinkage import shrink
 
 BLOCK = 8_192
 TRIAL_REPORTS, TRIAL_TASKS = 100_000, 50
+WEIGHING = 0.08  # of the answers' spread: how far the clear weights of workers, hidden by noise, move a truth
 DOUBT = 0.3  # the drawn readings lean on the model, so a move may be off by this share of itself
 
 
@@ -61,9 +62,10 @@ def _moves(
             # Sensors have a truth of their own, which the model knows best. Opinions have only the clear
             # estimate, so here chance is only the part that a second draw would change.
             redrawn = np.mean((draw(slice(BLOCK))[1] - readings[:BLOCK]) ** 2) / 2
-            unknown = (redrawn + rounding) / (np.mean((readings - truths[graph.task]) ** 2) + rounding)
-            moved[judged], doubts[judged] = shrink(moves, chance * min(unknown, 1))
-            doubts[judged] += chance
+            spread = np.mean((readings - truths[graph.task]) ** 2) + rounding
+            unknown = min((redrawn + rounding) / spread, 1)
+            moved[judged], doubts[judged] = shrink(moves, chance * unknown)
+            doubts[judged] += chance + WEIGHING**2 * spread * np.sqrt(unknown)
         else:
             moved[judged], doubts[judged] = shrink(moves, chance)
     return moved, doubts + (DOUBT * moved) ** 2

@@ -92,7 +92,7 @@ def _posterior(
     data: LabelSets, candidates: Ints, favours: Mask, weights: Floats, gold: Floats | None
 ) -> Floats:
     graph, (high, low) = data.graph, data.chances
-    pooled = data.hits(np.bincount(data.columns, weights, data.width))
+    pooled = data.hits(np.bincount(data.columns, weights, data.width).astype(np.float64))
     read = 0.7 * label_shares(pooled, float(weights.sum()), data.rates) + 0.3 / data.labels
     guessed = (read if data.channel is None else data.channel.expected(read))[data.columns]
     prior = np.where(candidates >= 0, read[candidates], 0)
@@ -128,10 +128,10 @@ def _candidates(data: LabelSets) -> Ints:
         place = np.arange(len(task)) - np.searchsorted(task, task)
         found[task[place < places], place[place < places]] = label[place < places]
         return found[:, : min(places, place.max() + 1)]
-    for first, counts in graph.counts_in_blocks(data.columns, data.width, CELLS_AT_ONCE // data.width + 1):
-        order = np.arange(data.labels) / data.labels - data.hits(counts.astype(np.float64))
+    for first, block in graph.counts_in_blocks(data.columns, data.width, CELLS_AT_ONCE // data.width + 1):
+        order = np.arange(data.labels) / data.labels - data.hits(block.astype(np.float64))
         best = np.argpartition(order, places - 1, axis=1)[:, :places]
-        found[first : first + len(counts)] = np.sort(best, axis=1)
+        found[first : first + len(block)] = np.sort(best, axis=1)
     return found
 
 

@@ -138,7 +138,7 @@ def _search(reports: Floats, honest: Floats, lies: Floats, log_prior: Floats) ->
     if score < alone.max() + 1.5:
         return {}
     # The colluders may already hold the best truth, so start as well from the tightest group of reports.
-    tried = {}
+    tried: dict[int, Floats] = {}
     for lie in {first, best_lie(honest.mean(axis=0))[0]}:
         better, _, mass = best_lie(honest[_scores(reports, honest, lies[lie]).max(axis=0).argmax()])
         tried[better] = _scores(reports, honest, lies[better]).astype(np.float64) + mass

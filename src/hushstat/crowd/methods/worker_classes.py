@@ -95,7 +95,8 @@ class Families:
         def tilted(slopes: Floats, curvature: float) -> Floats:
             logs = base + slopes[:, None] * centred - curvature * centred**2
             chances: Floats = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -30))
-            return chances / chances.sum(axis=1, keepdims=True)
+            chances /= chances.sum(axis=1, keepdims=True)
+            return chances
 
         return self._classes(
             tilted(np.interp(self.grid, tilted(slopes, c) @ self.levels, slopes), c) for c in CURVATURES
