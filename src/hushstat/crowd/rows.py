@@ -12,7 +12,7 @@ from hushstat.crowd.arrays import Floats, Ints, Mask
 from hushstat.crowd.campaign import Campaign
 from hushstat.crowd.clock import day_of_round
 from hushstat.crowd.device.readings import Item, Readings, describe
-from hushstat.crowd.names import as_name, composed
+from hushstat.crowd.names import as_name, composed, natural_key
 from hushstat.crowd.plain_frames import plain_names, plain_text
 from hushstat.errors import InputError
 from hushstat.sources.options import ReadOptions
@@ -20,7 +20,6 @@ from hushstat.sources.paths import is_path
 from hushstat.sources.table import match
 
 MAX_ROWS = 100_000_000
-_DIGITS = re.compile("([0-9]+)")
 _REPORT = re.compile(r"(c[0-9a-f]{9}):[0-9:-]+")
 
 
@@ -208,7 +207,7 @@ def checked_rows(label: str, values: Any, worker: Coded, task: Coded, rounds: Co
     if rounds is None:
         items, item = [(name,) for name in task.labels], task.codes
     else:
-        order = sorted(range(len(rounds.labels)), key=[*map(_counting_order, rounds.labels)].__getitem__)
+        order = sorted(range(len(rounds.labels)), key=[*map(natural_key, rounds.labels)].__getitem__)
         rounds = Coded(np.argsort(order)[rounds.codes], [rounds.labels[position] for position in order])
         pairs, item = np.unique(task.codes * len(rounds.labels) + rounds.codes, return_inverse=True)
         tasks, turns = np.divmod(pairs, len(rounds.labels))
@@ -227,14 +226,6 @@ def checked_rows(label: str, values: Any, worker: Coded, task: Coded, rounds: Co
             ),
         )
     return rows
-
-
-def _counting_order(name: str) -> list[Any]:
-    """Puts "week 9" before "week 10"."""
-    return [
-        (len(part.lstrip("0")), part.lstrip("0")) if i % 2 else part
-        for i, part in enumerate(_DIGITS.split(name))
-    ]
 
 
 def _coded(names: list[str]) -> Coded:

@@ -94,6 +94,7 @@ def _workers(beliefs: Propagation, families: Families, usual: Floats, cheating: 
     order = np.argsort(errors)
     below = np.cumsum(chances[:, order], axis=1)
     least, most = (errors[order][(below >= share).argmax(axis=1)] for share in (0.025, 0.975))
+    least = np.where(least > errors.min(), least, 0)  # errors smaller than the best class's do not show
     expected = chances @ quality(errors, apart) * (1 - cheating)
     return {
         "quality": expected,

@@ -22,7 +22,8 @@ def add_families(beliefs: Propagation, families: Families, opinions: bool) -> bo
     if opinions:
         extras = [families.sensors()[np.arange(len(WIDTHS))]]
     else:
-        extras = [families.offset(), families.faulty(), families.stuck(np.linspace(0, 1, 21), 0.02)]
+        # Stuck workers pull the truths their way, which offsets would then explain away. So they come first.
+        extras = [families.stuck(np.linspace(0, 1, 21), 0.02), families.offset(), families.faulty()]
     everything = beliefs.classes
     family = np.repeat(np.arange(len(extras) + 1), [len(everything), *map(len, extras)])
     for extra in extras:

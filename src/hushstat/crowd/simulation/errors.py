@@ -171,7 +171,14 @@ def collect(crowd: Crowd, campaign: Campaign, generator: np.random.Generator) ->
     sent = np.sort(order[ranks < campaign.max_reports])
     values = crowd.values[sent]
     levels = campaign.levels(values if campaign.scale is None else campaign.scale.from_unit(values))
-    return graph.select(sent), channel.column_at(levels, generator.integers(channel.total, size=len(sent)))
+    columns = channel.column_at(levels, generator.integers(channel.total, size=len(sent)))
+    if crowd.forgers is not None:
+        # A forger sends the middle one of the reports that speak most for their reading.
+        odds = channel.weights / channel.weights.max(axis=0)
+        best = np.cumsum(odds >= (1 - 1e-9) * odds.max(axis=1, keepdims=True), axis=1)
+        forged = (2 * best >= best[:, -1:]).argmax(axis=1)
+        columns = np.where(crowd.forgers[graph.worker[sent]], forged[levels], columns)
+    return graph.select(sent), columns
 
 
 def _trial(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hushstat.crowd.arrays import Floats, Ints
+from hushstat.crowd.arrays import Floats, Ints, Mask
 from hushstat.crowd.methods.model import Graph
 
 TRUTH_SPREAD = 1 / 8  # standard deviations, as shares of the range
@@ -19,6 +19,7 @@ class Crowd:
     graph: Graph
     values: Floats
     truths: Floats
+    forgers: Mask | None = None  # by worker: those who skip the randomiser
 
 
 def generate(
@@ -47,6 +48,26 @@ def generate(
         guesses |= generator.random(len(task)) > generator.uniform(0.5, 1, workers)[worker]
         values = np.where(guesses, generator.integers(labels, size=len(task)), truths[task])
     return Crowd(Graph(worker, task, workers, tasks), values, truths)
+
+
+def with_colluders(crowd: Crowd, *, share: float, lies: Floats, forged: bool) -> tuple[Crowd, Mask]:
+    """The crowd with a share of its workers reading each task's lie, and which workers those are."""
+    graph = crowd.graph
+    cheats = np.random.default_rng(0).permutation(graph.workers) < share * graph.workers
+    values = np.where(cheats[graph.worker], lies[graph.task], crowd.values)
+    return Crowd(graph, values, crowd.truths, cheats & forged), cheats
+
+
+def with_raid(crowd: Crowd, *, share: float, lie: float, forged: bool) -> tuple[Crowd, Mask]:
+    """The same with new workers, who read the lie on the first task and make up a share of its readings."""
+    graph = crowd.graph
+    count = round(graph.per_task[0] * share / (1 - share))
+    everyone = np.arange(graph.workers + count)
+    cheats = everyone >= graph.workers
+    raided = Graph(
+        np.append(graph.worker, everyone[cheats]), np.pad(graph.task, (0, count)), len(everyone), graph.tasks
+    )
+    return Crowd(raided, np.append(crowd.values, [lie] * count), crowd.truths, cheats & forged), cheats
 
 
 def street_noise() -> tuple[dict[str, Any], dict[str, Any]]:
