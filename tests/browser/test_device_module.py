@@ -147,6 +147,7 @@ def test_a_campaign_that_gives_away_more_than_it_states_is_refused(node):
         hiding | {"location": place | {"cyclic": cyclic | {"high": 2 * cyclic["high"]}}},
         *(hiding | {"location": place | {"micro_epsilon": micro}} for micro in (-1, 1, 3_900_000, 4_000_000)),
         hiding | {"per": "second"},
+        hiding | {"per": "day", "every_seconds": 7 * 86_400},
         several.to_dict() | {"measures_per_report": 3},
         plain | {"version": 3},
     ]
@@ -215,14 +216,6 @@ def test_a_device_paces_itself_and_its_budget_renews(node, served):
     assert sorted(row[3][:10] for row in rows) == [f"2024-03-{day:02}" for day in range(4, 18)]
     assert {row[1] for row in rows} == {f"#{serial}" for serial in range(1, 15)}
     assert sum(heard["path"].endswith("/enrol") for heard in site.requests) == 14  # no other reading shows
-
-
-def test_a_long_round_does_not_escape_the_limit(node, served):
-    script = """const device = await m.connect(link, {store, now: () => time});
-        return code(() => device.report({task: 'a', value: 50}))"""
-    terms = {"every": "1w", "per": "day", "max_reports": 1, "epsilon_per_report": 6}
-    codes = [node(script, link=served(name=name, **terms)[1], time=MONDAY + 72 * HOUR) for name in "xy"]
-    assert codes == [None, "limit"]
 
 
 def test_the_order_of_hidden_tasks_does_not_show(node, served):

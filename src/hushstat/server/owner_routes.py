@@ -9,6 +9,7 @@ from fastapi.responses import HTMLResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field
 
+from hushstat.crowd.collect.result import Inference
 from hushstat.crowd.pages import truths_part
 from hushstat.ledger.ledger import Balance, Ledger
 from hushstat.ledger.store import Store
@@ -48,10 +49,13 @@ class Invitations(BaseModel):
     invitations: list[Invitation]
 
 
-class Truths(BaseModel):
-    truths: list[dict[str, Any]]
+class Workers(BaseModel):
     workers: list[dict[str, Any]]
     notes: list[str]
+
+
+class Truths(Workers):
+    truths: list[dict[str, Any]]
 
 
 class Overview(BaseModel):
@@ -110,7 +114,7 @@ def owner_routes(
         names = sorted({served.config.budget for served in tables.values() if not served.table.public})
         listed = [
             {"name": name, "id": each.campaign.id, "notice": each.campaign.notice, **each.counts()}
-            | {"has_clock": bool(each.campaign.clock.every), "has_map": each.campaign.grid is not None}
+            | {"has_clock": bool(each.campaign.clock.every)}
             | each.config.model_dump(exclude={"file"})
             for name, each in campaigns.items()
         ]
@@ -132,11 +136,13 @@ def owner_routes(
     @router.get("/campaigns/{name}/truths", response_model=Truths)
     def truths(name: str) -> Reply:
         """Each task's truth and each worker's quality, from all reports so far."""
-        if (found := find(campaigns, name).inference()) is None:
-            return Reply({"truths": [], "workers": [], "notes": ["No report has arrived yet."]})
-        return Reply(
-            {"truths": json_rows(found.truths), "workers": json_rows(found.workers), "notes": found.notes}
-        )
+        found = find(campaigns, name).inference()
+        return Reply({"truths": json_rows(found.truths) if found else [], **_workers(found)})
+
+    @router.get("/campaigns/{name}/workers", response_model=Workers)
+    def workers(name: str) -> Reply:
+        """The same without the truths, of which a map has very many."""
+        return Reply(_workers(find(campaigns, name).inference()))
 
     @router.get("/campaigns/{name}/figures", response_class=HTMLResponse)
     def figures(name: str) -> str:
@@ -152,3 +158,9 @@ def owner_routes(
         return Response(as_csv(find(campaigns, name).reports()), media_type="text/csv")
 
     return router
+
+
+def _workers(found: Inference | None) -> dict[str, Any]:
+    if found is None:
+        return {"workers": [], "notes": ["No report has arrived yet."]}
+    return {"workers": json_rows(found.workers), "notes": found.notes}

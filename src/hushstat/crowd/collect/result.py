@@ -13,6 +13,8 @@ from hushstat.sources.paths import PathName
 
 SURVEY = "survey"  # stands in the place of a method's name
 
+_INTERVALS = {name: (f"{name}_low", f"{name}_high") for name in ("truth", "share", "estimate")}
+
 
 @dataclass(frozen=True, repr=False)
 class Inference:
@@ -45,14 +47,12 @@ class Inference:
         def field(name: str) -> Field:
             if name in ("measure", "task", "round", "label", "statistic", "from", "to"):
                 return Field(name, Role.KEY, title_of(name))
-            if f"{name}_low" in self.truths:
+            if name in _INTERVALS and _INTERVALS[name][0] in self.truths:  # a label has no interval
                 title = "Share" if name == "share" else "Estimate"
-                return Field(
-                    name, Role.FIGURE, title, f"{name}_low", f"{name}_high", is_total=name == "share"
-                )
+                return Field(name, Role.FIGURE, title, *_INTERVALS[name], is_total=name == "share")
             return Field(name, Role.LABEL, title_of(name))
 
-        names = (name for name in self.truths if not name.endswith(("_low", "_high")))
+        names = (name for name in self.truths if not any(name in ends for ends in _INTERVALS.values()))
         return ResultTable(self.truths, tuple(map(field, names)))
 
     def to_pandas(self) -> Any:

@@ -9,6 +9,7 @@
 const MICRO = 1_000_000;
 const DAY = 86_400_000;
 const FIRST_MONDAY = 4 * DAY;
+const LONGEST_PERIODS = { day: DAY, week: 7 * DAY, month: 31 * DAY };
 const DEFAULT_MAX_EPSILON = 10;
 const MAX_NAME = 1000;
 const BATCH = 100;
@@ -168,7 +169,8 @@ export class Campaign {
       every == null || (isWhole(every, (366 * DAY) / 1000) && every % 60 === 0),
       "its clock is malformed",
     );
-    check(per == null || ["day", "week", "month"].includes(per), "its period is unknown");
+    check(per == null || Object.hasOwn(LONGEST_PERIODS, per), "its period is unknown");
+    check(!(every * 1000 > LONGEST_PERIODS[per]), "its rounds are longer than its period");
     check(labels === null || (isNames(labels, 2, MICRO) && !measures), "its labels are malformed");
     check(
       !measures || (isList(measures, 2, 32) && measures.every((m) => typeof m?.name === "string")),

@@ -76,7 +76,7 @@ function campaignCard(campaign) {
   const [counts, results] = [element("p"), element("div", { className: "results" })];
   const showResults = async () => {
     const [{ workers, notes }, figures] = await Promise.all([
-      api(`${path}/truths`),
+      api(`${path}/workers`),
       rendered(`${path}/figures`),
     ]);
     const about = note("A worker without error has quality 1. A few randomised reports say little about it.");
