@@ -26,6 +26,11 @@ class Field:
     low: str | None = None
     high: str | None = None
     is_total: bool = False  # a count or a sum, whose size is read from zero
+    confidence: float = 0.95  # of its interval
+
+    @property
+    def interval_title(self) -> str:
+        return f"{self.confidence * 100:g}% interval"
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A release as a page and in a notebook."""
 
 import re
+from dataclasses import replace
 from datetime import date, timedelta
 from html.parser import HTMLParser
 
@@ -128,6 +129,12 @@ def test_time_gets_a_line_for_each_value_of_a_second_key_which_breaks_where_a_da
 def test_rows_that_share_their_keys_are_not_joined_by_a_line():
     page = page_of(result({"year": [2022, 2023, 2024] * 2}, range(6)))
     assert "polyline" not in page.tags and page.tags.count("circle") == 6
+
+
+def test_an_interval_is_named_by_its_own_confidence():
+    table = result({"k": "ab"}, [5, 6])
+    page = page_of(replace(table, fields=tuple(replace(one, confidence=0.8) for one in table.fields)))
+    assert "80% interval" in page.texts and page.says("80 times in 100") and not page.says("95% int")
 
 
 def test_keys_are_whole_and_noisy_figures_and_notes_are_flagged():

@@ -144,7 +144,10 @@ def _compact(columns: dict[str, list[Any]], fields: Iterable["Field"]) -> list[t
     for field in fields:
         if field.low and field.high:
             ends = zip(columns[field.low], columns[field.high], strict=True)
-            shown[field.low] = ("95% interval", [None if None in (a, b) else f"{a} to {b}" for a, b in ends])
+            shown[field.low] = (
+                field.interval_title,
+                [None if None in (a, b) else f"{a} to {b}" for a, b in ends],
+            )
             del shown[field.high]
         elif field.role == "marks" and not any(columns[field.name]):
             del shown[field.name]

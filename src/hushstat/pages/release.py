@@ -108,10 +108,13 @@ def _legend(result: ResultTable) -> list[Part]:
         f'In {noisy:,} of {len(result):,} rows a figure is marked "too noisy". The noise could be '
         "most of it, as when few people stand behind it. Go by its interval, and not by the figure."
     )
-    intervals = (
-        "A 95% interval holds the figure that the data would give without noise, about 19 times in 20."
-    )
-    return [aside(intervals) if any(f.low for f in result.figures) else None, aside(marks) if noisy else None]
+    intervals = {
+        f"A {figure.interval_title} holds the figure that the data would give without noise, "
+        f"about {figure.confidence * 100:g} times in 100."
+        for figure in result.figures
+        if figure.low
+    }
+    return [*map(aside, sorted(intervals)), aside(marks) if noisy else None]
 
 
 def _listed(words: Sequence[str]) -> str:

@@ -32,7 +32,7 @@ def figure_chart(table: ResultTable, figure: Field) -> Html | None:
         return None
     keys = {key: list(table.columns[key.name][: len(rows)]) for key in table.keys}
     ordered = [(key, order) for key, cells in keys.items() if (order := order_of(cells)) and _suits(order)]
-    caption = "Each figure is drawn with its 95% interval."
+    caption = f"Each figure is drawn with its {figure.interval_title}."
     # A query can leave a key out of its result, and then one place would have several figures.
     if ordered and len(set(zip(*keys.values(), strict=True))) == len(rows):
         along, order = min(ordered, key=lambda pair: pair[1].scale.value)

@@ -58,12 +58,17 @@ def _least_letters(columns: list[TableColumn]) -> int:
 def _one_row_each(table: ResultTable) -> Html:
     """Without keys, the figures go below one another."""
     written = [_written(table, figure, 1)[0] for figure in table.figures]
-    return table_of([TableColumn("", [f.title for f in table.figures], "key"), *_pair("Figure", written)])
+    return table_of(
+        [
+            TableColumn("", [f.title for f in table.figures], "key"),
+            *_pair("Figure", table.figures[0], written),
+        ]
+    )
 
 
 def _columns(table: ResultTable, field: Field, most_rows: int) -> list[TableColumn]:
     if field.role is Role.FIGURE:
-        return _pair(field.title, _written(table, field, most_rows))[: 2 if field.low else 1]
+        return _pair(field.title, field, _written(table, field, most_rows))[: 2 if field.low else 1]
     cells = table.columns[field.name][:most_rows]
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "iuf":
         return [TableColumn(field.title, list(map(number, cells.tolist())), "number")]
@@ -76,10 +81,10 @@ def _label(cell: object) -> str:
     return cell_text(cell) or ""
 
 
-def _pair(title: str, written: list[tuple[Row, str]]) -> list[TableColumn]:
+def _pair(title: str, figure: Field, written: list[tuple[Row, str]]) -> list[TableColumn]:
     return [
         TableColumn(title, [Html(row.marked_text) for row, _ in written], "number"),
-        TableColumn("95% interval", [interval for _, interval in written], "interval"),
+        TableColumn(figure.interval_title, [interval for _, interval in written], "interval"),
     ]
 
 
