@@ -19,6 +19,7 @@ from tests.query.language import fetch_rows, opened, statement, values_of
 
 CONSTANTS = ["'9'", "9", "'2024-01-05'", "0.00001", "NULL", "9007199254740993", "'9.0'", "TRUE"]
 OPERANDS = [*CONSTANTS, "pay", "n", "day", "LENGTH(pay)", "LOWER(pay)", "COALESCE(pay, day)", "n + 0"]
+OPERANDS += ["day + INTERVAL 1 DAY", "seen"]
 SPELLINGS = [
     ["{a} > {b}", "{b} < {a}"],
     ["{a} = {b}", "{b} = {a}", "NOT {a} <> {b}", "{a} IN ({b})"],
@@ -32,8 +33,9 @@ def table():
     columns = {
         "id": range(6),
         "pay": ["10", "9", "9.0", "03.0", "9007199254740992", None],
+        "seen": ["2024-01-06 09:00", "2024-01-06", None, "2024-01-02 10:00", "x", None],
         "n": [10, 9, 9, 3, 2**53, 4],
-        "day": ["2024-01-05", "5 Jan 2024", "2024-1-10", "10", "9", None],
+        "day": ["2024-01-05 12:00", "5 Jan 2024", "2024-1-10", "10", "9", None],
     }
     return opened({"t": pa.table(columns)})
 
@@ -68,6 +70,11 @@ def test_a_named_constant_or_formula_is_another_question(a, b, form):
     found = answers_by_form(ways_to_write(a, b, [form]))
     assert len(found) > 1
     assert all(len(answers) == 1 for answers in found.values())
+
+
+def test_a_named_shift_keeps_its_time_as_the_formula_does():
+    (answers,) = answers_by_form(ways_to_write("day + INTERVAL 1 DAY", "seen", ["{a} > {b}"])).values()
+    assert [answer.count("(0, True)") for answer in answers] == [1]
 
 
 def test_an_ordinary_query_keeps_the_form_that_ledgers_hold():

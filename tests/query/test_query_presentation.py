@@ -74,6 +74,10 @@ def test_derived_figures():
     assert table["many"] == [False, False, True, False]
 
 
+def test_a_long_chain_on_a_key_is_not_computed_over_and_over():
+    assert shown(f", city{' + 1' * 60} AS x")["x"] == [70, None, 69, None]
+
+
 def arity(function):
     fewest, most = functions.FUNCTIONS[function].arity
     return min(max(fewest, 2), most)

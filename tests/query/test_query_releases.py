@@ -104,6 +104,24 @@ def test_what_is_computed_from_a_result_is_free():
     assert (charges(), sum(release.columns["share"])) == (1, pytest.approx(1))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "SELECT COUNT(*) FROM sales a WHERE amount = (SELECT MAX(amount) FROM sales b WHERE b.id = a.id)",
+        "SELECT COUNT(*) FROM sales JOIN (SELECT id, MIN(day) d FROM sales GROUP BY 1) f USING (id) WHERE "
+        "day > d",
+        "SELECT COUNT(*) FROM (SELECT *, MIN(amount) OVER (PARTITION BY id, city) m FROM sales) WHERE m = "
+        "amount",
+        "SELECT c, COUNT(*) FROM (SELECT MAX(city) c FROM sales GROUP BY id, units) GROUP BY 1 ORDER BY 1",
+        "SELECT SUM(amount) FROM (SELECT * FROM sales QUALIFY RANK() OVER (PARTITION BY id ORDER BY "
+        "amount) = 1)",
+        "SELECT units + 1 AS u, SUM(COUNT(*)) OVER (ORDER BY u) FROM sales GROUP BY u ORDER BY u",
+    ],
+)
+def test_a_text_file_is_in_the_order_of_its_numbers_dates_or_words(text):
+    assert_plain_answer(by_sql(text), text)
+
+
 IN_PYTHON = {
     "SELECT MONTH(day), SUM(amount * units), COUNT(city) FROM sales WHERE units > 1 GROUP BY 1 ORDER BY 1": (
         lambda sales, members, cities: (

@@ -51,6 +51,7 @@ SAME = [
     ],
     [
         "SELECT MEDIAN(amount) FROM sales",
+        "SELECT TOP 1 APPROX_QUANTILES(amount, 100)[OFFSET(50)] FROM `project.shop.sales`",
         "SELECT PERCENTILE_CONT(0.5) WITHIN GROUP (ORDER BY amount) FROM sales",
     ],
     [

@@ -226,6 +226,8 @@ def _date_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Faul
             mark, year = parts[1], "%Y" if len(parts[2]) == 4 else "%y"
             day_first, month_first = mark.join(("%d", "%m", year)), mark.join(("%m", "%d", year))
             return f"holds {held}. Say which comes first: --date-format {day_first} or {month_first}."
+        if re.fullmatch(r"[0-9]{1,2}:[0-9:]+( ?[AaPp][Mm])?", value):
+            return f"holds {held}, a time without a date. Write CAST(column AS TIME) there."
         if re.fullmatch(r"[0-9]{5}(\.[0-9]+)?", value):
             return f"holds {held}, which may be a spreadsheet's day number. Format it as a date there."
         return f"holds {held}, which is not a date. Correct it, or describe it with --date-format."

@@ -56,7 +56,7 @@ class Columns(Protocol):
     def kind(self, column: Column) -> Found: ...
 
     def read(self, column: Column, kind: Kind) -> Term:
-        """The column in its own kind or, if it is OPEN, in any."""
+        """The column in its own kind, a date as a timestamp too, and one that is OPEN in any."""
 
     def options(self, column: Column) -> ReadOptions: ...
 
@@ -88,19 +88,21 @@ class Writer:
     def _write(self, expression: Column | Call, wanted: Kind) -> Term:
         found = self.roles.kind(expression)
         own = found if isinstance(found, Kind) else wanted
-        if own is wanted or (wanted is Kind.TIMESTAMP and self._may_have_time(expression)):
+        if own is wanted or (wanted is Kind.TIMESTAMP and self.may_have_time(expression)):
             return self.in_own_kind(expression, wanted)
         if {own, wanted} & MOMENTS and {own, wanted} & NUMBERS:
             remedy = "Use year() or days_between()" if own in MOMENTS else "Use a column of dates"
             raise InputError(f"{describe(expression)} is not a {wanted}: its type is {own}. {remedy}.")
         return self._converted(self.write(expression, own), own, wanted, expression)
 
-    def _may_have_time(self, expression: Expression) -> bool:
+    def may_have_time(self, expression: Expression) -> bool:
         """Days added to text give a date, but one that keeps the text's time where that is compared."""
+        if isinstance(expression, Column):  # a subquery may have added them
+            return self.roles.kind(expression) is Kind.DATE
         if not isinstance(expression, Call) or expression.function not in SHIFTS_OF_DAYS:
             return False
         start = expression.arguments[0]
-        return self.roles.kind(start) in (OPEN, Kind.TEXT) or self._may_have_time(start)
+        return self.roles.kind(start) in (OPEN, Kind.TEXT) or self.may_have_time(start)
 
     def _converted(self, term: Term, own: Kind, wanted: Kind, expression: Expression) -> Term:
         if own is Kind.INTEGER and wanted is Kind.NUMBER:
@@ -166,7 +168,9 @@ class Writer:
     def _comparison(self, symbol: str, operands: tuple[Expression, ...]) -> Term:
         ordered = symbol not in ("=", "<>")
         if ordered and all(self.roles.kind(operand) == OPEN for operand in operands):
-            with suppress(InputError):  # the MAX of such text cannot be had as text, and is taken as a number
+            with suppress(
+                InputError
+            ):  # GREATEST of such text cannot be had as text, and is taken as a number
                 sides = [self.number_or_moment(operand, strict=True) for operand in operands]
                 return function("COALESCE", *(operator(symbol, a, b) for a, b in zip(*sides, strict=True)))
         return operator(symbol, *self.compared(operands, ordered=ordered))

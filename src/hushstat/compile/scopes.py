@@ -28,7 +28,7 @@ from hushstat.compile.terms import (
     over_rows,
     written,
 )
-from hushstat.compile.windows import WindowWriter, over
+from hushstat.compile.windows import WindowWriter, extreme_text, is_extreme_text, over
 from hushstat.dialects import Select
 from hushstat.kinds import Kind
 from hushstat.query.expressions import AGGREGATES, Call, Column, Expression, columns_in, is_call, terms
@@ -137,6 +137,10 @@ class GroupWriter(Writer):
             (folded(key), self.roles.settled(key)): self._input(key, self.roles.settled(key))
             for key in others
         }
+        self._partition = [
+            *filter(None, [scope.person]),
+            *(self.rows.write(k, self.roles.settled(k)) for k in others if columns_in(k)),
+        ]
         self.grouped_by = [key for key in (self.person, *self.grouping.values()) if key is not None]
         context.groupings.append(self.grouped_by)
 
@@ -152,7 +156,14 @@ class GroupWriter(Writer):
             return own or extreme("MIN", self.rows.write(expression, kind), kind, self._aggregated)
         if not isinstance(expression, Call) or expression.function not in AGGREGATES:
             return super().in_own_kind(expression, kind)
+        if is_extreme_text(expression, kind, self.rows):
+            return extreme(
+                "MIN", extreme_text(expression, self.rows, self._partition), kind, self._aggregated
+            )
         return aggregate(expression, kind, self.rows, self._aggregated)
+
+    def may_have_time(self, expression: Expression) -> bool:
+        return folded(expression) not in self.keys and super().may_have_time(expression)
 
     def _aggregated(self, name: str, value: Term) -> Term:
         opening = "COUNT(DISTINCT " if name == "COUNT DISTINCT" else f"{name}("

@@ -54,6 +54,29 @@ def over(
     return over_rows(written(f"OVER {name}", write, *arguments, *partition, *(key for key, _, _ in order)))
 
 
+def order_of(sort: Sort, rows: Writer) -> Order:
+    """Text of no known role goes by its number, or else its date, or else its letters."""
+    value, kind = sort.expression, rows.roles.settled(sort.expression)
+    keys = [collated(rows.write(value, kind)) if kind is Kind.TEXT else rows.write(value, kind)]
+    if rows.roles.kind(value) == OPEN:
+        number, moment = rows.number_or_moment(value, strict=False)
+        is_known = negated(rows.write(call("is_null", value), Kind.BOOLEAN))
+        keys = [number, moment, collated(case(all_of([is_null(number), is_null(moment), is_known]), *keys))]
+    return [(key, sort.descending, sort.nulls_first) for key in keys]
+
+
+def is_extreme_text(expression: Call, kind: Kind, rows: Writer) -> bool:
+    return expression.function in ("min", "max") and kind is Kind.TEXT and rows.roles.kind(expression) == OPEN
+
+
+def extreme_text(expression: Call, rows: Writer, partition: Sequence[Term]) -> Term:
+    """For the MIN or MAX of text of no known role: as it is spelled, in every row of the partition."""
+    (value,) = expression.arguments
+    words = collated(rows.write(value, Kind.TEXT))
+    order = [*order_of(Sort(value, descending=expression.function == "max"), rows), (words, False, False)]
+    return over("FIRST_VALUE", [words], partition, order)
+
+
 class WindowWriter(Writer):
     """`place` gives each of a person's rows a number of its own."""
 
@@ -67,9 +90,11 @@ class WindowWriter(Writer):
         window = Window.of(expression)
         name = window.function
         keys = [self.write(key, self.roles.settled(key)) for key in window.partition if columns_in(key)]
-        order = [key for sort in window.order if columns_in(sort.expression) for key in self._order(sort)]
+        order = [key for sort in window.order if columns_in(sort.expression) for key in order_of(sort, self)]
         is_aggregate = name in (*TOTALS, "min", "max")
         if is_aggregate and window.is_whole:
+            if is_extreme_text(plain := call(name, *window.arguments), kind, self):
+                return extreme_text(plain, self, [*self._person, *keys])
             return self._aggregate(window, kind, partial(over, partition=[*self._person, *keys], order=[]))
         by_rows = not window.frame.peers and name not in RANKINGS
         if by_rows or name in ("row_number", "ntile", *SHIFTS):
@@ -101,18 +126,6 @@ class WindowWriter(Writer):
             )
             apply = partial(over, partition=[*self._person, *keys], order=order, frame=everything)
         return either(apply(name.upper(), [value]), [value])
-
-    def _order(self, sort: Sort) -> Order:
-        """Text of no known role goes by its number, or else its date, or else its letters."""
-        value, kind = sort.expression, self.roles.settled(sort.expression)
-        keys = [collated(self.write(value, kind)) if kind is Kind.TEXT else self.write(value, kind)]
-        if self.roles.kind(value) == OPEN:
-            number, moment = self.number_or_moment(value, strict=False)
-            is_word = all_of(
-                [is_null(number), is_null(moment), negated(self.write(call("is_null", value), Kind.BOOLEAN))]
-            )
-            keys = [number, moment, collated(case(is_word, *keys))]
-        return [(key, sort.descending, sort.nulls_first) for key in keys]
 
     def _shifted(self, window: Window, kind: Kind, apply: Callable[..., Term]) -> Term:
         name, steps = window.function.upper(), integer(window.steps)

@@ -130,6 +130,8 @@ PARTS: dict[str, Callable[[Expression], Expression]] = {
 
 def part(word: Expression, moment: Expression) -> Expression:
     name = str(word.value).lower() if isinstance(word, Literal) else ""
+    if name == "dayofweek":
+        raise InputError("Engines number DAYOFWEEK differently. Write ISODOW, in which Monday is 1, or DOW.")
     if (name := name if name in PARTS else unit_named(name) or "") not in PARTS:
         raise InputError(f"A date part takes one of these units, in quotes: {', '.join(PARTS)}.")
     return PARTS[name](moment)

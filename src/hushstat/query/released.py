@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any, TypeAlias
 
@@ -114,6 +114,9 @@ class Released:
     sure: Flags
     complete: bool  # false if partition selection may have left groups out
     engine: Engine
+    # Several rules may look at one operand, which nesting would multiply.
+    _figures: dict[Expression, Figure] = field(default_factory=dict, init=False)
+    _labels: dict[Expression, list[Value]] = field(default_factory=dict, init=False)
 
     @property
     def size(self) -> int:
@@ -138,6 +141,11 @@ class Released:
 
     def figure(self, expression: Expression) -> Figure:
         """As a number. A key that spells none is null."""
+        if expression not in self._figures:
+            self._figures[expression] = self._as_figure(expression)
+        return self._figures[expression]
+
+    def _as_figure(self, expression: Expression) -> Figure:
         if isinstance(expression, Literal):
             return exact(np.full(self.size, _number(expression.value)))
         if is_label(expression):
@@ -179,10 +187,19 @@ class Released:
         return np.array([_number(label) for label in labels], dtype=float)
 
     def _by_engine(self, expression: Call) -> list[Value]:
-        arguments = dict(enumerate(expression.arguments))
-        columns = {str(i): self.labels(a) for i, a in arguments.items() if not (i and isinstance(a, Literal))}
-        named = (a if isinstance(a, Literal) else Column(str(i)) for i, a in arguments.items())
-        return self.engine(call(expression.function, *named), columns)
+        """In one go, down to the keys and to whatever reads noisy figures."""
+        inputs: dict[Expression, Column] = {}
+
+        def written(part: Expression) -> Expression:
+            if isinstance(part, Literal):
+                return part
+            if isinstance(part, Call) and (part is expression or not is_noisy(part)):
+                return call(part.function, *map(written, part.arguments))
+            return inputs.setdefault(part, Column(str(len(inputs))))
+
+        formula = written(expression)
+        columns = {column.name: self.labels(part) for part, column in inputs.items()}
+        return self.engine(formula, columns or {"0": [None] * self.size})
 
     def _compared(self, comparison: Call) -> Floats:
         labels = [label for argument in comparison.arguments for label in self.labels(argument)]
@@ -207,6 +224,11 @@ class Released:
 
     def labels(self, expression: Expression) -> list[Value]:
         """As Python values of one type, with None for null."""
+        if expression not in self._labels:
+            self._labels[expression] = self._as_labels(expression)
+        return self._labels[expression]
+
+    def _as_labels(self, expression: Expression) -> list[Value]:
         if isinstance(expression, Literal):
             return [expression.value] * self.size
         if not is_label(expression):

@@ -15,6 +15,8 @@ from hushstat.sources.options import ReadOptions
 if TYPE_CHECKING:
     from hushstat.compile.session import Session
 
+MAX_CALLS = 200
+
 
 def _typed(column: Column, values: tuple[Value, ...]) -> Expression:
     """Lists reach the engine as text. Integers that a double would round stay so."""
@@ -31,10 +33,13 @@ class KeyFunctions(ExitStack):
     def __init__(self, reading: ReadOptions, *, strict: bool = False):
         super().__init__()
         self._reading = ReadOptions(decimal=reading.decimal, date_format=reading.date_format)
-        self._strict = strict
+        self._strict, self._calls = strict, 0
         self._session: Session | None = None
 
     def __call__(self, expression: Expression, columns: Mapping[str, list[Value]]) -> list[Value]:
+        self._calls += 1
+        if self._strict and self._calls > MAX_CALLS:
+            raise InputError("This query applies too many functions to its result. Write a simpler one.")
         rows = list(zip(*columns.values(), strict=True))
         distinct = list(dict.fromkeys(rows))
         try:

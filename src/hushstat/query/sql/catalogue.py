@@ -88,11 +88,12 @@ class Catalogue:
         select = nested.select_in(node)
         inner = self.clauses(select, outer)
         if not inner.correlated and self.is_result(inner):
-            if not isinstance(node, exp.Subquery):
+            if isinstance(node, exp.Subquery):
+                return scalar(inner, outer, self.results)
+            if not self.results.holds(outer.source):
                 refuse(node, "it tests a result that other people's rows decide. " + nested.REMEDY)
-            return scalar(inner, outer, self.results)
         if self.results.holds(outer.source) or self.results.holds(inner.source):
-            refuse(node, "a result can only be compared with one figure of another. For more, JOIN the two")
+            refuse(node, "over results, a subquery can only give one figure. To match rows, JOIN the two")
         return nested.Lookup(node, inner, outer).value(tested)
 
     def _with(self, query: exp.Expr) -> "Catalogue":

@@ -224,6 +224,8 @@ class Clauses:
             return known[identity]
         if isinstance(expression, Call):
             return call(expression.function, *(self.substituted(a, known) for a in expression.arguments))
+        if (alias := self._alias(expression)) is not None and self.identity(alias) in known:
+            return known[self.identity(alias)]
         raise InputError(
             f"The column {expression.name} must be in GROUP BY or inside an aggregate such as "
             "COUNT or AVG: raw rows are never released."

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from sqlglot import exp
 
 from hushstat.query import dates
-from hushstat.query.expressions import Expression, Literal, call
+from hushstat.query.expressions import Call, Expression, Literal, call
 from hushstat.query.spellings import applied
 from hushstat.query.sql.syntax import bare, refuse
 
@@ -65,15 +65,12 @@ def extracted(node: exp.Expr, word: str, read: Read) -> Expression:
     is_age = isinstance(node, exp.Anonymous) and node.name.lower() == "age" and len(node.expressions) == 2
     if is_age and dates.unit_named(word) == "year":
         return dates.elapsed("year", *map(read, node.expressions[::-1]))
-    if (
-        isinstance(node, exp.Sub)
-        and dates.unit_named(word) == "day"
-        and span_of(node.expression, read) is None
-    ):
-        later, earlier = read(node.this), read(node.expression)
-        if not isinstance(earlier, Literal) or not isinstance(earlier.value, int):  # the days of a difference
-            return dates.elapsed("day", earlier, later)
-    return dates.part(Literal(word), read(node))
+    moment = read(node)
+    match moment:
+        case Call("sub", (later, earlier)) if dates.unit_named(word) == "day":  # the days of a difference
+            if not isinstance(earlier, Literal) or not isinstance(earlier.value, int):
+                return dates.elapsed("day", earlier, later)
+    return dates.part(Literal(word), moment)
 
 
 def _word(node: exp.Expr) -> str:

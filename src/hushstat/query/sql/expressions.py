@@ -130,6 +130,8 @@ class Reader:
                 return self._cast(node)
             case exp.Anonymous() | exp.Filter() | exp.WithinGroup():
                 return self._function(node)
+            case exp.Bracket() if quantile := _approximate_quantile(node):
+                return self.read(quantile)
             case exp.Window():
                 return self._window(node)
             case exp.Exists() | exp.Subquery():
@@ -290,6 +292,19 @@ class Reader:
         partition = tuple(map(self.read, parts.get("partition_by", ())))
         order, frame = windows.sorts_of(parts.get("order"), self.read), windows.frame_of(parts.get("spec"))
         return replace(bare_window, partition=partition, order=order, frame=frame).expression()
+
+
+def _approximate_quantile(node: exp.Bracket) -> exp.Expr | None:
+    """BigQuery's APPROX_QUANTILES(x, 100)[OFFSET(50)]."""
+    function, place = node.this, node.expressions[0] if len(node.expressions) == 1 else node
+    if function.name.lower() != "approx_quantiles" or place.name.lower() not in ("offset", "safe_offset"):
+        return None
+    numbers = [*place.expressions, *function.expressions[1:]]
+    if [number.is_int for number in numbers] != [True, True] or len(function.expressions) != 2:
+        return None
+    offset, parts = (min(_number(number), 1e9) for number in numbers)
+    level = exp.Literal.number(offset / max(parts, 1))
+    return exp.Anonymous(this="quantile", expressions=[function.expressions[0].copy(), level])
 
 
 def _called(node: exp.Expr) -> exp.Expr:
