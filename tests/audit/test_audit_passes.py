@@ -6,7 +6,6 @@ import math
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +24,7 @@ from hushstat.audit.watching import watched_run
 from hushstat.cli import app
 from hushstat.errors import InputError
 from hushstat.noise import laplace
-from hushstat.query.model import StatisticKind
+from hushstat.statistics.kinds import KINDS
 
 BY_NAME = {case.name: case for case in CASES}
 
@@ -41,7 +40,7 @@ def test_no_fault_is_found(check, ledger_path):
 
 def test_every_statistic_has_a_case():
     asked = {statistic.kind for case in CASES for statistic in case.job(population(1)).query.statistics}
-    assert asked == set(get_args(StatisticKind))
+    assert asked == set(KINDS)
 
 
 def test_the_sample_holds_the_newcomer():

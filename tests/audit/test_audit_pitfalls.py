@@ -23,8 +23,7 @@ from hushstat.errors import InputError
 from hushstat.noise import laplace
 from hushstat.privacy.cost import Cost
 from hushstat.privacy.spender import Spender, Step
-from hushstat.privacy.tiers import WEIGHT
-from hushstat.privacy.totals import Totals
+from hushstat.privacy.totals import WEIGHT, Totals
 from hushstat.releases.result import to_bytes
 from hushstat.sources.connection import Connection
 
@@ -65,7 +64,7 @@ def test_noisy_figures_lie_on_one_public_grid():
     steps = hs.laplace(np.tile([0, 1, 0.1], 10_000), sensitivity=1) * 2**40
     assert (steps == steps.round()).all()
     with pytest.raises(TypeError):
-        Spender(Cost(Fraction(1))).laplace("a float sum", np.array([0.1]), 1, Fraction(1))
+        Totals(np.array([0.1]), 1)
 
 
 @pytest.mark.parametrize("threads", [1, 4])
@@ -79,7 +78,7 @@ def test_sums_do_not_depend_on_order_or_threads(threads, customers, monkeypatch)
     table = people(np.ravel([*permutations([2.0**53, 1, 1, -(2.0**53)])]), customers, k=np.arange(96) // 4)
     limits = {"groups": range(24), "bounds": {"x": (-(2**53), 2**53)}, "max_rows": 4}
     run = watched_run(case("SELECT k, SUM(x) FROM t GROUP BY k", epsilon=EXACT, **limits), table)
-    by_group = run.steps[-1].totals.swapaxes(0, 1)
+    by_group = run.steps[-1].totals
     assert len(by_group) == 24
     assert (by_group == by_group[0]).all()
 

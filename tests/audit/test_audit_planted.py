@@ -3,7 +3,9 @@
 A statistical check here misses its bug less than once in a million runs.
 """
 
+import importlib
 import math
+import pkgutil
 import re
 import sys
 import warnings
@@ -13,19 +15,20 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+import hushstat
 from hushstat.audit.running import checks
 from hushstat.compile import rows
 from hushstat.crowd import channel
 from hushstat.crowd.device import sending
 from hushstat.dialects import Select, words
 from hushstat.measure import quantiles, selecting
+from hushstat.measure.designs import Design
 from hushstat.noise import gaussian, laplace
-from hushstat.privacy import spender
-from hushstat.privacy import tiers as totals
-from hushstat.privacy.cells import Cells, Grid, People
-from hushstat.privacy.spender import Spender, Step
+from hushstat.privacy import bounding, spender
+from hushstat.privacy.cells import Grid, People
+from hushstat.privacy.spender import Spender, Stage
+from hushstat.privacy.totals import Norm, Totals
 from hushstat.privacy.zcdp import rho_for
-from hushstat.query import ordering
 from hushstat.releases.computing import Opened
 
 BUGS = []
@@ -42,6 +45,10 @@ def caught_by(check, fault, samples=None):
 class Planter:
     def __init__(self, monkeypatch):
         self.set = monkeypatch.setattr
+        # A module that was first imported while a bug is planted would keep it for good.
+        for module in pkgutil.walk_packages(hushstat.__path__, "hushstat."):
+            if not module.name.endswith("__main__"):
+                importlib.import_module(module.name)
 
     def wrap(self, owner, name, faulty):
         """`faulty` is given the real function first. It also replaces that wherever it was imported."""
@@ -85,7 +92,7 @@ def one_draw_shared_between_groups(plant):
     plant.wrap(laplace, "sample", lambda real, scale, size: np.resize(real(scale, 1), size))
 
 
-@caught_by("release: count", "draws are shared")
+@caught_by("release: count, many rows", "draws are shared")
 def draws_reused_every_hundred_groups(plant):
     plant.wrap(laplace, "sample", lambda real, scale, size: np.resize(real(scale, 100), size))
 
@@ -101,12 +108,13 @@ def noise_from_a_seeded_generator(plant):
 @caught_by("replay: sum", "the steps differ")
 def noise_scaled_to_local_sensitivity(plant):
     def compute(real, source, payer, heaviest):
-        pay = payer.laplace
+        pay = payer.add_noise
 
-        def faulty(purpose, exact, unit, epsilon):
-            return pay(purpose, exact, unit * (heaviest[0] if "measuring" in purpose else 1), epsilon)
+        def faulty(stage, purpose, totals, epsilon):
+            times = heaviest[0] if stage is Stage.MEASUREMENT else 1
+            return pay(stage, purpose, replace(totals, sensitivity=totals.sensitivity * times), epsilon)
 
-        payer.laplace = faulty
+        payer.add_noise = faulty
         return real(source, payer)
 
     plant.peek("SELECT MAX(n) AS n FROM (SELECT COUNT(*) AS n FROM source GROUP BY person) AS each", compute)
@@ -135,7 +143,7 @@ def limit_skipped_after_a_join(plant):
 
 @caught_by("replay: sum", "the totals move by")
 def limit_in_l2_under_laplace_noise(plant):
-    plant.wrap(totals, "ladder_totals", lambda real, *given, **_: real(*given, euclidean=True))
+    plant.wrap(bounding, "_sizing", lambda real, contribution, _, sql: real(contribution, Norm.L2, sql))
 
 
 @caught_by("replay: counts", r"the totals move by 1\.00000000")
@@ -145,15 +153,30 @@ def contributions_rounded_up(plant):
 
 @caught_by("replay: bins", "the totals move by .* in counting people")
 def rows_counted_as_people(plant):
-    plant.set(Cells, "headcount", lambda self: int(self.table.fetch({"n": "SUM(n)"})["n"][0]))
+    def faulty(_, cells):
+        return Totals(cells.fetch({"n": "CAST(COALESCE(SUM(n), 0) AS BIGINT)"})["n"], 1)
+
+    plant.wrap(bounding, "headcount", faulty)
 
 
-@caught_by("replay: gaussian noise", "the totals move by")
+@caught_by("replay: counts of conditions", "the totals move by")
+def rows_of_one_person_counted_whole(plant):
+    def faulty(real, self, groups, norm):
+        if self.subject != "rows":
+            return real(self, groups, norm)
+        rows = replace(self.cells, one_each=True)
+        return bounding.whole_counts(rows, "0", len(self.slots.labels), groups)
+
+    plant.wrap(Design, "totals", faulty)
+
+
+@caught_by("replay: gaussian noise, one row each", "the totals move by")
 def gaussian_sensitivity_1_percent_too_small(plant):
-    def faulty(real, self, purpose, exact, sensitivity, rho):
-        return real(self, purpose, exact, sensitivity * 99 // 100, rho)
+    def faulty(real, self, stage, purpose, totals, share):
+        lowered = replace(totals, sensitivity=totals.sensitivity * 99 // 100)
+        return real(self, stage, purpose, lowered if totals.norm is Norm.L2 else totals, share)
 
-    plant.wrap(Spender, "gaussian", faulty)
+    plant.wrap(Spender, "add_noise", faulty)
 
 
 # Reading the data for free
@@ -170,11 +193,11 @@ def bound_read_from_the_data(plant):
 
 @caught_by("replay: sum", "the result or its receipt differs|the steps differ|the totals move by")
 def tuning_on_exact_figures(plant):
-    def faulty(real, self, purpose, exact, *price):
-        noisy = real(self, purpose, exact, *price)
-        return noisy if purpose.startswith("measuring") else exact
+    def faulty(real, self, stage, purpose, totals, share):
+        noisy = real(self, stage, purpose, totals, share)
+        return replace(noisy, values=totals._exact / totals.sensitivity) if stage is Stage.TUNING else noisy
 
-    plant.wrap(Spender, "laplace", faulty)
+    plant.wrap(Spender, "add_noise", faulty)
 
 
 @caught_by("replay: bins", "the result or its receipt differs")
@@ -194,9 +217,13 @@ def empty_public_groups_left_out(plant):
     plant.peek("SELECT DISTINCT k0 FROM source", compute)
 
 
-@caught_by("replay: selected groups, one row each", "the result or its receipt differs")
-def groups_in_the_order_of_the_engine(plant):
-    plant.wrap(ordering, "sorting_order", lambda _, keys: np.arange(len(keys[0])))
+@caught_by("replay: counts", "the result or its receipt differs|the totals move by")
+def groups_in_the_order_of_their_sizes(plant):
+    def compute(real, source, payer, largest_first):
+        order = [*largest_first, *(key[0] for key in source.groups)]
+        return real(replace(source, groups=sorted(source.groups, key=lambda key: order.index(key[0]))), payer)
+
+    plant.peek("SELECT k0 FROM source GROUP BY k0 ORDER BY COUNT(*) DESC, k0", compute)
 
 
 @caught_by("replay: sum", "the warnings differ")
@@ -219,27 +246,26 @@ def overflow_on_one_value(plant):
 
 @caught_by("replay: sum", r"the steps cost epsilon 4\.0")
 def uncharged_step(plant):
-    def faulty(real, self, purpose, exact, sensitivity, epsilon):
-        if self.steps:
-            return real(self, purpose, exact, sensitivity, epsilon)
-        return self.noisy(Step(purpose, "laplace", sensitivity, sensitivity / epsilon), exact)
+    def faulty(real, self, stage, purpose, totals, epsilon):
+        self.epsilon_left += 0 if self.steps else epsilon
+        return real(self, stage, purpose, totals, epsilon)
 
-    plant.wrap(Spender, "laplace", faulty)
+    plant.wrap(Spender, "add_noise", faulty)
 
 
 @caught_by("replay: bins", "the result or its receipt differs")
 def step_that_goes_round_the_spender(plant):
-    plant.wrap(Spender, "laplace", lambda real, self, *step: real(Spender(self.cost), *step))
+    plant.wrap(Spender, "add_noise", lambda real, self, *step: real(Spender(self.cost), *step))
 
 
 @caught_by("replay: counts", "the steps cost epsilon")
 def whole_epsilon_for_each_measurement(plant):
-    def faulty(real, self, purpose, exact, sensitivity, epsilon):
-        if purpose.startswith("measuring"):
+    def faulty(real, self, stage, purpose, totals, epsilon):
+        if stage is Stage.MEASUREMENT:
             epsilon = self.epsilon_left = self.cost.epsilon
-        return real(self, purpose, exact, sensitivity, epsilon)
+        return real(self, stage, purpose, totals, epsilon)
 
-    plant.wrap(Spender, "laplace", faulty)
+    plant.wrap(Spender, "add_noise", faulty)
 
 
 @caught_by("replay: gaussian noise", "the steps cost epsilon")
@@ -296,7 +322,7 @@ def truth_drawn_again_when_lying(plant):
 
 @caught_by("crowd: more readings than reports", "the outputs show epsilon")
 def limit_on_reports_skipped(plant):
-    plant.set(sending, "_random_subset", lambda worker, allowed: np.arange(len(worker)))
+    plant.set(sending, "random_subset", lambda worker, allowed: np.arange(len(worker)))
 
 
 @pytest.mark.parametrize(("bug", "name", "fault", "samples"), BUGS)

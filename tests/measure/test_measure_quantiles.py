@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import hushstat as hs
-from hushstat.privacy.tiers import WEIGHT
+from hushstat.privacy.totals import WEIGHT
 from tests.backends.watching import watched
 from tests.measure.publishing import HUGE, release, run, shoppers
 

@@ -16,7 +16,7 @@ def test_a_plan_counts_as_usable_only_what_a_release_would_leave_unmarked(monkey
         .agg(hs.mean("x"))
     )
     value, low, high = np.array([[1950.0, 1960], [1900, 1955], [2000, 1965]])
-    monkeypatch.setattr(Opened, "compute", lambda *_: Result([["a", "b"]], [(value, low, high)], {}))
+    monkeypatch.setattr(Opened, "compute", lambda *_: Result([["a", "b"]], [(value, low, high)], {}, [100]))
     with opened(Job(asked.question(), Options(bounds={"x": (1900, 2000)}, groups=["a", "b"]))) as source:
         (forecast,) = forecasts(source, [Fraction(1)], trials=1).by_epsilon
     assert forecast.accuracy["mean_x"].usable == 50

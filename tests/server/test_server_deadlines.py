@@ -4,7 +4,6 @@ import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import get_args
 
 import httpx
 import pytest
@@ -12,12 +11,12 @@ import pytest
 import hushstat as hs
 from hushstat.compile import functions, terms
 from hushstat.ledger.ledger import Ledger
-from hushstat.query.model import StatisticKind
 from hushstat.server import answers, deadlines, prices, work
 from hushstat.server.config import ServerConfig
 from hushstat.server.deadlines import Deadline, Deadlines
 from hushstat.server.tables import Served
 from hushstat.server.turns import Turns
+from hushstat.statistics.kinds import KINDS
 from tests.server.serving import (
     PURCHASES,
     as_command,
@@ -124,7 +123,7 @@ def test_what_has_no_price_is_refused(serve, monkeypatch):
 
 
 def test_every_statistic_has_a_price():
-    assert set(work.STATISTICS) == set(get_args(StatisticKind))
+    assert set(work.STATISTICS) == set(KINDS)
 
 
 @pytest.mark.parametrize(

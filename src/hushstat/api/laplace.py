@@ -41,7 +41,7 @@ def laplace(values: ArrayLike, sensitivity: float, epsilon: Amount = 1, *, budge
     steps = math.ceil(Fraction(float(sensitivity)) / Fraction(step)) + figures.size
 
     def compute(_: None, cost: Cost) -> bytes:
-        noise = Spender(cost).laplace("measuring", np.zeros(figures.size, np.int64), steps, cost.epsilon)
+        noise = Spender(cost).noise_alone(figures.size, steps)
         # Both terms are exact, so their rounded sum depends on the exact noisy integer alone.
         noisy = (np.rint(figures.ravel().clip(-step * 1e300, step * 1e300) / step) + noise) * step
         facts = {"sensitivity": float(sensitivity), "noise": "laplace", "steps": [], "notes": []}

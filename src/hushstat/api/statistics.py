@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import cast
 
 from hushstat.api.terms import Written, named
 from hushstat.errors import InputError
 from hushstat.query.builder import Term
 from hushstat.query.expressions import Column, call
-from hushstat.query.model import Statistic, StatisticKind
+from hushstat.query.model import Statistic
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ def asked(kind: str, value: Written | None = None, level: float | None = None) -
     expression = None if value is None else named(value)[1]
     if kind == "count" and expression is not None:
         expression = call("present", expression)  # so that text can be counted too
-    statistic = Statistic(cast(StatisticKind, kind), expression, level)
+    statistic = Statistic(kind, expression, level)
     return Asked(statistic, statistic.name)
 
 

@@ -44,6 +44,11 @@ _LIMITED = {**_BOUNDED, "max_rows": 4, "max_groups": 2}
 
 CASES = (
     Case("counts", _by_city("COUNT(*), COUNT(amount), COUNT(DISTINCT customer)"), _LISTED),
+    Case("counts of conditions", _by_city("COUNT(*), COUNT_IF(amount > 20), COUNT_IF(balance < 0)"), _LISTED),
+    Case("a condition, one row each", _by_city("COUNT(*), COUNT_IF(amount > 20)"), _LISTED, person=None),
+    Case(
+        "share, one row each", _by_city("AVG(CASE WHEN amount > 20 THEN 1 ELSE 0 END)"), _LISTED, person=None
+    ),
     Case("sum", _by_city("SUM(balance)"), _LISTED),
     Case("mean", _by_city("AVG(amount)"), _LISTED),
     Case("mean per person", _mean_per_person, _LISTED),
@@ -75,6 +80,7 @@ CASES = (
     ),
     Case("gaussian noise", _by_city("COUNT(*), AVG(amount)"), {"noise": "gaussian"}),
     Case("gaussian noise, given limits", _by_city("SUM(amount)"), {**_LIMITED, "noise": "gaussian"}),
+    Case("gaussian noise, one row each", _by_city("COUNT(*)"), {**_LISTED, "noise": "gaussian"}, person=None),
     Case("zcdp budget", _by_city("COUNT(*), SUM(amount)"), {"noise": "gaussian"}, concentrated=True),
     Case("bins", "SELECT BIN(amount, 0, 10, 50), COUNT(*) FROM t GROUP BY 1"),
     Case("bins in selected groups", "SELECT city, BIN(amount, 20), COUNT(*) FROM t GROUP BY 1, 2"),

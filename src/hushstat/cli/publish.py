@@ -154,12 +154,19 @@ def show_release(
     out: Out = None,
     report: Report = None,
     title: Title = None,
+    measurements: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the noisy measurements, with their variances.")
+    ] = None,
 ) -> None:
     """Show a stored release again, with its receipt."""
     from hushstat.releases.answering import release
 
     check_outputs(out, report, [])
-    _show(release(number), out, report, title)
+    check_outputs(measurements, None, [])
+    stored = release(number)
+    if measurements:
+        stored.write_measurements(measurements)
+    _show(stored, out, report, title)
 
 
 def example(

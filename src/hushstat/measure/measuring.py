@@ -1,163 +1,74 @@
-"""Taking the measurements: the split of epsilon, the noise on every group and tier, and the estimates."""
+"""Taking a design's measurement, and choosing the noise and the split of epsilon for all of them."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
 
-from hushstat.estimate.families import Families
-from hushstat.estimate.pooling import Estimate, Floats
-from hushstat.measure.estimating import Estimator, Reading, plainly
-from hushstat.measure.ladder import folded, limits_of, tier_of
-from hushstat.measure.plan import Amount, Count
-from hushstat.measure.probes import Probe
-from hushstat.privacy.spender import Spender
-from hushstat.privacy.tiers import TIERS, WEIGHT, ladder_totals
+from hushstat.estimate.totals.measurement import Measurement
+from hushstat.measure.designs import Design
+from hushstat.measure.measured import Measured
+from hushstat.measure.needs import Product
+from hushstat.measure.plan import Joint, Plan, Target
+from hushstat.measure.tuning import Tuner
+from hushstat.privacy.bounding import Contribution
+from hushstat.privacy.cells import People
+from hushstat.privacy.spender import Noisy, Spender, Stage
+from hushstat.privacy.totals import Norm
 
-_MANY_GROUPS = 50_000
-
-
-@dataclass(frozen=True)
-class Groups:
-    count: int
-    families: Families | None
-    weights: Estimate | None  # from their selection, which tells their sizes for free
+_LEAST_VARIANCE = 1e-16  # what rounding people's weights leaves
 
 
-@dataclass(frozen=True)
-class Noise:
-    """`spread` is how many times smaller people's L2 norms are than their L1 norms, for Gaussian noise."""
+def importance(target: Target) -> Fraction:
+    """Its claim on epsilon, where the quantiles of one value have 1. Squares are harder, counts easier."""
+    if isinstance(target, Joint):
+        return Fraction(3, 2) if isinstance(target.mean.value, Product) else Fraction(1)
+    return Fraction(2, 3)
 
-    gaussian: bool = False
-    spread: float = 1
 
-
-@dataclass(frozen=True)
-class Measured:
-    """In the value's units. `rest` is the second part of a count; `centre` was taken off each one counted."""
-
-    total: Estimate
-    rest: Estimate | None
-    centre: float
-    limit: float  # nobody weighs more than this
-    heaviest: Floats  # the most, roughly, that each group holds of all people in the top tier
+def chosen_norm(plan: Plan, spender: Spender, tuner: Tuner, cells: People, groups: int) -> Norm:
+    """Gaussian noise wins where people touch many groups, or where many measurements share the epsilon."""
+    epsilon, count = spender.epsilon_left, len(plan.targets)
+    rho = Fraction(0) if plan.settings.noise == "laplace" else spender.rho_within_reach(epsilon)
+    if rho == 0 or plan.settings.noise == "gaussian":
+        return Norm.L2 if rho else Norm.L1
+    # Its standard deviation over that of Laplace noise, which is more often small and so gets a margin.
+    handicap = 1.3 * math.sqrt(count / (2 * rho)) / (math.sqrt(2) * count / epsilon)
+    spread = 1.0  # how many times shorter a person is in L2 than in L1
+    if not cells.one_each and 1 <= handicap < 0.8 * math.sqrt(groups):
+        sizes = tuner.sizes("groups for each person", cells, Contribution(("t",)))
+        spread = 0.8 * math.sqrt(sizes.middle_size) if sizes else 1
+    return Norm.L2 if spread > handicap else Norm.L1
 
 
 def measure_all(
     spender: Spender,
-    probes: list[Probe],
-    needs: Mapping[Count | Amount, float],
-    groups: Groups,
+    designs: Sequence[Design],
+    claims: Sequence[Fraction],
+    groups: int,
     epsilon: Fraction,
-    noise: Noise,
-) -> dict[Count | Amount, Measured]:
-    if noise.gaussian:
-        # Lowering the ladder by the spread keeps people in the tiers where their survey found them.
-        probes = [
-            replace(p, measure=replace(p.measure, base=p.measure.base / _spread(p, noise)), totals=None)
-            for p in probes
-        ]
-    allowance = spender.buy_rho(epsilon) if noise.gaussian else epsilon
-    shares = _split(probes, needs, 1 if noise.gaussian else 2 / 3)
-    results: dict[Count | Amount, Measured] = {}
-    for probe, share in zip(_with_totals(probes, noise), shares, strict=True):
-        sizes = _sizes(results, probe.need) or (groups.weights and _shares(groups.weights))
-        results[probe.need] = _measure(spender, probe, groups, allowance * share, noise, sizes)
-    return results
-
-
-def _spread(probe: Probe, noise: Noise) -> float:
-    return noise.spread if probe.survey else 1
-
-
-def _with_totals(probes: list[Probe], noise: Noise) -> list[Probe]:
-    done = {p.need: p for p in probes}
-    for cells in {id(p.cells): p.cells for p in probes}.values():
-        waiting = [p for p in probes if p.totals is None and p.cells is cells]
-        totals = ladder_totals(cells, [p.measure for p in waiting], euclidean=noise.gaussian)
-        done |= {p.need: replace(p, totals=t) for p, t in zip(waiting, totals, strict=True)}
-    return list(done.values())
-
-
-def _split(probes: list[Probe], needs: Mapping[Count | Amount, float], power: float) -> list[Fraction]:
-    """Shares that make the sum of squared relative errors least, each kept from starving."""
-    counted = {p.need: float(p.survey.sums.sum()) * p.step for p in probes if p.survey}
-    errors = {}
-    for p in probes:
-        if p.survey:
-            centred = counted.get(p.need.per, 0) if isinstance(p.need, Amount) and p.need.per else 0
-            whole = max(abs(p.measure.centre) * centred, float(p.survey.sums.sum()), 1e-9)
-            errors[p.need] = p.survey.typical_limit / whole
-    usual = max(errors.values(), default=1.0)
-    wants = np.array(
-        [(errors.get(p.need, usual) / usual * math.sqrt(needs[p.need])) ** power for p in probes]
-    )
-    parts = np.maximum(wants / wants.max() * 1000, 100).astype(int).tolist()
-    return [Fraction(part, sum(parts)) for part in parts]
-
-
-def _sizes(results: Mapping[Count | Amount, Measured], need: Count | Amount) -> Estimate | None:
-    """Each group's share of everyone, from a count that is already measured."""
-    counts = [m for n, m in results.items() if isinstance(n, Count)]
-    own = results.get(need.per) if isinstance(need, Amount) and need.per else None
-    return _shares((own or counts[0]).total) if counts else None
-
-
-def at_least_its_noise(count: Estimate) -> Floats:
-    """A count to divide by."""
-    floored: Floats = np.maximum(count.value, np.sqrt(count.variance) / 2 + 1e-9)
-    return floored
-
-
-def _shares(count: Estimate) -> Estimate:
-    everyone = max(float(count.value.sum()), float(np.sqrt(count.variance.sum())), 1e-9)
-    return Estimate(at_least_its_noise(count) / everyone, count.variance / everyone**2)
-
-
-def _tiers(probe: Probe, groups: int) -> range:
-    """Tiers above those that the survey saw cost no accuracy, and catch heavy people who share a group."""
-    top = TIERS - 1
-    if probe.top is not None:
-        top = min(tier_of(probe.top * 3.999, probe.measure.base), top)
-    if probe.survey is None:
-        return range(top, top + 1)
-    seen = probe.survey.tiers
-    top = min(seen[-1] + (4 if groups < _MANY_GROUPS else 1), top)
-    return range(min(max(seen.start, probe.survey.peak - 2), top), top + 1)
-
-
-@np.errstate(over="ignore")
-def _measure(
-    spender: Spender, probe: Probe, groups: Groups, share: Fraction, noise: Noise, sizes: Estimate | None
-) -> Measured:
-    assert probe.totals is not None
-    tiers, base = _tiers(probe, groups.count), probe.measure.base
-    parts = folded(probe.totals, groups.count, tiers).transpose(2, 0, 1)
-    # The difference of two parts is never larger than they are together.
-    exact = np.ascontiguousarray(parts) if probe.measure.rest else parts[:1] - parts[1:]
-    if noise.gaussian:
-        noisy, variance = (
-            spender.gaussian(f"measuring {probe.label}", exact, WEIGHT + 1, share),
-            1 / (2 * share),
+    norm: Norm,
+) -> list[Measured]:
+    allowance = spender.buy_rho(epsilon) if norm is Norm.L2 else epsilon
+    found = []
+    for design, claim in zip(designs, claims, strict=True):
+        purpose, share = f"measuring {design.subject}", allowance * claim / sum(claims)
+        found.append(
+            measured(
+                design, spender.add_noise(Stage.MEASUREMENT, purpose, design.totals(groups, norm), share)
+            )
         )
-    else:
-        noisy, variance = spender.laplace(f"measuring {probe.label}", exact, WEIGHT, share), 2 / share**2
+    return found
 
-    reading = Reading(noisy / WEIGHT, float(variance), noise.gaussian, tiers, base, _spread(probe, noise))
-    if probe.survey is None or len(tiers) == 1:
-        estimates = plainly(reading)
-    else:
-        estimator = Estimator(reading, probe.survey, sizes, groups.families)
-        is_count = isinstance(probe.need, Count)
-        estimates = estimator.counts() if is_count else estimator.amounts(centred=probe.measure.centre != 0)
-    total, *rest = (Estimate(e.value * probe.step, e.variance * probe.step * probe.step) for e in estimates)
-    limit = min(float(limits_of(base, tiers)[-1]), probe.top or math.inf) * probe.step
-    top, deviation = reading.noisy[0, :, -1], math.sqrt(variance)
-    heaviest = (top.clip(0) + np.sqrt(top.clip(0) + 1) + deviation) / max(
-        top.sum(), deviation * len(top) ** 0.5
-    )
-    return Measured(
-        total, next(iter(rest), None), probe.measure.centre * probe.step, limit, heaviest.clip(0, 1)
-    )
+
+def measured(design: Design, noisy: Noisy) -> Measured:
+    groups, variance = len(noisy.values), max(noisy.variance, _LEAST_VARIANCE)
+    expected = np.zeros(noisy.values.shape[1:], bool)
+    if design.is_tuned:
+        everyone = noisy.values[:, 0].sum(axis=0)
+        fullest = (everyone == everyone.max()) | (everyone > 5 * math.sqrt(groups * variance))
+        expected[0] = design.slots.expected if design.slots.expected.any() else fullest
+    tail = 0 if noisy.gaussian else math.sqrt(variance / 2)
+    measurement = Measurement(noisy.values, np.full(groups, variance), tail, design.ladder.levels, expected)
+    return Measured(design.subject, measurement, design.slots, design.clips, design.lost)

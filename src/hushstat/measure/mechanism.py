@@ -1,36 +1,31 @@
-"""One release, from private rows to noisy estimates. Each step reaches the data only through the spender."""
+"""One release, from private rows to noisy measurements. Each step reaches the data through the spender."""
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from hushstat.compile.rows import Rows
 from hushstat.compile.session import Session
-from hushstat.estimate.families import families_of
-from hushstat.estimate.figures import Figure
-from hushstat.measure.measuring import Groups, Measured, Noise, measure_all
-from hushstat.measure.plan import Amount, Count, Plan
-from hushstat.measure.probes import Prober, Seen
+from hushstat.measure.designing import Designer
+from hushstat.measure.measured import Measurements
+from hushstat.measure.measuring import chosen_norm, importance, measure_all
+from hushstat.measure.plan import Plan
 from hushstat.measure.selecting import Selection, select_groups
-from hushstat.measure.tuning import first_grids
-from hushstat.privacy.cells import People, cells_of, people_of
+from hushstat.measure.tuning import Tuner
+from hushstat.measure.values import first_grid
+from hushstat.privacy.cells import Grid, People, cells_of, people_of
 from hushstat.privacy.selection import Key
 from hushstat.privacy.spender import Spender
-from hushstat.query.expressions import Value, describe
+from hushstat.query.expressions import Value
 
 
-@dataclass
+@dataclass(frozen=True)
 class Outcome:
     """All of it is noisy or public."""
 
     groups: list[Key]
-    selection: Selection | None = None
-    probes: list[Seen] = field(default_factory=list)
-    measured: dict[Count | Amount, Measured] = field(default_factory=dict)
-    quantiles: dict[tuple[int, float], Figure] = field(default_factory=dict)
-    lost: dict[Count | Amount, float] = field(default_factory=dict)
-    gaussian: bool = False
+    selection: Selection | None
+    measurements: Measurements
 
 
 def run(
@@ -42,67 +37,62 @@ def run(
     listed: Mapping[int, Sequence[Value]],
 ) -> Outcome:
     """Without `groups`, the keys that are not `listed` are selected privately, which needs a delta."""
-    people = people_of(session, rows)
-    grids = first_grids(
-        sorted({need.value for need in plan.needs if need.value is not None}), plan.settings.bounds
-    )
-    cells = None
+    people, grids = people_of(session, rows), first_grids(plan)
+    selection, cells, found = None, None, Measurements(plan.one_row_each)
     if groups is None:
-        found, cells = select_groups(
-            spender, people, rows, grids, listed, plan.settings.noise, totals_follow=bool(plan.needs)
+        noise = plan.settings.noise
+        selection, cells = select_groups(
+            spender, people, rows, grids, listed, noise, totals_follow=bool(plan.targets)
         )
-        outcome = Outcome(found.groups, found)
-    else:
-        outcome = Outcome(list(groups))
-    count = len(outcome.groups)
-    if count == 0:
-        return outcome
-    people = people.within(rows, outcome.groups)
-    if not plan.needs:
-        return _with_quantiles(outcome, spender, people, plan, spender.epsilon_left / len(plan.quantiles))
-    cells = cells or cells_of(people, grids, ungrouped=count == 1)
+        groups = selection.groups
+    if groups:
+        people = people.within(rows, groups)
+        if plan.targets:
+            cells = cells or cells_of(people, grids, ungrouped=len(groups) == 1)
+            found = _totals(plan, spender, people, cells.table, len(groups))
+        found = _with_quantiles(found, plan, spender, people, len(groups))
+    return Outcome(list(groups), selection, found)
 
-    prober = Prober(plan, spender, people, cells, count)
-    probes = prober.probes(grids)
-    outcome.lost = prober.lost_to_limits(probes)
-    outcome.probes = [Seen(**{name: getattr(p, name) for name in Seen.__annotations__}) for p in probes]
-    probes = [probe for probe in probes if probe.measurable]
-    noise = _noise(plan, spender, prober, len(probes)) if probes else Noise()
-    outcome.gaussian = noise.gaussian
 
-    # A value's quantiles get as much as a mean, which takes two measurements.
-    for_each_quantile = 2 * spender.epsilon_left / max(2 * len(plan.quantiles) + len(probes), 1)
-    if probes:
-        epsilon = spender.epsilon_left - for_each_quantile * len(plan.quantiles)
-        layout = Groups(count, families_of(outcome.groups), None)
-        outcome.measured = measure_all(spender, probes, plan.needs, layout, epsilon, noise)
-    return _with_quantiles(outcome, spender, people, plan, for_each_quantile)
+def first_grids(plan: Plan) -> dict[int, Grid]:
+    return {value: first_grid(plan.range(value)) for value in plan.columns}
+
+
+def designer_for(plan: Plan, spender: Spender, rows: People, cells: People, groups: int) -> Designer:
+    """It takes no look until a design needs one."""
+    tuner = Tuner(spender, cells, looks=1 + 2 * len(plan.targets))
+    norm = chosen_norm(plan, spender, tuner, cells, groups)
+    noise = 2 * float((len(plan.targets) + len(plan.quantiles)) / spender.epsilon_left) ** 2
+    return Designer(plan, tuner, rows, cells, first_grids(plan), groups, max(noise, 1e-12), norm)
+
+
+def _totals(plan: Plan, spender: Spender, rows: People, cells: People, groups: int) -> Measurements:
+    """Leaves the quantiles their part of epsilon."""
+    designer = designer_for(plan, spender, rows, cells, groups)
+    designs = {target: design for target in plan.targets if (design := designer.design(target))}
+    claims = [importance(target) for target in designs]
+    epsilon = spender.epsilon_left * sum(claims) / (sum(claims) + len(plan.quantiles) or Fraction(1))
+    found = (
+        measure_all(spender, [*designs.values()], claims, groups, epsilon, designer.norm) if designs else []
+    )
+    return Measurements(plan.one_row_each, tuple(found), centres=designer.centres)
 
 
 def _with_quantiles(
-    outcome: Outcome, spender: Spender, people: People, plan: Plan, each: Fraction
-) -> Outcome:
-    for value, levels in plan.quantiles.items():
-        from hushstat.estimate.quantiles.figures import quantile_figures
-        from hushstat.measure.quantiles import measure_quantiles
+    found: Measurements, plan: Plan, spender: Spender, rows: People, groups: int
+) -> Measurements:
+    if not plan.quantiles:
+        return found
+    from hushstat.measure.quantiles import measure_quantiles
 
-        name, groups = describe(plan.query.values[value]), len(outcome.groups)
-        if found := measure_quantiles(spender, people, plan.settings, value, name, levels, groups, each):
-            figures = quantile_figures(found, levels)
-            outcome.quantiles |= {(value, level): f for level, f in zip(levels, figures, strict=True)}
-    return outcome
-
-
-def _noise(plan: Plan, spender: Spender, prober: Prober, measurements: int) -> Noise:
-    """Gaussian noise wins where people touch many groups, or where many figures share the epsilon."""
-    epsilon = spender.epsilon_left
-    rho = Fraction(0) if plan.settings.noise == "laplace" else spender.rho_within_reach(epsilon)
-    if rho == 0:
-        return Noise()
-    needed = math.sqrt(measurements / (2 * rho)) / (math.sqrt(2) * measurements / epsilon)
-    wanted = plan.settings.noise == "gaussian"
-    if not wanted and math.sqrt(prober.groups) < 1.2 * needed:
-        return Noise()
-    spread = max(0.8 * math.sqrt(prober.groups_per_person()), 1)
-    # Laplace noise is more often small than Gaussian noise of the same variance.
-    return Noise(True, spread) if wanted or spread > 1.3 * needed else Noise()
+    each = spender.epsilon_left / len(plan.quantiles)
+    quantiles = {
+        value: measured
+        for value, levels in plan.quantiles.items()
+        if (
+            measured := measure_quantiles(
+                spender, rows, plan.settings, value, plan.name(value), levels, groups, each
+            )
+        )
+    }
+    return replace(found, quantiles=quantiles)

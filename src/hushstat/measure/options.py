@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, fields
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Generic, TypeVar
 
 from hushstat.errors import InputError
@@ -75,6 +75,15 @@ class Options(Generic[Value]):
     )
     noise: str = field(default="auto", metadata=_flag(str, "KIND", "auto, laplace or gaussian."))
 
+    # These only estimate from the measurements, so a release that is paid for can be had in every such way.
+    direct: bool = field(
+        default=False,
+        metadata=_flag(bool, None, "Each group's figure from its own measurements alone.", fingerprint=False),
+    )
+    confidence: float = field(
+        default=0.95, metadata=_flag(float, "P", "The level of the intervals.", fingerprint=False)
+    )
+
     def __post_init__(self) -> None:
         for name, what in (("bounds", "Bounds"), ("max_total", "max-total")):
             object.__setattr__(self, name, getattr(self, name) or {})
@@ -83,6 +92,10 @@ class Options(Generic[Value]):
         for name, limit in (("max-rows", self.max_rows), ("max-groups", self.max_groups), ("top", self.top)):
             if limit is not None and not (isinstance(limit, Integral) and 1 <= limit <= 10**12):
                 raise InputError(f"{name} must be a whole number from 1 to 10^12, not {limit!r:.40}.")
+        if not (isinstance(self.confidence, Real) and 0.5 <= self.confidence <= 0.999):
+            raise InputError(
+                f"confidence must be from 0.5 to 0.999, such as 0.9, not {self.confidence!r:.40}."
+            )
         if self.noise not in NOISES:
             raise InputError(f"noise must be one of {', '.join(NOISES)}, not {self.noise!r:.40}.")
 

@@ -1,117 +1,148 @@
-"""Buying, from the release's own epsilon, what the user left out: the scale of each value and its centre.
+"""Looks: cheap noisy histograms over all groups together, bought from the release's own epsilon.
 
-Every choice here follows from noisy figures that the spender has been paid for.
+Every later choice follows from their noisy results. They only make the measurement efficient: whoever a look
+misses is still measured, in an outer level or knot.
 """
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from fractions import Fraction
+from functools import cached_property
 
-import numpy as np
+from hushstat.estimate.figures import Floats
+from hushstat.measure.choosing import Histogram
+from hushstat.measure.knots import Knots
+from hushstat.privacy.bounding import (
+    EQUAL_WEIGHTS,
+    Contribution,
+    Ladder,
+    bounded_totals,
+    headcount,
+    size_histogram,
+)
+from hushstat.privacy.cells import People
+from hushstat.privacy.spender import Spender, Stage
+from hushstat.privacy.totals import Norm, Totals
 
-from hushstat.measure.survey import Survey, survey
-from hushstat.privacy.cells import MAGNITUDES, ONE_IN, Cells, Grid, People, magnitudes
-from hushstat.privacy.spender import Spender
-from hushstat.privacy.tiers import Measure, Totals, ladder_totals
-
-USUAL_STEP = 1e-7
-_WELL_RESOLVED = range(8, 26)  # tiers far from both the grid's step and its end
-_STEPS = (1e-160, 1e140)  # so that a variance fits in a float
-_SAMPLE_SUFFICES = 50_000  # people in it, times epsilon
-_TUNING_CAP = 0.6  # of the epsilon that is left when tuning starts
-
-
-def step_for(magnitude: float) -> float:
-    return float(np.clip(10.0 ** (math.floor(math.log10(magnitude)) - 10), *_STEPS))
+# A look's strength is all people together, in scales of its noise.
+_AMPLE, _ENOUGH, _BLIND = 250, 70, 20
+_LEAST, _CHEAP, _DEAR, _MOST = 0.002, 0.03, 0.08, 0.2  # parts of epsilon, for one look
+_FINEST = 1e-3  # of a person: a look need see no less, however large epsilon is
+_ALL_LOOKS = 0.4  # of the epsilon that is left when tuning starts
+_SAMPLE_SUFFICES = 10_000  # people in it, times epsilon
+_SIZES = Ladder(1, 70, 2**0.5)
 
 
 class Tuner:
-    """Spends less on each look the more people there are."""
+    """Spends less on each look the more people there are. `looks` is about how many will be wanted."""
 
-    def __init__(self, spender: Spender, cells: Cells, looks: int) -> None:
-        self.spender = spender
-        epsilon, left = float(spender.cost.epsilon), float(spender.epsilon_left / spender.cost.epsilon)
-        self._floor = spender.epsilon_left * (1 - Fraction(_TUNING_CAP))
-        self._most = 0.6 * _TUNING_CAP * left / looks
-        self.sampled, people = self._count_people(cells, left)
-        strength = max(people * epsilon, 1)
-        self.enough_people = strength * min(self._most, 0.2) > 12
-        self._part = min(max(min(400 / strength, 0.035), 70 / strength, 0.002), 0.2)
-
-    def _count_people(self, cells: Cells, left: float) -> tuple[bool, float]:
-        """Whether a sample will do for rough looks, which saves a pass; and how many people they see."""
-        epsilon = float(self.spender.cost.epsilon)
-
-        def count(some: Cells, part: float) -> float:
-            exact = np.array([some.headcount()])
-            return float(self.spender.laplace("counting people", exact, 1, self.spender.share(part))[0])
-
-        if not cells.table.one_each:
-            people = count(cells.sample, 0.0005)
-            if people * min(epsilon, 2) > _SAMPLE_SUFFICES:
-                return True, people
-        people = count(cells, 0.005)
-        return False, people if people * 0.005 * epsilon > 6 else count(cells, 0.04 * left)
-
-    def afford(self, at_least: float = 0.0) -> Fraction | None:
-        epsilon = self.spender.share(min(max(self._part, at_least), self._most))
-        return epsilon if self.enough_people and self.spender.epsilon_left - epsilon >= self._floor else None
-
-    def look(self, purpose: str, measure: Measure, totals: Totals, at_least: float = 0.0) -> Survey | None:
-        """None if too few people stand out of the noise."""
-        epsilon = self.afford(at_least)
-        found = epsilon and survey(self.spender, purpose, measure, totals, epsilon)
-        return found if isinstance(found, Survey) and found.found else None
-
-    def look_overall(self, cells: Cells, looks: Sequence[tuple[str, Measure, float]]) -> list[Survey | None]:
-        """At people's totals over all groups. Each look is a purpose, a measure and a least share."""
-        totals = ladder_totals(cells.sample if self.sampled else cells.overall, [m for _, m, _ in looks])
-        found = [self.look(p, m, t, least) for (p, m, least), t in zip(looks, totals, strict=True)]
-        times = ONE_IN if self.sampled else 1
-        return [f and Survey(f.people * times, f.scale * times, f.base) for f in found]
-
-    def better_step(self, purpose: str, rows: People, value: int, grid: Grid) -> float | None:
-        """A step that suits the value's size; zero if nearly all values are; None if too few people tell."""
-        if (epsilon := self.afford()) is None:
-            return None
-        noisy = self.spender.laplace(purpose, magnitudes(rows, value, grid.low, grid.high), 1, epsilon)
-        # An empty magnitude passes for a full one in one look of 5,000 at 14 scales, and of 5 million at 21.
-        clear = np.flatnonzero(
-            (noisy > float(21 / epsilon)) | (noisy >= max(noisy.max(), float(14 / epsilon)))
+    def __init__(self, spender: Spender, cells: People, looks: int) -> None:
+        self.spender, self._cells = spender, cells
+        self._floor = spender.epsilon_left * (1 - Fraction(_ALL_LOOKS))
+        self._most = min(
+            0.75 * _ALL_LOOKS * float(spender.epsilon_left / spender.cost.epsilon) / looks, _MOST
         )
-        sized = clear[clear < len(MAGNITUDES)]
-        if sized.size == 0:
-            return 0.0 if clear.size else None
-        return step_for(16.0 ** MAGNITUDES[int(sized[-1])])
+        self._sizes: dict[str, Histogram | None] = {}
+        self._samples: dict[str, People] = {}
 
+    @cached_property
+    def _headcount(self) -> tuple[float, bool]:
+        """How many people the looks see, and whether they are a sample, which saves passes over the rest."""
+        epsilon, left = (
+            float(self.spender.cost.epsilon),
+            float(self.spender.epsilon_left / self.spender.cost.epsilon),
+        )
 
-def is_resolved(found: Survey | None) -> bool:
-    return found is not None and found.peak >= _WELL_RESOLVED.start and found.tiers[-1] in _WELL_RESOLVED
+        def count(cells: People, part: float) -> float:
+            share = self.spender.share(part * left)
+            return float(
+                self.spender.add_noise(Stage.TUNING, "counting people", headcount(cells), share).values[0]
+            )
 
+        if not self._cells.one_each:
+            people = count(self._sample(self._cells), 0.002)
+            if people * min(epsilon, 2) > _SAMPLE_SUFFICES:
+                return people, True
+        people = count(self._cells, 0.005)
+        return (people if people * 0.005 * epsilon * left > 5 else count(self._cells, 0.03)), False
 
-def first_grids(values: Sequence[int], bounds: Mapping[int, tuple[float, float]]) -> dict[int, Grid]:
-    """The usual step suits values from about 0.01 to a billion; others take a second pass."""
-    grids = {value: Grid(USUAL_STEP) for value in values}
-    for value in grids.keys() & bounds.keys():
-        low, high = bounds[value]
-        step = USUAL_STEP if max(-low, high) >= 1 else step_for(max(-low, high))
-        grids[value] = Grid(max(step, step_for(max(low, -high, 1e-160))), low, high)
-    return grids
+    @cached_property
+    def _part(self) -> float:
+        strength = max(self._headcount[0] * float(self.spender.cost.epsilon), 1)
+        part = min(max(min(_AMPLE / strength, _CHEAP), _ENOUGH / strength, _LEAST), self._most)
+        return part if part * strength >= _BLIND else 0
 
+    @property
+    def is_cheap(self) -> bool:
+        return 0 < self._part < _CHEAP
 
-def recentred(
-    centre: float, count: float, found: Survey | None, look: Callable[[float], Survey | None]
-) -> float:
-    """Move the centre while nearly everyone lies to one side of it, as with years or other offset values."""
-    for _ in range(6):
-        if found is None or not is_lopsided(found):
-            break
-        above, below = found.sums
-        centre = round(centre + (above - below) / count)
-        found = look(centre)
-    return centre
+    @property
+    def is_dear(self) -> bool:
+        """Then limits and bounds that are known anyway serve better than a look."""
+        return not 0 < self._part < _DEAR
 
+    def values(
+        self,
+        name: str,
+        cells: People,
+        value: str,
+        rows: str,
+        knots: Knots,
+        unit: float,
+        *,
+        keen: bool = False,
+    ) -> Histogram | None:
+        """Of `value`, in `unit`s. Each person weighs 1, shared among their cells by their `rows`."""
 
-def is_lopsided(found: Survey) -> bool:
-    above, below = found.sums
-    return bool(abs(above - below) > max(0.6 * (above + below), 8 * found.scale * found.typical_limit))
+        def totals(seen: People) -> Totals:
+            placed = Contribution(
+                (f"{rows} * (1 - upper)", f"{rows} * upper"),
+                "knot",
+                len(knots.values),
+                prepared=knots.placing(value, cells.session.dialect, unit),
+            )
+            return bounded_totals(seen, placed, EQUAL_WEIGHTS, None).summed(0, 1)
+
+        return self._look(f"finding the range of {name}", cells, totals, knots.values, keen)
+
+    def sizes(
+        self,
+        name: str,
+        cells: People,
+        contribution: Contribution,
+        norm: Norm = Norm.L1,
+        ladder: Ladder = _SIZES,
+        *,
+        keen: bool = False,
+    ) -> Histogram | None:
+        """Of people's sizes. The same look is never paid for twice."""
+
+        def totals(seen: People) -> Totals:
+            return size_histogram(seen, contribution, ladder, norm)
+
+        if (asked := repr((cells.select.text, contribution, norm, ladder, keen))) not in self._sizes:
+            self._sizes[asked] = self._look(f"sizing up {name}", cells, totals, ladder.levels, keen)
+        return self._sizes[asked]
+
+    def _look(
+        self,
+        purpose: str,
+        cells: People,
+        totals: Callable[[People], Totals],
+        knots: Floats,
+        keen: bool = False,
+    ) -> Histogram | None:
+        """A `keen` look is for a minority: it sees everyone, and never costs less than a cheap one."""
+        epsilon = self.spender.share(min(max(self._part, _CHEAP), self._most) if keen else self._part)
+        if not self._part or self.spender.epsilon_left - epsilon < self._floor:
+            return None
+        sampled = self._headcount[1] and not keen and not cells.one_each
+        noisy = self.spender.add_noise(
+            Stage.TUNING, purpose, totals(self._sample(cells) if sampled else cells), epsilon
+        )
+        times = People.ONE_IN if sampled else 1
+        return Histogram.denoised(knots, noisy.values * times, max(float(times / epsilon), _FINEST))
+
+    def _sample(self, cells: People) -> People:
+        if cells.select.text not in self._samples:
+            self._samples[cells.select.text] = cells.sample()
+        return self._samples[cells.select.text]

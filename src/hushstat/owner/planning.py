@@ -14,6 +14,7 @@ from hushstat.owner.influence import Newcomer
 from hushstat.pages.protection import belief, belief_in_percent, verdict
 from hushstat.privacy.spender import Spender
 from hushstat.releases.computing import Opened
+from hushstat.releases.presenting import span_of
 from hushstat.releases.result import Result
 
 EPSILONS = tuple(map(Fraction, ("0.1", "0.2", "0.5", "1", "2", "5", "10")))
@@ -21,6 +22,7 @@ _ENOUGH_FIGURES = 60
 _ENOUGH_ROWS = 3_000_000  # read for each epsilon, over all its trials
 _MOST_TRIALS = 12
 LARGEST_GROUPS = 10
+_USABLE_ERROR = 75  # percent, as far as the interval of a figure that is not marked may reach
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Accuracy:
     error: float  # at the median, against the exact figure
     error_p90: float
     error_largest: float  # at the median of the largest groups, which are the same at every epsilon
-    usable: float  # figures that are neither empty nor marked as too noisy
+    usable: float  # figures that are not empty, not marked as too noisy, and not far off
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,7 @@ def forecasts(
                 np.hstack([r.figures[i] for r in results])[:, real],
                 truths[i][groups[real]],
                 large[groups[real]],
-                job.span(i),
+                np.concatenate([np.full(len(r.figures[i][0]), span_of(r, i)) for r in results])[real],
             )
             for name, i in exact.statistics.items()
         }
@@ -119,7 +121,7 @@ def forecasts(
     return Forecasts(found, len(sizes), trials, float(cost.delta), concentrated)
 
 
-def _accuracy(figures: Floats, truth: Floats, large: NDArray[np.bool_], span: float) -> Accuracy:
+def _accuracy(figures: Floats, truth: Floats, large: NDArray[np.bool_], span: Floats) -> Accuracy:
     """An empty figure counts as wrong by 100%, and so does any figure but 0 where the truth is 0."""
     defined = np.isfinite(truth)
     if not defined.any():
@@ -129,6 +131,6 @@ def _accuracy(figures: Floats, truth: Floats, large: NDArray[np.bool_], span: fl
         errors = np.where(figure.value == truth, 0, np.abs(figure.value / truth - 1))
     errors = 100 * np.nan_to_num(errors, nan=1, posinf=1)
     median, p90 = np.percentile(errors, [50, 90])
-    usable = np.isfinite(figure.value) & ~figure.too_noisy(span)
+    usable = np.isfinite(figure.value) & ~figure.too_noisy(span[defined]) & (errors < _USABLE_ERROR)
     of_largest = float(np.median(errors[large])) if large.any() else math.nan
     return Accuracy(median, p90, of_largest, 100 * float(usable.mean()))

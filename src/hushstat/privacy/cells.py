@@ -7,10 +7,8 @@ depends on its person's rows alone, and not on the order in which an engine meet
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
-import numpy as np
 from numpy.typing import NDArray
 
 from hushstat.compile.groups import with_group_numbers
@@ -22,8 +20,6 @@ from hushstat.dialects.words import whole
 from hushstat.query.expressions import Value
 
 LARGEST = 2.0**62
-ONE_IN = 8  # people in a sample
-MAGNITUDES = range(-240, 241)  # powers of 16
 
 
 @dataclass(frozen=True)
@@ -56,6 +52,8 @@ class People:
     keys: tuple[str, ...]
     one_each: bool  # then it has no `person` column
     reduced: bool = False  # to one row for each person and group
+
+    ONE_IN: ClassVar[int] = 8  # people in a sample
 
     @property
     def identity(self) -> list[str]:
@@ -100,6 +98,11 @@ class People:
             people = self.derived(outputs, group_by=["person"])
         return replace(people, keys=(), one_each=True)
 
+    def sample(self) -> "People":
+        """Who is among them follows from their own id alone, so one person moves nobody else in or out."""
+        chosen = f"{self.session.dialect.hashed('person')} % {self.ONE_IN} = 0"
+        return self.derived(*self.select.columns, where=chosen).kept()
+
     def kept(self) -> "People":
         return replace(self, select=self.session.keep(self.select))
 
@@ -119,35 +122,6 @@ class Cells:
 
     table: People
     values: tuple[int, ...]
-
-    @cached_property
-    def overall(self) -> "Cells":
-        """One cell for each person, over all their groups."""
-        if self.table.one_each:
-            return Cells(replace(self.table, keys=()).derived(*self._counts, *self._sums), self.values)
-        return self._by_person(None)
-
-    @cached_property
-    def sample(self) -> "Cells":
-        """As `overall`, for about one person in ONE_IN. Who is among them follows from their own id alone."""
-        return self._by_person(f"{self.table.session.dialect.hashed('person')} % {ONE_IN} = 0")
-
-    def _by_person(self, condition: str | None) -> "Cells":
-        outputs = {name: f"CAST(SUM({name}) AS BIGINT)" for name in self._counts}
-        outputs |= {name: _total(name, self.table.session.dialect) for name in self._sums}
-        table = self.table.derived(outputs, where=condition, group_by=["person"])
-        return Cells(replace(table, keys=(), one_each=True).kept(), self.values)
-
-    @property
-    def _counts(self) -> list[str]:
-        return ["n", "t", *(f"n{i}" for i in self.values)]
-
-    @property
-    def _sums(self) -> list[str]:
-        return [f"s{i}" for i in self.values]
-
-    def headcount(self) -> int:
-        return int(self.overall.table.fetch({"people": "COUNT(*)"})["people"][0])
 
 
 def cells_of(rows: People, grids: Mapping[int, Grid], *, ungrouped: bool) -> Cells:
@@ -171,35 +145,3 @@ def cells_of(rows: People, grids: Mapping[int, Grid], *, ungrouped: bool) -> Cel
 def _total(steps: str, sql: Dialect) -> str:
     exact = sql.as_double(f"COALESCE(SUM({sql.wide(steps)}), 0)")
     return f"CAST({sql.clamped(exact, -LARGEST, LARGEST)} AS BIGINT)"
-
-
-def squared(rows: People, grids: Mapping[int, Grid], centres: Mapping[int, int]) -> People:
-    """Each value replaced by its squared distance from its centre, in squared steps."""
-    sql = rows.session.dialect
-    gaps = {
-        f"v{i}": f"{sql.as_double(grids[i].steps(f'v{i}', sql))} - {sql.double(at)}"
-        for i, at in centres.items()
-    }
-    squares = {f"v{i}": f"v{i} * v{i}" for i in centres}
-    return rows.derived(*rows.identity, gaps).derived(*rows.identity, squares)
-
-
-def magnitudes(rows: People, value: int, low: float, high: float) -> NDArray[np.int64]:
-    """How many people's largest value lies in each of MAGNITUDES; last, how many have only zeros.
-
-    Each person is counted once at most.
-    """
-    sql = rows.session.dialect
-    size = f"ABS({sql.clamped(f'v{value}', max(low, -1e308), min(high, 1e308))})"
-    largest = rows.derived(
-        {"size": size if rows.one_each else f"MAX({size})"},
-        where=f"v{value} IS NOT NULL",
-        group_by=() if rows.one_each else ["person"],
-    )
-    power = f"FLOOR(LN(size) / {sql.double(math.log(16))})"
-    bucket = whole(f"{sql.clamped(power, MAGNITUDES[0], MAGNITUDES[-1])} + {-MAGNITUDES[0]}")
-    buckets = largest.derived({"bucket": f"CASE WHEN size > 0 THEN {bucket} ELSE {len(MAGNITUDES)} END"})
-    found = buckets.fetch("bucket", {"people": "COUNT(*)"}, group_by=["bucket"])
-    counts = np.zeros(len(MAGNITUDES) + 1, np.int64)
-    counts[found["bucket"].astype(np.int64)] = found["people"]
-    return counts

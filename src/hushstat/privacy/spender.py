@@ -82,9 +82,14 @@ class Spender:
             variance = float(step.spread)
         return Noisy(self.noisy(step, totals._exact) / unit, variance / unit**2, totals.norm is Norm.L2)
 
-    def laplace(self, purpose: str, totals: Integers, sensitivity: int, epsilon: Fraction) -> Integers:
+    def noise_alone(self, size: int, sensitivity: int) -> Integers:
+        """All that is left, as Laplace noise for integers whose sensitivity the caller answers for."""
+        epsilon = self.epsilon_left
         self._pay(epsilon)
-        return self.noisy(Step(purpose, "laplace", sensitivity, sensitivity / epsilon, epsilon), totals)
+        step = Step(
+            "measuring", "laplace", sensitivity, sensitivity / epsilon, epsilon, stage=Stage.MEASUREMENT
+        )
+        return self.noisy(step, np.zeros(size, np.int64))
 
     def select(
         self, purpose: str, weights: Totals, epsilon: Fraction, delta: Fraction, more_gaussian: bool = False
@@ -130,12 +135,6 @@ class Spender:
         self.rho_left += rho
         return rho
 
-    def gaussian(self, purpose: str, totals: Integers, sensitivity: int, rho: Fraction) -> Integers:
-        if not 0 < rho <= self.rho_left:
-            raise AssertionError("A step would cost more than the release was charged.")
-        self.rho_left -= rho
-        return self.noisy(Step(purpose, "gaussian", sensitivity, sensitivity**2 / (2 * rho), rho=rho), totals)
-
     def _pay(self, epsilon: Fraction, delta: Fraction = Fraction(0)) -> None:
         if not (0 < epsilon <= self.epsilon_left and 0 <= delta <= self.delta_left):
             raise AssertionError("A step would cost more than the release was charged.")
@@ -144,8 +143,6 @@ class Spender:
 
     def noisy(self, step: Step, totals: Integers) -> Integers:
         """The seam at which an audit watches: private totals go in, and nothing but noisy ones comes out."""
-        if totals.dtype != np.int64:
-            raise TypeError("Noise is added to 64-bit integers only.")
         self.steps.append(step)
         sampler = laplace if step.noise == "laplace" else gaussian
         noisy: Integers = totals + sampler.sample(step.spread, totals.size).reshape(totals.shape)

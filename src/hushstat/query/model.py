@@ -1,13 +1,11 @@
 """One question, however it was asked: by flags, in Python or in SQL."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from functools import cached_property
 
 from hushstat.errors import InputError
 from hushstat.query.expressions import Expression, describe
 from hushstat.query.relations import Relation, is_public, require_single_row
-
-StatisticKind = Literal["count", "people", "sum", "mean", "mean_per_person", "std", "variance", "quantile"]
 
 MAX_KEYS = 32
 MAX_STATISTICS = 200
@@ -15,21 +13,26 @@ MAX_STATISTICS = 200
 
 @dataclass(frozen=True)
 class Statistic:
-    """`value` is None for people and for a count of all rows; otherwise null values are left out."""
+    """A statistic as it is asked for. Its `kind` names the class in `hushstat.statistics` that answers it.
 
-    kind: StatisticKind
+    `value` is None for people and for a count of all rows; otherwise null values are left out.
+    """
+
+    kind: str
     value: Expression | None = None
     quantile: float | None = None
 
     def __post_init__(self) -> None:
-        if self.kind not in get_args(StatisticKind):
-            raise InputError(f"There is no statistic {self.kind!r}.")
         if self.value is not None:
             require_single_row(self.value, "A statistic")
         elif self.kind not in ("count", "people"):
             raise InputError(f"The statistic {self.kind} needs a column.")
         if self.kind == "quantile" and not (self.quantile is not None and 0 < self.quantile < 1):
             raise InputError(f"A quantile must lie between 0 and 1, such as 0.9, not {self.quantile}.")
+
+    @property
+    def values(self) -> tuple[Expression, ...]:
+        return () if self.value is None else (self.value,)
 
     @property
     def name(self) -> str:
@@ -54,7 +57,7 @@ class Query:
         for key in self.keys:
             require_single_row(key, "GROUP BY")
 
-    @property
+    @cached_property
     def values(self) -> tuple[Expression, ...]:
         """The distinct numbers that the statistics read, in order of first use."""
-        return tuple(dict.fromkeys(s.value for s in self.statistics if s.value is not None))
+        return tuple(dict.fromkeys(value for s in self.statistics for value in s.values))

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from hushstat.ledger.ledger import Ledger
 from hushstat.privacy.spender import Spender
 from hushstat.releases.charged import series_entries
+from hushstat.releases.estimating import estimated
+from hushstat.releases.facts import filter_of
 from hushstat.releases.job import Job, Options, Question
 from hushstat.releases.presenting import present
 from hushstat.releases.purchase import Purchase
@@ -56,15 +59,27 @@ def _completed(purchase: Purchase, opener: Opener | None = None) -> Release:
         table = present(job, result)
         return with_period(table, job.dated.period) if job.dated else table
 
+    def as_asked(result: Result) -> Result:
+        """In this asker's own words, and estimated in the way that they ask."""
+        way = result.facts.get("estimator") == "direct", result.facts.get("confidence", 0.95)
+        if way != (job.settings.direct, job.settings.confidence):
+            result = estimated(job, result)
+        names = dict(sorted(zip(job.key_positions, job.question.key_names, strict=True)))
+        words = {"filter": filter_of(job.question.query.relation), "keys": [*names.values()]}
+        return replace(result, facts=result.facts | words)
+
     def compute(source: "Opened", spender: Spender) -> bytes:
-        result = source.compute(spender)
+        result = as_asked(source.compute(spender))
         if job.dated:
             result.facts["period"] = str(job.dated.period)
         return to_bytes(result, shown(result))
 
     stored = purchase.complete(open_sources, compute)
     result, table = from_bytes(stored.payload)
-    return Release(shown(result) if stored.replayed else table, Receipt.of(stored, result.facts))
+    if stored.replayed:
+        result = as_asked(result)
+        table = shown(result)
+    return Release(table, Receipt.of(stored, result.facts), result)
 
 
 def release(number: int) -> Release:
@@ -72,4 +87,4 @@ def release(number: int) -> Release:
     with Ledger() as ledger:
         stored = ledger.release(number)
     result, table = from_bytes(stored.payload)
-    return Release(table, Receipt.of(stored, result.facts))
+    return Release(table, Receipt.of(stored, result.facts), result)

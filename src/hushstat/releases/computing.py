@@ -4,27 +4,24 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-import numpy as np
-
 from hushstat.backends.listed_keys import read_keys, refuse_respelled
 from hushstat.backends.opening import open_session
 from hushstat.compile.rows import Rows, columns_used, open_rows
 from hushstat.compile.session import Session
 from hushstat.errors import InputError
-from hushstat.estimate.figures import Figure
 from hushstat.measure.mechanism import run
-from hushstat.measure.plan import Plan
 from hushstat.privacy.selection import Key
 from hushstat.privacy.spender import Spender
 from hushstat.query.expressions import Value
 from hushstat.query.ordering import sorting_order
-from hushstat.query.released import Triple
-from hushstat.releases.facts import facts_of
+from hushstat.releases.chosen_groups import selection_facts
+from hushstat.releases.estimating import estimated
+from hushstat.releases.facts import method_facts
 from hushstat.releases.job import Job
 from hushstat.releases.presenting import try_presenting
 from hushstat.releases.result import Result
 from hushstat.sources.table import OpenTable
-from hushstat.statistics.figures import figure_of
+from hushstat.statistics.kinds import plan_for
 
 
 @dataclass(frozen=True)
@@ -37,16 +34,17 @@ class Opened:
     def compute(self, spender: Spender) -> Result:
         """Only for a spender whose cost is on the ledger, or for the owner's own eyes."""
         query = self.job.query
-        plan = Plan(query, self.job.settings, one_row_each=self.rows.one_row_each)
+        plan = plan_for(query, self.job.settings, one_row_each=self.rows.one_row_each)
         listed = _listed(self.job, self.rows) if self.groups is None else {}
         outcome = run(self.session, self.rows, plan, self.groups, spender, listed)
-        figures = [figure_of(statistic, plan, outcome) for statistic in query.statistics]
         keys = [[group[i] for group in outcome.groups] for i in range(len(query.keys))]
-        triples = [
-            _triple(f, s.kind in ("count", "people")) for f, s in zip(figures, query.statistics, strict=True)
-        ]
-        people = [table.person for table in self.job.tables.values() if not table.public]
-        return Result(keys, triples, {"person": people[0], **facts_of(plan, outcome, spender, figures)})
+        facts = {
+            "person": next(table.person for table in self.job.tables.values() if not table.public),
+            "groups": len(outcome.groups),
+            **selection_facts(outcome.selection, query),
+            **method_facts(plan, outcome.measurements, spender.steps),
+        }
+        return estimated(self.job, Result(keys, [], facts, measurements=outcome.measurements))
 
 
 @contextmanager
@@ -82,9 +80,3 @@ def _listed(job: Job, rows: Rows) -> dict[int, list[Value]]:
         return {i: read_keys(texts, rows.key_kinds[i], reading) for i, texts in job.listed.items()}
     except InputError as error:
         raise InputError(f"In the public groups, {error}") from None
-
-
-def _triple(figure: Figure, whole: bool) -> Triple:
-    columns = (figure.value, figure.low, figure.high)
-    kind = np.int64 if whole and (np.abs(columns) < 2**62).all() else np.float64
-    return figure.value.astype(kind), figure.low.astype(kind), figure.high.astype(kind)

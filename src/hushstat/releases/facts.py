@@ -1,74 +1,138 @@
 """What a receipt says about how a release was made. All of it is public or already noisy."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from hushstat.estimate.figures import Figure
-from hushstat.measure.mechanism import Outcome
-from hushstat.measure.plan import Amount, Plan
-from hushstat.measure.probes import Seen
-from hushstat.privacy.spender import Spender
+from hushstat.estimate.quantiles.histograms import QuantileMeasurements
+from hushstat.measure.measured import Measured, Measurements
+from hushstat.measure.needs import PEOPLE, Product, Sum
+from hushstat.measure.plan import Plan
+from hushstat.measure.settings import Settings
+from hushstat.pages.numbers import number
+from hushstat.privacy.spender import Stage, Step
 from hushstat.query.expressions import describe
-from hushstat.releases.chosen_groups import selection_facts
+from hushstat.query.model import Query
+from hushstat.query.relations import Filter, Join, Relation, Table
 
 
-def facts_of(plan: Plan, outcome: Outcome, spender: Spender, figures: list[Figure]) -> dict[str, Any]:
+def method_facts(plan: Plan, found: Measurements, steps: Sequence[Step]) -> dict[str, Any]:
     settings, names = plan.settings, [describe(value) for value in plan.query.values]
+    gaussian = any(step.noise == "gaussian" and step.stage is Stage.MEASUREMENT for step in steps)
     return {
-        "noise": "gaussian" if outcome.gaussian else "laplace",
-        "groups": len(outcome.groups),
-        **selection_facts(outcome.selection, plan.query),
+        "noise": "gaussian" if gaussian else "laplace",
         "bounds": {names[i]: list(bounds) for i, bounds in settings.bounds.items()},
         "max_rows": settings.max_rows,
         "max_groups": settings.max_groups,
         "max_total": {names[i]: total for i, total in settings.max_total.items()},
-        "measurements": [_measurement(probe, outcome) for probe in outcome.probes if probe.measurable],
-        "steps": [
-            {"purpose": s.purpose, "noise": s.noise, "epsilon": float(s.epsilon), "delta": float(s.delta)}
-            | ({"rho": float(s.rho)} if s.rho else {})
-            for s in spender.steps
+        "measurements": [
+            *(_of_totals(one, found) for one in found.totals),
+            *(_of_quantiles(names[value], one, found.one_row_each) for value, one in found.quantiles.items()),
         ],
-        "notes": _notes(plan, outcome, figures),
+        "steps": [
+            {"stage": str(s.stage), "purpose": s.purpose, "noise": s.noise}
+            | {"epsilon": float(s.epsilon), "delta": float(s.delta)}
+            | ({"rho": float(s.rho)} if s.rho else {})
+            for s in steps
+        ],
     }
 
 
-def _measurement(probe: Seen, outcome: Outcome) -> dict[str, Any]:
-    measured = outcome.measured[probe.need]
-    centred = isinstance(probe.need, Amount) and probe.need.per is not None
-    return {
-        "of": probe.label,
-        "limit": _short(measured.limit),
-        "typical": probe.survey and _short(min(probe.survey.typical_limit * probe.step, measured.limit)),
-        "centre": float(f"{measured.centre:.8g}") if centred else None,
-        "chosen_privately": probe.survey is not None
-        and measured.limit < (probe.top or math.inf) * probe.step,
-        "lost_share": round(outcome.lost.get(probe.need, 0), 3),
-    }
-
-
-def _short(number: float) -> float:
-    return float(f"{number:.3g}")
-
-
-def _notes(plan: Plan, outcome: Outcome, figures: list[Figure]) -> list[str]:
-    notes = []
-    if not outcome.groups and outcome.selection:
-        notes.append(
-            "No group had enough people to be named. List public groups, use fewer keys, or raise epsilon."
-        )
-    for probe in outcome.probes:
-        if probe.only_zeros and not probe.measurable:
-            notes.append(f"Next to nobody has a value other than 0 for {probe.label}; no interval is known.")
-        if share := outcome.lost.get(probe.need):
+def estimate_facts(
+    query: Query, settings: Settings, found: Measurements, figures: Sequence[Figure]
+) -> dict[str, Any]:
+    """The part that changes when the same measurements are estimated in another way."""
+    notes, advice = [], []
+    if not len(figures[0].value):
+        notes.append("No group had enough people to be named.")
+        advice.append("List public groups, use fewer keys, or raise epsilon.")
+    for one in found.totals:
+        if one.lost >= 0.005:
             notes.append(
-                f"Your limits scale away about {share:.0%} of {probe.label}; intervals allow for it."
+                f"Your limits scale away about {one.lost:.0%} of {one.subject}; intervals allow for it."
             )
-    unknown = [s.name for s, f in zip(plan.query.statistics, figures, strict=True) if np.isnan(f.value).any()]
-    if unknown:
+    empty = [asked for asked, one in zip(query.statistics, figures, strict=True) if np.isnan(one.value).any()]
+    if empty:
         notes.append(
-            f"Too few people to estimate {', '.join(unknown)} at this epsilon, so it is left empty. "
-            "Raise epsilon, or give bounds and max-rows."
+            f"Too few people show at this epsilon where {', '.join(asked.name for asked in empty)} is empty."
         )
-    return notes
+    if unknown := [asked for asked in empty if np.isnan(figures[query.statistics.index(asked)].value).all()]:
+        unbounded = any(
+            query.values.index(value) not in settings.bounds for one in unknown for value in one.values
+        )
+        missing = ["bounds"] * unbounded + ["max-rows"] * (not found.one_row_each and not settings.max_rows)
+        advice.append(f"Raise epsilon{', or give ' if missing else ''}{' and '.join(missing)}.")
+    estimator = "direct" if settings.direct else "shrinkage"
+    return {"estimator": estimator, "confidence": settings.confidence, "notes": notes, "advice": advice}
+
+
+def filter_of(relation: Relation) -> str | None:
+    """Every condition that rows must meet, in subqueries too."""
+    if isinstance(relation, Table):
+        return None
+    inner = (relation.left, relation.right) if isinstance(relation, Join) else (relation.source,)
+    conditions = [*filter(None, map(filter_of, inner))]
+    conditions += [describe(relation.condition)] if isinstance(relation, Filter) else []
+    return " AND ".join(f"({one})" if len(conditions) > 1 else one for one in conditions) or None
+
+
+def _of_totals(one: Measured, found: Measurements) -> dict[str, Any]:
+    """In the column's own units: the clipping levels, the knots, and the noise."""
+    measurement, worths = one.measurement, one.slots.worths
+    counted = next((worth for quantity, worth in worths.items() if not isinstance(quantity, Sum)), None)
+    total = next((quantity for quantity in worths if isinstance(quantity, Sum)), None)
+    levels, what = measurement.levels, "group" if PEOPLE in worths else "row"
+    if counted is None and total and len(worths) == 1:
+        levels, what = levels * np.abs(worths[total]).max(), ""
+
+    def amount(level: float) -> str:
+        return (
+            f"{number(level, 3)} {what}{'' if level == 1 else 's'}"
+            if what
+            else f"a total of {number(level, 3)}"
+        )
+
+    parts = []
+    if len(levels) > 1:
+        last = f"and {'clipped' if one.clips else 'none is'} beyond {amount(levels[-1])}"
+        parts.append(
+            f"people are measured at {len(levels)} clipping levels from {amount(levels[0])} up, {last}"
+        )
+    elif not (found.one_row_each and what):
+        parts.append(f"each person counts for {amount(levels[0])} at most")
+    entry: dict[str, Any] = {"of": one.subject, "levels": levels.tolist(), "lost_share": round(one.lost, 3)}
+    if total and counted is not None and one.slots.is_on_knots:
+        knots = worths[total][worths[next(iter(worths))] > 0]
+        inner = worths[total][one.slots.expected & (counted > 0)]
+        where = " and ".join(number(knot) for knot in inner) if measurement.expected.any() else None
+        what_is = "squares and products" if isinstance(total.value, Product) else "values"
+        usual = (
+            f"are measured {'between' if len(inner) > 1 else 'about'} {where}"
+            if where
+            else "have no known range"
+        )
+        outer = (
+            f", with outer knots from {number(knots[0], 2)} to {number(knots[-1], 2)}"
+            if len(knots) > len(inner)
+            else ""
+        )
+        parts.append(f"{what_is} {usual}{outer}")
+        entry["knots"] = knots.tolist()
+    deviation = math.sqrt(measurement.variance[0])
+    parts.append(f"each entry's noise has a standard deviation of {number(deviation, 3)} people")
+    return entry | {"noise_deviation": deviation, "words": "; ".join(parts)}
+
+
+def _of_quantiles(name: str, found: QuantileMeasurements, one_row_each: bool) -> dict[str, Any]:
+    last = found.rounds[-1]
+    least, most = (number(float(limit), 3) for limit in (last.limits.min(), last.limits.max()))
+    limits = f"each person counts for {least if least == most else f'{least} to {most}'} rows at most; "
+    deviation = math.sqrt(last.variance)
+    words = (
+        f"{len(found.rounds)} rounds of histograms; {'' if one_row_each else limits}in the last, "
+        f"each bin's noise has a standard deviation of {number(deviation, 3)} people"
+    )
+    return {"of": f"quantiles of {name}", "noise_deviation": deviation, "words": words}

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -112,14 +111,6 @@ class Job:
         size = max(len(self.groups[0]) if self.groups else 1, len(self.query.statistics))
         useful = noise == "auto" and not concentrated and size >= _GAUSSIAN_MAY_WIN
         return Cost(self.epsilon, self.delta if self.delta and useful else Fraction(0))
-
-    def span(self, position: int) -> float:
-        """How far apart the user's bounds leave the possible figures of a mean or a quantile."""
-        asked = self.query.statistics[position]
-        if asked.value is None or asked.kind not in ("mean", "quantile"):
-            return math.inf
-        low, high = self.settings.bounds.get(self.query.values.index(asked.value), (-math.inf, math.inf))
-        return high - low
 
     def fingerprint(self, identities: Mapping[str, str]) -> str:
         """Of the question, asked of tables with these identities."""

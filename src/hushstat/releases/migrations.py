@@ -20,6 +20,24 @@ def table_of_format_1(columns: dict[str, Any]) -> ResultTable:
     return ResultTable(columns, fields, too_noisy)
 
 
+def facts_of_format_1(facts: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 told a step's stage by its wording, and gave each measurement's limits without words."""
+
+    def stage(purpose: str) -> str:
+        if purpose in ("choosing the groups", "looking for small groups"):
+            return "selection"
+        return "measurement" if purpose.startswith("measuring") else "tuning"
+
+    def words(one: dict[str, Any]) -> str:
+        about = "" if one["centre"] is None else f", as a distance from {one['centre']:.6g}"
+        return f"nobody counts for more than {one['limit']:g}{about}"
+
+    migrated = {"steps": [step | {"stage": stage(step["purpose"])} for step in facts.get("steps", ())]}
+    if "measurements" in facts:
+        migrated["measurements"] = [one | {"words": words(one)} for one in facts["measurements"]]
+    return facts | {name: entry for name, entry in migrated.items() if name in facts}
+
+
 def _fields_of_format_1(columns: dict[str, Any]) -> Iterator[Field]:
     """Only figures were arrays, each followed by the ends of its interval. The marks came last."""
     names = list(columns)

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from hushstat.estimate.figures import Figure
 from hushstat.kinds import Kind
 from hushstat.query.expressions import Call, Column, Expression, Value, columns_in, describe
-from hushstat.query.model import Statistic
 from hushstat.query.ordering import sorting_order
 from hushstat.query.presentation import Answer, Presentation, column_names
 from hushstat.query.released import is_noisy, statistic
@@ -20,6 +19,8 @@ from hushstat.releases.key_functions import KeyFunctions
 from hushstat.releases.result import Result
 from hushstat.result_table import Field, ResultTable, Role, title_of
 from hushstat.sources.options import ReadOptions
+from hushstat.statistics.estimand import Estimand
+from hushstat.statistics.kinds import estimand
 
 _Flags = Mapping[str, NDArray[np.bool_]]
 _EXAMPLES: dict[Kind, Value] = {
@@ -29,14 +30,6 @@ _EXAMPLES: dict[Kind, Value] = {
     Kind.DATE: date(2000, 1, 1),
     Kind.TIMESTAMP: datetime(2000, 1, 1),
     Kind.BOOLEAN: True,
-}
-_WORDS = {
-    "count": "number of rows with {}",
-    "sum": "total {}",
-    "mean": "mean {}",
-    "mean_per_person": "mean {} per person",
-    "std": "standard deviation of {}",
-    "variance": "variance of {}",
 }
 
 
@@ -57,12 +50,13 @@ def present_together(
         part, column = origin(expression, presentation.source) or (0, None)
         asked = None
         if column is not None and is_noisy(column):
-            asked = jobs[part].question.query.statistics[int(column.name)]
-            spans[name] = jobs[part].span(jobs[part].statistic_positions[int(column.name)])
+            query = jobs[part].question.query
+            asked = estimand(query.statistics[int(column.name)], query)
+            spans[name] = span_of(results[part], jobs[part].statistic_positions[int(column.name)])
         fields.append(_field(name, expression, asked, titles.get(name)))
     figures = [field for field in fields if field.role is Role.FIGURE]
     if presentation.shows_groups:
-        too_noisy, marked = _noisy_groups(jobs[0], answers[0], groups)
+        too_noisy, marked = _noisy_groups(jobs[0], results[0], answers[0], groups)
     else:
         too_noisy = marked = {
             f.name: Figure(*(np.asarray(columns[str(c)]) for c in (f.name, f.low, f.high))).too_noisy(
@@ -105,11 +99,13 @@ def _answer(job: Job, result: Result) -> Answer:
     return Answer(keys, figures, complete=job.groups is not None)
 
 
-def _noisy_groups(job: Job, answer: Answer, groups: NDArray[np.intp]) -> tuple[_Flags, _Flags]:
+def _noisy_groups(
+    job: Job, result: Result, answer: Answer, groups: NDArray[np.intp]
+) -> tuple[_Flags, _Flags]:
     """Where each output is too noisy, and where each statistic is, be it shown or not."""
     outputs = job.question.presentation.outputs
     noisy = {
-        statistic(i): Figure(*answer.figures[i]).too_noisy(job.span(position))[groups]
+        statistic(i): Figure(*answer.figures[i]).too_noisy(span_of(result, position))[groups]
         for i, position in enumerate(job.statistic_positions)
     }
     # A figure that is worked out from others is too noisy wherever one of them is.
@@ -120,17 +116,17 @@ def _noisy_groups(job: Job, answer: Answer, groups: NDArray[np.intp]) -> tuple[_
     return shown, {aliases.get(statistic(i), asked[i].name): noisy[statistic(i)] for i in firsts}
 
 
-def _field(name: str, expression: Expression, asked: Statistic | None, key_title: str | None) -> Field:
+def _field(name: str, expression: Expression, asked: Estimand | None, key_title: str | None) -> Field:
     _, *ends = column_names(name, expression)
     if not ends:
         return Field(name, Role.LABEL if is_noisy(expression) else Role.KEY, key_title or title_of(name))
     low, high = ends
     if asked is None:
         return Field(name, Role.FIGURE, title_of(name), low, high)
-    words = _in_words(asked)
-    is_default = name in (asked.name, asked.kind) or title_of(name) == title_of(words)
+    words = asked.title
+    is_default = name in (asked.asked.name, asked.asked.kind) or title_of(name) == title_of(words)
     title = title_of(words if is_default else f"{name} ({words})")
-    return Field(name, Role.FIGURE, title, low, high, is_total=asked.kind in ("count", "people", "sum"))
+    return Field(name, Role.FIGURE, title, low, high, is_total=asked.is_total)
 
 
 def _key_title(key: Expression) -> str:
@@ -142,17 +138,9 @@ def _key_title(key: Expression) -> str:
     return title_of(describe(key))
 
 
-def _in_words(asked: Statistic) -> str:
-    if asked.value is None:
-        return "number of people" if asked.kind == "people" else "number of rows"
-    value = describe(asked.value)
-    if asked.quantile is not None:
-        return (
-            f"median {value}"
-            if asked.quantile == 0.5
-            else f"{asked.quantile * 100:.10g}% quantile of {value}"
-        )
-    return _WORDS.get(asked.kind, f"{asked.kind} of {{}}").format(value)
+def span_of(result: Result, position: int) -> float:
+    """How far apart the figures of one of the statistics could be."""
+    return (result.spans[position] if result.spans else None) or inf
 
 
 def _marks(noisy: _Flags, size: int) -> list[str]:

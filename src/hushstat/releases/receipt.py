@@ -37,10 +37,14 @@ class Receipt(Mapping[str, Any]):
             ("Release", f"{self['id']}: {self['question']}"),
             ("Protects", self._protected()),
             *cost_lines(self),
+            ("Filter", self.get("filter") and f"only the rows where {self['filter']}"),
             ("Groups", self._groups()),
-            *(("Limits", limit) for limit in self._limits()),
+            ("Limits", self._limits()),
+            *(("Measured", f"{one['of']}: {one['words']}") for one in self.get("measurements", ())),
             ("Noise", self._noise()),
+            ("Estimate", self._estimator()),
             *(("Note", note) for note in self["notes"]),
+            *(("Advice", advice) for advice in self.get("advice", ())),
         ]
         return [(heading, text) for heading, text in lines if text]
 
@@ -61,7 +65,7 @@ class Receipt(Mapping[str, Any]):
             return selection_line(self)
         return f"{self['groups']:,}, all public" if self.get("groups", 1) > 1 else ""
 
-    def _limits(self) -> Iterator[str]:
+    def _limits(self) -> str:
         given = [
             f"{name} clamped to {low:g}..{high:g}" for name, (low, high) in self.get("bounds", {}).items()
         ]
@@ -69,35 +73,25 @@ class Receipt(Mapping[str, Any]):
             f"{self[f'max_{of}']:,} {of} a person" for of in ("rows", "groups") if self.get(f"max_{of}")
         ]
         given += [f"{total:g} of {name} a person" for name, total in self.get("max_total", {}).items()]
-        if given:
-            yield f"yours: {'; '.join(given)}"
-        for m in self.get("measurements", ()):
-            if m["chosen_privately"]:
-                about = "" if m["centre"] is None else f", as distances from {m['centre']:.6g}"
-                yield (
-                    f"chosen privately for {m['of']}{about}: a typical person weighs {m['typical']:g}, "
-                    f"and nobody over {m['limit']:g}"
-                )
+        return f"yours: {'; '.join(given)}" if given else ""
 
     def _noise(self) -> str:
-        def spent(*verbs: str) -> float:
-            return float(sum(s["epsilon"] for s in self["steps"] if s["purpose"].startswith(verbs)))
-
-        selection = spent(
-            "choosing the",
-            "looking for",
-            "counting people's",
-            "finding the range",
-            "finding the ends",
-            "checking the range",
-        )
-        tuning = spent("") - selection - spent("measuring")
-        parts = {"choosing groups": selection, "tuning": tuning}
-        used = [
-            f"{part / self['epsilon']:.0%} on {what}"
-            for what, part in parts.items()
-            if part > 1e-6 * self["epsilon"]
-        ]
+        used = []
+        for stage, words in (("selection", "choosing groups"), ("tuning", "tuning")):
+            if (
+                part := sum(step["epsilon"] for step in self["steps"] if step["stage"] == stage)
+                / self["epsilon"]
+            ):
+                used.append(f"{f'{part:.0%}' if part >= 0.005 else 'under 1%'} on {words}")
         return f"exact discrete {self['noise'].title()}" + (
             f"; of epsilon, {' and '.join(used)}" if used else ""
         )
+
+    def _estimator(self) -> str:
+        if "estimator" not in self:
+            return ""
+        how = {
+            "direct": "each figure from its own group's measurements alone",
+            "shrinkage": "what a group's noise hides is estimated from other groups (empirical Bayes)",
+        }
+        return f"{how[self['estimator']]}; each {self['confidence'] * 100:g}% interval is for its own group"

@@ -2,15 +2,18 @@
 
 from typing import Any
 
+from hushstat.errors import InputError
 from hushstat.output import tables as output
 from hushstat.releases.receipt import Receipt
+from hushstat.releases.result import Result
+from hushstat.releases.stored_measurements import measurement_table
 from hushstat.result_table import ResultTable
 from hushstat.sources.paths import PathName
 
 
 class Release:
-    def __init__(self, table: ResultTable, receipt: Receipt) -> None:
-        self.table, self.receipt = table, receipt
+    def __init__(self, table: ResultTable, receipt: Receipt, result: Result | None = None) -> None:
+        self.table, self.receipt, self._result = table, receipt, result
 
     @property
     def columns(self) -> dict[str, Any]:
@@ -35,6 +38,20 @@ class Release:
     def write(self, path: PathName) -> None:
         """As .csv, .parquet or .json. The last two carry the receipt."""
         output.write_table(self.columns, path, {"receipt": self.receipt.to_json()})
+
+    def measurements(self) -> dict[str, Any]:
+        """The noisy measurements behind the figures, with their variances. They are as safe to share."""
+        if self._result is None or self._result.measurements is None:
+            raise InputError(
+                "No measurements are stored with this answer. For periods, ask for one at a time."
+            )
+        keys = dict(zip(self.receipt["keys"], self._result.keys, strict=True))
+        return measurement_table(
+            self._result.measurements, keys, [one["of"] for one in self.receipt["measurements"]]
+        )
+
+    def write_measurements(self, path: PathName) -> None:
+        output.write_table(self.measurements(), path, {"receipt": self.receipt.to_json()})
 
     def report(self, path: PathName, title: str | None = None) -> None:
         """Write one self-contained .html page with charts, the table and the receipt."""

@@ -1,10 +1,12 @@
 """What a release consists of, and the bytes that the ledger keeps of it.
 
 Format 2: a line of JSON, then the columns that it lists, each as little-endian numbers or as a JSON list.
-Format 1 was the same without `layout`, which says what each column of the shown table is for.
+Format 1 was the same without `layout`, which says what each column of the shown table is for, `spans` and
+`measurements`.
 """
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any
@@ -12,9 +14,11 @@ from typing import Any
 import numpy as np
 
 from hushstat.errors import LedgerError
+from hushstat.measure.measured import Measurements
 from hushstat.query.expressions import Value
 from hushstat.query.released import Triple
-from hushstat.releases.migrations import table_of_format_1
+from hushstat.releases.migrations import facts_of_format_1, table_of_format_1
+from hushstat.releases.stored_measurements import packed, unpacked
 from hushstat.result_table import ResultTable
 
 FORMAT_VERSION = 2
@@ -28,6 +32,8 @@ class Result:
     keys: list[list[Value]]
     figures: list[Triple]
     facts: dict[str, Any]  # for the receipt
+    spans: Sequence[float | None] = ()  # how far apart each statistic's figures could be, where that is known
+    measurements: Measurements | None = None
 
 
 def to_bytes(result: Result, table: ResultTable | None = None) -> bytes:
@@ -45,6 +51,8 @@ def to_bytes(result: Result, table: ResultTable | None = None) -> bytes:
         "table": {name: place(column) for name, column in table.columns.items()},
         "layout": table.layout(),
         "facts": result.facts,
+        "spans": result.spans,
+        "measurements": packed(result.measurements, place),
     }
     header["columns"] = [(form, len(data)) for form, data in stored]
     return b"".join([json.dumps(header).encode(), b"\n", *(data for _, data in stored)])
@@ -60,10 +68,13 @@ def from_bytes(payload: bytes) -> tuple[Result, ResultTable]:
         columns.append(_decoded(form, payload[start : start + size]))
         start += size
     figures = [(columns[value], columns[low], columns[high]) for value, low, high in header["figures"]]
-    result = Result([columns[i] for i in header["keys"]], figures, header["facts"])
+    keys = [columns[i] for i in header["keys"]]
     shown = {name: columns[i] for name, i in header["table"].items()}
     if header["format_version"] == 1:
-        return result, table_of_format_1(shown)
+        return Result(keys, figures, facts_of_format_1(header["facts"])), table_of_format_1(shown)
+    result = Result(
+        keys, figures, header["facts"], header["spans"], unpacked(header["measurements"], columns)
+    )
     return result, ResultTable.with_layout(shown, header["layout"])
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from hushstat.query.expressions import Call, Expression, Literal, call, describe, joined
-from hushstat.query.model import Statistic, StatisticKind
+from hushstat.query.model import Statistic
 from hushstat.query.personal import PERSONAL, personal
 from hushstat.query.sql.syntax import only, refuse
 from hushstat.query.windows import SUMMARIES, TOTALS, Window
@@ -26,7 +26,7 @@ _SYNONYMS = {
     **dict.fromkeys(("arg_max", "argmax"), "max_by"),
     **dict.fromkeys(("arg_min", "argmin"), "min_by"),
 }
-_STATISTICS: dict[str, StatisticKind] = {
+_STATISTICS = {
     "sum": "sum",
     "avg": "mean",
     **dict.fromkeys(("stddev_samp", "stddev_pop"), "std"),

@@ -1,0 +1,111 @@
+"""From a measurement to each group's entries: a best estimate, and what its interval may rest on.
+
+The estimate borrows from other groups. The interval does not, except for entries in which the group is
+expected to hold less than its noise: those few people are allowed for as a count that varies by chance.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hushstat.estimate.figures import Floats
+from hushstat.estimate.totals.evidence import Evidence, evidence_in
+from hushstat.estimate.totals.families import Families
+from hushstat.estimate.totals.fit import Fit, Hints
+from hushstat.estimate.totals.measurement import Measurement
+from hushstat.estimate.totals.profile import Profile, profile_of
+from hushstat.estimate.totals.shrinkage import FREE_SIZE, KNOWN_SIZE, shrunk
+
+_RARE = 0.015  # people; an entry that usually holds nobody of a group should not move its figure
+_UNLIKELY = 0.3  # people; nor should it widen its interval
+_DISPERSION = 0.7  # how far, relatively, an interval lets a group differ from what is expected
+_CHANCE = 1.0
+_SPILL = 0.15  # of an outlier, which may stand in an entry beside it
+_ROUNDING = 2e-7  # relative, of people's weights
+
+
+def fitted(measured: Measurement, families: Families | None = None, *, direct: bool = False) -> Fit | None:
+    """With `direct`, each figure comes from its group's own entries alone. None if nothing can be told."""
+    evidence = evidence_in(measured)
+    if not (evidence.seen or measured.expected.any()):
+        return None
+    profile, best, usual = _estimated(
+        measured, evidence, None if direct or measured.expected.size == 1 else families
+    )
+    entries, noise = profile.entries, measured.variance[:, None]
+    noisy, share = measured.noisy[:, *entries], profile.sizes[:, None]
+
+    # How much of an entry's interval rests on the group's own measurement.
+    people = _damped(np.maximum(best, usual), _UNLIKELY)
+    doubt = _CHANCE * people + (_DISPERSION * people) ** 2 + share**2 * profile.variance
+    doubt += (_SPILL * profile.beside_outliers) ** 2
+    own = np.where(profile.outliers | measured.expected[entries], 1, doubt / (doubt + noise))
+    centre, perhaps = best + own * (noisy - best), share * profile.perhaps * (1 - own)
+    if direct:
+        taken = evidence.occupied[entries] | evidence.found[:, *entries]
+        own, perhaps = np.where(taken, 1, own), ~taken * (perhaps + centre.clip(0))
+        best = centre = noisy * taken
+    variance = own * noise + (_ROUNDING * best) ** 2
+    hints = _hints(measured, evidence, profile, centre, own)
+    slots, occupied = measured.noisy.shape[2], evidence.occupied[entries]
+    return Fit(
+        measured.levels, slots, entries, best, centre, variance, perhaps, hints, occupied, profile.outliers
+    )
+
+
+def _estimated(
+    measured: Measurement, evidence: Evidence, families: Families | None
+) -> tuple[Profile, Floats, Floats]:
+    """The profile, and by group and entry the estimate and what was expected before the group was seen."""
+    nothing = np.zeros_like(measured.expected)
+    if families is None:
+        profile = profile_of(measured, evidence, nothing)
+        return profile, *_shrunk_to(profile, measured)
+    # A family is estimated as one group, and then shared out.
+    summed = replace(
+        measured, noisy=families.summed(measured.noisy), variance=families.summed(measured.variance)
+    )
+    whole = profile_of(summed, evidence_in(summed), evidence.found.any(axis=0))
+    noisy, found = measured.noisy[:, *whole.entries], evidence.found[:, *whole.entries]
+    parents = _shrunk_to(whole, summed)[0]
+    sizes = noisy[:, evidence.occupied[whole.entries]].sum(axis=1).clip(np.sqrt(measured.variance) / 3)
+    shares = families.shares(sizes)
+    usual = parents[families.family] * shares[:, None]
+    outliers = found & (noisy - usual > 4 * np.sqrt(measured.variance[:, None] + usual + (usual / 2) ** 2))
+    extra = outliers * 1e4 * noisy**2
+    best = shrunk(noisy, measured.variance, usual, extra, whole.entries, KNOWN_SIZE).clip(0)
+    beside = whole.beside_outliers[families.family] * shares[:, None]
+    sizes = whole.sizes[families.family] * shares
+    return replace(whole, sizes=sizes, outliers=outliers, beside_outliers=beside), best, usual
+
+
+def _shrunk_to(profile: Profile, measured: Measurement) -> tuple[Floats, Floats]:
+    noisy, share = measured.noisy[:, *profile.entries], profile.sizes[:, None]
+    usual = np.where(
+        measured.expected[profile.entries], share * profile.people, _damped(share * profile.people, _RARE)
+    )
+    if noisy.shape[1] == 1:
+        return noisy.clip(0), usual
+    extra = (
+        share**2 * profile.variance
+        + (_SPILL * profile.beside_outliers) ** 2
+        + profile.outliers * 1e4 * noisy**2
+    )
+    return shrunk(noisy, measured.variance, usual, extra, profile.entries, FREE_SIZE).clip(0), usual
+
+
+def _damped(people: Floats, least: float) -> Floats:
+    return people**2 / (people + least)
+
+
+def _hints(measured: Measurement, evidence: Evidence, profile: Profile, centre: Floats, own: Floats) -> Hints:
+    """Entries of a group that show more than its interval allows for, though not enough to be believed."""
+    group, level, slot = evidence.places
+    column = np.full(measured.expected.shape, -1)
+    column[profile.entries] = range(len(profile.people))
+    at, used = (group, column[level, slot]), column[level, slot] >= 0
+    excess = measured.noisy[evidence.places] - used * centre[at]
+    kept = ~used | (own[at] < 0.7)
+    return Hints(
+        group[kept], level[kept], slot[kept], excess[kept].clip(0), evidence.surprise[kept], evidence.anywhere
+    )

@@ -1,0 +1,57 @@
+"""Noisy totals by group, clipping level and slot, and how far their noise can reach."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hushstat.estimate.figures import Floats
+
+Mask = NDArray[np.bool_]
+Array = TypeVar("Array", Floats, Mask)
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """An entry is one level and slot. Each holds a weight of people, plus independent noise of mean zero.
+
+    A group's total of anything that a slot is worth is the sum of level * worth * entry.
+    """
+
+    noisy: Floats  # by group, level and slot
+    variance: Floats  # of each of a group's entries
+    tail: float  # the scale of the Laplace noise in an entry; 0 for Gaussian noise
+    levels: Floats
+    expected: Mask  # the entries in which tuning expects most people
+
+    def surprise(self, excess: Floats, variance: Floats, weight: Floats | float = 1) -> Floats:
+        """About -ln P(noise >= excess), for a weighted sum of entries whose largest weight is given."""
+        exponent = self.chernoff(excess.clip(0), variance, weight)
+        surprise: Floats = exponent + np.log(2 + 2.5 * np.sqrt(2 * exponent))
+        return surprise
+
+    def chernoff(self, gap: Floats, variance: Floats | float, weight: Floats | float) -> Floats:
+        """The exponent of Chernoff's bound for a sum of equal Laplace draws, or for Gaussian noise."""
+        scale = np.maximum(self.tail * weight, 1e-3 * np.sqrt(variance))
+        gap, draws = np.abs(gap) / scale, variance / (2 * scale**2)
+        tilt = gap / (np.hypot(draws, gap) + draws)
+        exponent: Floats = (tilt * gap + draws * np.log1p(-np.minimum(tilt**2, 1 - 1e-15))).clip(0)
+        return exponent
+
+
+def largest_neighbour(entries: Array) -> Array:
+    """For each entry, the largest of those one level or one slot away, or 0."""
+    found = np.zeros_like(entries)
+    found[..., 1:, :] = entries[..., :-1, :]
+    np.maximum(found[..., :-1, :], entries[..., 1:, :], out=found[..., :-1, :])
+    np.maximum(found[..., 1:], entries[..., :-1], out=found[..., 1:])
+    np.maximum(found[..., :-1], entries[..., 1:], out=found[..., :-1])
+    return found
+
+
+def grown(seeds: Mask, allowed: Mask) -> Mask:
+    """The seeds, and the allowed entries that are connected to them."""
+    while (added := largest_neighbour(seeds) & allowed & ~seeds).any():
+        seeds = seeds | added
+    return seeds

@@ -1,0 +1,127 @@
+"""Choosing clipping levels and knots from a noisy histogram, by the error that each choice predicts.
+
+An entry in which a typical group holds m people is believed if that stands out of the noise, and otherwise
+guessed from other groups. Its error variance is about s v / (s + v), where s is the noise's variance and
+v = c m + (k m)^2 is that of the guess.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hushstat.estimate.figures import Floats
+from hushstat.estimate.totals.measurement import grown
+from hushstat.measure.knots import Knots
+
+LEVEL_RATIO = 4
+KNOT_RATIO = 4
+_CHANCE, _DISPERSION = 0.5, 0.25  # c and k
+_TYPICAL = 0.5  # a typical group's size, over the mean size
+_OUTER = 10  # knots on each side that a prediction looks at
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """People at each of some knots, over all groups. Knots that show nobody clearly hold 0."""
+
+    knots: Floats
+    people: Floats
+    scale: float  # of the noise, in people
+
+    @classmethod
+    def denoised(cls, knots: Floats, noisy: Floats, scale: float) -> "Histogram | None":
+        """The fullest stretch needs less evidence than others, since somebody must be somewhere."""
+        heights, chances = noisy / scale, math.log(len(knots))
+        seeds, stretches = heights > chances + 12, np.convolve(heights, np.ones(3), "same")
+        if stretches.max() > chances + 8:
+            fullest = slice(max(stretches.argmax() - 1, 0), stretches.argmax() + 2)
+            seeds[fullest] |= heights[fullest] > 2
+        held = grown(seeds[None], (heights > 2.5)[None])[0]
+        people = np.where(held, noisy - 4 * scale**2 / np.maximum(noisy, scale), 0)
+        return cls(knots, people, scale) if held.any() else None
+
+    @property
+    def held(self) -> Floats:
+        held: Floats = self.knots[self.people > 0]
+        return held
+
+    def mean(self, of: Floats | None = None) -> float:
+        return float((self.knots if of is None else of) @ self.people / self.people.sum())
+
+    @property
+    def only_value(self) -> float | None:
+        """The one value that nearly everybody has, if there is one."""
+        return float(self.knots[self.people.argmax()]) if np.sort(self.people)[-2] < 6 * self.scale else None
+
+    @property
+    def usual_size(self) -> float | None:
+        """For sizes: the one that most of the total comes from, if hardly anybody has a larger one."""
+        totals = self.people * self.knots
+        lower = int((totals[1:] + totals[:-1]).argmax())
+        pair = slice(lower, lower + 2)
+        if totals[pair].sum() < 0.5 * totals.sum() or totals[pair.stop :].sum() > 0.1 * totals.sum():
+            return None
+        return float(totals[pair].sum() / self.people[pair].sum())
+
+    @property
+    def middle_size(self) -> float:
+        """Half of the total comes from people who are larger."""
+        totals = (self.people * self.knots).cumsum()
+        return float(self.knots[np.searchsorted(totals, totals[-1] / 2)])
+
+    def quantile(self, level: float) -> float:
+        return float(self.knots[np.searchsorted(self.people.cumsum(), level * self.people.sum())])
+
+    def candidates(self) -> Floats:
+        """The knots that hold people, and the points halfway between them."""
+        knots = self.knots[(self.knots >= self.held[0]) & (self.knots <= self.held[-1])]
+        knots = knots[:: len(knots) // 40 + 1] if len(knots) > 40 else knots
+        return np.union1d(knots, (knots[1:] + knots[:-1]) / 2 if len(knots) < 20 else self.held[-1:])
+
+    def error_variances(self, knots: Floats, groups: int, noise: float) -> Floats:
+        """For each row of `knots`: the error variance of a typical group's weight at each of them."""
+        held, people = self.held, self.people[self.people > 0] * _TYPICAL / groups
+        lower, upper = knots[:, :-1, None], knots[:, 1:, None]
+        passed = ((held - lower) / (upper - lower)).clip(0, 1) @ people
+        expected = -np.diff(passed, prepend=people.sum(), append=0).clip(None, 0)
+        guess = _CHANCE * expected + (_DISPERSION * expected) ** 2
+        variances: Floats = noise * guess / (noise + guess)
+        return variances
+
+
+def inner_knots(values: Histogram, groups: int, noise: float) -> tuple[float, float]:
+    """The two knots that make the product of the errors of the count, the sum and the mean least."""
+    if (only := values.only_value) is not None:
+        return only, only
+    low, high = np.meshgrid(values.candidates(), values.candidates(), indexing="ij")
+    low, high = low[low < high], high[low < high]
+    pattern = Knots(0, 1, 1, KNOT_RATIO, _OUTER, _OUTER).values
+    knots = ((low + high)[:, None] + (high - low)[:, None] * pattern) / 2
+    variances = values.error_variances(knots, groups, noise)
+    variances[:, _OUTER : _OUTER + 2] = noise
+    unit = np.abs(values.held).max()  # keeps squares in range
+    worths = (1, knots / unit, (knots - values.mean()) / unit)
+    errors = sum(np.log((variances * worth**2).sum(axis=1)) for worth in worths)
+    # Knots so close that their outer ones leave people out would seem to have no error at all.
+    reaches = (knots[:, 0] <= values.held[0]) & (knots[:, -1] >= values.held[-1])
+    best = np.where(reaches, errors, np.inf).argmin()
+    return float(low[best]), float(high[best])
+
+
+def lowest_level(sizes: Histogram, groups: int, noise: float) -> float:
+    """The first clipping level that makes the error of a total least."""
+    bases = sizes.candidates()
+    bases = bases[bases >= min(sizes.middle_size / LEVEL_RATIO, bases[-1])]
+    levels = bases[:, None] * np.append(0, LEVEL_RATIO ** np.arange(_OUTER, dtype=float))
+    variances = sizes.error_variances(levels, groups, noise)
+    variances[:, 1] = noise
+    return float(bases[(variances * (levels / bases[-1]) ** 2).sum(axis=1).argmin()])
+
+
+def finer_knots(low: float, high: float) -> Knots:
+    """About 16 round steps across a range, so that whole numbers fall on knots."""
+    power = 10.0 ** math.floor(math.log10((high - low) / 16))
+    step = next(power * times for times in (1, 2, 5, 10) if 16 * power * times >= (high - low) * 0.999)
+    first, last = math.floor(low / step), math.ceil(high / step)
+    return Knots((first + last) / 2 * step, (last - first) / 2 * step, last - first, 1.6, 24, 24)

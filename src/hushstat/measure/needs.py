@@ -1,0 +1,56 @@
+"""What a statistic can ask to have measured. A value is known by its position in `Query.values`."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+
+@dataclass(frozen=True)
+class Product:
+    """In each row, the product of two values' distances from their centres, which are chosen privately."""
+
+    first: int
+    second: int
+
+
+Value: TypeAlias = int | Product
+
+
+@dataclass(frozen=True)
+class Count:
+    """Of rows: all of them, or those that have the value."""
+
+    value: Value | None = None
+
+
+@dataclass(frozen=True)
+class People:
+    """The number of different people."""
+
+
+@dataclass(frozen=True)
+class Sum:
+    value: Value
+
+
+@dataclass(frozen=True)
+class Mean:
+    """A value's sum divided by a count."""
+
+    value: Value
+    per: Count | People
+
+
+@dataclass(frozen=True)
+class Quantile:
+    value: int
+    level: float
+
+
+Quantity: TypeAlias = Count | People | Sum
+Need: TypeAlias = Quantity | Mean | Quantile
+ALL_ROWS, PEOPLE = Count(), People()
+
+
+def mean_of(value: Value) -> Mean:
+    """Over the rows that have the value."""
+    return Mean(value, Count(value))
