@@ -32,7 +32,6 @@ class Case:
     name: str
     crowd: Crowd
     terms: dict
-    cheats: np.ndarray | None = None  # by worker: those who skip the randomiser and send the highest report
 
     def run(self, methods, epsilon, repeats, mechanism="auto"):
         """Each method's estimates, for every repeat, when all readings are sent at `epsilon` each."""
@@ -43,8 +42,6 @@ class Case:
     def run_campaign(self, methods, campaign, repeats):
         seeds = ([repeat, campaign.micro_epsilon] for repeat in range(repeats))
         sent = [collect(self.crowd, campaign, np.random.default_rng(seed)) for seed in seeds]
-        for graph, columns in sent if self.cheats is not None else ():
-            columns[self.cheats[graph.worker]] = len(campaign.reports) - 1
         return {m: [solve_private(m, *reports, campaign).tasks for reports in sent] for m in methods}
 
     def error(self, runs, clip=False):
@@ -152,7 +149,7 @@ def published(data, repeats):
             shares | {"pooled": gmean(list(shares.values())), "target": (0.9, 0.9)}
         ).items():
             row(name, *figures)
-    for kind in ("careless", "biased", "broken", "cheating"):
+    for kind in ("careless", "biased", "broken"):
         for share in (0, 0.1, 0.3) if kind == "careless" else (0.1, 0.3):
             row(f"{share:.0%} {kind}", *share_of_crh(with_outliers(kind, share), repeats))
     row("target", "", 0.8)
@@ -160,13 +157,11 @@ def published(data, repeats):
 
 def with_outliers(kind, share):
     """Careless workers read at random. Biased ones read 30 to 50% of the range too high or too low.
-    Broken ones are stuck at one end of the range. All of those randomise honestly; cheats do not.
+    Broken ones are stuck at one end of the range. All of them randomise honestly.
     """
     case = generated(100, 200, 60, careless=share if kind == "careless" else 0)
     graph, values, generator = case.crowd.graph, case.crowd.values, np.random.default_rng(1)
     chosen = generator.permutation(graph.workers) < share * graph.workers
-    if kind == "cheating":
-        return replace(case, cheats=chosen)
     outlying = chosen[graph.worker]
     sides = generator.choice([-1, 1], graph.workers)
     offsets = {"careless": 0, "biased": generator.uniform(0.3, 0.5, graph.workers), "broken": 1}[kind] * sides
@@ -206,23 +201,25 @@ def scored(folder, kind, **options):
 
 
 def labels(data, repeats):
-    """Accuracy on private labels."""
+    """Accuracy on private labels, and the mean probability that bayes gives its answers."""
     methods, means = ("bayes", "dawid-skene", "majority"), []
-    row("set", "epsilon", *methods)
+    row("set", "epsilon", *methods, "bayes claims")
     made = Case("generated", generate(300, 600, 20, labels=3), {"labels": [0, 1, 2]})
     for case in [*public_cases(data, "labels", LABELS), made]:
         for epsilon in EPSILONS:
-            means.append([case.accuracy(runs) for runs in case.run(methods, epsilon, repeats).values()])
+            found = case.run(methods, epsilon, repeats)
+            claimed = np.mean([run["probability"] for run in found["bayes"]])
+            means.append([*map(case.accuracy, found.values()), claimed])
             row(case.name, str(epsilon), *means[-1])
     row("mean", "", *np.mean(means, axis=0))
 
 
-def main():
-    parts = {part.__name__: part for part in (default, coverage, whole, published, clear, labels)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+def main(description, *functions):
+    parts = {part.__name__: part for part in functions}
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--data", type=Path, metavar="FOLDER")
-    parser.add_argument("--repeats", type=int, default=20)
+    parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()}")
@@ -232,4 +229,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, default, coverage, whole, published, clear, labels)

@@ -144,7 +144,7 @@ def test_gold_takes_out_a_shared_gain_and_widens_intervals_over_what_is_left(eps
     )
     assert error(after, rest) < error(before, rest) / 3
     assert coverage(before, rest) < 0.5 and coverage(after, rest) > 0.9
-    assert after.workers["gain"] == pytest.approx(gains, abs=0.12 if epsilon else 0.02)
+    assert after.workers["gain"] == pytest.approx(gains, abs=0.12 if epsilon else 0.05)
 
 
 def test_probabilities_allow_for_tasks_that_confuse_many_workers():

@@ -19,7 +19,7 @@ def label_shares(hits: Floats, reports: float, rates: HitRates) -> Floats:
     """
     unbiased = rates.share(hits, np.array(reports))
     if rates.false == 0 or reports < 1:
-        return _nearest_shares(unbiased)
+        return nearest_shares(unbiased)
     labels = len(hits)
 
     def variance(shares: Floats) -> Floats:
@@ -38,10 +38,10 @@ def label_shares(hits: Floats, reports: float, rates: HitRates) -> Floats:
     learnt = unbiased.copy()
     learnt[small] = chances @ sizes / chances.sum(axis=1)
     trust = labels / (labels + FEW_LABELS)
-    return trust * _nearest_shares(learnt) + (1 - trust) * _nearest_shares(unbiased)
+    return trust * nearest_shares(learnt) + (1 - trust) * nearest_shares(unbiased)
 
 
-def _nearest_shares(values: Floats) -> Floats:
+def nearest_shares(values: Floats) -> Floats:
     """The closest point at which none is negative and all add up to 1: one amount is taken off each."""
     ordered = np.sort(values)[::-1]
     amounts = (np.cumsum(ordered) - 1) / np.arange(1, len(values) + 1)
