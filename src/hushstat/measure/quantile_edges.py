@@ -8,9 +8,19 @@ import numpy as np
 from hushstat.estimate.figures import Floats
 from hushstat.estimate.quantiles.distribution import Distribution
 from hushstat.estimate.quantiles.histograms import QuantileMeasurements
-from hushstat.estimate.quantiles.posterior import Posterior, before_measuring, logistic, logit, posteriors
+from hushstat.estimate.quantiles.posterior import (
+    WIDE_PRIOR,
+    Posterior,
+    Prior,
+    before_measuring,
+    fitted_prior,
+    logistic,
+    logit,
+    posteriors,
+)
 
 _WORTH_A_ROUND = 80  # the error that wide bins leave, in scales of the next round's noise
+_FEW_GROUPS = 0.005  # of all, for whose sake the others pay for no further round
 _FARTHEST = 2.5  # in log odds from the estimate, for an edge that is to close the interval
 _LEAST_GAP = 3  # scales of noise between the edges of different levels
 
@@ -25,29 +35,68 @@ def first_edges(pooled: Distribution, levels: Sequence[float], size: float, epsi
 def next_edges(
     measured: QuantileMeasurements, levels: Sequence[float], limits: Floats, epsilon: float, *, last: bool
 ) -> tuple[Floats, bool]:
-    """Edges for each group; and whether some group's bins would be far coarser than its noise."""
-    latest, pooled = measured.rounds[-1], measured.pooled
-    # All of these are in rows.
-    scale, unit = limits[:, None] / epsilon, latest.limits[:, None]
+    """Edges for each group; and whether enough groups would be left with bins far coarser than the noise."""
+    latest = measured.rounds[-1]
+    # A round before the last is for the groups that are unlike the others.
+    priors = [fitted_prior(measured, level) if last else WIDE_PRIOR for level in levels]
+    # Groups of which nothing shows yet all get the same edges.
+    noise = max(math.sqrt(latest.variance * float(np.median(latest.bins))), 1 / epsilon)
+    shows = np.any(
+        [
+            (one.size + one.clipped)[:, 0] > 2.5 * np.sqrt(one.variance * one.bins[:, 0])
+            for one in measured.rounds
+        ],
+        axis=0,
+    )
+    scale, none = np.full((1, 1), 1 / epsilon), np.zeros((1, 1)) if last else None
+    unseen = (
+        before_measuring(level, 1.5 * noise, prior) for level, prior in zip(levels, priors, strict=True)
+    )
+    aimed = [
+        _aimed(one, level, 1.5 * noise, scale, len(levels), none)
+        for one, level in zip(unseen, levels, strict=True)
+    ]
+    common = _merged(measured.pooled, aimed)
+    if not shows.any():
+        return np.tile(common, (len(shows), 1)), False
+
+    seen = measured.of(shows)
+    found = [
+        _for_level(seen, level, prior, limits[shows], epsilon, len(levels), last)
+        for level, prior in zip(levels, priors, strict=True)
+    ]
+    own = _merged(measured.pooled, [aimed for aimed, _ in found])
+    edges = np.full((len(shows), max(own.shape[1], common.shape[1])), np.inf)
+    edges[shows, : own.shape[1]], edges[~shows, : common.shape[1]] = own, common
+    return edges, max(excess for _, excess in found) > len(shows) * _FEW_GROUPS
+
+
+def _for_level(
+    measured: QuantileMeasurements,
+    level: float,
+    prior: Prior,
+    limits: Floats,
+    epsilon: float,
+    levels: int,
+    last: bool,
+) -> tuple[Floats, float]:
+    """As `_aimed`; and the sum of the errors that are worth another round, in units of that worth."""
+    latest = measured.rounds[-1]
+    scale, unit = limits[:, None] / epsilon, latest.limits[:, None]  # in rows, as is all that follows
     size, clipped = (latest.size + latest.clipped) * unit, latest.clipped_at(limits) * unit
-    aimed, too_coarse = [], False
-    for level in levels:
-        low, high = (pooled.value(end)[:, None] for end in measured.interval(level, 0.95))
-        resolvable = np.where(np.isclose(low, high, rtol=1e-9, atol=0), np.inf, 5 * latest.scale * unit)
-        parts, done = [], 0
-        # A round before the last is for the groups that are unlike the others.
-        for posterior in posteriors(measured, level, direct=not last):
-            some = slice(done, done := done + len(posterior.grid))
-            parts.append(
-                _aimed(
-                    posterior, level, size[some], scale[some], len(levels), clipped[some] if last else None
-                )
-            )
-            too_coarse |= bool(
-                (posterior.error > np.maximum(_WORTH_A_ROUND * scale[some], resolvable[some])).any()
-            )
-        aimed.append(np.concatenate(parts, axis=1))
-    return _merged(pooled, aimed), too_coarse
+    parts, errors, done = [], [], 0
+    for posterior in posteriors(measured, level, prior):
+        some = slice(done, done := done + len(posterior.grid))
+        parts.append(
+            _aimed(posterior, level, size[some], scale[some], levels, clipped[some] if last else None)
+        )
+        errors.append(posterior.error)
+    error, (low, high) = np.vstack(errors), map(measured.pooled.value, measured.interval(level, 0.95))
+    settled = np.isclose(low, high, rtol=1e-9, atol=0)[:, None] | (error < 5 * latest.scale * unit)
+    excess = error / (_WORTH_A_ROUND * scale)
+    # A group whose limit has just risen was hardly in the bins.
+    excess = np.maximum(excess, (size - clipped > 5 * latest.size * unit) & (error > 5 * scale))
+    return np.concatenate(parts, axis=1), float(excess[(excess >= 1) & ~settled].sum())
 
 
 def _aimed(
@@ -81,7 +130,7 @@ def _aimed(
         both = np.tile([-1.0, 1.0], (len(outer), 1))
         ranks, sides = np.hstack([ranks, outer]), np.hstack([sides, both])
         offsets = np.hstack([offsets, both * (2.4 * noise + 2 * error)])
-    return np.array([ranks, sides, (level * size + offsets) / scale])
+    return np.array([ranks, sides, (level * size + offsets).clip(0, size) / scale])
 
 
 def _merged(pooled: Distribution, aimed: Sequence[Floats]) -> Floats:

@@ -66,9 +66,8 @@ def measure_quantiles(
             return measured
         added = _levels_to_add(rounds[-1], float(looks.left))
         limits = (limits + added).clip(None, len(ladder) - 1)
-        unseen = (added > 0) & (rounds[-1].clipped > 4 * rounds[-1].size * (1 + taken))[:, 0]
         edges, too_coarse = next_edges(measured, levels, ladder[limits], float(looks.left), last=True)
-        again = (too_coarse or unseen.any()) and len(rounds) < most - 1
+        again = too_coarse and len(rounds) < most - 1
         cost = looks.take(looks.left, _MIDDLE_ROUND if again else 1)
         if again:
             edges, _ = next_edges(measured, levels, ladder[limits], float(cost), last=False)

@@ -69,20 +69,29 @@ class ScaledValues:
         Rows up to that level go to the bins, in units of it. Higher levels follow, each in one entry.
         """
         rows, sql, (groups, count) = self.rows, self.rows.session.dialect, edges.shape
-        columns = {f"e{i}": e for i, e in enumerate(edges.clip(*MAGNITUDE_EDGES[[0, -1]]).T)}
-        columns["top"] = limits.astype(np.float64)
-        names = {name: sql.double(one[0]) for name, one in columns.items() if (one == one[0]).all()}
-        if varying := {name: (Kind.NUMBER, one) for name, one in columns.items() if name not in names}:
-            listed = rows.session.upload({"g": (Kind.INTEGER, range(groups)), **varying})
-            both = f"{rows.select.aliased('source')} JOIN {listed.aliased('listed')} USING (g)"
-            rows = replace(rows, select=sql.select(both, *rows.select.columns, *varying))
-        *cuts, top = (names.get(name, name) for name in columns)
+        table = np.column_stack([edges.clip(*MAGNITUDE_EDGES[[0, -1]]), limits])
+        # Only the groups that differ from the commonest row are sent to the engine.
+        _, firsts, repeats = np.unique(np.arcsinh(table).sum(axis=1), return_index=True, return_counts=True)
+        usual = table[firsts[repeats.argmax()]]
+        slot, top = _bin([sql.double(edge) for edge in usual[:-1]]), str(int(usual[-1]))
+        if (own := np.flatnonzero((table != usual).any(axis=1))).size:
+            columns = {f"e{i}": (Kind.NUMBER, one) for i, one in enumerate(table[own].T)}
+            listed = rows.session.upload({"g": (Kind.INTEGER, own), **columns}).aliased("listed")
+            both = f"{rows.select.aliased('source')} LEFT JOIN {listed} USING (g)"
+            rows = replace(rows, select=sql.select(both, *rows.select.columns, *columns))
+            *cuts, last = columns
+            slot, top = (
+                f"CASE WHEN {last} IS NULL THEN {slot} ELSE {_bin(cuts)} END",
+                f"COALESCE({last}, {top})",
+            )
         width = count + 1 + LEVELS_BEYOND * (self.ladder.count > 1)
-        placed = {"start": f"CAST(g AS BIGINT) * {width}", "bin": _bin(cuts), "above": whole(f"rung - {top}")}
+        placed = {"start": f"CAST(g AS BIGINT) * {width}", "bin": slot, "above": whole(f"rung - {top}")}
         terms = [
             (
                 f"start + CASE WHEN {above} > 0 THEN {count} + LEAST({above}, {LEVELS_BEYOND}) ELSE bin END",
-                whole(f"{side} * POWER({sql.double(self.ladder.ratio)}, LEAST({above}, 0))"),
+                whole(f"{side} * POWER({sql.double(self.ladder.ratio)}, LEAST({above}, 0))")
+                if self.ladder.count > 1
+                else side,
             )
             for side, above in (("lower", "above"), ("upper", "above + 1"))[: self.ladder.count]
         ]

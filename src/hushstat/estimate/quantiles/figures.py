@@ -6,7 +6,7 @@ import numpy as np
 
 from hushstat.estimate.figures import Figure, Floats, to_resolution
 from hushstat.estimate.quantiles.histograms import QuantileMeasurements
-from hushstat.estimate.quantiles.posterior import posteriors
+from hushstat.estimate.quantiles.posterior import WIDE_PRIOR, fitted_prior, posteriors
 
 
 def quantile_figures(
@@ -28,7 +28,8 @@ def quantile_figures(
 
 
 def _estimates(measured: QuantileMeasurements, level: float, confidence: float, direct: bool) -> Floats:
-    ranks = np.concatenate([some.median[:, 0] for some in posteriors(measured, level, direct=direct)])
+    prior = WIDE_PRIOR if direct else fitted_prior(measured, level)
+    ranks = np.concatenate([some.median[:, 0] for some in posteriors(measured, level, prior)])
     positions = [measured.pooled.position(ranks), *measured.interval(level, confidence)]
     return measured.pooled.value(np.array(positions))
 

@@ -12,6 +12,7 @@ from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hushstat.estimate.figures import Floats
 from hushstat.estimate.quantiles.distribution import Distribution
@@ -32,7 +33,7 @@ class Histograms:
     variance: float
     taken: float = 0  # rows that the user's own limits scale away, for each one that they leave
 
-    def of(self, groups: slice) -> "Histograms":
+    def of(self, groups: slice | NDArray[np.bool_]) -> "Histograms":
         arrays = ("edges", "counts", "limits", "beyond")
         return replace(self, **{name: getattr(self, name)[groups] for name in arrays})
 
@@ -100,7 +101,7 @@ class QuantileMeasurements:
     def groups(self) -> int:
         return len(self.rounds[0].limits)
 
-    def of(self, groups: slice) -> "QuantileMeasurements":
+    def of(self, groups: slice | NDArray[np.bool_]) -> "QuantileMeasurements":
         return replace(self, rounds=tuple(one.of(groups) for one in self.rounds))
 
     def interval(self, level: float, confidence: float) -> tuple[Floats, Floats]:

@@ -9,6 +9,7 @@ width are fitted to all groups (empirical Bayes). It matters only where noise dr
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -17,11 +18,13 @@ from numpy.typing import NDArray
 from hushstat.estimate.figures import Floats
 from hushstat.estimate.quantiles.histograms import Histograms, QuantileMeasurements
 
-_CELLS = 32
+Prior = tuple[float, float]  # centre and width, in log odds
+
+_CELLS = 20
 _GROUPS_AT_ONCE = 1000
 _SURELY = 0.995  # the confidence of the interval that the grid covers
-_USUAL_PRIOR, _WIDE_PRIOR = (0.0, 0.6), (0.0, 1.5)  # centre and width
-_PRIORS = [*product((-2, -1.4, -0.9, -0.5, -0.25, 0, 0.25, 0.5, 0.9, 1.4, 2), (0.1, 0.25, 0.6)), _WIDE_PRIOR]
+USUAL_PRIOR, WIDE_PRIOR = (0.0, 0.6), (0.0, 1.5)
+_PRIORS = [*product((-2, -1.4, -0.9, -0.5, -0.25, 0, 0.25, 0.5, 0.9, 1.4, 2), (0.1, 0.25, 0.6)), WIDE_PRIOR]
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Posterior:
     def median(self) -> Floats:
         return self.ranks(np.array([0.5]))
 
-    @property
+    @cached_property
     def error(self) -> Floats:
         """How many rows may lie between the estimate and the quantile, as a standard deviation."""
         squares = (self.chances * (self.balance**2 + self.variance)).sum(axis=1, keepdims=True)
@@ -60,20 +63,19 @@ class Posterior:
         return rank
 
 
-def posteriors(measured: QuantileMeasurements, level: float, *, direct: bool = False) -> Iterator[Posterior]:
-    """For some of the groups at a time. With `direct`, the prior is wide and fixed."""
-    prior = _WIDE_PRIOR if direct else _fitted_prior(measured, level)
+def posteriors(measured: QuantileMeasurements, level: float, prior: Prior) -> Iterator[Posterior]:
+    """For some of the groups at a time."""
     for start in range(0, measured.groups, _GROUPS_AT_ONCE):
         own = _likelihood(measured.of(slice(start, start + _GROUPS_AT_ONCE)), level)
         masses = _masses(own.grid, level, prior)
         yield Posterior(own.grid, own.chances * masses + 1e-300, own.balance, own.variance)
 
 
-def before_measuring(level: float, rows: float) -> Posterior:
+def before_measuring(level: float, rows: float, prior: Prior = USUAL_PRIOR) -> Posterior:
     """For one group of so many rows, about which nothing else is known."""
     grid = _grid(np.zeros((1, 1)), np.ones((1, 1)), level)
     balance = rows * ((grid[:, 1:] + grid[:, :-1]) / 2 - level)
-    return Posterior(grid, _masses(grid, level, _USUAL_PRIOR), balance, 0 * balance)
+    return Posterior(grid, _masses(grid, level, prior), balance, 0 * balance)
 
 
 def logit(ranks: Floats | float) -> Floats:
@@ -87,24 +89,24 @@ def logistic(odds: Floats) -> Floats:
     return ranks
 
 
-def _fitted_prior(measured: QuantileMeasurements, level: float) -> tuple[float, float]:
+def fitted_prior(measured: QuantileMeasurements, level: float) -> Prior:
     if measured.groups <= 3:
-        return _USUAL_PRIOR
+        return USUAL_PRIOR
     own = _likelihood(measured.of(slice(None, None, 1 + measured.groups // _GROUPS_AT_ONCE)), level)
 
-    def evidence(prior: tuple[float, float]) -> float:
+    def evidence(prior: Prior) -> float:
         fits = (own.chances * _masses(own.grid, level, prior)).sum(axis=1)
         return float(np.log(fits + 1e-300).sum() - 2 * abs(prior[0]) + np.log(prior[1]))
 
     return max(_PRIORS, key=evidence)
 
 
-def _masses(grid: Floats, level: float, prior: tuple[float, float]) -> Floats:
+def _masses(grid: Floats, level: float, prior: Prior) -> Floats:
     """A tenth of the prior is always the usual one, for the group that is unlike the others."""
     odds = logit(grid) - logit(level)
     middle = (odds[:, 1:] + odds[:, :-1]) / 2
     fitted, usual = (
-        1 / (1 + ((middle - at) / width) ** 2 / 3) ** 2 / width for at, width in (prior, _USUAL_PRIOR)
+        1 / (1 + ((middle - at) / width) ** 2 / 3) ** 2 / width for at, width in (prior, USUAL_PRIOR)
     )
     masses: Floats = (0.9 * fitted + 0.1 * usual) * np.diff(odds).clip(1e-18, 2)
     return masses
