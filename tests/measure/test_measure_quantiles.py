@@ -133,6 +133,7 @@ UNLIKE = {
     "two values": lambda: pay([100] * 400, [1] * 400).assign(
         value=lambda t: (t["value"] > 40_000) * 990.0 + 10
     ),
+    "a few heavy people": lambda: with_heavy_people(pay([200] * 400, [1] * 400), 50),
     "heavy people": lambda: with_heavy_people(pay([200] * 400, [1] * 400), 8),
 }
 
@@ -145,6 +146,14 @@ def test_intervals_hold_for_groups_unlike_the_others(kind, level):
     value, low, high = (one[100:] for one in quantiles(table, 1, [level], groups={"group": range(400)}))
     truth = exact(table, [level])[100:]
     assert ((low <= truth) & (truth <= high) | np.isnan(value)).sum() >= 262
+
+
+def test_of_very_many_groups_the_unusual_ones_are_still_aimed_at():
+    table = pay([60] * 5000 + [400] * 20, [1] * 5000 + [1.8] * 20)
+    with watched():
+        value, low, high = quantiles(table, 1, [0.5], groups={"group": range(5020)})
+    assert value[5000:] == pytest.approx(exact(table[table["group"] >= 5000], [0.5]), rel=0.04)
+    assert np.median(high / low) < 1.6
 
 
 def test_intervals_are_narrow_and_levels_rise():

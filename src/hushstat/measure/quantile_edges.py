@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hushstat.estimate.figures import Floats
 from hushstat.estimate.quantiles.distribution import Distribution
@@ -11,7 +12,6 @@ from hushstat.estimate.quantiles.histograms import QuantileMeasurements
 from hushstat.estimate.quantiles.posterior import (
     WIDE_PRIOR,
     Posterior,
-    Prior,
     before_measuring,
     fitted_prior,
     logistic,
@@ -21,6 +21,7 @@ from hushstat.estimate.quantiles.posterior import (
 
 _WORTH_A_ROUND = 80  # the error that wide bins leave, in scales of the next round's noise
 _FEW_GROUPS = 0.005  # of all, for whose sake the others pay for no further round
+_VERY_MANY = 5000
 _FARTHEST = 2.5  # in log odds from the estimate, for an edge that is to close the interval
 _LEAST_GAP = 3  # scales of noise between the edges of different levels
 
@@ -33,70 +34,51 @@ def first_edges(pooled: Distribution, levels: Sequence[float], size: float, epsi
 
 
 def next_edges(
-    measured: QuantileMeasurements, levels: Sequence[float], limits: Floats, epsilon: float, *, last: bool
-) -> tuple[Floats, bool]:
-    """Edges for each group; and whether enough groups would be left with bins far coarser than the noise."""
-    latest = measured.rounds[-1]
-    # A round before the last is for the groups that are unlike the others.
-    priors = [fitted_prior(measured, level) if last else WIDE_PRIOR for level in levels]
-    # Groups of which nothing shows yet all get the same edges.
-    noise = max(math.sqrt(latest.variance * float(np.median(latest.bins))), 1 / epsilon)
-    shows = np.any(
-        [
-            (one.size + one.clipped)[:, 0] > 2.5 * np.sqrt(one.variance * one.bins[:, 0])
-            for one in measured.rounds
-        ],
-        axis=0,
-    )
-    scale, none = np.full((1, 1), 1 / epsilon), np.zeros((1, 1)) if last else None
-    unseen = (
-        before_measuring(level, 1.5 * noise, prior) for level, prior in zip(levels, priors, strict=True)
-    )
-    aimed = [
-        _aimed(one, level, 1.5 * noise, scale, len(levels), none)
-        for one, level in zip(unseen, levels, strict=True)
-    ]
-    common = _merged(measured.pooled, aimed)
-    if not shows.any():
-        return np.tile(common, (len(shows), 1)), False
-
-    seen = measured.of(shows)
-    found = [
-        _for_level(seen, level, prior, limits[shows], epsilon, len(levels), last)
-        for level, prior in zip(levels, priors, strict=True)
-    ]
-    own = _merged(measured.pooled, [aimed for aimed, _ in found])
-    edges = np.full((len(shows), max(own.shape[1], common.shape[1])), np.inf)
-    edges[shows, : own.shape[1]], edges[~shows, : common.shape[1]] = own, common
-    return edges, max(excess for _, excess in found) > len(shows) * _FEW_GROUPS
-
-
-def _for_level(
     measured: QuantileMeasurements,
-    level: float,
-    prior: Prior,
+    levels: Sequence[float],
     limits: Floats,
+    clipped: Floats,
     epsilon: float,
-    levels: int,
+    *,
     last: bool,
-) -> tuple[Floats, float]:
-    """As `_aimed`; and the sum of the errors that are worth another round, in units of that worth."""
-    latest = measured.rounds[-1]
-    scale, unit = limits[:, None] / epsilon, latest.limits[:, None]  # in rows, as is all that follows
-    size, clipped = (latest.size + latest.clipped) * unit, latest.clipped_at(limits) * unit
-    parts, errors, done = [], [], 0
-    for posterior in posteriors(measured, level, prior):
-        some = slice(done, done := done + len(posterior.grid))
-        parts.append(
-            _aimed(posterior, level, size[some], scale[some], levels, clipped[some] if last else None)
-        )
-        errors.append(posterior.error)
-    error, (low, high) = np.vstack(errors), map(measured.pooled.value, measured.interval(level, 0.95))
-    settled = np.isclose(low, high, rtol=1e-9, atol=0)[:, None] | (error < 5 * latest.scale * unit)
-    excess = error / (_WORTH_A_ROUND * scale)
-    # A group whose limit has just risen was hardly in the bins.
-    excess = np.maximum(excess, (size - clipped > 5 * latest.size * unit) & (error > 5 * scale))
-    return np.concatenate(parts, axis=1), float(excess[(excess >= 1) & ~settled].sum())
+) -> tuple[Floats, bool]:
+    """Edges for each group; and whether enough groups would be left with bins far coarser than the noise.
+
+    `limits` are those of the next round, and `clipped` the rows that they will leave out.
+    """
+    leaders, follows = np.unique(_leaders(measured), return_inverse=True)
+    some = measured.of(leaders)
+    latest, scale, clipped = some.rounds[-1], limits[leaders, None] / epsilon, clipped[leaders, None]
+    unit = latest.limits[:, None]
+    size = latest.size * unit + latest.clipped[:, None]
+    aimed, too_coarse = [], False
+    for level in levels:
+        # A round before the last is for the groups that are unlike the others.
+        prior, parts, errors, done = fitted_prior(measured, level) if last else WIDE_PRIOR, [], [], 0
+        for posterior in posteriors(some, level, prior):
+            at = slice(done, done := done + len(posterior.grid))
+            parts.append(
+                _aimed(posterior, level, size[at], scale[at], len(levels), clipped[at] if last else None)
+            )
+            errors.append(posterior.error)
+        aimed.append(np.concatenate(parts, axis=1))
+        error, (low, high) = np.vstack(errors), map(some.pooled.value, some.interval(level, 0.95))
+        settled = np.isclose(low, high, rtol=1e-9, atol=0)[:, None] | (error < 5 * latest.scale * unit)
+        # A group whose limit has just risen was hardly in the bins.
+        risen = (size - clipped > 5 * latest.size * unit) & (error > 5 * scale)
+        excess = np.maximum(error / scale / _WORTH_A_ROUND, risen)
+        too_coarse |= bool(excess[(excess >= 1) & ~settled].sum() > _FEW_GROUPS * measured.groups)
+    return _merged(measured.pooled, aimed)[follows], too_coarse
+
+
+def _leaders(measured: QuantileMeasurements) -> NDArray[np.intp]:
+    """Whose edges each group takes. To save time, of very many groups the typical ones share theirs."""
+    first, own = measured.rounds[0], np.arange(measured.groups)
+    if len(measured.rounds) > 1 or measured.groups < _VERY_MANY:
+        return own
+    distance = ((first.counts - np.median(first.counts, axis=0)) ** 2).mean(axis=1) / first.variance
+    typical = (distance < 4) & (first.clipped == first.clipped[distance.argmin()])
+    return np.where(typical, distance.argmin(), own)
 
 
 def _aimed(

@@ -5,23 +5,23 @@ Every edge, every limit and every round's epsilon follows from the noisy figures
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
-from hushstat.estimate.figures import Floats
 from hushstat.estimate.quantiles.histograms import Histograms, QuantileMeasurements
 from hushstat.measure.distribution import Looks
 from hushstat.measure.quantile_edges import first_edges, next_edges
+from hushstat.measure.quantile_limits import HeavyPeople, first_limit, usually_clipped
 from hushstat.measure.settings import Settings
 from hushstat.privacy.bounding import Ladder
 from hushstat.privacy.cells import People
 from hushstat.privacy.histograms import ScaledValues, scaled_values
 from hushstat.privacy.spender import Spender, Stage
-from hushstat.privacy.totals import Integers
 
 _ROWS = Ladder(1, 32, 2)
-_WORTH_A_LEVEL = 13  # people in a group, times epsilon, who repay the doubled noise of a doubled limit
 _MIDDLE_ROUND = 0.15  # of the epsilon that is left
 _MOST_ROUNDS = 12
 _LEAST_VARIANCE = 1e-14  # what rounding people's shares leaves
@@ -45,7 +45,7 @@ def measure_quantiles(
         return None
     sizes, taken = looks.sizes()
     ladder = looks.values.ladder.levels
-    limit = _first_limit(sizes, groups / float(epsilon))
+    limit = first_limit(sizes, groups / float(epsilon))
     size = float(sizes @ (ladder / ladder[limit] * (ladder <= ladder[limit]))) / groups
 
     # The first round need only be strong enough to aim the next, and the last takes all that is left.
@@ -58,19 +58,30 @@ def measure_quantiles(
         noisy = spender.add_noise(Stage.MEASUREMENT, f"measuring quantiles of {name}", totals, cost)
         counts, beyond = np.split(noisy.values, [edges.shape[1] + 1], axis=1)
         counts[:, 1:][np.isinf(edges)] = 0
-        rounds.append(
-            Histograms(edges, counts, ladder[limits], beyond, max(noisy.variance, _LEAST_VARIANCE), taken)
-        )
+        variance, units = max(noisy.variance, _LEAST_VARIANCE), ladder[limits]
+        heavy = HeavyPeople.among(counts, beyond, units, variance, taken)
+        clipped = heavy.rows_above(units)
+        # Whom this round finds above its limits, the earlier ones lacked too.
+        rounds = [replace(one, clipped=np.maximum(one.clipped, clipped)) for one in rounds]
+        rounds.append(Histograms(edges, counts, units, beyond, variance, clipped))
         measured = QuantileMeasurements(pooled, tuple(rounds))
         if looks.left == 0:
             return measured
-        added = _levels_to_add(rounds[-1], float(looks.left))
-        limits = (limits + added).clip(None, len(ladder) - 1)
-        edges, too_coarse = next_edges(measured, levels, ladder[limits], float(looks.left), last=True)
+        limits = (limits + heavy.levels_to_add(float(looks.left))).clip(None, len(ladder) - 1)
+        # The next round is stronger, and may find the heavy people whom the pooled look foretells.
+        foretold = usually_clipped(sizes)[limits] * rounds[-1].size[:, 0] * units
+        aim = partial(
+            next_edges,
+            measured,
+            levels,
+            ladder[limits],
+            np.maximum(heavy.rows_above(ladder[limits]), foretold),
+        )
+        edges, too_coarse = aim(float(looks.left), last=True)
         again = too_coarse and len(rounds) < most - 1
         cost = looks.take(looks.left, _MIDDLE_ROUND if again else 1)
         if again:
-            edges, _ = next_edges(measured, levels, ladder[limits], float(cost), last=False)
+            edges, _ = aim(float(cost), last=False)
 
 
 def _scaled(people: People, settings: Settings, value: int, bounds: tuple[float, float]) -> ScaledValues:
@@ -87,17 +98,3 @@ def _scaled(people: People, settings: Settings, value: int, bounds: tuple[float,
     return scaled_values(
         people.derived("person", {"g": "CAST(g AS INTEGER)"}, columns), "x", "1", _ROWS, limits
     )
-
-
-def _first_limit(people: Floats, groups_per_epsilon: float) -> int:
-    """The level at which all groups start. A few heavy people do not raise it: their groups rise later."""
-    below = people.cumsum() / people.sum()
-    clipped = min(_WORTH_A_LEVEL * groups_per_epsilon / people.sum(), 0.2)
-    within_reach = below[: np.searchsorted(below, 0.75) + 3].max()
-    return int(np.searchsorted(below, min(1 - clipped, within_reach) - 1e-9))
-
-
-def _levels_to_add(found: Histograms, epsilon: float) -> Integers:
-    from_there_up = found.clipped_people[:, ::-1].cumsum(axis=1)
-    added: Integers = (from_there_up > max(_WORTH_A_LEVEL / epsilon, 6 * found.scale)).sum(axis=1)
-    return added

@@ -22,7 +22,7 @@ def quantile_figures(
     figures = _rounded(np.array([values, lows, highs]))
 
     last = measured.rounds[-1]
-    nobody = last.counts.sum(axis=1) + last.clipped_people.sum(axis=1) < last.scale
+    nobody = last.counts.sum(axis=1) + last.clipped / last.limits < last.scale
     figures[:, :, nobody & np.isinf(figures[1:]).all(axis=(0, 1))] = np.nan
     return [Figure(*figures[:, rising.index(level)]) for level in levels]
 

@@ -31,10 +31,10 @@ class Histograms:
     limits: Floats  # by group: the rows of a person who counts for 1
     beyond: Floats  # by group: people with 2, 4, 8, ... times that many rows, who are not in the bins
     variance: float
-    taken: float = 0  # rows that the user's own limits scale away, for each one that they leave
+    clipped: Floats  # by group: the rows that are believed to be missing from the bins
 
-    def of(self, groups: slice | NDArray[np.bool_]) -> "Histograms":
-        arrays = ("edges", "counts", "limits", "beyond")
+    def of(self, groups: slice | NDArray[np.intp]) -> "Histograms":
+        arrays = ("edges", "counts", "limits", "beyond", "clipped")
         return replace(self, **{name: getattr(self, name)[groups] for name in arrays})
 
     @property
@@ -52,24 +52,6 @@ class Histograms:
         size: Floats = np.maximum(self.counts.sum(axis=1, keepdims=True), np.sqrt(self.variance * self.bins))
         return size
 
-    @cached_property
-    def clipped_people(self) -> Floats:
-        """`beyond`, where it stands out of the noise. A false alarm costs more, the higher the level."""
-        scales = np.minimum(3 + 2 * np.arange(self.beyond.shape[1]), 11)
-        return np.where(self.beyond > scales * self.scale, self.beyond, 0)
-
-    @cached_property
-    def clipped(self) -> Floats:
-        return self.clipped_at(self.limits)
-
-    def clipped_at(self, limits: Floats) -> Floats:
-        """The rows that would be missing from the bins under these limits, in the units of this round."""
-        times = 2.0 ** (1 + np.arange(self.beyond.shape[1]))
-        rows = self.clipped_people * times
-        missing = (rows * (times > (limits / self.limits)[:, None])).sum(axis=1, keepdims=True)
-        clipped: Floats = missing + self.taken * (self.size + rows.sum(axis=1, keepdims=True))
-        return clipped
-
     def balances(self, below: Floats, level: float) -> Floats:
         total = self.counts.sum(axis=1, keepdims=True)
         balances: Floats = below - level * total + _LOWER_OF_TWO / self.limits[:, None].clip(1)
@@ -84,8 +66,9 @@ class Histograms:
         # A sum of Laplace draws lies between a normal and one Laplace draw, as its kurtosis does.
         normal, laplace = NormalDist().inv_cdf(1 - alpha), -math.log(2 * alpha) / math.sqrt(2)
         margin = (normal + (laplace - normal) * fourths / squares**2) * np.sqrt(squares * self.variance)
-        too_low = (balances + (1 - level) * self.clipped < -margin) & np.isfinite(self.edges)
-        high_enough = balances - level * self.clipped > margin
+        clipped = (self.clipped / self.limits)[:, None]
+        too_low = (balances + (1 - level) * clipped < -margin) & np.isfinite(self.edges)
+        high_enough = balances - level * clipped > margin
         return (
             np.where(too_low, self.edges, -np.inf).max(axis=1),
             np.where(high_enough, self.edges, np.inf).min(axis=1),
@@ -101,7 +84,7 @@ class QuantileMeasurements:
     def groups(self) -> int:
         return len(self.rounds[0].limits)
 
-    def of(self, groups: slice | NDArray[np.bool_]) -> "QuantileMeasurements":
+    def of(self, groups: slice | NDArray[np.intp]) -> "QuantileMeasurements":
         return replace(self, rounds=tuple(one.of(groups) for one in self.rounds))
 
     def interval(self, level: float, confidence: float) -> tuple[Floats, Floats]:

@@ -23,7 +23,7 @@ Prior = tuple[float, float]  # centre and width, in log odds
 _CELLS = 20
 _GROUPS_AT_ONCE = 1000
 _SURELY = 0.995  # the confidence of the interval that the grid covers
-USUAL_PRIOR, WIDE_PRIOR = (0.0, 0.6), (0.0, 1.5)
+_USUAL_PRIOR, WIDE_PRIOR = (0.0, 0.6), (0.0, 1.5)
 _PRIORS = [*product((-2, -1.4, -0.9, -0.5, -0.25, 0, 0.25, 0.5, 0.9, 1.4, 2), (0.1, 0.25, 0.6)), WIDE_PRIOR]
 
 
@@ -71,11 +71,11 @@ def posteriors(measured: QuantileMeasurements, level: float, prior: Prior) -> It
         yield Posterior(own.grid, own.chances * masses + 1e-300, own.balance, own.variance)
 
 
-def before_measuring(level: float, rows: float, prior: Prior = USUAL_PRIOR) -> Posterior:
+def before_measuring(level: float, rows: float) -> Posterior:
     """For one group of so many rows, about which nothing else is known."""
     grid = _grid(np.zeros((1, 1)), np.ones((1, 1)), level)
     balance = rows * ((grid[:, 1:] + grid[:, :-1]) / 2 - level)
-    return Posterior(grid, _masses(grid, level, prior), balance, 0 * balance)
+    return Posterior(grid, _masses(grid, level, _USUAL_PRIOR), balance, 0 * balance)
 
 
 def logit(ranks: Floats | float) -> Floats:
@@ -91,7 +91,7 @@ def logistic(odds: Floats) -> Floats:
 
 def fitted_prior(measured: QuantileMeasurements, level: float) -> Prior:
     if measured.groups <= 3:
-        return USUAL_PRIOR
+        return _USUAL_PRIOR
     own = _likelihood(measured.of(slice(None, None, 1 + measured.groups // _GROUPS_AT_ONCE)), level)
 
     def evidence(prior: Prior) -> float:
@@ -106,7 +106,7 @@ def _masses(grid: Floats, level: float, prior: Prior) -> Floats:
     odds = logit(grid) - logit(level)
     middle = (odds[:, 1:] + odds[:, :-1]) / 2
     fitted, usual = (
-        1 / (1 + ((middle - at) / width) ** 2 / 3) ** 2 / width for at, width in (prior, USUAL_PRIOR)
+        1 / (1 + ((middle - at) / width) ** 2 / 3) ** 2 / width for at, width in (prior, _USUAL_PRIOR)
     )
     masses: Floats = (0.9 * fitted + 0.1 * usual) * np.diff(odds).clip(1e-18, 2)
     return masses
@@ -146,7 +146,9 @@ def _balance(one: Histograms, edges: Floats, ranks: Floats, level: float) -> tup
     noise = one.variance * (at * (1 - level) ** 2 + (part - level) ** 2 + (one.bins - at - 1) * level**2)
     inside = part * (1 - part)
     shape = count**2 * doubt * inside ** (1 / (1 + doubt)) + np.abs(count) * inside / np.sqrt(limits.clip(1))
-    return balance * limits, (noise + shape + one.clipped**2 * level * (1 - level) / 4) * limits**2
+    return balance * limits, (noise + shape) * limits**2 + one.clipped[:, None] ** 2 * level * (
+        1 - level
+    ) / 16
 
 
 def _search(knots: Floats, values: Floats) -> NDArray[np.intp]:
