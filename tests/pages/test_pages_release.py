@@ -75,6 +75,13 @@ def test_the_command_writes_a_page_with_charts_figures_and_the_receipt(tmp_path)
         assert not page.says("_high") and not page.attributes & {"src", "href"}
 
 
+def test_a_filter_and_a_confidence_reach_the_page(tmp_path):
+    shop = hs.protect(shoppers(), "person", name="shop")
+    shop.sql("SELECT COUNT(*) FROM shop WHERE value > 20", confidence=0.9).report(tmp_path / "a.html")
+    page = Parsed((tmp_path / "a.html").read_text("utf-8"))
+    assert page.says("is covered: the rows where value > 20") and "90% interval" in page.texts
+
+
 def test_a_page_that_cannot_be_written_costs_nothing(tmp_path, ledger_path):
     shoppers().to_csv(source := tmp_path / "shop.csv", index=False)
     asked = ["publish", str(source), "--person=person", "--count", f"--report={tmp_path}/none/a.html"]

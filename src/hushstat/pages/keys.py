@@ -17,6 +17,7 @@ _DAY = re.compile(r"[0-9]{4}-[0-9]{2}(-[0-9]{2}.*)?")
 _YEARS = range(1800, 2200)
 _MOST_UNPLACED = 2  # a missing key and a total
 _FEWEST_PLACES = 3
+_LETTERS_OF_EDGES = 70  # that fit under a histogram
 
 
 class Scale(Enum):
@@ -80,9 +81,8 @@ def _bins(edges: dict[object, tuple[float, float]]) -> Order:
         }
         slot, last = slot + 1, high
     named = sorted(ticks.items())
-    every = next(
-        step for step in (1, 2, 5, 10, 20, 50, 100, 200, len(named)) if len(named) <= step * MOST_TICKS
-    )
+    most = max(MOST_TICKS, _LETTERS_OF_EDGES // max(len(name) + 2 for _, name in named))
+    every = next(step for step in (1, 2, 5, 10, 20, 50, 100, 200, len(named)) if len(named) <= step * most)
     return Order(Scale.BINS, places, Axis(0, slot, named[::every]))
 
 

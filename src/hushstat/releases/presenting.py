@@ -1,6 +1,7 @@
 """A result under one question's own names and order, with each column's role and title."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import date, datetime
 from math import inf
 
@@ -54,6 +55,8 @@ def present_together(
             asked = estimand(query.statistics[int(column.name)], query)
             spans[name] = span_of(results[part], jobs[part].statistic_positions[int(column.name)])
         fields.append(_field(name, expression, asked, titles.get(name)))
+    confidence = results[0].facts.get("confidence", Field.confidence)  # format 1 did not record it
+    fields = [replace(field, confidence=confidence) if field.low else field for field in fields]
     figures = [field for field in fields if field.role is Role.FIGURE]
     if presentation.shows_groups:
         too_noisy, marked = _noisy_groups(jobs[0], results[0], answers[0], groups)
