@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from hushstat.api.protected import public as public
     from hushstat.api.statistics import *  # noqa: F403
     from hushstat.owner.sensitivity import local_sensitivity as local_sensitivity
+    from hushstat.publications.running import run as run
     from hushstat.query.builder import col as col
     from hushstat.query.builder import lit as lit
     from hushstat.query.builder import row_count as row_count
@@ -32,6 +33,7 @@ _NAMES_BY_MODULE = {
     "releases.release": "Release",
     "api.statistics": "count people sum mean mean_per_person std variance median quantile",
     "owner.sensitivity": "local_sensitivity",
+    "publications.running": "run",
     "query.builder": "col lit row_count when",
 }
 _MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}

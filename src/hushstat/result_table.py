@@ -27,6 +27,7 @@ class Field:
     high: str | None = None
     is_total: bool = False  # a count or a sum, whose size is read from zero
     confidence: float = 0.95  # of its interval
+    blank: str | None = None  # what an empty key stands for, where that may be a total
 
     @property
     def interval_title(self) -> str:
@@ -45,6 +46,9 @@ class ResultTable:
     @property
     def keys(self) -> list[Field]:
         return [one for one in self.fields if one.role is Role.KEY]
+
+    def key_cells(self, key: Field, most_rows: int) -> list[Any]:
+        return [key.blank if cell is None else cell for cell in self.columns[key.name][:most_rows]]
 
     @property
     def figures(self) -> list[Field]:

@@ -187,7 +187,7 @@ def sql_question(text: str, tables: Sequence[Protected]) -> Question:
             name, sources[name], wanted, {n: sources[n] for n in known if not known[n].public}
         )
 
-    statement = read_select(text, known, read_public=read_public)
+    statement = read_select(text, known, read_public=read_public, several=True)
     return Question(statement.query, statement.presentation, tuple(statement.key_names), sources)
 
 

@@ -9,6 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from hushstat.cli import audit, budget, crowd, owner, publish, serve, token
+from hushstat.cli.run import run_publication
 from hushstat.errors import HushstatError, in_words, interruption_behind
 
 _INTERRUPTED = 130  # as a shell reports Ctrl-C
@@ -36,6 +37,7 @@ app = typer.Typer(
 )
 app.command()(publish.publish)
 app.command()(publish.sql)
+app.command("run")(run_publication)
 app.command()(publish.example)
 app.command()(owner.risk)
 app.command()(owner.plan)

@@ -1,6 +1,6 @@
 """Numbering rows by their group, so that everything after it handles one integer instead of keys."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hushstat.compile.session import Session
@@ -20,17 +20,43 @@ def with_group_numbers(
 
     Rows of other groups are dropped. The keys in `groups` are canonical.
     """
-    if len(set(groups)) < len(groups):
-        raise ValueError("A group that is listed twice would count its rows twice.")
-    keys = [f"k{i}" for i in range(len(key_kinds))]
-    dialect = session.dialect
+    keys = {f"k{i}": kind for i, kind in enumerate(key_kinds)}
     kept = [name for name in select.columns if name not in keys]
     if not keys or not groups:
         return select.select(*kept, {"g": "CAST(0 AS BIGINT)"}, where=None if groups else "FALSE")
+    listed = _listed(session, keys, groups, range(len(groups)))
+    return session.dialect.select(f"{select.aliased('r')} JOIN {listed}", *kept, "g")
 
-    columns: dict[str, tuple[Kind, Sequence[Any]]] = {"g": (Kind.INTEGER, range(len(groups)))}
-    matches = []
-    for position, (name, kind) in enumerate(zip(keys, key_kinds, strict=True)):
+
+def with_positions(
+    session: Session,
+    select: Select,
+    keys: Mapping[str, Kind],
+    groups: Sequence[tuple[Value, ...]],
+    positions: Sequence[int],
+    name: str,
+    otherwise: int,
+) -> Select:
+    """`select` with one more column: the position of the group that a row's `keys` spell, or `otherwise`."""
+    small = "SMALLINT" if otherwise < 2**15 else "INTEGER"
+    if not groups:
+        return select.select(*select.columns, {name: f"CAST({otherwise} AS {small})"})
+    both = f"{select.aliased('r')} LEFT JOIN {_listed(session, keys, groups, positions)}"
+    position = f"CAST(COALESCE(listed.g, {otherwise}) AS {small})"
+    return session.dialect.select(
+        both, {**{column: f"r.{column}" for column in select.columns}, name: position}
+    )
+
+
+def _listed(
+    session: Session, keys: Mapping[str, Kind], groups: Sequence[tuple[Value, ...]], numbers: Sequence[int]
+) -> str:
+    """The right side of a join to the rows `r`, with its condition. A row matches one group at most."""
+    if len(set(groups)) < len(groups):
+        raise ValueError("A group that is listed twice would count its rows twice.")
+    dialect, matches = session.dialect, []
+    columns: dict[str, tuple[Kind, Sequence[Any]]] = {"g": (Kind.INTEGER, numbers)}
+    for position, (name, kind) in enumerate(keys.items()):
         values: list[Any] = [group[position] for group in groups]
         key = f"r.{name}"
         if kind is Kind.INTEGER and any(v is not None and not -(2**63) <= v < 2**63 for v in values):
@@ -42,6 +68,5 @@ def with_group_numbers(
         else:
             matches.append(f"({key} = listed.{name})")
     # Privacy: keys that differ here but not to the engine would otherwise count a row twice.
-    distinct = session.upload(columns).select({"g": "MIN(g)"}, *keys, group_by=keys)
-    joined = f"{select.aliased('r')} JOIN {distinct.aliased('listed')} ON {all_of(*matches)}"
-    return dialect.select(joined, *kept, "g")
+    distinct = session.upload(columns).select({"g": "MIN(g)"}, *keys, group_by=list(keys))
+    return f"{distinct.aliased('listed')} ON {all_of(*matches)}"

@@ -48,6 +48,14 @@ class Options(Generic[Value]):
         metadata=_flag(str, "NAME", "duckdb or spark; by the source if left out.", fingerprint=False),
     )
 
+    # It makes several jobs of one.
+    totals: bool = field(
+        default=False,
+        metadata=_flag(
+            bool, None, "Add every total, and a remainder, so that all adds up.", fingerprint=False
+        ),
+    )
+
     # The job writes it into the query.
     period: str | Mapping[str, str] | None = field(
         default=None,

@@ -29,14 +29,18 @@ _ROWS_ON_A_TERMINAL = 1_000
 
 
 def check_writable(
-    path: PathName, inputs: Iterable[object] = (), suffixes: tuple[str, ...] = TABLE_SUFFIXES
+    path: PathName,
+    inputs: Iterable[object] = (),
+    suffixes: tuple[str, ...] = TABLE_SUFFIXES,
+    within: Path | None = None,
 ) -> None:
-    """Call it before anything is spent. Among the `inputs`, whatever is not a file is passed over."""
+    """Call it before anything is spent. Among the `inputs`, whatever is not a file is passed over.
+
+    `within` is the folder to try, where that of the file is still to be made in it.
+    """
     target = Path(path).expanduser()
     if target.suffix.lower() not in suffixes:
         raise InputError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
-    if target.suffix.lower() == ".xlsx":
-        require("xlsxwriter", "excel")
     local = [source for source in inputs if is_path(source) and not home_engine(source)]
     with _reported(path):
         if target.exists():
@@ -50,7 +54,7 @@ def check_writable(
                     f"Cannot write {path}: it would become a part of the source {source}. Choose a place "
                     "outside it."
                 )
-        tempfile.TemporaryFile(dir=target.resolve().parent).close()
+        tempfile.TemporaryFile(dir=within or target.resolve().parent).close()
 
 
 def check_new(path: Path) -> None:

@@ -8,8 +8,9 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
+import xlsxwriter
+
 from hushstat.errors import InputError
-from hushstat.extras import require
 
 _MAX_ROWS = 1_048_575  # below the header
 _LONGEST_SHEET_NAME = 31
@@ -20,11 +21,10 @@ _ROWS_MEASURED = 100
 
 def write_sheets(sheets: Mapping[str, Mapping[str, list[Any]]], path: Path, about: Mapping[str, Any]) -> None:
     """`about` goes on a last sheet, one line for each of its values."""
-    library = require("xlsxwriter", "excel")
     facts = list(_flattened(json.loads(json.dumps(about, default=str))))
     tables = [*sheets.values(), {"fact": [name for name, _ in facts], "detail": [v for _, v in facts]}]
     try:
-        with library.Workbook(path) as book:
+        with xlsxwriter.Workbook(path) as book:
             formats = {
                 str: book.add_format({"bold": True}),
                 date: book.add_format({"num_format": "yyyy-mm-dd"}),
@@ -32,7 +32,7 @@ def write_sheets(sheets: Mapping[str, Mapping[str, list[Any]]], path: Path, abou
             }
             for name, columns in zip(_sheet_names([*sheets, "About"]), tables, strict=True):
                 _fill(book.add_worksheet(name), columns, formats)
-    except library.exceptions.FileCreateError as error:
+    except xlsxwriter.exceptions.FileCreateError as error:
         raise OSError(str(error)) from None
 
 

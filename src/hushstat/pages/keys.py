@@ -15,7 +15,7 @@ _NUMBER = r"-?[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?"
 _BIN = re.compile(rf"\[({_NUMBER}), ({_NUMBER})\)|< ({_NUMBER})|>= ({_NUMBER})")
 _DAY = re.compile(r"[0-9]{4}-[0-9]{2}(-[0-9]{2}.*)?")
 _YEARS = range(1800, 2200)
-_MOST_UNPLACED = 2  # a missing key and a total
+_MOST_UNPLACED = 3  # a missing key, a remainder and a total
 _FEWEST_PLACES = 3
 _LETTERS_OF_EDGES = 70  # that fit under a histogram
 

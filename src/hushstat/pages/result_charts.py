@@ -30,7 +30,7 @@ def figure_chart(table: ResultTable, figure: Field) -> Html | None:
     rows = figure_rows(table, figure, MOST_POINTS)
     if all(row.value is None for row in rows):
         return None
-    keys = {key: list(table.columns[key.name][: len(rows)]) for key in table.keys}
+    keys = {key: table.key_cells(key, len(rows)) for key in table.keys}
     ordered = [(key, order) for key, cells in keys.items() if (order := order_of(cells)) and _suits(order)]
     caption = f"Each figure is drawn with its {figure.interval_title}."
     # A query can leave a key out of its result, and then one place would have several figures.

@@ -18,9 +18,7 @@ _MOST_KEY_COLUMNS = 3
 
 def figure_table(table: ResultTable, most_rows: int = MOST_ROWS) -> Html:
     """Figures that do not fit beside each other go to further tables, each with the keys again."""
-    keys = [
-        TableColumn(k.title, key_words(list(table.columns[k.name][:most_rows])), "key") for k in table.keys
-    ]
+    keys = [TableColumn(k.title, key_words(table.key_cells(k, most_rows)), "key") for k in table.keys]
     if len(keys) > _MOST_KEY_COLUMNS:
         rows = zip(*(key.cells for key in keys), strict=True)
         keys = [

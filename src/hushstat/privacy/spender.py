@@ -67,6 +67,10 @@ class Spender:
         """About this part of the release's epsilon, as an exact fraction."""
         return self.cost.epsilon * Fraction(int(part * 2**40), 2**40)
 
+    def part(self, epsilon: Fraction, delta: Fraction) -> "Spender":
+        """For one of several things that this release buys. What it leaves unspent stays here."""
+        return _Part(self, Cost(epsilon, delta))
+
     def add_noise(self, stage: Stage, purpose: str, totals: Totals, share: Fraction) -> Noisy:
         """`share` is an epsilon for totals that are bounded in L1, and a part of the rho bought for L2."""
         unit = totals.sensitivity
@@ -152,3 +156,21 @@ class Spender:
         candidates = np.flatnonzero(uniform_below(step.sensitivity, weights.size) < weights)
         noisy = self.noisy(step, weights[candidates])
         return candidates[noisy >= threshold], noisy[noisy >= threshold]
+
+
+class _Part(Spender):
+    """Privacy: every step is paid for by the whole release too, and its noise is drawn there."""
+
+    def __init__(self, whole: Spender, cost: Cost) -> None:
+        super().__init__(cost, concentrated=whole.concentrated)
+        self._whole, self.steps = whole, whole.steps
+
+    def _pay(self, epsilon: Fraction, delta: Fraction = Fraction(0)) -> None:
+        super()._pay(epsilon, delta)
+        self._whole._pay(epsilon, delta)
+
+    def noisy(self, step: Step, totals: Integers) -> Integers:
+        return self._whole.noisy(step, totals)
+
+    def passing(self, step: Step, weights: Integers, threshold: int) -> tuple[Integers, Integers]:
+        return self._whole.passing(step, weights, threshold)

@@ -36,3 +36,11 @@ class Totals:
         if self.norm is not Norm.L1:
             raise ValueError("Only totals that are bounded in L1 can be added together.")
         return replace(self, _exact=np.atleast_1d(self._exact.sum(axis=axes)))
+
+    def with_groups_as(self, shape: tuple[int, ...]) -> "Totals":
+        """The same entries, with the first dimension split into several."""
+        return replace(self, _exact=self._exact.reshape(*shape, *self._exact.shape[1:]))
+
+    def in_l2(self) -> "Totals":
+        """Privacy: no move is longer in L2 than in L1."""
+        return replace(self, norm=Norm.L2)

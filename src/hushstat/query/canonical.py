@@ -68,6 +68,11 @@ def normalise(query: Query, columns: Columns | None = None) -> Query:
     )
 
 
+def resolved(query: Query, columns: Columns | None = None) -> Query:
+    """The same query with each column's table named, and without subqueries that only name columns."""
+    return _Spelling(query, columns).query
+
+
 def positions(query: Query, columns: Columns | None = None) -> tuple[list[int], list[int]]:
     """Where each of the query's keys, and each of its statistics, stands in `normalise(query)`."""
     spelling = _Spelling(query, columns)
@@ -113,7 +118,7 @@ class _Spelling:
 
     def _without_projections(self, query: Query) -> Query:
         """Where naming columns in a subquery changes nothing, put their definitions in their place."""
-        conditions, source = _filters(query.relation)
+        conditions, source = filters_of(query.relation)
         if not isinstance(source, Subquery) or source.group_by is not None:
             return query
         if any(has_window(e) for _, e in source.outputs):  # it sees the rows before the outer conditions do
@@ -168,7 +173,7 @@ class _Spelling:
             person = relation.person and relation.person.casefold()
             return f"table{json.dumps([self.identities[relation.name], person, relation.public])}"
         if isinstance(relation, Filter):
-            conditions, source = _filters(relation)
+            conditions, source = filters_of(relation)
             return f"filter({self.relation(source)};{self._conditions(conditions, source)})"
         if isinstance(relation, Join):
             condition = self._conditions(terms(relation.condition), relation)
@@ -202,7 +207,8 @@ def can_inline(expression: Expression, definition: Callable[[Column], Expression
     return not isinstance(whole, Literal) or whole.kind is Kind.INTEGER
 
 
-def _filters(relation: Relation) -> tuple[list[Expression], Relation]:
+def filters_of(relation: Relation) -> tuple[list[Expression], Relation]:
+    """The outermost conditions, and what they filter."""
     conditions: list[Expression] = []
     while isinstance(relation, Filter):
         conditions += terms(relation.condition)

@@ -12,6 +12,8 @@ from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.query.expressions import Literal, Value
 
+TOTAL_LABEL, REMAINDER_LABEL = "(all)", "(other)"
+
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0"), False
 )
@@ -83,7 +85,7 @@ def value_order(value: Value) -> tuple[Any, ...]:
         return (0, value)
     if match := _NUMERIC.fullmatch(value):
         return (0, float(match[2]), match[1] != "< ", value)
-    return (1, value)
+    return (1, value == REMAINDER_LABEL, value)
 
 
 def key_order(key: tuple[Value, ...]) -> tuple[Any, ...]:

@@ -48,11 +48,12 @@ class Query:
     relation: Relation
     keys: tuple[Expression, ...]
     statistics: tuple[Statistic, ...]
+    is_shared: bool = False  # it only gathers what several tables read, so it may be wider than any one
 
     def __post_init__(self) -> None:
         if is_public(self.relation):
             raise InputError("This query reads only public tables. Ask about a private one.")
-        if len(self.keys) > MAX_KEYS or len(self.statistics) > MAX_STATISTICS:
+        if not self.is_shared and (len(self.keys) > MAX_KEYS or len(self.statistics) > MAX_STATISTICS):
             raise InputError(f"A query may have {MAX_KEYS} keys and {MAX_STATISTICS} statistics. Split it.")
         for key in self.keys:
             require_single_row(key, "GROUP BY")

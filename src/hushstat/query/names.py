@@ -52,7 +52,7 @@ class Names:
         statistics = tuple(
             replace(s, value=s.value and self.expression(s.value, relation)) for s in query.statistics
         )
-        return Query(relation, keys, statistics)
+        return replace(query, relation=relation, keys=keys, statistics=statistics)
 
     def relation(self, relation: Relation) -> Relation:
         if isinstance(relation, Table):

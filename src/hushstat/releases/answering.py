@@ -32,6 +32,10 @@ def answer(job: Job, ledger: Ledger, *, analyst: str | None = None, opener: Open
 
 def publish_question(question: Question, options: Options[str]) -> Release:
     """A range of periods is one release for each, and comes back as one table."""
+    if options.totals or len(question.presentation.parts) > 1:
+        from hushstat.releases.joint_answering import publish_with_totals
+
+        return publish_with_totals(question, options)
     jobs = [Job(question, each) for each in each_period(options)]
     with Ledger() as ledger:
         purchases = [_purchase(job, ledger) for job in jobs]

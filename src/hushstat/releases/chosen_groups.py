@@ -1,6 +1,6 @@
 """What a receipt says about groups that were chosen privately."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hushstat.measure.selecting import Selection
@@ -29,3 +29,9 @@ def selection_line(facts: Mapping[str, Any]) -> str:
         filled = f"every {ranged['key']} from {ranged['first']} to {ranged['last']}"
         return f"{facts['groups']:,} chosen privately: {filled}; any other group {needs}"
     return f"{facts['groups']:,} chosen privately; a group {needs}"
+
+
+def selections_line(selections: Sequence[Mapping[str, Any]]) -> str:
+    """For tables that were measured together, whose keys were each selected once."""
+    each = (f"{one['groups']:,} of {one['of']}, from about {one['threshold']:,} people" for one in selections)
+    return f"chosen privately: {'; '.join(each)}"

@@ -26,7 +26,7 @@ def estimated(job: Job, measured: Result) -> Result:
     return replace(
         measured,
         figures=[
-            _triple(one, estimand(asked, query).counts)
+            triple_of(one, estimand(asked, query).counts)
             for one, asked in zip(figures, query.statistics, strict=True)
         ],
         spans=[span if math.isfinite(span) else None for span in spans],
@@ -34,7 +34,7 @@ def estimated(job: Job, measured: Result) -> Result:
     )
 
 
-def _triple(figure: Figure, whole: bool) -> Triple:
+def triple_of(figure: Figure, whole: bool) -> Triple:
     columns = (figure.value, figure.low, figure.high)
     kind = np.int64 if whole and (np.abs(columns) < 2**62).all() else np.float64
     return figure.value.astype(kind), figure.low.astype(kind), figure.high.astype(kind)

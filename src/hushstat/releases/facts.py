@@ -45,15 +45,10 @@ def estimate_facts(
     query: Query, settings: Settings, found: Measurements, figures: Sequence[Figure]
 ) -> dict[str, Any]:
     """The part that changes when the same measurements are estimated in another way."""
-    notes, advice = [], []
+    notes, advice = loss_notes(found.totals), []
     if not len(figures[0].value):
         notes.append("No group had enough people to be named.")
         advice.append("List public groups, use fewer keys, or raise epsilon.")
-    for one in found.totals:
-        if one.lost >= 0.005:
-            notes.append(
-                f"Your limits scale away about {one.lost:.0%} of {one.subject}; intervals allow for it."
-            )
     empty = [asked for asked, one in zip(query.statistics, figures, strict=True) if np.isnan(one.value).any()]
     if empty:
         notes.append(
@@ -69,6 +64,14 @@ def estimate_facts(
     return {"estimator": estimator, "confidence": settings.confidence, "notes": notes, "advice": advice}
 
 
+def loss_notes(measurements: Sequence[Measured]) -> list[str]:
+    return [
+        f"Your limits scale away about {one.lost:.0%} of {one.subject}; intervals allow for it."
+        for one in measurements
+        if one.lost >= 0.005
+    ]
+
+
 def filter_of(relation: Relation) -> str | None:
     """Every condition that rows must meet, in subqueries too."""
     if isinstance(relation, Table):
@@ -80,7 +83,14 @@ def filter_of(relation: Relation) -> str | None:
 
 
 def _of_totals(one: Measured, found: Measurements) -> dict[str, Any]:
-    """In the column's own units: the clipping levels, the knots, and the noise."""
+    entry, parts = design_facts(one, found.one_row_each)
+    deviation = math.sqrt(one.measurement.variance[0])
+    parts.append(f"each entry's noise has a standard deviation of {number(deviation, 3)} people")
+    return entry | {"noise_deviation": deviation, "words": "; ".join(parts)}
+
+
+def design_facts(one: Measured, one_row_each: bool) -> tuple[dict[str, Any], list[str]]:
+    """The clipping levels and the knots, in the column's own units, and the same in words."""
     measurement, worths = one.measurement, one.slots.worths
     counted = next((worth for quantity, worth in worths.items() if not isinstance(quantity, Sum)), None)
     total = next((quantity for quantity in worths if isinstance(quantity, Sum)), None)
@@ -101,7 +111,7 @@ def _of_totals(one: Measured, found: Measurements) -> dict[str, Any]:
         parts.append(
             f"people are measured at {len(levels)} clipping levels from {amount(levels[0])} up, {last}"
         )
-    elif not (found.one_row_each and what):
+    elif not (one_row_each and what):
         parts.append(f"each person counts for {amount(levels[0])} at most")
     entry: dict[str, Any] = {"of": one.subject, "levels": levels.tolist(), "lost_share": round(one.lost, 3)}
     if total and counted is not None and one.slots.is_on_knots:
@@ -121,9 +131,7 @@ def _of_totals(one: Measured, found: Measurements) -> dict[str, Any]:
         )
         parts.append(f"{what_is} {usual}{outer}")
         entry["knots"] = knots.tolist()
-    deviation = math.sqrt(measurement.variance[0])
-    parts.append(f"each entry's noise has a standard deviation of {number(deviation, 3)} people")
-    return entry | {"noise_deviation": deviation, "words": "; ".join(parts)}
+    return entry, parts
 
 
 def _of_quantiles(name: str, found: QuantileMeasurements, one_row_each: bool) -> dict[str, Any]:

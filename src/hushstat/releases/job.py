@@ -48,7 +48,11 @@ class Job:
     def __init__(self, question: Question, options: Options[str]) -> None:
         if not question.query.statistics:
             raise InputError("Ask for at least one statistic, such as a count or a mean.")
-        question = _in_plainest_form(_top_only(question, options.top), options)
+        if options.totals or len(question.presentation.parts) > 1:
+            raise InputError(
+                "Totals, ROLLUP and UNION cannot be asked for here. Ask for one table of groups."
+            )
+        question = _in_plainest_form(top_only(question, options.top), options)
         self.dated = None if options.period is None else Dated.of(options.period, question.query.relation)
         if self.dated:
             relation = self.dated.restricted(question.query.relation)
@@ -128,7 +132,7 @@ class Job:
         return f"{statistics}{by} from {', '.join(self.tables)}{when}"
 
 
-def _top_only(question: Question, top: int | None) -> Question:
+def top_only(question: Question, top: int | None) -> Question:
     """The groups with the largest first figure. They are picked after the noise, so it costs nothing."""
     if top is None:
         return question

@@ -6,7 +6,12 @@ from typing import Any
 
 from hushstat.ledger.releases import StoredRelease
 from hushstat.releases.charged import charge_entries, cost_lines
-from hushstat.releases.chosen_groups import selection_line
+from hushstat.releases.chosen_groups import selection_line, selections_line
+
+REHEARSAL = (
+    "REHEARSAL: NOT FOR PUBLICATION. No budget was charged for these figures, so they are not private "
+    "and are for the data's owner alone."
+)
 
 
 class Receipt(Mapping[str, Any]):
@@ -34,9 +39,7 @@ class Receipt(Mapping[str, Any]):
     def lines(self) -> list[tuple[str, str]]:
         """Headings with their sentences."""
         lines = [
-            ("Release", f"{self['id']}: {self['question']}"),
-            ("Protects", self._protected()),
-            *cost_lines(self),
+            *([("Warning", REHEARSAL)] if "rehearsal" in self else self._charge()),
             ("Filter", self.get("filter") and f"only the rows where {self['filter']}"),
             ("Groups", self._groups()),
             ("Limits", self._limits()),
@@ -54,6 +57,13 @@ class Receipt(Mapping[str, Any]):
 
     __repr__ = __str__
 
+    def _charge(self) -> list[tuple[str, str]]:
+        return [
+            ("Release", f"{self['id']}: {self['question']}"),
+            ("Protects", self._protected()),
+            *cost_lines(self),
+        ]
+
     def _protected(self) -> str:
         if "sensitivity" in self:
             return f"anyone who moves these figures by at most {self['sensitivity']:g} in total"
@@ -61,6 +71,8 @@ class Receipt(Mapping[str, Any]):
         return f"{who}, against being added or removed"
 
     def _groups(self) -> str:
+        if self.get("selections"):
+            return selections_line(self["selections"])
         if self.get("selection_threshold"):
             return selection_line(self)
         return f"{self['groups']:,}, all public" if self.get("groups", 1) > 1 else ""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from hushstat.errors import BudgetExhausted, HushstatError, InputError, Unfinish
 from hushstat.measure.options import Options
 from hushstat.periods import Period
 from hushstat.query.relations import Table
+from hushstat.query.released import of_one_type
 from hushstat.releases.dating import day_of, read_period
 from hushstat.releases.origins import Source
 from hushstat.releases.purchase import Purchase
@@ -110,11 +111,13 @@ def with_period(table: ResultTable, period: Period) -> ResultTable:
 
 def stacked(tables: Sequence[ResultTable]) -> ResultTable:
     """The rows of tables that have the same columns, one table after another."""
-    columns = {}
+    columns: dict[str, Any] = {}
     for name, first in tables[0].columns.items():
         parts = [table.columns[name] for table in tables]
-        is_array = isinstance(first, np.ndarray)
-        columns[name] = np.concatenate(parts) if is_array else [cell for part in parts for cell in part]
+        if isinstance(first, np.ndarray):
+            columns[name] = np.concatenate(parts)
+        else:  # a period that has a remainder has its keys as text
+            columns[name] = [cell for part in of_one_type(parts) for cell in part]
     starts = np.cumsum([0, *map(len, tables[:-1])])
     too_noisy = {
         name: np.concatenate(

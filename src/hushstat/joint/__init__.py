@@ -1,0 +1,1 @@
+"""Many tables from one epsilon: planned together, and estimated so that they agree."""

@@ -1,0 +1,1 @@
+"""A report of many tables: its file, its one charge, and the files that it is published as."""

@@ -1,0 +1,112 @@
+"""A publication's finished tables, and the folder that they are written to."""
+
+import json
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from hushstat.errors import InputError
+from hushstat.output import tables as output
+from hushstat.publications.file import FORMAT_VERSION, Publication
+from hushstat.releases.joint_answering import Answered, entry_filter
+from hushstat.releases.receipt import REHEARSAL, Receipt
+from hushstat.releases.release import Release
+from hushstat.result_table import Field, ResultTable, Role
+from hushstat.sources.paths import PathName
+
+WORKBOOK, PAGE, METHODS, RECEIPT = "report.xlsx", "report.html", "methods.md", "receipt.json"
+_MOST_ROWS_ON_A_SHEET = 100_000
+
+
+class Report(Mapping[str, Release]):
+    """Each table by its name."""
+
+    def __init__(self, publication: Publication, found: Answered) -> None:
+        self.publication, self.receipt = publication, found.receipt
+        self.is_rehearsal = "rehearsal" in found.receipt
+        self.results = {
+            str(e.name): table for e, table in zip(publication.entries, found.tables, strict=True)
+        }
+        self.tables = {
+            str(entry.name): Release(
+                _marked(table) if self.is_rehearsal else table,
+                Receipt({**found.receipt, "filter": entry_filter(entry)}),
+            )
+            for entry, table in zip(publication.entries, found.tables, strict=True)
+        }
+
+    def __getitem__(self, name: str) -> Release:
+        return self.tables[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tables)
+
+    def __len__(self) -> int:
+        return len(self.tables)
+
+    def __repr__(self) -> str:
+        return f"<Report: {', '.join(self.tables)}>\n{self.receipt}"
+
+    def title_of(self, name: str) -> str:
+        from hushstat.pages.release import default_title
+
+        return self.publication.titles.get(name) or default_title(self.results[name])
+
+    def write(self, folder: PathName) -> None:
+        """A CSV file for each table, a workbook, a page, a methods note and the receipt.
+
+        No file in the folder is replaced until all the new ones are whole.
+        """
+        from hushstat.publications.methods import methods_note
+        from hushstat.publications.page import report_page
+
+        check_folder(folder, self.publication)
+        target = Path(folder).expanduser()
+        target.mkdir(parents=True, exist_ok=True)
+        about = {"receipt": self.receipt.to_json()}
+        with tempfile.TemporaryDirectory(prefix=".hushstat-", dir=target) as temporary:
+            scratch = Path(temporary)
+            for name, release in self.tables.items():
+                release.write(scratch / f"{name}.csv")
+            output.write_workbook(self._sheets(), scratch / WORKBOOK, about)
+            report_page(self).write(scratch / PAGE)
+            (scratch / METHODS).write_text(methods_note(self), encoding="utf-8")
+            warning = {"warning": REHEARSAL} if self.is_rehearsal else {}
+            receipt = json.dumps(
+                warning | {"format_version": FORMAT_VERSION} | about, indent=1, ensure_ascii=False
+            )
+            (scratch / RECEIPT).write_text(receipt + "\n", encoding="utf-8")
+            for file in list(scratch.iterdir()):
+                file.replace(target / file.name)
+
+    def _sheets(self) -> dict[str, output.Columns]:
+        """A table that is too long to read in a spreadsheet points to its CSV file."""
+        warning = {"not_for_publication": [REHEARSAL]} if self.is_rehearsal else {}
+        return {
+            name: release.columns
+            if len(release) <= _MOST_ROWS_ON_A_SHEET
+            else warning | {"note": [f"This table has {len(release):,} rows. They are in {name}.csv."]}
+            for name, release in self.tables.items()
+        }
+
+
+def check_folder(folder: PathName, publication: Publication) -> None:
+    """Call it before anything is spent. It creates nothing."""
+    target = Path(folder).expanduser()
+    existing = next(path for path in (target, *target.absolute().parents) if path.exists())
+    if not existing.is_dir():
+        raise InputError(f"Cannot write to {folder}: {existing} is a file. Choose a folder.")
+    for name in (*(f"{entry.name}.csv" for entry in publication.entries), WORKBOOK, PAGE, METHODS, RECEIPT):
+        output.check_writable(target / name, publication.inputs, (Path(name).suffix,), within=existing)
+
+
+def _marked(table: ResultTable) -> ResultTable:
+    """On every row, so that no copied part loses the warning."""
+    name = "not_for_publication"
+    while name in table.columns:
+        name += "_"
+    columns = {name: ["REHEARSAL: not for publication"] * len(table), **table.columns}
+    return replace(
+        table, columns=columns, fields=(Field(name, Role.LABEL, "Not for publication"), *table.fields)
+    )

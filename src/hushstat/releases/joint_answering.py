@@ -1,0 +1,150 @@
+"""The path of a release of several tables: one charge, one stored result, and each table shown from it."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hushstat.cell_text import cell_text
+from hushstat.errors import InputError
+from hushstat.ledger.ledger import Ledger
+from hushstat.privacy.spender import Spender
+from hushstat.query.keys import TOTAL_LABEL
+from hushstat.releases.charged import series_entries
+from hushstat.releases.facts import filter_of
+from hushstat.releases.job import Options, Question
+from hushstat.releases.joint_job import Entry, JointJob
+from hushstat.releases.presenting import present_together
+from hushstat.releases.purchase import Purchase
+from hushstat.releases.receipt import Receipt
+from hushstat.releases.release import Release
+from hushstat.releases.result import Result, from_bytes, to_bytes
+from hushstat.releases.series import check_periods, each_period, in_turn, stacked, with_period
+from hushstat.result_table import Field, ResultTable, Role
+
+if TYPE_CHECKING:
+    from hushstat.releases.joint_computing import JointOpened
+
+
+@dataclass(frozen=True)
+class Answered:
+    tables: list[ResultTable]  # one for each entry
+    receipt: Receipt
+
+
+def joint_jobs(entries: Sequence[Entry], options: Options[str]) -> list[JointJob]:
+    """One for each period."""
+    return [JointJob(entries, each) for each in each_period(options)]
+
+
+def purchase_of(job: JointJob, ledger: Ledger) -> Purchase:
+    return Purchase(
+        ledger, job.jobs, lambda zcdp: job.cost(concentrated=zcdp), job.description, extra=job.extra
+    )
+
+
+def publish_jointly(jobs: Sequence[JointJob]) -> Answered:
+    with Ledger() as ledger:
+        purchases = {purchase_of(job, ledger): job for job in jobs}
+        check_periods(list(purchases))
+        return over_periods(in_turn(list(purchases), lambda one: _completed(one, purchases[one])))
+
+
+def publish_with_totals(question: Question, options: Options[str]) -> Release:
+    """One question that has several parts."""
+    entry = Entry(question, totals=options.totals)
+    found = publish_jointly(joint_jobs([entry], options))
+    return Release(found.tables[0], Receipt({**found.receipt, "filter": entry_filter(entry)}))
+
+
+def entry_filter(entry: Entry) -> str | None:
+    filters = [*dict.fromkeys(filter_of(part.query.relation) for part in entry.question.presentation.parts)]
+    if None in filters:
+        return None
+    return filters[0] if len(filters) == 1 else " OR ".join(f"({one})" for one in filters)
+
+
+def over_periods(periods: Sequence[Answered]) -> Answered:
+    if len(periods) == 1:
+        return periods[0]
+    tables = [stacked(same) for same in zip(*(one.tables for one in periods), strict=True)]
+    return Answered(tables, Receipt(series_entries([one.receipt for one in periods])))
+
+
+def shown_tables(job: JointJob, result: Result) -> list[ResultTable]:
+    """Each entry's table, from a result that has the keys and figures of one piece after another."""
+    results, keys, figures = {}, 0, 0
+    for piece in job.pieces:
+        own_keys = slice(keys, keys := keys + len(piece.job.query.keys))
+        own = slice(figures, figures := figures + len(piece.job.query.statistics))
+        results[piece.entry, piece.part] = (
+            piece.job,
+            Result(result.keys[own_keys], result.figures[own], {}, result.spans[own]),
+        )
+    tables = []
+    for number, (entry, presentation) in enumerate(zip(job.entries, job.presentations, strict=True)):
+        jobs, parts = zip(*(results[number, part] for part in range(len(presentation.parts))), strict=True)
+        table = present_together(presentation, jobs, parts)
+        if not entry.totals and any(part.has_totals for part in presentation.parts):
+            has_missing = any(None in column for part in parts for column in part.keys)
+            blank = "(all, or missing)" if has_missing else TOTAL_LABEL
+            table = replace(
+                table,
+                fields=tuple(replace(f, blank=blank) if f.role is Role.KEY else f for f in table.fields),
+            )
+        tables.append(with_period(table, jobs[0].dated.period) if jobs[0].dated else table)
+    return tables
+
+
+def computed(source: "JointOpened", spender: Spender) -> Result:
+    result, job = source.compute(spender), source.job
+    result.facts["filter"] = entry_filter(job.entries[0]) if len(job.entries) == 1 else None
+    if dated := job.jobs[0].dated:
+        result.facts["period"] = str(dated.period)
+    return result
+
+
+def _completed(purchase: Purchase, job: JointJob) -> Answered:
+    tables: list[ResultTable] = []
+
+    def open_sources() -> AbstractContextManager["JointOpened"]:
+        from hushstat.releases.joint_computing import opened_jointly  # a replay needs no engine
+
+        return opened_jointly(job)
+
+    def compute(source: "JointOpened", spender: Spender) -> bytes:
+        result = computed(source, spender)
+        tables[:] = shown_tables(job, result)
+        names = [entry.name for entry in job.entries if entry.name]
+        return to_bytes(result, _as_one(names, tables) if names else tables[0])
+
+    stored = purchase.complete(open_sources, compute)
+    result, _ = from_bytes(stored.payload)
+    facts, options = result.facts, job.options
+    if (facts["estimator"] == "direct", facts["confidence"]) != (options.direct, options.confidence):
+        raise InputError(
+            f"These tables are stored with {facts['estimator']} estimates and confidence "
+            f"{facts['confidence']:g}, and cannot be estimated in another way. Ask for them as before, or "
+            "under a new version, which is charged."
+        )
+    return Answered(shown_tables(job, result) if stored.replayed else tables, Receipt.of(stored, facts))
+
+
+def _as_one(names: Sequence[str], tables: Sequence[ResultTable]) -> ResultTable:
+    """For `release show`, which has no publication file: every table's rows, under its name, as text."""
+    columns: dict[str, Any] = {name: [] for table in tables for name in table.columns}
+    for name, cells in columns.items():
+        parts = [table.columns.get(name, np.full(len(table), np.nan)) for table in tables]
+        if all(isinstance(part, np.ndarray) for part in parts):
+            columns[name] = np.concatenate(parts)
+            continue
+        for part in parts:
+            values = part.tolist() if isinstance(part, np.ndarray) else part
+            texts = {value: cell_text(value) if value == value else None for value in set(values)}
+            cells += map(texts.get, values)
+    title = "table" + "_" * sum(name.casefold().rstrip("_") == "table" for name in columns)
+    labels = [name for name, table in zip(names, tables, strict=True) for _ in range(len(table))]
+    fields = [Field(title, Role.KEY, "Table"), *(Field(name, Role.LABEL, name) for name in columns)]
+    return ResultTable({title: labels, **columns}, tuple(fields))

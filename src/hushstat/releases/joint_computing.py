@@ -1,0 +1,157 @@
+"""A joint job on its engine: open the sources, which spends nothing, and then measure each population."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+from hushstat.backends.listed_keys import read_keys, refuse_respelled
+from hushstat.backends.opening import open_session
+from hushstat.compile.rows import Rows, columns_used, open_rows
+from hushstat.compile.session import Session
+from hushstat.errors import InputError
+from hushstat.joint.finishing import FinishedTable, finished_tables
+from hushstat.joint.mechanism import run_jointly
+from hushstat.joint.wanted import Listing, Population, WantedTable
+from hushstat.kinds import Kind
+from hushstat.measure.settings import Settings
+from hushstat.privacy.spender import Spender
+from hushstat.query.expressions import public_values
+from hushstat.releases.estimating import triple_of
+from hushstat.releases.job import Job
+from hushstat.releases.joint_facts import joint_facts
+from hushstat.releases.joint_job import JointJob, named
+from hushstat.releases.populations import SharedRows
+from hushstat.releases.presenting import try_presenting
+from hushstat.releases.result import Result
+from hushstat.sources.options import ReadOptions
+from hushstat.sources.table import OpenTable
+from hushstat.statistics.kinds import estimand
+
+
+@dataclass(frozen=True)
+class JointOpened:
+    job: JointJob
+    session: Session
+    populations: Sequence[Population]
+
+    def compute(self, spender: Spender) -> Result:
+        """The keys and figures of every piece, one after another.
+
+        Only for a spender whose cost is on the ledger, or for the owner's own eyes.
+        """
+        claims = [
+            Fraction(round(2**40 * sum(table.share for table in one.tables))) for one in self.populations
+        ]
+        outcomes, tables = [], dict[int, FinishedTable]()
+        for population, rows, claim in zip(self.populations, self.job.populations, claims, strict=True):
+            part = claim / sum(claims)
+            own = spender.part(spender.cost.epsilon * part, spender.cost.delta * part)
+            outcomes.append(run_jointly(self.session, population, own))
+            numbers = (member.number for member in rows.members)
+            tables |= dict(zip(numbers, finished_tables(population, outcomes[-1]), strict=True))
+        finished = [tables[number] for number in range(len(tables))]
+        figures = [
+            triple_of(figure, estimand(asked, job.query).counts)
+            for job, table in zip(self.job.jobs, finished, strict=True)
+            for asked, figure in zip(job.query.statistics, table.figures, strict=True)
+        ]
+        facts = joint_facts(self.job, self.populations, outcomes, finished, spender.steps)
+        spans = [span if math.isfinite(span) else None for table in finished for span in table.spans]
+        return Result([column for table in finished for column in table.keys], figures, facts, spans)
+
+
+@contextmanager
+def opened_jointly(job: JointJob, *, check: bool = True) -> Iterator[JointOpened]:
+    """With `check`, as the owner, who is told of any value that cannot be read."""
+    wanted: dict[str, dict[str, None]] = {}
+    for one in job.jobs:
+        for name, columns in columns_used(one.query, one.question.columns).items():
+            wanted.setdefault(name, {}).update(dict.fromkeys(columns))
+    sources = {name: (one.sources[name], table) for one in job.jobs for name, table in one.tables.items()}
+    private = [source.data for source, table in sources.values() if not table.public]
+    everything = [source.data for source, _ in sources.values()]
+    with open_session(everything, job.options.engine, private=private) as session:
+        tables = {
+            name: session.open(source.data, source.options, list(wanted[name]), table.person)
+            for name, (source, table) in sources.items()
+        }
+        populations = [_population(job, rows, session, tables, check=check) for rows in job.populations]
+        _try_presenting(job, populations)
+        yield JointOpened(job, session, populations)
+
+
+def _population(
+    job: JointJob, shared: SharedRows, session: Session, tables: Mapping[str, OpenTable], *, check: bool
+) -> Population:
+    query, jobs = shared.query, [job.jobs[member.number] for member in shared.members]
+    try:
+        rows = open_rows(session, query, tables, check=check)
+    except InputError:
+        for member in shared.members if check else ():  # to say which table is at fault
+            with named(job.entries[job.pieces[member.number].entry].name):
+                open_rows(session, job.jobs[member.number].query, tables)
+        raise
+    reading = next(iter(jobs[0].sources.values())).options
+    listings = _listings(shared, rows, reading, together=job.listed_together)
+    if check and shared.listed:
+        refuse_respelled(
+            session, rows, {key: [v for (v,) in listings[key].of((key,))] for key in shared.listed}
+        )
+    wanted = []
+    for member in shared.members:
+        piece, share = job.pieces[member.number], job.shares[member.number]
+        where = tuple((key, read_keys([text], rows.key_kinds[key], reading)[0]) for key, text in member.where)
+        # Among a table and its totals, the finer parts have more cells and so count for more.
+        siblings = job.presentations[piece.entry].parts
+        weight = (
+            (share * len(siblings)) ** 3
+            * 2 ** len(member.keys)
+            / sum(2 ** len(p.key_names) for p in siblings)
+        )
+        wanted.append(
+            WantedTable(member.keys, member.statistics, share, weight, piece.shows_remainder, where)
+        )
+    return Population(query, _settings(shared, jobs), rows, wanted, listings)
+
+
+def _listings(shared: SharedRows, rows: Rows, reading: ReadOptions, *, together: bool) -> dict[int, Listing]:
+    def listing(columns: Mapping[int, Sequence[str | None]], *, is_complete: bool = False) -> Listing:
+        try:
+            values = [read_keys(columns[key], rows.key_kinds[key], reading) for key in sorted(columns)]
+        except InputError as error:
+            raise InputError(f"In the public groups, {error}") from None
+        return Listing(tuple(sorted(columns)), list(dict.fromkeys(zip(*values, strict=True))), is_complete)
+
+    spelled = {i: values for i, key in enumerate(shared.keys) if (values := public_values(key))}
+    found = {key: listing({key: values}, is_complete=True) for key, values in spelled.items()}
+    if together:
+        return found | dict.fromkeys(shared.listed, listing(shared.listed))
+    return found | {key: listing({key: texts}) for key, texts in shared.listed.items()}
+
+
+def _settings(shared: SharedRows, jobs: Sequence[Job]) -> Settings:
+    """The jobs' limits, by the positions that their values have among those of all of them."""
+    values, limits = shared.query.values, dict[str, Any](bounds={}, max_total={})
+    for member, job in zip(shared.members, jobs, strict=True):
+        for own, common in zip(job.query.statistics, member.statistics, strict=True):
+            for before, after in zip(own.values, common.values, strict=True):
+                for option, merged in limits.items():
+                    if limit := getattr(job.settings, option).get(job.query.values.index(before)):
+                        merged[values.index(after)] = limit
+    return replace(jobs[0].settings, **limits)
+
+
+def _try_presenting(job: JointJob, populations: Sequence[Population]) -> None:
+    kinds: dict[tuple[int, int], list[Kind]] = {}
+    for shared, population in zip(job.populations, populations, strict=True):
+        for member in shared.members:
+            piece = job.pieces[member.number]
+            kinds[piece.entry, piece.part] = [
+                population.rows.key_kinds[member.keys[i]] for i in piece.job.key_positions
+            ]
+    for number, (entry, shown) in enumerate(zip(job.entries, job.presentations, strict=True)):
+        with named(entry.name):
+            try_presenting(shown, job.jobs[0], [kinds[number, part] for part in range(len(shown.parts))])

@@ -1,0 +1,117 @@
+"""Which of several tables read the same rows, and so can be measured together and made to agree."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+
+from hushstat.query.canonical import canonical, filters_of, resolved, spelled
+from hushstat.query.expressions import (
+    Call,
+    Column,
+    Expression,
+    Literal,
+    constant_text,
+    joined,
+    replace_columns,
+)
+from hushstat.query.model import Query, Statistic
+from hushstat.query.relations import Filter, Relation, Subquery, sources, tables_in
+from hushstat.releases.job import Job
+from hushstat.releases.public_groups import Texts
+
+
+@dataclass(frozen=True)
+class Member:
+    """A job in the words of the rows that it shares. Keys and statistics stand in the job's own order."""
+
+    number: int
+    keys: tuple[int, ...]
+    statistics: tuple[Statistic, ...]
+    where: tuple[tuple[int, str], ...]  # keys that its WHERE holds at one value
+
+
+@dataclass
+class SharedRows:
+    source: Relation
+    conditions: dict[str, Expression]  # by their canonical spelling
+    keys: list[Expression] = field(default_factory=list)
+    members: list[Member] = field(default_factory=list)
+    listed: dict[int, Texts] = field(default_factory=dict)  # the public values of keys
+    _spellings: dict[str, Expression] = field(default_factory=dict)
+
+    @property
+    def query(self) -> Query:
+        relation = (
+            Filter(self.source, joined("and", *self.conditions.values())) if self.conditions else self.source
+        )
+        statistics = dict.fromkeys(asked for member in self.members for asked in member.statistics)
+        return Query(relation, tuple(self.keys), tuple(statistics), is_shared=True)
+
+    def reworded(self, expression: Expression, source: Relation) -> Expression:
+        """Of another job's `source`, which is this one under other aliases. Equal expressions become one."""
+        own = sources(self.source)
+        labels = {
+            theirs.label.casefold(): mine.label for theirs, mine in zip(sources(source), own, strict=True)
+        }
+
+        def column(one: Column) -> Column:
+            return Column(one.name, labels[one.table.casefold()] if one.table and len(own) > 1 else None)
+
+        expression = replace_columns(expression, column)
+        return self._spellings.setdefault(spelled(expression), expression)
+
+    def held_keys(self, conditions: Mapping[str, Expression]) -> list[tuple[int, str]] | None:
+        """If the further conditions only pick values of keys, as sex = 'f' does: those keys and values."""
+        if not self.conditions.keys() <= conditions.keys():
+            return None
+        held = [self._held(conditions[text]) for text in sorted(conditions.keys() - self.conditions.keys())]
+        return None if None in held else [one for one in held if one]
+
+    def _held(self, condition: Expression) -> tuple[int, str] | None:
+        match condition:
+            case Call("eq", (Column() as column, Literal(value)) | (Literal(value), Column() as column)):
+                tested, text = self._spellings.get(spelled(column), column), constant_text(value)
+                if tested in self.keys and text and text == text.strip():
+                    key = self.keys.index(tested)
+                    # A number may be spelled in several ways in the data, unless the user lists its spelling.
+                    if text in self.listed[key] if key in self.listed else isinstance(value, str):
+                        return key, text
+        return None
+
+
+def shared_rows(jobs: Sequence[Job], listed: Sequence[Mapping[int, Texts]]) -> list[SharedRows]:
+    """`listed` has the public values of each job's keys."""
+    queries = [resolved(job.query, job.question.columns) for job in jobs]
+    found: dict[Hashable, list[SharedRows]] = {}
+    for number in sorted(range(len(jobs)), key=lambda i: len(filters_of(queries[i].relation)[0])):
+        query = queries[number]
+        filters, source = filters_of(query.relation)
+        alike = found.setdefault(_identity(source), [])
+        first = alike[0] if alike else SharedRows(source, {})
+        conditions = {spelled(one): one for one in (first.reworded(term, source) for term in filters)}
+        hosts = ((rows, held) for rows in reversed(alike) if (held := rows.held_keys(conditions)) is not None)
+        rows, held = next(hosts, (SharedRows(first.source, conditions), []))
+        if not rows.members:
+            alike.append(rows)
+        keys = [rows.reworded(key, source) for key in query.keys]
+        rows.keys += [key for key in dict.fromkeys(keys) if key not in rows.keys]
+        positions = tuple(map(rows.keys.index, keys))
+        rows.listed |= {positions[i]: texts for i, texts in listed[number].items()}
+        statistics = tuple(_reworded(asked, rows, source) for asked in query.statistics)
+        rows.members.append(Member(number, positions, statistics, tuple(held)))
+    return [rows for alike in found.values() for rows in alike]
+
+
+def _identity(source: Relation) -> Hashable:
+    """The canonical form leaves out a lone table's name, and the names that a subquery gives its columns."""
+    subqueries = tuple(replace(one, label="") for one in sources(source) if isinstance(one, Subquery))
+    tables = tuple(table.name for table in tables_in(source))
+    return canonical(Query(source, (), (Statistic("count"),))), tables, subqueries
+
+
+def _reworded(asked: Statistic, rows: SharedRows, source: Relation) -> Statistic:
+    values = {one.name: getattr(asked, one.name) for one in fields(asked)}
+    expressions = {
+        name: value for name, value in values.items() if isinstance(value, Column | Call | Literal)
+    }
+    values |= {name: rows.reworded(value, source) for name, value in expressions.items()}
+    return Statistic(**values)
