@@ -13,6 +13,10 @@ TIED = [
     "SUM(amount / 7) OVER (PARTITION BY id ORDER BY units ROWS 1 PRECEDING)",
 ]
 LATER = "EXISTS (SELECT 1 FROM sales b WHERE b.id = a.id AND b.day > a.day AND b.city <> a.city)"
+STACKED = (
+    "SELECT SUM(x) FROM (SELECT id, day, units x FROM sales UNION ALL SELECT id, NULL, amount FROM sales) "
+    "GROUP BY day"
+)
 
 
 def columns_of(expressions, rest=""):
@@ -34,8 +38,13 @@ def rounded(rows):
 
 @pytest.mark.parametrize(
     "text",
-    [columns_of([*WINDOWS, *TIED]), columns_of(PERSONAL, "GROUP BY id, city"), columns_of(["day", LATER])],
-    ids=["windows", "aggregates", "exists"],
+    [
+        columns_of([*WINDOWS, *TIED]),
+        columns_of(PERSONAL, "GROUP BY id, city"),
+        columns_of(["day", LATER]),
+        STACKED,
+    ],
+    ids=["windows", "aggregates", "exists", "union"],
 )
 def test_a_persons_rows_depend_on_neither_the_engine_nor_their_order(place, text):
     sales = shop()["sales"]

@@ -33,6 +33,10 @@ PLAIN = [
     "SELECT city, CASE WHEN COUNT(*) > 65 THEN 'big' ELSE 'small' END FROM sales GROUP BY 1 "
     "HAVING city > 'C' ORDER BY 1",
     "SELECT DISTINCT city FROM sales ORDER BY city",
+    "SELECT city, COUNT(DISTINCT id) FILTER (WHERE units = 5) / COUNT(DISTINCT id), COUNT(*), "
+    "COUNT(DISTINCT CASE WHEN units = 1 THEN NULL WHEN amount > 150 THEN id END) FROM sales GROUP BY 1 "
+    "ORDER BY 1",
+    "SELECT COUNT(DISTINCT IF(amount > 190, id, NULL)) FILTER (WHERE units > 1) FROM sales",
     "SELECT region, SUM(amount) FROM sales JOIN cities USING (city) GROUP BY cities.region ORDER BY 1",
     "SELECT c.region, COUNT(*) FROM sales s LEFT JOIN cities c ON s.city = c.city AND units > 1 "
     "GROUP BY 1 ORDER BY 1",
@@ -242,6 +246,11 @@ WITHIN_A_PERSON = [
     "units > 1 "
     "GROUP BY 1 ORDER BY 1",
     "SELECT COUNT(*) FROM sales CROSS JOIN cities",
+    "SELECT kind, COUNT(DISTINCT id), SUM(x) FROM (SELECT id, amount x, 'a' kind FROM sales UNION ALL "
+    "SELECT id, age, 'b' FROM members UNION ALL SELECT id, NULL, 'a' FROM members) GROUP BY 1 ORDER BY 1",
+    "SELECT AVG(t) FROM (SELECT SUM(amount * k) t FROM (SELECT *, 1 k FROM sales WHERE units = 1 UNION ALL "
+    "SELECT *, 2 k FROM sales) GROUP BY id)",
+    "SELECT COUNT(*) FROM (SELECT id FROM sales UNION SELECT id FROM members)",
     "SELECT SUM(age) FROM (sales JOIN members USING (id)) AS both_tables",
     "SELECT SUM(age) FROM ((SELECT id FROM sales) s JOIN members m ON s.id = m.id)",
     "SELECT COUNT(region) FROM members m JOIN (sales s LEFT JOIN cities USING (city)) ON m.id = s.id",

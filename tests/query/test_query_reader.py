@@ -51,6 +51,8 @@ REFUSED = {
     "figure first",
     "SELECT * FROM (SELECT city FROM sales GROUP BY 1) c JOIN cities USING (city)": "Join it inside",
     "WITH c AS (SELECT city FROM sales GROUP BY 1) SELECT * FROM c a, c b": "each row with many",
+    f"{COUNT} (SELECT id FROM sales UNION ALL SELECT city FROM cities)": "names its person column",
+    f"{COUNT} (SELECT id FROM sales UNION SELECT age FROM members)": "across people",
     f"{COUNT} a.sales x JOIN b.sales y USING (id)": "two schemas",
     "SELECT SUM(amuont) FROM sales": "Did you mean 'amount'",
     "SELECT SUMM(amount) FROM sales": "meant SUM",

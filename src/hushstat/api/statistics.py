@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from numbers import Real
 
-from hushstat.api.terms import Written, named
+from hushstat.api.terms import Written, formula, named
 from hushstat.errors import InputError
 from hushstat.query.builder import Term
 from hushstat.query.expressions import Column, call
-from hushstat.query.model import Statistic
+from hushstat.query.model import Statistic, people_where
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,12 @@ def count(value: Written | None = None) -> Asked:
     return asked("count", value)
 
 
-def people() -> Asked:
-    """The number of different people."""
-    return asked("people")
+def people(where: Written | None = None) -> Asked:
+    """The number of different people, or of those with a row in the group that meets a condition."""
+    if where is None:
+        return asked("people")
+    statistic = people_where(formula(where))
+    return Asked(statistic, statistic.name)
 
 
 def sum(value: Written) -> Asked:

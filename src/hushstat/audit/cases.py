@@ -49,6 +49,11 @@ CASES = (
     Case(
         "share, one row each", _by_city("AVG(CASE WHEN amount > 20 THEN 1 ELSE 0 END)"), _LISTED, person=None
     ),
+    Case(
+        "people who meet a condition",
+        _by_city("COUNT(DISTINCT customer), COUNT(DISTINCT CASE WHEN amount > 20 THEN customer END)"),
+        _LISTED,
+    ),
     Case("sum", _by_city("SUM(balance)"), _LISTED),
     Case("mean", _by_city("AVG(amount)"), _LISTED),
     Case("mean per person", _mean_per_person, _LISTED),

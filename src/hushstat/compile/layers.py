@@ -146,6 +146,16 @@ class Layers:
         both = f"{parts[0]} {how.upper()} JOIN {parts[1]} ON {self._inline(condition.node, names)}"
         return self._checked(self.dialect.select(both, *left.columns, *right.columns))
 
+    def stacked(self, first: Select, second: Select) -> Select:
+        """The rows of both, each with nulls in the columns of the other."""
+        self.joins += 1
+        columns = (*first.columns, *second.columns)
+        halves = (
+            rows.select({name: name if name in rows.columns else "NULL" for name in columns}).text
+            for rows in (first, second)
+        )
+        return self._checked(self.dialect.select(f"({' UNION ALL '.join(halves)}) AS stack", *columns))
+
     def _inline(self, root: Node, names: Mapping[Node, str]) -> str:
         """For the few places that have no layer underneath."""
         sql, evaluated = dict(names), {node: list[Node]() for node in names}

@@ -20,6 +20,8 @@ from hushstat.compile.terms import (
     collated,
     column,
     constant,
+    either,
+    function,
     integer,
     is_null,
     negated,
@@ -281,7 +283,10 @@ class Scope:
     def select(self, outputs: Mapping[str, Term]) -> Select:
         rows, *others = (source.select() for source in self.sources.values())
         for other, (how, condition) in zip(others, self.joins, strict=True):
-            rows = self.layers.joined(rows, other, how, condition)
+            layers = self.layers
+            rows = (
+                layers.stacked(rows, other) if how == "stack" else layers.joined(rows, other, how, condition)
+            )
         if self.conditions:
             rows = self.layers.filtered(rows, all_of(self.conditions))
         return self.layers.select(rows, outputs)
@@ -342,6 +347,15 @@ def scope_of(relation: Relation, context: Context) -> Scope:
     )
 
 
+def _either_person(halves: list[Scope]) -> Term | None:
+    people = [half.person for half in halves if half.person is not None]
+    if not people:
+        return None
+    return either(
+        function("COALESCE", *of_one_type(people, Kind.INTEGER if people[0].whole else Kind.TEXT)), people
+    )
+
+
 def _joined(join: Join, context: Context) -> Scope:
     left, right = scope_of(join.left, context), scope_of(join.right, context)
     private = [side for side in (left, right) if side.private]
@@ -353,6 +367,10 @@ def _joined(join: Join, context: Context) -> Scope:
         private=bool(private),
         one_each=all(side.one_each for side in private),
     )
+    if join.how == "stack":
+        return replace(
+            scope, person=_either_person(private), one_each=False, joins=(("stack", integer(0)),), lookups=()
+        )
     match = Match(Side(left, []), Side(right, []))
     conditions = list(right.conditions)
     if len(private) == 2:

@@ -111,7 +111,7 @@ class WindowWriter(Writer):
         start, end, peers = window.frame
         if end is None and start is not None:  # backwards, since engines add to a frame faster than they drop
             order = [(key, not descending, not nulls_first) for key, descending, nulls_first in order]
-            start, end = None, -start
+            start, end = None, -(window.frame.start or 0)
             name = {"first_value": "last_value", "last_value": "first_value"}.get(name, name)
         apply = partial(apply, order=order, frame=_frame(Frame(start, end, peers)))
         if is_aggregate:

@@ -58,7 +58,11 @@ class Designer:
             return self._sum(target)
         if isinstance(target, RowCounts):
             return self._row_counts(target)
-        return self._laddered(designs.one_count("people", self.cells, "t", PEOPLE), self._most("t"), name="t")
+        subject, counted = "people", "t"
+        if target.value is not None:
+            subject, counted = f"people with {self.plan.name(target.value)}", f"LEAST(n{target.value}, 1)"
+        design = designs.one_count(subject, self.cells, counted, target)
+        return self._laddered(design, self._most("t"), name="t")
 
     def _row_counts(self, target: RowCounts) -> Design:
         parts = {part: self._counted(part) for part in target.parts}

@@ -24,7 +24,9 @@ class Count:
 
 @dataclass(frozen=True)
 class People:
-    """The number of different people."""
+    """The number of different people: all of them, or those with a row that has the value."""
+
+    value: int | None = None
 
 
 @dataclass(frozen=True)

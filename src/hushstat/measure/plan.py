@@ -49,7 +49,9 @@ class Plan:
             match self.query.values[need.value]:
                 case Call("present", (value,)) if value in self.query.values:
                     return Count(self.query.values.index(value))
-        return ALL_ROWS if need == PEOPLE and self.one_row_each else need
+        if isinstance(need, People) and self.one_row_each:
+            return self.plainest(Count(need.value))
+        return need
 
     def range(self, value: Value) -> Range:
         """What is known without looking, from the query and from the user's bounds."""
@@ -99,8 +101,7 @@ class Plan:
         over_rows = any(isinstance(one, Count) and not isinstance(one.value, Product) for one in per)
         if parts or (ALL_ROWS in counts and not over_rows):
             alone.append(RowCounts(parts, ALL_ROWS in counts))
-        if PEOPLE in needs and PEOPLE not in per:
-            alone.append(PEOPLE)
+        alone += [need for need in dict.fromkeys(needs) if isinstance(need, People) and need not in per]
         shared = ALL_ROWS in counts and not parts
         joint = [Joint(mean, shared and isinstance(mean.value, int) and mean.per != PEOPLE) for mean in means]
         return [*joint, *alone]

@@ -84,7 +84,7 @@ def _additive(members: Members, kind: str, values: Floats, rows: int, low: float
     counts, everyone = members.sums(~np.isnan(values) * 1.0), np.ones(len(members.group))
     parts, most = {
         "count": (counts, rows),
-        "people": (everyone, 1),
+        "people": (counts.clip(0, 1), 1),
     }.get(kind, (members.sums(values), rows * max(abs(low), abs(high))))
     totals = members.totals(parts)
     if kind in ("count", "people", "sum"):

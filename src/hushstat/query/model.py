@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hushstat.errors import InputError
-from hushstat.query.expressions import Expression, describe
+from hushstat.query.expressions import Expression, Literal, call, describe
 from hushstat.query.relations import Relation, is_public, require_single_row
 
 MAX_KEYS = 32
@@ -15,7 +15,7 @@ MAX_STATISTICS = 200
 class Statistic:
     """A statistic as it is asked for. Its `kind` names the class in `hushstat.statistics` that answers it.
 
-    `value` is None for people and for a count of all rows; otherwise null values are left out.
+    `value` is None for a count of all people or all rows; otherwise null values are left out.
     """
 
     kind: str
@@ -41,6 +41,10 @@ class Statistic:
         if self.quantile is not None:
             prefix = "median" if self.quantile == 0.5 else f"q{self.quantile * 100:.10g}"
         return prefix if self.value is None else f"{prefix}_{describe(self.value)}"
+
+
+def people_where(condition: Expression) -> Statistic:
+    return Statistic("people", call("present", call("case", condition, Literal(1), Literal(None))))
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,17 @@ from hushstat.query.expressions import (
     terms,
 )
 from hushstat.query.model import Query
-from hushstat.query.relations import Filter, Join, Relation, Source, Subquery, Table, is_public, sources
+from hushstat.query.relations import (
+    Filter,
+    Join,
+    Relation,
+    Source,
+    Subquery,
+    Table,
+    is_public,
+    is_stack,
+    sources,
+)
 from hushstat.query.windows import SUMMARIES, Window, windows_in
 
 Columns: TypeAlias = Mapping[str, Sequence[str]]
@@ -93,6 +103,9 @@ class Names:
 
     def is_person(self, expression: Expression, relation: Relation) -> bool:
         """Whether a resolved expression is a column that holds the person of every row."""
+        if is_stack(relation):
+            halves = expression.arguments if isinstance(expression, Call) else ()
+            return bool(halves) and all(map(self.is_person, halves, (relation.left, relation.right)))
         if not isinstance(expression, Column):
             return False
         if isinstance(relation, Filter):
@@ -110,6 +123,9 @@ class Names:
 
     def definition(self, subquery: Subquery, name: str) -> Expression:
         """One of a subquery's columns, in terms of its source."""
+        if is_stack(subquery.source):  # each row has the columns of one half only
+            halves = sources(subquery.source)
+            return call("coalesce", *(self._column(Column(name, half.label), half) for half in halves))
         return subquery.output(name) or self._column(Column(name, subquery.kept_from), subquery.source)
 
     def matches_people(self, pair: tuple[Column, Column], join: Join) -> bool:
@@ -119,6 +135,8 @@ class Names:
 
     def _join(self, join: Join) -> Join:
         left, right = self.relation(join.left), self.relation(join.right)
+        if is_stack(join):
+            return replace(join, left=left, right=right)
         shared = [(self._column(Column(n), left), self._column(Column(n), right)) for n in join.using]
         conditions: list[Expression] = [call("eq", *pair) for pair in shared]
         resolved = replace(join, left=left, right=right)
@@ -175,6 +193,8 @@ class Names:
         if source.output(name) is not None:
             return True
         inner = [self.offers(s, name) for s in source.kept_sources]
+        if is_stack(source.source) and False in inner:
+            return False
         return True if any(inner) else None if None in inner else False
 
     def is_known(self, source: Source) -> bool:

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, TypeGuard
 
 from hushstat.errors import InputError
 from hushstat.query.expressions import Expression, has_aggregate
+from hushstat.query.expressions import Literal as Constant
 from hushstat.query.windows import has_window
 
 MAX_TABLES = 16
@@ -44,18 +45,19 @@ class Filter:
 class Join:
     """Rows match where the `using` columns are equal on both sides and `condition` holds.
 
-    Two private sides must be matched on their person columns.
+    Two private sides must be matched on their person columns. In a "stack", which only `stacked` makes,
+    no rows match and those of both sides stay.
     """
 
     left: "Relation"
     right: "Relation"
     condition: Expression | None = None
-    how: Literal["inner", "left"] = "inner"
+    how: Literal["inner", "left", "stack"] = "inner"
     using: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         _check_size(self)
-        if self.how not in ("inner", "left"):
+        if self.how not in ("inner", "left", "stack"):
             raise InputError(f"A join is 'inner' or 'left', not {self.how!r}.")
         if self.how == "left" and is_public(self.left) and not is_public(self.right):
             raise InputError(
@@ -115,6 +117,22 @@ class Subquery:
 
 Relation: TypeAlias = Table | Filter | Join | Subquery
 Source: TypeAlias = Table | Subquery
+
+
+def stacked(first: Relation, second: Relation, label: str) -> Subquery:
+    """UNION ALL of rows. Columns are matched by name."""
+    tables = [table for table in (*tables_in(first), *tables_in(second)) if not table.public]
+    if is_public(first) != is_public(second) or any(table.person is None for table in tables):
+        raise InputError(
+            "Rows can be stacked only if each table names its person column, or all are public. Or give the "
+            "files as one source, such as 'sales_*.csv'."
+        )
+    halves = (Subquery(rows, (), None, name, True) for name, rows in (("first", first), ("second", second)))
+    return Subquery(Join(next(halves), next(halves), Constant(False), "stack"), (), None, label, True)
+
+
+def is_stack(relation: Relation) -> TypeGuard[Join]:
+    return isinstance(relation, Join) and relation.how == "stack"
 
 
 def require_single_row(expression: Expression, place: str) -> None:

@@ -30,14 +30,18 @@ class Count(Estimand):
 
 
 class People(Estimand):
-    words = "number of people"
+    words = "number of people with {}"
     is_total = counts = True
 
+    @property
+    def title(self) -> str:
+        return super().title if self.values else "number of people"
+
     def needs(self) -> list[Need]:
-        return [needs.PEOPLE]
+        return [needs.People(*self.values)]
 
     def estimate(self, found: Estimates) -> Figure:
-        return found.total(needs.PEOPLE).clipped(0, math.inf)
+        return found.total(needs.People(*self.values)).clipped(0, math.inf)
 
     def exact(self, total: Total, people: Floats, *values: Floats) -> Floats:
         return people

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from hushstat.query.expressions import Call, Expression, Literal, call, describe, joined
-from hushstat.query.model import Statistic
+from hushstat.query.model import Statistic, people_where
 from hushstat.query.personal import PERSONAL, personal
 from hushstat.query.sql.syntax import only, refuse
 from hushstat.query.windows import SUMMARIES, TOTALS, Window
@@ -83,6 +83,8 @@ class Aggregate:
         of_person = is_person(self.value)
         if self.name in _ONE_PERSONS:
             refuse(self.node, _ONE_PERSONS[self.name])
+        if self.distinct and self.name == "count" and (test := _test_on_person(self.filtered, is_person)):
+            return people_where(test)
         if self.distinct and not (self.name == "count" and of_person):
             refuse(
                 self.node,
@@ -91,8 +93,6 @@ class Aggregate:
             )
         if self.name != "count":
             return Statistic(_STATISTICS[self.name], self.filtered, self.quantile)
-        if self.distinct and self.condition is not None:
-            refuse(self.node, "people cannot be counted with FILTER. Put the condition in WHERE or GROUP BY")
         if self.condition is None and (of_person or self.value == EVERY_ROW):
             return Statistic("people" if self.distinct else "count")
         return Statistic("count", call("present", self.filtered))
@@ -125,6 +125,19 @@ class Aggregate:
         picked = self.within_person(keys)  # the same steps serve any group of rows
         assert isinstance(picked, Call)
         return Window("min", (self.value,)), picked.arguments[0]
+
+
+def _test_on_person(value: Expression, is_person: Callable[[Expression], bool]) -> Expression | None:
+    """The condition under which a CASE gives the person, if it gives nothing else."""
+    if not isinstance(value, Call) or value.function != "case":
+        return None
+    parts = list(value.arguments)
+    for i in (*range(1, len(parts), 2), -1):
+        if parts[i] != Literal(None):
+            if not (test := Literal(True) if is_person(parts[i]) else _test_on_person(parts[i], is_person)):
+                return None
+            parts[i] = test
+    return parts[0] if parts[1:] == [Literal(True), Literal(None)] else call("case", *parts)
 
 
 def read(whole: exp.Expr, expression: Callable[[exp.Expr], Expression]) -> Aggregate:

@@ -16,7 +16,7 @@ from hushstat.query.sql.finished import finished, scalar, union
 from hushstat.query.sql.joins import joined_tables
 from hushstat.query.sql.results import Finished, Results
 from hushstat.query.sql.syntax import only, refuse, unbracketed
-from hushstat.query.sql.within import subquery
+from hushstat.query.sql.within import subquery, union_of_rows
 
 MAX_CTES = 32
 
@@ -52,9 +52,12 @@ class Catalogue:
         if isinstance(node, exp.Union):
             inner = self._with(node)
             branches = [inner.read(branch, None) for branch in _branches(node)]
-            if not all(isinstance(branch, Finished) for branch in branches):
-                refuse(node, "rows cannot be stacked. Aggregate each SELECT, or give the files as one source")
-            return union(node, [b for b in branches if isinstance(b, Finished)], self.results).renamed(alias)
+            match branches:
+                case [Finished() as first, Finished() as second]:
+                    return union(node, [first, second], self.results).renamed(alias)
+                case [Subquery() as upper, Subquery() as lower]:
+                    return union_of_rows(node, upper, lower, alias)
+            refuse(node, "rows cannot be stacked on a result. Aggregate both SELECTs, or neither")
         if not isinstance(node, exp.Select):
             return self.result(node)
         clauses = self.clauses(node)

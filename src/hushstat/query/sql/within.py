@@ -16,7 +16,7 @@ from hushstat.query.expressions import (
     walk,
 )
 from hushstat.query.personal import grouped
-from hushstat.query.relations import Filter, Relation, Subquery, sources
+from hushstat.query.relations import Filter, Relation, Subquery, sources, stacked
 from hushstat.query.sql.clauses import Clauses, is_star
 from hushstat.query.sql.syntax import only, refuse
 from hushstat.query.steps import Named
@@ -32,6 +32,32 @@ def subquery(clauses: Clauses, alias: exp.TableAlias | None, extra: Named = ()) 
         refuse(clauses.select.args["distinct"], "name the columns in place of *")
     columns = tuple((name, Column(name)) for name, _ in rows.outputs)
     return Subquery(rows, columns, tuple(column for _, column in columns), rows.label)
+
+
+def union_of_rows(
+    node: exp.Union, first: Subquery, second: Subquery, alias: exp.TableAlias | None
+) -> Subquery:
+    """Named columns are matched by their position, and those of * by their names."""
+    for clause in filter(None, map(node.args.get, ("limit", "offset"))):
+        refuse(clause, "among rows it lets one person's push out another's. Put it in the outer query")
+    (mine, has_star), (theirs, also_star) = _shown(first), _shown(second)
+    names = [column.name for column in alias.columns] if alias and alias.columns else mine
+    if not len(names) == len(mine) == len(theirs) or has_star != also_star:
+        refuse(node, "each SELECT of a UNION needs the same columns")
+    halves = (
+        Subquery(rows, tuple(zip(names, map(Column, own), strict=True)), keeps_columns=has_star)
+        for rows, own in ((first, mine), (second, theirs))
+    )
+    label = (alias and alias.name) or "subquery"
+    columns = tuple((name, Column(name)) for name in names)
+    keys = tuple(column for _, column in columns) if node.args.get("distinct") else None
+    if keys is not None and has_star:
+        refuse(node, "write UNION ALL, or name the columns in place of *")
+    return Subquery(stacked(next(halves), next(halves), label), columns, keys, label, has_star)
+
+
+def _shown(rows: Subquery) -> tuple[list[str], bool]:
+    return [name for name, _ in rows.outputs], rows.keeps_columns
 
 
 def _selected(clauses: Clauses, alias: exp.TableAlias | None, extra: Named) -> Subquery:
