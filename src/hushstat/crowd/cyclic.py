@@ -82,6 +82,12 @@ class CyclicChannel:
         """For each level i, the sum over columns j of by_column[j] P(j | i)."""
         return np.fft.irfft(np.fft.rfft(by_column) * self._spectrum.conj(), self.columns)[..., : self.levels]
 
+    def favoured_sums(self, by_column: Floats) -> Floats:
+        """For each level, the plain sum over the columns that it favours."""
+        everywhere = self.low * by_column.sum(axis=-1, keepdims=True, dtype=np.float64)
+        sums = self.likelihood_sums(by_column.astype(np.float64)) * self.total - everywhere
+        return np.asarray(sums / max(self.high - self.low, 1))
+
     @cached_property
     def _first_row(self) -> Ints:
         row = np.full(self.columns, self.low, np.int64)

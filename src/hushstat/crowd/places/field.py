@@ -40,7 +40,8 @@ class Field:
     """Call it with the `sources`' likelihoods, by task and cell, for their priors. It learns as it goes.
 
     `reports` is by source. `baseline` is by task: what is known of the truths from elsewhere. Sources in the
-    same one of `pools` share reports, so what they have in common is no news, and is taken out.
+    same one of `pools` share reports, so what they have in common is no news, and is taken out. If `smooth`,
+    the truths are averages over areas, and none stands apart.
     """
 
     def __init__(
@@ -50,11 +51,12 @@ class Field:
         reports: Floats,
         baseline: Floats | None = None,
         pools: Ints | None = None,
+        smooth: bool = False,
     ) -> None:
         self.kernels, self.sources, self.reports = kernels, sources, np.maximum(reports, 1e-3)
         self.baseline = np.full(len(kernels.space.node), 0.5) if baseline is None else baseline
         self.means, self.calls = self.baseline[sources], 0
-        self._smoother, self._pools = Smoother(kernels), pools
+        self._smoother, self._pools, self._smooth = Smoother(kernels), pools, smooth
 
     def __call__(self, evidence: Floats) -> Floats:
         self.grid, learning = np.linspace(0, 1, evidence.shape[1]), self.calls in REFITS
@@ -85,14 +87,15 @@ class Field:
         )
         for start in range(0, len(tasks), BLOCK):
             rows = slice(start, start + BLOCK)
-            yield self._prior(means[rows], scales[rows], peaks[rows])
+            yield self._prior(means[rows], scales[rows], None if peaks is None else peaks[rows])
 
-    def _prior(self, means: Floats, scales: Floats, peaks: csr_array) -> Floats:
+    def _prior(self, means: Floats, scales: Floats, peaks: csr_array | None) -> Floats:
         prior = spread.bells(means, scales, self.grid)
         prior *= np.float32(1 - self._alike_share)
         prior += (self._alike_share * self._alike / self._alike.sum()).astype(np.float32)
-        prior += np.float32(LONERS / len(self.grid))
-        add_peaks(prior, peaks, means, scales, self.grid)
+        if peaks is not None:
+            prior += np.float32(LONERS / len(self.grid))
+            add_peaks(prior, peaks, means, scales, self.grid)
         return normalise(prior)
 
     def _predict(self, kept: slice | Ints, others: Ints | None, fit: bool = False) -> Floats:
@@ -118,7 +121,9 @@ class Field:
         learnt = np.exp((features @ self._coefficients).clip(*np.log(spread.SCALES[[0, -1]])))
         return np.asarray(np.hypot(learnt, SHORTFALL * height))
 
-    def _peak_shares(self, targets: Ints) -> csr_array:
+    def _peak_shares(self, targets: Ints) -> csr_array | None:
+        if self._smooth:
+            return None
         typical = float(np.median(self.scales))
         return peak_shares(self.kernels, self.sources, targets, self._evidence, self._learnt_at, typical)
 

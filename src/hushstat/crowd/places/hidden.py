@@ -11,6 +11,7 @@ reports.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -47,6 +48,13 @@ class Tally:
         return self.local * np.bincount(self.item, self.count)
 
 
+class Fit(NamedTuple):
+    posterior: Floats  # by source and truth
+    mix: Floats  # of the classes of worker
+    table: Floats  # L, by truth and column
+    other: Floats  # (1 - a) E, for each entry of the tally
+
+
 def density(channel: CyclicChannel, located: Ints) -> Floats:
     """The share of the reports that were made in each place, by expectation-maximisation."""
     counts = np.bincount(located, minlength=channel.columns).astype(np.float64)
@@ -67,12 +75,15 @@ def tally(
     named, position = np.unique(located, return_inverse=True)
     if on_grid:
         pointed, local = named[:, None], 1 - channel.low / expected
+        # Where nobody is, chance alone makes some discs look busy. Their reports would only mirror the
+        # area's.
+        chance = 1 / np.sqrt(len(located) * len(channel.offsets) * channel.low / channel.total)
+        local *= local**2 / (local**2 + chance**2 * (1 - local) ** 2 + 1e-12)
     elif len(located) * len(channel.offsets) * channel.levels > MOST_LINKS * channel.columns:
         raise InputError("There are too many reports for so many hidden tasks. Take fewer rounds at a time.")
     else:
-        favoured = channel.likelihood_sums(expected) * channel.total - channel.low * expected.sum()
-        excess = channel.high - channel.low
-        pointed, local = channel.favouring(named), shares * len(channel.offsets) * excess**2 / favoured
+        excess = (channel.high - channel.low) * len(channel.offsets)
+        pointed, local = channel.favouring(named), shares * excess / channel.favoured_sums(expected).clip(1)
     row, slot = np.nonzero(pointed < channel.levels)
     pointing = csr_array((np.ones(len(row)), (row, pointed[row, slot])), (len(named), channel.levels))
     kinds, kind = np.unique(turn * width + columns, return_inverse=True)
@@ -109,11 +120,8 @@ def round_mixtures(chances: Floats, turn: Ints, columns: Ints) -> Floats:
 
 def fit_hidden(
     found: Tally, classes: Floats, mix: Floats, anywhere: Floats, field: Callable[[Floats], Floats]
-) -> tuple[Floats, Floats]:
-    """The posterior of each source's truth, and the crowd's mix of classes.
-
-    `classes` is by class, truth and column, and `mix` is where their fit starts. `anywhere` is E.
-    """
+) -> Fit:
+    """`classes` is by class, truth and column, and `mix` is where their fit starts. `anywhere` is E."""
     start, turn = mix, found.round[found.item]
     local, tried = found.local[found.item].astype(np.float32), sample(len(turn), MOST_TRIED)
     other = ((1 - local) * anywhere[turn, found.column]).astype(np.float32) + np.float32(1e-12)
@@ -139,7 +147,7 @@ def fit_hidden(
             by_class[column == each] = others[column == each] @ classes[:, :, each].T
         chances = share * by_class + rest
         mix = mixture_weights(chances, steps=25, start=mix, counts=found.count[tried], imagined=4 * start)
-    return posterior, mix
+    return Fit(posterior, mix, table, other)
 
 
 def draw_places(channel: CyclicChannel, shares: Floats, located: Ints, fit: Callable[[Ints], Floats]) -> Ints:

@@ -12,6 +12,7 @@ from hushstat.crowd.methods.model import Estimate, Graph
 from hushstat.crowd.methods.solve import solve_private
 from hushstat.crowd.methods.worker_classes import WIDTHS, Families
 from hushstat.crowd.places import hidden
+from hushstat.crowd.places.blur import allow_for_blur
 from hushstat.crowd.places.field import Field
 from hushstat.crowd.places.figures import Figures, label_figures, number_figures, spread_over
 from hushstat.crowd.places.kernels import Kernels
@@ -23,7 +24,6 @@ from hushstat.errors import InputError
 CELLS = 101
 SKILLS = np.array([0.3, 0.6, 0.85, 1])  # the chance that a worker knows the label, and does not guess
 MOST_LABELS = 256
-SHARPER = 3
 
 
 def solve_hidden(reports: Readings, campaign: Campaign, places: Places) -> tuple[Readings, Estimate]:
@@ -39,6 +39,7 @@ def solve_hidden(reports: Readings, campaign: Campaign, places: Places) -> tuple
         shares = hidden.density(channel, located)
         found = hidden.tally(channel, shares, bool(campaign.grid), turn, located, columns)
     sources = table.ravel()[found.sources]
+    blurred = bool(campaign.grid and channel and len(channel.offsets) > 1)
     field: Field | LabelField
     if campaign.labels:
         classes, mix = _label_classes(campaign)
@@ -47,29 +48,35 @@ def solve_hidden(reports: Readings, campaign: Campaign, places: Places) -> tuple
         classes, mix = _number_classes(campaign, columns)
         baseline = _area_levels(reports.worker, turn, columns, campaign, places, table)
         shared = found.count.sum() > len(columns)
-        field = Field(places.kernels, sources, found.reports, baseline, found.round if shared else None)
+        field = Field(
+            places.kernels,
+            sources,
+            found.reports * found.local,
+            baseline,
+            found.round if shared else None,
+            smooth=blurred,
+        )
         shapes = _number_shapes(baseline[table[:, 0]], classes)
     anywhere = hidden.round_mixtures(shapes.swapaxes(1, 2), turn, columns)
-    posterior, mix = hidden.fit_hidden(found, classes, mix, anywhere, field)
+    fit = hidden.fit_hidden(found, classes, mix, anywhere, field)
     figures = label_figures if campaign.labels else number_figures
-    tasks = spread_over(len(places.items), figures([posterior]), field, figures)
+    tasks = spread_over(len(places.items), figures([fit.posterior]), field, figures)
     notes = []
     if channel is not None:
-        chances = np.tensordot(mix, classes, 1)
         cells = tasks["truth"] if campaign.labels else np.rint(tasks["truth"] * (CELLS - 1)).astype(np.int64)
         located = hidden.draw_places(
             channel,
             shares,
             located,
-            lambda tried: chances[cells[table[turn[:, None], tried]], columns[:, None]],
+            lambda tried: fit.table[cells[table[turn[:, None], tried]], columns[:, None]],
         )
         tasks["reports"] = np.zeros(len(places.items), np.int64)
         tasks["reports"][table] = np.rint(np.bincount(turn)[:, None] * shares)
         notes.append("The reports hide their places, so the number of reports in each is an estimate.")
-        if campaign.grid and len(channel.offsets) > 1:
+        if blurred:
             notes.append(_blur_note(campaign, channel))
             if not campaign.labels:
-                _allow_for_blur(tasks, table, channel, shares, mix)
+                allow_for_blur(tasks, table, places.times[table[:, 0]], channel, found, fit)
     reports = replace(reports, items=places.items, item=table[turn, located], values=columns)
     return reports, Estimate(tasks, _workers(reports, campaign, tasks), notes=notes)
 
@@ -124,23 +131,6 @@ def _label_classes(campaign: Campaign) -> tuple[Floats, Floats]:
     channel = campaign.channel.probabilities.astype(np.float32)
     classes = [skill * channel + (1 - skill) * channel.mean(axis=0) for skill in SKILLS.tolist()]
     return np.array(classes), np.full(len(SKILLS), 1 / len(SKILLS))
-
-
-def _allow_for_blur(tasks: Figures, table: Ints, channel: CyclicChannel, shares: Floats, mix: Floats) -> None:
-    """The estimate is for a disc of cells, and its interval must hold the one in the middle.
-
-    How a disc's cells differ cannot be told from the workers' own errors, so allow for all of those, but for
-    no more than the discs differ from each other. A peak that shows through the blur is higher than it shows.
-    """
-    truths, careful = tasks["truth"][table], mix[: len(WIDTHS)]
-    between = np.mean((truths - (truths @ shares)[:, None]) ** 2 @ shares)
-    within = min(float(np.exp(2 * careful @ np.log(WIDTHS) / careful.sum())), between)
-    discs = channel.likelihood_sums(truths) * channel.total - channel.low * truths.sum(axis=1, keepdims=True)
-    standing_out = truths - discs / (len(channel.offsets) * max(channel.high - channel.low, 1))
-    for name, side in (("truth_low", -1), ("truth_high", 1)):
-        sharpened = SHARPER * np.maximum(side * standing_out, 0)
-        reach = np.sqrt((tasks[name][table] - truths) ** 2 + 1.96**2 * within) + sharpened
-        tasks[name][table] = (truths + side * reach).clip(0, 1)
 
 
 def _blur_note(campaign: Campaign, channel: CyclicChannel) -> str:
