@@ -52,6 +52,7 @@ def engines(options):
 def crowd(options):
     run("crowd_accuracy", *data(options, "crowd"))
     run("crowd_speed", *data(options, "crowd"), *peers("crowdkit"))
+    run("crowd_maps", *data(options, "crowd"))
 
 
 def server(options):

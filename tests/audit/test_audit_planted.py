@@ -11,6 +11,7 @@ import sys
 import warnings
 from dataclasses import replace
 from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,8 +19,8 @@ import pytest
 import hushstat
 from hushstat.audit.running import checks
 from hushstat.compile import rows
-from hushstat.crowd import channel
-from hushstat.crowd.device import sending
+from hushstat.crowd import channel, clock, cyclic
+from hushstat.crowd.device import readings, sending
 from hushstat.dialects import Select, words
 from hushstat.measure import quantiles, selecting
 from hushstat.measure.designs import Design
@@ -323,6 +324,48 @@ def truth_drawn_again_when_lying(plant):
 @caught_by("crowd: more readings than reports", "the outputs show epsilon")
 def limit_on_reports_skipped(plant):
     plant.set(sending, "random_subset", lambda worker, allowed: np.arange(len(worker)))
+
+
+@caught_by("crowd: many labels", "the outputs show epsilon")
+def first_offset_always_drawn(plant):
+    def faulty(real, self, levels):
+        return np.where(
+            np.arange(len(levels)) % 5 == 0, (levels + self.offsets[0]) % self.columns, real(self, levels)
+        )
+
+    plant.wrap(cyclic.CyclicChannel, "sample", faulty)
+
+
+@caught_by("crowd: hidden cell", "the outputs show epsilon")
+def true_cell_sent(plant):
+    plant.set(cyclic.CyclicChannel, "sample", lambda self, levels: levels)
+
+
+@caught_by("crowd: hidden worker who moves", "the outputs show epsilon")
+def a_report_for_every_cell(plant):
+    def faulty(real, campaign, *rest):
+        return real(SimpleNamespace(grid=None), *rest)
+
+    plant.wrap(readings, "one_of_each", faulty)
+
+
+@caught_by("crowd: hidden tasks in another order", "the outputs show epsilon")
+def serial_numbers_in_the_order_of_the_tasks(plant):
+    plant.set(sending, "shuffled", lambda worker: np.arange(len(worker)))
+
+
+@caught_by("crowd: two measures", "the outputs show epsilon")
+def every_measure_sent(plant):
+    def faulty(real, campaign, *rest):
+        plant.set(campaign, "measures_per_report", 2)
+        return real(campaign, *rest)
+
+    plant.wrap(sending, "_draw", faulty)
+
+
+@caught_by("crowd: a week of readings", "the outputs show epsilon")
+def epsilon_renewed_every_day(plant):
+    plant.set(clock.Clock, "periods", lambda self, days: (days, days + 1))
 
 
 @pytest.mark.parametrize(("bug", "name", "fault", "samples"), BUGS)

@@ -4,24 +4,19 @@ One release with many like groups stands in for many releases of one. Every othe
 person more, and no person is in two samples. The samples share only what the release tuned on all of them.
 """
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hushstat.audit.cases import Case
-from hushstat.audit.distinguishing import Floats, epsilon_at_least
+from hushstat.audit.distinguishing import epsilon_at_least
 from hushstat.audit.spending import spending_faults
 from hushstat.audit.verdict import Verdict
 from hushstat.audit.watching import watched_run
-from hushstat.crowd.campaign import Campaign
-from hushstat.crowd.device.batch import randomize
 
 _GROUPS_IN_A_RELEASE = 200_000
-_WORKERS_IN_A_BATCH = 250_000
 
 Rows = Sequence[tuple[int, float]]  # of one person: the group's place in its sample, and the amount
 
@@ -59,7 +54,7 @@ class ReleaseGame:
             faults += spending_faults(run)
         without, with_newcomer = np.concatenate(outputs).T
         found = epsilon_at_least(without, with_newcomer, float(run.cost.delta))
-        return _verdict("release", self.name, len(without), found, float(run.cost.epsilon), faults)
+        return game_verdict("release", self.name, len(without), found, float(run.cost.epsilon), faults)
 
     def _table(self, samples: int) -> dict[str, Any]:
         people = [self.newcomer, *self.residents]
@@ -74,40 +69,7 @@ class ReleaseGame:
         return dict(zip(("customer", "place", "amount"), columns, strict=True))
 
 
-@dataclass(frozen=True)
-class CrowdGame:
-    """Two kinds of worker, with other readings for the same tasks. The output is all that a worker sends."""
-
-    name: str
-    terms: dict[str, Any]
-    readings: tuple[Sequence[object], Sequence[object]]
-
-    def play(self, samples: int) -> Verdict:
-        campaign = Campaign(**self.terms)
-        batches = -(-samples // _WORKERS_IN_A_BATCH)
-        first, second = (
-            np.concatenate([_reports(campaign, values, -(-samples // batches)) for _ in range(batches)])
-            for values in self.readings
-        )
-        found = epsilon_at_least(first, second)
-        return _verdict("crowd", self.name, len(first), found, float(campaign.epsilon))
-
-
-def _reports(campaign: Campaign, values: Sequence[object], workers: int) -> Floats:
-    """For each worker, one number that tells which tasks were reported on, and how."""
-    readings = {
-        "worker": np.arange(workers).repeat(len(values)),
-        "task": np.tile(np.arange(len(values)), workers),
-        "value": np.tile(np.array(values), workers),
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        sent = randomize(campaign, readings, state=Path(folder, "devices.sqlite")).coded
-    worker, task = (np.array(sent[c].labels).astype(np.int64)[sent[c].codes] for c in ("worker", "task"))
-    digits = (sent["report"].codes + 1.0) * (len(campaign.reports) + 1.0) ** task
-    return np.bincount(worker, digits, workers).astype(np.float64)
-
-
-def _verdict(
+def game_verdict(
     method: str, name: str, samples: int, found: float, epsilon: float, faults: Sequence[str] = ()
 ) -> Verdict:
     shown = [f"the outputs show epsilon {found:.3f} or more, where {epsilon:g} is promised"]
@@ -148,22 +110,5 @@ RELEASE_GAMES = (
         {"delta": 0.05},
         [(place, 1) for place in range(8)],
         selects=True,
-    ),
-)
-
-_ONE_REPORT = {"epsilon": 1, "max_reports": 1}
-
-CROWD_GAMES = (
-    *(
-        CrowdGame(name, {**_ONE_REPORT, "range": (0, 100), "mechanism": name}, ([-1e300], [np.inf]))
-        for name in ("tuned-wave", "square-wave", "piecewise", "laplace")
-    ),
-    CrowdGame("log range", {**_ONE_REPORT, "range": (1, 1000), "log": True}, ([0.0], [1000.0])),
-    CrowdGame("two labels", {**_ONE_REPORT, "labels": ["a", "b"]}, (["a"], ["b"])),
-    CrowdGame("five labels", {**_ONE_REPORT, "labels": [*"abcde"]}, (["a"], ["e"])),
-    CrowdGame(
-        "more readings than reports",
-        {"epsilon": 1, "max_reports": 2, "labels": ["a", "b"]},
-        (["a"] * 3, ["b"] * 3),
     ),
 )

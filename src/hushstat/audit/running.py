@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
-from hushstat.audit.blackbox import CROWD_GAMES, RELEASE_GAMES, CrowdGame, ReleaseGame
+from hushstat.audit.blackbox import RELEASE_GAMES, ReleaseGame
 from hushstat.audit.cases import CASES, Case
+from hushstat.audit.crowd_games import CROWD_GAMES, CrowdGame
 from hushstat.audit.formats import FORMS
 from hushstat.audit.replay import replay
 from hushstat.audit.tables import newcomers, population, random_newcomers, strangers
