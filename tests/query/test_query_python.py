@@ -17,6 +17,12 @@ cities = sales.group_by("city").agg(n=hs.count(), s=hs.sum("amount"))
 cells = sales.group_by(["city", "units"]).agg(n=hs.count(), s=hs.sum("amount"))
 order = {"order_by": ["day", "amount", "units"]}
 BUILT = {
+    "SELECT COUNT(DISTINCT id) FILTER (WHERE amount > 190) / COUNT(DISTINCT id) FROM sales": sales.agg(
+        hs.people(where="amount > 190") / hs.people()
+    ),
+    "SELECT COUNT(DISTINCT id) FROM (SELECT id FROM sales UNION ALL SELECT id FROM members)": sales.union(
+        members
+    ).agg(hs.people()),
     "SELECT SUM(amount) / COUNT(*), 1 - AVG(units) FROM sales": sales.agg(
         [hs.sum("amount") / hs.count(), 1 - hs.mean("units")]
     ),

@@ -16,7 +16,7 @@ from hushstat.query.builder import Term
 from hushstat.query.expressions import Call, Column, Value, call, joined
 from hushstat.query.expressions import Literal as Constant
 from hushstat.query.personal import grouped
-from hushstat.query.relations import Filter, Join, Relation, Subquery, Table, given_name, tables_in
+from hushstat.query.relations import Filter, Join, Relation, Subquery, Table, given_name, stacked, tables_in
 from hushstat.query.windows import Window, replace_windows
 from hushstat.releases.job import Question, Source
 from hushstat.sources.identity import source_name
@@ -80,12 +80,20 @@ class Protected:
         is_condition = not isinstance(on, Sequence) or (isinstance(on, str) and "=" in on)
         shared = () if is_condition else tuple(listed([on]))
         relation: Relation
+        if how not in ("inner", "left", "semi", "anti"):
+            raise InputError(f"A join is 'inner', 'left', 'semi' or 'anti', not {how!r:.40}.")
         if how == "semi" or how == "anti":
             relation = _matching(self.relation, other.relation, shared, keep=how == "semi")
         else:
             condition = formula(cast(Written, on)) if is_condition else None
             relation = Join(self.relation, other.relation, condition, how, shared)
         return replace(_together([self, other]), relation=relation)
+
+    def union(self, other: "Protected") -> "Protected":
+        """The rows of both tables, as UNION ALL gives them. Columns are matched by name."""
+        if not isinstance(other, Protected):
+            raise InputError("Wrap the other table in hs.protect(...) before stacking it.")
+        return replace(_together([self, other]), relation=stacked(self.relation, other.relation, self._label))
 
     def group_by(self, *keys: Written | Sequence[Written]) -> Grouped:
         return Grouped(self, tuple(map(named, listed(keys))))

@@ -9,7 +9,7 @@ import numpy as np
 from hushstat.estimate.figures import Figure
 from hushstat.estimate.quantiles.histograms import QuantileMeasurements
 from hushstat.measure.measured import Measured, Measurements
-from hushstat.measure.needs import PEOPLE, Product, Sum
+from hushstat.measure.needs import People, Product, Sum
 from hushstat.measure.plan import Plan
 from hushstat.measure.settings import Settings
 from hushstat.pages.numbers import number
@@ -94,7 +94,7 @@ def design_facts(one: Measured, one_row_each: bool) -> tuple[dict[str, Any], lis
     measurement, worths = one.measurement, one.slots.worths
     counted = next((worth for quantity, worth in worths.items() if not isinstance(quantity, Sum)), None)
     total = next((quantity for quantity in worths if isinstance(quantity, Sum)), None)
-    levels, what = measurement.levels, "group" if PEOPLE in worths else "row"
+    levels, what = measurement.levels, "group" if any(isinstance(one, People) for one in worths) else "row"
     if counted is None and total and len(worths) == 1:
         levels, what = levels * np.abs(worths[total]).max(), ""
 
