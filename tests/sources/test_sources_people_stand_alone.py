@@ -13,9 +13,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import hushstat as hs
 from hushstat.backends.duckdb import DuckDBSession
 from hushstat.compile.parsing import as_date, as_number, as_text
 from hushstat.errors import InputError
+from hushstat.kinds import Kind
+from hushstat.server.config import TableConfig
+from hushstat.server.copying import copy_table
 from tests.sources.reading import read
 
 ID = uuid.UUID(int=2**127 + 10)
@@ -109,7 +113,7 @@ def test_ids_that_a_float_has_rounded_are_refused():
 def test_files_may_differ_where_no_value_changes(folder):
     source = folder(
         {"customer": [7], "Net Pay": [1], "city": ["Oslo"], "day": [date(2024, 1, 2)], "extra": [{"a": [1]}]},
-        {"day": [datetime(2024, 1, 3, 9)], "city": [None], "netPay": [2.5], "Customer": [7.0]},
+        {"day": [date(2024, 1, 3)], "city": [None], "netPay": [2.5], "Customer": [7.0]},
         {"customer": pa.array([8], pa.uint8()), "net_pay": [3], "city": pa.nulls(1, "f8"), "day": [None]},
     )
     assert read(source, {"customer": as_text, "net_pay": as_number, "city": as_text, "day": as_date}) == [
@@ -119,6 +123,50 @@ def test_files_may_differ_where_no_value_changes(folder):
     ]
     with pytest.raises(InputError, match=r"1\.parquet has no column 'extra'"):
         read(source, {"extra": as_text})
+
+
+def grouped(source, key):
+    text = f"SELECT {key} AS g, COUNT(*) AS n FROM t GROUP BY 1"
+    return list(map(repr, hs.protect(source / "*.parquet", "id", name="t").sql(text, 1).table.columns["g"]))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "key"),
+    [(1, nan, "k"), (1, 2.5, "k + 1"), (date(2024, 1, 2), datetime(2024, 1, 2, 9), "k")],
+)
+def test_one_persons_file_cannot_change_the_type_of_a_key(folder, old, new, key):
+    source = folder({"id": range(3000), "k": [old] * 3000}, {"id": [3000], "k": [new]})
+    with pytest.raises(InputError, match="one type in every file"):
+        grouped(source, key)
+
+
+@pytest.mark.parametrize(
+    ("own", "key"),
+    [("i8", "CAST(k AS INTEGER)"), ("i8", "CAST(k AS TEXT)"), ("i8", "k || ''"), ("f4", "k || ''")],
+)
+def test_a_key_with_a_type_of_its_own_is_the_same_beside_a_file_of_doubles(folder, own, key):
+    old = {"id": range(3000), "k": pa.array([1.1] * 3000).cast(own, safe=False)}
+    without = grouped(folder(old), key)
+    assert len(without) == 1
+    assert grouped(folder(old, {"id": [3000.0], "k": [nan]}), key) == without
+
+
+def test_a_served_column_of_integers_and_floats_needs_a_declared_type(folder, tmp_path_factory):
+    source = folder({"id": [1], "k": [1]}, {"id": [2], "k": [nan]})
+    settings = {"source": str(source), "person": "id", "budget": "b", "version": "1"}
+    copy = tmp_path_factory.mktemp("served") / "copy.parquet"
+    with pytest.raises(InputError, match="integers in 'k' and others floats"):
+        copy_table(TableConfig(**settings), copy)
+    table = copy_table(TableConfig(**settings, types={"k": "integer"}), copy).table
+    assert (table.columns["k"], table.promoted) == (Kind.INTEGER, set())
+
+
+@pytest.mark.parametrize("newcomer", ["", "9;1\n"])
+def test_one_row_cannot_choose_the_separator_of_a_file_with_no_header(saved, newcomer):
+    path, roles = saved(f"7;12,5\n8;3,5\n{newcomer}"), {"customer": as_text, "pay": as_number}
+    assert read(path, roles, column_names=list(roles), decimal=",")[:2] == [("7", 12.5), ("8", 3.5)]
+    with pytest.raises(InputError, match="separated by ',' or by ';'"):
+        read(path, roles, column_names=list(roles))
 
 
 def test_a_folders_name_never_replaces_a_column(tmp_path):

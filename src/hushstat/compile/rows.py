@@ -41,6 +41,7 @@ def open_rows(session: Session, query: Query, tables: Mapping[str, OpenTable], *
     relation, context = _resolved(session.dialect, query, tables)
     scope = scope_of(relation, context)
     outputs, kinds = _outputs(query, scope, context)
+    _refuse_promoted_keys(session.dialect, query, tables, kinds)
     one_row_each = scope.one_each and all(_is_unique(session, side) for side in scope.lookups)
     if not one_row_each:
         if scope.person is None:
@@ -52,6 +53,26 @@ def open_rows(session: Session, query: Query, tables: Mapping[str, OpenTable], *
     if check:
         _check(session, query, context)
     return Rows(scope.select(outputs), kinds, one_row_each)
+
+
+def _refuse_promoted_keys(
+    dialect: Dialect, query: Query, tables: Mapping[str, OpenTable], kinds: tuple[Kind, ...]
+) -> None:
+    """A key's type shows in the result, so it must be what it would be without one person's float file."""
+    if not any(table.promoted for table in tables.values()):
+        return
+    as_integers = {
+        name: replace(table, columns=table.columns | dict.fromkeys(table.promoted, Kind.INTEGER))
+        for name, table in tables.items()
+    }
+    relation, context = _resolved(dialect, query, as_integers)
+    if _outputs(query, scope_of(relation, context), context)[1] != kinds:
+        mixed = sorted(name for table in tables.values() for name in table.promoted & set(table.chosen))
+        raise InputError(
+            f"Some files hold integers in {', '.join(map(repr, mixed))} and others floats, so one file could "
+            "decide a key's type. Save one type in every file, or group by CAST(column AS INTEGER) or "
+            "CAST(column AS TEXT)."
+        )
 
 
 def compiled(

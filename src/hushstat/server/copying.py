@@ -70,6 +70,8 @@ def copy_table(config: TableConfig, path: Path) -> Copy:
         declared = {table.find(name): Kind.NUMBER for name in config.bounds}
         declared = {name: kind for name, kind in declared.items() if table.columns[name] is Kind.TEXT}
         declared |= {table.find(name): kind for name, kind in config.types.items()}
+        _require_own_types(table, config)
+        table = replace(table, promoted=frozenset())
         if config.person is not None:
             _check_people(session, table, config, declared)
         check_types(session, table, declared)
@@ -120,6 +122,16 @@ def _require_public_names(format: Format, named: list[str], config: TableConfig)
         raise InputError(f"a JSON key can belong to one person alone, so keys are not shown. {remedy}")
     if not named and not config.column_names:
         raise InputError(f"no setting names a column, so a person's row could pass for the header. {remedy}")
+
+
+def _require_own_types(table: OpenTable, config: TableConfig) -> None:
+    """Analysts see the types of columns, so none may follow from one person's file."""
+    declared = set(map(table.find, config.types))
+    if mixed := sorted(table.promoted & table.columns.keys() - declared):
+        raise InputError(
+            f"some files hold integers in {mixed[0]!r} and others floats. Save one type in every file, or "
+            "declare one under types."
+        )
 
 
 def _opened(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, str]:

@@ -51,10 +51,8 @@ def find_header(start: str, wanted: Collection[str], options: ReadOptions, label
     if not any(tables.values()):
         raise InputError(f"{label} is empty. It needs a header row that names its columns.")
     if names := options.names:
-        separator = max(tables, key=lambda s: sum(len(row.cells) == len(names) for row in tables[s]))
+        separator = _only_separator(tables, options, label)
         rows, height = tables[separator], options.header_rows or 0
-        if (width := max((len(row.cells) for row in rows), default=0)) < len(names):
-            raise InputError(f"--column-names gives {len(names)} names, but {label} has {width} columns.")
     else:
         keys = {loose_key(name) for name in wanted}
         candidates = ((s, rows[i:]) for s, rows in tables.items() for i in range(len(rows)))
@@ -64,6 +62,31 @@ def find_header(start: str, wanted: Collection[str], options: ReadOptions, label
         _refuse_survey_header(rows, label)
     last = rows[:height][-1] if height else _Row(0, 0, [])
     return Header(names, separator, last.line, last.line != last.record)
+
+
+def _only_separator(tables: dict[str, list[_Row]], options: ReadOptions, label: str) -> str:
+    """Without a header, rows must show the separator. A doubt is refused, since one row could tip a vote."""
+    count, no_comma = len(options.names), options.decimal == ","
+    widths = {
+        separator: [len(row.cells) for row in rows]
+        for separator, rows in tables.items()
+        if rows and not (no_comma and separator == ",")
+    }
+    splitting = {s: max(own) for s, own in widths.items() if 2 * sum(width > 1 for width in own) > len(own)}
+    if count == 1:  # all that leave the rows whole read them alike
+        return min(widths, key=lambda separator: max(widths[separator]))
+    fitting = [separator for separator, width in splitting.items() if width == count]
+    if len(fitting) > 1:
+        raise InputError(
+            f"The cells of {label} could be separated by {fitting[0]!r} or by {fitting[1]!r}. Add a header "
+            f"row{', or give --decimal , if that is its decimal mark' if ',' in fitting else ''}."
+        )
+    if not fitting:
+        raise InputError(
+            f"--column-names gives {count} names, but {label} has {max(splitting.values(), default=1)} "
+            f"columns.{' With --decimal , commas separate cells only under a header.' if no_comma else ''}"
+        )
+    return fitting[0]
 
 
 def _score(rows: list[_Row], keys: set[str], is_only_row: bool) -> tuple[int, ...]:

@@ -97,15 +97,18 @@ def combined(reading: Reading, parts: Sequence[Part], *, store: bool = False) ->
         asked = {name: name for name in names if name not in repeated}
     chosen = [name for name in names if name in asked]
 
-    kinds, values, complete = {}, {}, set()
+    kinds, values, complete, promoted = {}, {}, set(), set()
     for name in names:
+        columns = [column for part in parts if (column := part.find(name))]
+        kinds[name] = _common_kind(columns)
+        if kinds[name] is Kind.NUMBER and any(column.kind is Kind.INTEGER for column in columns):
+            promoted.add(name)
         if name not in asked:
-            kinds[name] = _common_kind([column for part in parts if (column := part.find(name))])
             continue
         found = [(part, _require(part, asked[name])) for part in parts]
         if reading.person and match(reading.person, names) == name:
             _require_id_types(name, found)
-        kinds[name], values[name] = _unified(reading.connection, name, found)
+        values[name] = _unified(reading.connection, name, kinds[name], found)
         if all(column.never_null for _, column in found):
             complete.add(name)
 
@@ -122,6 +125,7 @@ def combined(reading: Reading, parts: Sequence[Part], *, store: bool = False) ->
         reading.label,
         repeated,
         frozenset(complete),
+        frozenset(promoted),
         chosen=tuple(chosen),
     )
 
@@ -139,14 +143,11 @@ def _common_kind(columns: list[Column]) -> Kind:
     kinds = {column.kind for column in columns if column.type != _NO_TYPE}
     if kinds == {Kind.INTEGER, Kind.NUMBER}:
         return Kind.NUMBER
-    if kinds == {Kind.DATE, Kind.TIMESTAMP}:
-        return Kind.TIMESTAMP
     return kinds.pop() if len(kinds) == 1 else Kind.TEXT
 
 
-def _unified(connection: Connection, name: str, found: _Found) -> tuple[Kind, list[str]]:
-    """The column's kind, and its value in each part. Types may differ only where no value changes by it."""
-    kind = _common_kind([column for _, column in found])
+def _unified(connection: Connection, name: str, kind: Kind, found: _Found) -> list[str]:
+    """The column's value in each part. Types may differ only where no value changes by it."""
     types = {column.type for _, column in found} - {_NO_TYPE}
     values = []
     for part, column in found:
@@ -164,7 +165,8 @@ def _unified(connection: Connection, name: str, found: _Found) -> tuple[Kind, li
             value = f"TRY(CAST({value} AS TIMESTAMP))"
         elif kind is Kind.TEXT and column.type != "VARCHAR":
             value = f"TRY(CAST({value} AS VARCHAR))"
-        elif kind is Kind.NUMBER and len(types) > 1:
+        elif kind is Kind.NUMBER and (len(types) > 1 or column.type == "FLOAT"):
+            # A 32-bit float is widened even alone, so that a file of doubles cannot respell it.
             value = f"CAST({value} AS DOUBLE)"
         elif kind is Kind.INTEGER and len(types) > 1:
             is_narrow = all(
@@ -172,7 +174,7 @@ def _unified(connection: Connection, name: str, found: _Found) -> tuple[Kind, li
             )
             value = f"TRY_CAST({value} AS {'BIGINT' if is_narrow else 'HUGEINT'})"
         values.append(value)
-    return kind, values
+    return values
 
 
 def _require_id_types(name: str, found: _Found) -> None:

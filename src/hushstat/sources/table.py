@@ -24,6 +24,7 @@ class OpenTable:
     label: str
     repeated: frozenset[str] = frozenset()  # columns whose name stands twice in the header
     never_null: frozenset[str] = frozenset()  # as far as the format's own statistics tell
+    promoted: frozenset[str] = frozenset()  # read as floats, though some files hold integers
     has_semicolons: bool = False  # in such files 1.234 often means 1234
     chosen: tuple[str, ...] = ()  # the columns that `query` gives
     # For a column and a role, the column of `query` that holds it already read in that role.
