@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 
+import duckdb
 import pytest
 
 import hushstat as hs
@@ -36,7 +37,7 @@ def fail_with(error, patch, *, after_noise=True):
         (MemoryError(), 4, "memory ran out"),
         (OSError(errno.ENOSPC, "No space left on device"), 4, "No space left"),
         (hs.InputError("PostgreSQL says: canceling statement due to statement timeout"), 4, "timeout"),
-        (RuntimeError("a private value"), 4, "stopped with RuntimeError."),
+        (duckdb.InternalException("a private value"), 4, "stopped with InternalException."),
     ],
 )
 def test_the_owner_is_told_and_pays_once(table, ledger, monkeypatch, capsys, error, status, cause):
@@ -60,12 +61,13 @@ def test_a_charge_is_finished_once_and_only_by_its_own_question(ledger, monkeypa
     assert spent(ledger) == 3
 
 
+@pytest.mark.parametrize("kind", [ZeroDivisionError, RuntimeError, duckdb.OutOfRangeException])
 @pytest.mark.parametrize(("after_noise", "paid"), [(True, 2), (False, 1)])
 def test_a_failure_that_the_noise_may_have_caused_is_not_tried_again_for_free(
-    table, ledger, monkeypatch, after_noise, paid
+    table, ledger, monkeypatch, kind, after_noise, paid
 ):
-    with monkeypatch.context() as patch, pytest.raises(hs.Unfinished, match="ZeroDivisionError"):
-        fail_with(ZeroDivisionError(), patch, after_noise=after_noise)
+    with monkeypatch.context() as patch, pytest.raises(hs.Unfinished, match=kind.__name__):
+        fail_with(kind(), patch, after_noise=after_noise)
         count(table)
     count(table)
     assert spent(ledger) == paid

@@ -136,6 +136,14 @@ def test_a_source_keeps_one_way_of_dating_its_rows(export, ledger):
     assert count(path, "seen=2024-02").receipt["id"] == 2
 
 
+def test_renaming_the_columns_does_not_date_the_rows_anew(ledger, tmp_path):
+    ledger.create_budget("b", cost(1), per="month")
+    (path := tmp_path / "visits.csv").write_text("1,2024-01-05,2024-02-05\n")
+    count(path, "seen=2024-01", budget="b", column_names="id,seen,billed")
+    with pytest.raises(hs.InputError, match="must stay in one period"):
+        count(path, "seen=2024-02", column_names="id,billed,seen")
+
+
 def test_an_allowance_follows_its_budget(ledger):
     ledger.create_budget("b", cost(2), per="month")
     ledger.create_token("ann", "b", Fraction(1))

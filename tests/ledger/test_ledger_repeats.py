@@ -2,7 +2,10 @@
 
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 
+import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -36,6 +39,17 @@ def test_another_frame_is_fresh_even_if_nobody_changed(make):
 def test_a_lazy_frame_is_never_replayed_by_its_rows(table):
     lazy = pl.scan_csv(table)
     assert [total(lazy)["id"], total(lazy)["id"]] == [1, 2]
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "duckdb", "delta"])
+def test_a_database_is_fresh_though_nobody_changed_unless_it_has_a_version(tmp_path, kind):
+    path = tmp_path / "shop"
+    if kind == "delta":
+        pytest.importorskip("deltalake").write_deltalake(path, pa.table(people()))
+    else:
+        with closing({"sqlite": sqlite3, "duckdb": duckdb}[kind].connect(path)) as database:
+            database.execute("CREATE TABLE t AS SELECT 1 AS id, 5 AS pay")
+    assert [total(path, version=version)["id"] for version in (None, None, "june", "june")] == [1, 2, 3, 3]
 
 
 def test_a_version_holds_a_file_to_its_content(table, ledger):

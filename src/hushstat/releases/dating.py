@@ -83,4 +83,6 @@ class Dated:
     def described(self, table: str, reading: ReadOptions) -> str:
         """All that decides which period a row falls in."""
         column = f"the column {name_key(self.columns[table])}"
+        if reading.names:  # given in another order, the same name is another column
+            column += f" among {', '.join(map(name_key, reading.names))}"
         return f"{column} read as {reading.date_format}" if reading.date_format else column

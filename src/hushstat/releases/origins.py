@@ -51,7 +51,7 @@ class Origin:
         self._location = _located(data) if home_engine(data) else None
         self.pin: Pin | None = None
         self.title = source.ledger_name or f"the frame {source.label or 'with no name'}"
-        self.state = self._state_by_period(wanted, is_public) if by_period else self._state(wanted)
+        self.state = (self._state_by_period if by_period else self._state)(wanted, is_public)
 
     @property
     def places(self) -> frozenset[str]:
@@ -67,7 +67,7 @@ class Origin:
     @property
     def earlier_state(self) -> str | None:
         """As a ledger of format 1 had it, where the time of a charge can show that it read these rows."""
-        if self.files is None:
+        if self.files is None or self.files.is_database:  # format 1 counted a Delta table's deleted rows
             return None
         return self._quick_digest if self.source.version is None else f"named {self.source.version}"
 
@@ -83,10 +83,12 @@ class Origin:
     def _quick_digest(self) -> str | None:
         return self.files.quick_digest() if self.files else None
 
-    def _state(self, wanted: Collection[str]) -> str | None:
+    def _state(self, wanted: Collection[str], is_public: bool) -> str | None:
         source, version = self.source, self.source.version
         if self.is_copy:
             return f"named {version}"
+        if version is None and self.files and self.files.is_database and not is_public:
+            return None  # a replay would tell readers that nobody's rows had changed
         if version is None:
             return f"{self._quick_digest} {self.files.stamp}" if self.files else source_version(source.data)
         if self._location and self._location.viewpoint:  # a live table's content cannot be held still

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from typing import TypeVar
 
-from hushstat.errors import HushstatError
+from hushstat.errors import HushstatError, interruption_behind
 from hushstat.ledger.interruptions import FailedOnNoise
 from hushstat.ledger.ledger import Ledger, Request, StoredRelease
 from hushstat.ledger.request import EarlierFingerprint
@@ -17,9 +17,6 @@ from hushstat.releases.job import Job
 from hushstat.releases.origins import Origin, Source
 
 Opened = TypeVar("Opened")
-
-# The machine or an engine gave out. Any other failure is in arithmetic on noisy values.
-_FROM_OUTSIDE = (HushstatError, MemoryError, OSError, RuntimeError)
 
 
 class Purchase:
@@ -93,8 +90,7 @@ class Purchase:
             try:
                 payload = compute(opened, spender)
             except Exception as error:
-                is_outside = isinstance(error, _FROM_OUTSIDE) or "duckdb" in type(error).__module__
-                if is_outside or not spender.steps or self.request.analyst is not None:
+                if _is_from_outside(error) or not spender.steps or self.request.analyst is not None:
                     raise
                 raise FailedOnNoise from error
             self._require_unchanged()
@@ -121,6 +117,18 @@ class Purchase:
         fingerprint = None if self.jobs[0].dated else self._fingerprint(lambda origin: origin.earlier_state)
         written = [origin.files.written for origin in self.origins.values() if origin.files]
         return EarlierFingerprint(fingerprint, max(written)) if fingerprint else None
+
+
+def _is_from_outside(error: Exception) -> bool:
+    """Whether the machine or an engine gave out. Any other failure may be in arithmetic on noisy values.
+
+    That includes SciPy's RuntimeError when it does not converge, and DuckDB's DataError when a noisy limit
+    overflows. The other engines' errors arrive as our own.
+    """
+    if isinstance(error, HushstatError | MemoryError | OSError) or interruption_behind(error):
+        return True
+    is_about_a_value = any(kind.__name__ == "DataError" for kind in type(error).__mro__)
+    return "duckdb" in type(error).__module__ and not is_about_a_value
 
 
 def _origins(jobs: Sequence[Job]) -> dict[Source, Origin]:

@@ -15,7 +15,8 @@ from types import SimpleNamespace
 from typing import Any
 
 from hushstat.errors import InputError
-from hushstat.sources.paths import PathName, is_path, local_name, matching_files
+from hushstat.sources.formats import Format, format_of
+from hushstat.sources.paths import PathName, is_delta, is_path, local_name, matching_files
 from hushstat.sources.remote import home_engine, is_spark_frame, postgres_table
 
 # Smaller files are hashed too, since a file system's clock may be too coarse to show a quick edit.
@@ -41,9 +42,17 @@ class Files:
     """A source's files, as they were when this was made."""
 
     def __init__(self, source: PathName) -> None:
-        self._paths = matching_files(source)
+        self._source, self._paths = source, matching_files(source)
         with _reading():
             self._statuses = {path.resolve(): path.stat() for path in self._paths}
+
+    @property
+    def is_database(self) -> bool:
+        """Such files are written exactly when some row changes, and not when their owner exports them."""
+        if is_delta(local_name(self._source)):
+            return True
+        with _reading():
+            return format_of(self._paths[0]) in (Format.SQLITE, Format.DUCKDB)
 
     @property
     def stamp(self) -> str:

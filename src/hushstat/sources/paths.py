@@ -28,8 +28,8 @@ def matching_files(source: PathName) -> list[Path]:
     if os.path.isdir(name):
         # Spark and its kin leave notes such as _SUCCESS beside the data, and Office leaves ~$ locks.
         inside = map(Path, glob.glob(os.path.join("**", "*"), root_dir=name, recursive=True))
-        is_delta = _is_delta(name)
-        found = [Path(name, p) for p in inside if is_delta or not any(map(_is_note, p.parts))]
+        has_log = is_delta(name)
+        found = [Path(name, p) for p in inside if has_log or not any(map(_is_note, p.parts))]
     elif os.path.exists(name):
         raise InputError(f"{name} is a pipe or a device. Save the table to a file and name that.")
     else:
@@ -47,7 +47,7 @@ def locate(source: PathName) -> tuple[Format, list[Path]]:
     name, files = local_name(source), matching_files(source)
     if os.path.isfile(name):
         return format_of(files[0]), files[:1]
-    if _is_delta(name):
+    if is_delta(name):
         return Format.DELTA, [Path(name).absolute()]
     refuse_table_formats(files)
     # A file that is also reached through a link would count its people twice.
@@ -73,7 +73,7 @@ def would_match(source: PathName, path: Path) -> bool:
     return fnmatch(target.name, pattern) and any(Path(folder).resolve() == target.parent for folder in found)
 
 
-def _is_delta(name: str) -> bool:
+def is_delta(name: str) -> bool:
     return os.path.isdir(os.path.join(name, DELTA_LOG))
 
 
