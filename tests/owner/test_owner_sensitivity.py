@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hushstat as hs
-from hushstat.owner.influence import Members, Newcomer, influence
+from hushstat.owner.influence import Members, Newcomer
 from hushstat.owner.rows import ExactRows
+from hushstat.owner.sensitivity import influence_by_name
 
 FIVE = [1, 2, 3, 4, 5]
 FUNCTIONS = [len, sum, np.mean, np.std, np.var, np.median, statistics.median_low, min, np.max]
@@ -74,7 +75,7 @@ def test_groups_with_missing_values_agree_with_brute_force(kind, level, rows):
     rows = [(0, 0, 1), (1, 1, np.nan), (2, 0, 5), *rows]
     group, person, values = map(np.array, zip(*rows, strict=True))
     members = Members.of(ExactRows([(0,), (1,), (2,)], None, group, person, []))
-    found = influence(members, kind, values, Newcomer(3, (-10, 20)), level)
+    found = influence_by_name(members, kind, values, Newcomer(3, (-10, 20)), level)
     for g in range(3):
         own = [row[1:] for row in rows if row[0] == g]
         value = plainly(kind, level, own)

@@ -14,6 +14,7 @@ from hushstat.query.expressions import Value
 from hushstat.query.model import Statistic
 from hushstat.releases.computing import Opened
 from hushstat.releases.job import Job
+from hushstat.statistics.kinds import estimand
 
 Table = dict[str, Any]
 
@@ -46,7 +47,8 @@ class Exact:
         return None if statistic.value is None else self.job.settings.bounds.get(self._index(statistic))
 
     def influence(self, statistic: Statistic, newcomer: Newcomer) -> Influence:
-        return influence(self.members, statistic.kind, self.values(statistic), newcomer, statistic.quantile)
+        asked = estimand(statistic, self.job.query)
+        return influence(self.members, asked, [self.rows.values[i] for i in asked.values], newcomer)
 
     def keys(self, groups: Integers, without: int | None = None) -> dict[str, list[Value]]:
         named = zip(self.job.question.key_names, self.job.key_positions, strict=True)

@@ -1,7 +1,7 @@
 """Each built-in statistic exactly, without each person in turn, and with a newcomer, in n log n time."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from hushstat.estimate.figures import Floats
 from hushstat.owner.rows import ExactRows
+from hushstat.statistics.estimand import Estimand
+from hushstat.statistics.quantile import Quantile
 
 Integers = NDArray[np.int64]
 Position = Callable[[Integers], Integers]  # in a sorted list, from its length
@@ -49,6 +51,9 @@ class Newcomer:
     rows: int = 1
     bounds: tuple[float, float] | None = None
 
+    def clamped(self, values: Floats) -> Floats:
+        return values.clip(*self.bounds) if self.bounds else values
+
 
 @dataclass(frozen=True)
 class Influence:
@@ -60,65 +65,70 @@ class Influence:
 
 
 def influence(
-    members: Members, kind: str, values: Floats | None, newcomer: Newcomer, level: float | None = None
+    members: Members, statistic: Estimand, values: Sequence[Floats], newcomer: Newcomer
 ) -> Influence:
-    """`kind` is that of a Statistic, or "midpoint" for the median that averages the two middle values."""
-    if values is None:
-        values = np.ones(len(members.of_row))
-    elif newcomer.bounds:
-        values = values.clip(*newcomer.bounds)
-    low, high = newcomer.bounds or (math.nan, math.nan)
+    """`values` are the columns that the statistic reads. The newcomer's bounds are those of the first."""
+    first, *others = values or [np.ones(len(members.of_row))]
+    if isinstance(statistic, Quantile):
+        return influence_on_quantile(members, first, newcomer, statistic.level)
     with np.errstate(all="ignore"):
-        if kind == "midpoint":
-            positions: list[Position] = [lambda n: (n - 1) // 2, lambda n: n // 2]
-            return _ranked(members, values, positions, newcomer.rows, low, high)
-        if level is not None:
-            positions = [lambda n: np.ceil(level * n - 1e-9).astype(np.int64).clip(1) - 1]
-            return _ranked(members, values, positions, newcomer.rows, low, high)
-        if kind in ("std", "variance"):
-            return _spread(members, values, 0.5 if kind == "std" else 1, newcomer.rows, low, high)
-        return _additive(members, kind, values, newcomer.rows, low, high)
+        return _of_totals(members, statistic, [newcomer.clamped(first), *others], newcomer)
 
 
-def _additive(members: Members, kind: str, values: Floats, rows: int, low: float, high: float) -> Influence:
-    counts, everyone = members.sums(~np.isnan(values) * 1.0), np.ones(len(members.group))
-    parts, most = {
-        "count": (counts, rows),
-        "people": (counts.clip(0, 1), 1),
-    }.get(kind, (members.sums(values), rows * max(abs(low), abs(high))))
-    totals = members.totals(parts)
-    if kind in ("count", "people", "sum"):
-        return Influence(totals, np.abs(parts), np.full(members.groups, float(most)))
-    weights, weight = (counts, rows) if kind == "mean" else (everyone, 1)
-    sizes = members.totals(weights)
-    means, others = totals / sizes, sizes[members.group] - weights
-    leaving = np.abs(parts - weights * means[members.group]) / np.where(others > 0, others, np.nan)
-    farthest = np.maximum(*(np.abs(rows * end - weight * means) for end in (low, high)))
-    return Influence(means, leaving, farthest / (sizes + weight))
-
-
-def _spread(members: Members, values: Floats, power: float, rows: int, low: float, high: float) -> Influence:
-    group, counts = members.group, members.sums(~np.isnan(values) * 1.0)
-    sizes = members.totals(counts)
-    means = members.totals(members.sums(values)) / sizes
-    gaps = values - means[group[members.of_row]]  # so that a large offset cannot swallow the spread
-    sums, squares = members.sums(gaps), members.sums(gaps**2)
-    variance = members.totals(squares) / sizes
-    others = np.where(sizes[group] > counts, sizes[group] - counts, np.nan)
-    without = ((variance * sizes)[group] - squares) / others - (sums / others) ** 2
-    # A newcomer lowers it most from the mean, and raises it most from a bound.
-    kept = sizes / (sizes + rows)
-    joined = np.array([kept * (variance + (1 - kept) * (at - means) ** 2) for at in (low, high, means)])
-    value = variance**power
-    return Influence(
-        value, np.abs(without.clip(0) ** power - value[group]), np.abs(joined**power - value).max(axis=0)
-    )
-
-
-def _ranked(
-    members: Members, values: Floats, positions: list[Position], rows: int, low: float, high: float
+@np.errstate(all="ignore")
+def influence_on_quantile(
+    members: Members, values: Floats, newcomer: Newcomer, level: float | None
 ) -> Influence:
+    """Without a `level`, for the median that averages the two middle values."""
+    positions: list[Position] = [lambda n: (n - 1) // 2, lambda n: n // 2]
+    if level is not None:
+        positions = [lambda n: np.ceil(level * n - 1e-9).astype(np.int64).clip(1) - 1]
+    return _ranked(members, newcomer.clamped(values), positions, newcomer)
+
+
+def _of_totals(
+    members: Members, statistic: Estimand, values: Sequence[Floats], newcomer: Newcomer
+) -> Influence:
+    """The statistic's own formula, on each group's totals less a member's, or with a newcomer's."""
+    group, groups = members.group, members.groups
+    # A count of people leaves out those who have no row with its value.
+    counted = members.sums(~np.isnan(values[0]) * 1.0) > 0 if statistic.counts else np.ones(len(group))
+    people = members.totals(counted * 1.0)
+
+    def in_groups(by_row: Floats) -> Floats:
+        return members.totals(members.sums(by_row))
+
+    def without(by_row: Floats) -> Floats:
+        own = members.sums(by_row)
+        rest: Floats = members.totals(own)[group] - own
+        return rest
+
+    def with_newcomer(by_row: Floats) -> Floats:
+        """Each group's newcomer stands in one more row at the end."""
+        return in_groups(by_row[:-groups]) + newcomer.rows * by_row[-groups:]
+
+    means = [in_groups(column) / in_groups(~np.isnan(column) * 1.0) for column in values]
+    # Taken off where that changes nothing, so that a large offset cannot swallow the spread.
+    shifts = [mean if statistic.ignores_shifts else np.zeros(groups) for mean in means]
+    values = [column - shift[group[members.of_row]] for column, shift in zip(values, shifts, strict=True)]
+    value = statistic.exact(in_groups, people, *values)
+    others = statistic.exact(without, people[group] - counted, *values)
+    leaving = np.where(np.isfinite(others), np.abs(others - value[group]), np.nan)
+
+    def joined(at: Floats) -> Floats:
+        return statistic.exact(with_newcomer, people + 1, np.append(values[0], at - shifts[0]))
+
+    # A newcomer moves it most from a bound, or from the mean, which lowers a spread.
+    ends = (0.0, 0.0) if statistic.counts else newcomer.bounds
+    if ends is None or len(values) > 1:
+        return Influence(value, leaving, np.full(groups, np.nan))
+    places = [*(np.full(groups, end) for end in ends), np.nan_to_num(means[0]).clip(*ends)]
+    return Influence(value, leaving, np.abs([joined(at) - value for at in places]).max(axis=0))
+
+
+def _ranked(members: Members, values: Floats, positions: list[Position], newcomer: Newcomer) -> Influence:
     """For the mean of the values that stand at some positions in their sorted group."""
+    rows, (low, high) = newcomer.rows, newcomer.bounds or (math.nan, math.nan)
     present = np.flatnonzero(~np.isnan(values))
     order = present[np.lexsort((values[present], members.group[members.of_row[present]]))]
     ordered, member = np.append(values[order], np.nan), members.of_row[order]

@@ -12,10 +12,14 @@ from numpy.typing import ArrayLike
 from hushstat.errors import InputError
 from hushstat.estimate.figures import Floats
 from hushstat.measure.settings import LARGEST_BOUND, checked_bounds
-from hushstat.owner.influence import Integers, Members, Newcomer, influence
+from hushstat.owner.influence import Influence, Integers, Members, Newcomer, influence, influence_on_quantile
 from hushstat.owner.rows import ExactRows
+from hushstat.query.expressions import Column
+from hushstat.query.model import Query, Statistic
 from hushstat.query.ordering import numbered
+from hushstat.query.relations import Table
 from hushstat.releases.local_sensitivity import LocalSensitivity
+from hushstat.statistics.kinds import estimand
 
 Function = Callable[[Floats], Any]
 
@@ -59,7 +63,7 @@ def local_sensitivity(
     if known := _known(statistic):
         kind, level = known
         members = Members.of(ExactRows([()], None, np.zeros_like(person), person, []))
-        found = influence(members, kind, numbers, Newcomer(1, limits), level)
+        found = influence_by_name(members, kind, numbers, Newcomer(1, limits), level)
         return LocalSensitivity(np.append(found.leaving, found.joining if limits else []).max())
     if not callable(statistic):
         names = ", ".join(name for name in _SAME_AS if name != "midpoint")
@@ -68,6 +72,18 @@ def local_sensitivity(
     value = _evaluated(statistic, numbers.copy())
     return LocalSensitivity(
         max(abs(_evaluated(statistic, other) - value) for other in _neighbours(numbers, person, limits))
+    )
+
+
+def influence_by_name(
+    members: Members, kind: str, values: Floats, newcomer: Newcomer, level: float | None
+) -> Influence:
+    """`kind` is that of a statistic, or "midpoint"."""
+    if kind in ("midpoint", "quantile"):
+        return influence_on_quantile(members, values, newcomer, level)
+    asked = Statistic(kind, None if kind == "people" else Column("values"))
+    return influence(
+        members, estimand(asked, Query(Table("values"), (), (asked,))), [values] * len(asked.values), newcomer
     )
 
 

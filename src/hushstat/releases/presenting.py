@@ -54,7 +54,8 @@ def present_together(
             query = jobs[part].question.query
             asked = estimand(query.statistics[int(column.name)], query)
             spans[name] = span_of(results[part], jobs[part].statistic_positions[int(column.name)])
-        fields.append(_field(name, expression, asked, titles.get(name)))
+        field = _field(name, expression, asked, titles.get(name))
+        fields.append(replace(field, confidence=jobs[part].settings.confidence))
     confidence = results[0].facts.get("confidence", Field.confidence)  # format 1 did not record it
     fields = [replace(field, confidence=confidence) if field.low else field for field in fields]
     figures = [field for field in fields if field.role is Role.FIGURE]

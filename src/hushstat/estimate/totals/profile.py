@@ -19,6 +19,7 @@ _DISPERSION = 0.5  # how far, relatively, ordinary groups differ in an entry
 _NEGLIGIBLE = 0.3  # standard deviations of one entry's noise
 _FEW = 3  # people in a whole table, who are too few to widen any interval for
 _SLOWER = 1.3
+_HEAVY = 0.75
 _POWER, _NONE, _QUANTILE, _SURE, _BEYOND = 1, 0.2, 0.5, 0.95, 2
 
 # The prior of a thin entry, as a part of the most that it is likely to hold.
@@ -111,7 +112,7 @@ def _with_tails(
         likely[entry] = np.interp(_QUANTILE, chances.cumsum() - chances / 2, people)
         doubt[entry] = chances @ (people - likely[entry]) ** 2 * (likely[entry] > _FEW / 2)
         people, chances = posterior(entry, heavy, heavier)
-        heavy[entry], most = chances @ people, np.interp(_SURE, chances.cumsum(), people)
+        heavy[entry], most = np.interp([_HEAVY, _SURE], chances.cumsum(), people)
         perhaps[entry], done[entry] = max(most - likely[entry], 0) * (most > _FEW), True
     return likely, doubt, perhaps
 
