@@ -11,7 +11,7 @@ import pytest
 import hushstat as hs
 from hushstat.compile import functions, terms
 from hushstat.ledger.ledger import Ledger
-from hushstat.server import answers, deadlines, prices, work
+from hushstat.server import answers, capacity, deadlines, prices, work
 from hushstat.server.config import ServerConfig
 from hushstat.server.deadlines import Deadline, Deadlines
 from hushstat.server.tables import Served
@@ -145,6 +145,12 @@ def test_a_table_that_holds_more_than_is_declared_is_not_served(serve, folder, s
 def test_a_capacity_at_which_every_query_would_be_refused_is_reported_at_the_start(serve):
     with pytest.raises(hs.InputError, match=r"set longest_query to \d+ and HUSHSTAT_MEMORY to \d+GB"):
         serve(PURCHASES.replace("2_000", "100_000_000"), slowness=1)
+
+
+def test_people_whose_ids_would_become_one_number_are_not_served(serve, monkeypatch):
+    monkeypatch.setattr(capacity, "person_number", lambda identity: f"length({identity})")
+    with pytest.raises(hs.InputError, match="same hash"):
+        serve()
 
 
 def test_a_function_that_is_not_total_still_cannot_fail(serve, monkeypatch):

@@ -29,7 +29,7 @@ from hushstat.releases.release import Release
 from hushstat.releases.result import Result
 from hushstat.server.config import ServerConfig
 from hushstat.server.deadlines import Deadline, Deadlines
-from hushstat.server.engine import ServerSession, require_linear
+from hushstat.server.engine import ServerSession, person_number, require_linear
 from hushstat.server.jobs import Asked, job_for
 from hushstat.server.labels import without_aliases
 from hushstat.server.replies import Refusal
@@ -142,8 +142,10 @@ def result_in_time(job: Job, tables: Mapping[str, Served], spender: Spender, dea
 
 
 def _result(session: DuckDBSession, job: Job, opened: Opened, spender: Spender) -> Result:
+    select = opened.rows.select
+    select = select.select(*({n: person_number(n)} if n == "person" else n for n in select.columns))
     # Stored, so that the analyst's expressions are computed once however often the mechanism reads them.
-    rows = replace(opened.rows, select=session.keep(opened.rows.select))
+    rows = replace(opened.rows, select=session.keep(select))
     return replace(opened, job=without_aliases(job), rows=rows).compute(spender)
 
 
@@ -153,7 +155,7 @@ def _unknown(job: Job, tables: Mapping[str, Served], failed: Spender) -> Result:
         spender = Spender(failed.cost, concentrated=failed.concentrated)
         result = _result(session, job, _on(session, job, tables, private_rows=False), spender)
     empty = [np.full(len(value), np.nan) for value, _, _ in result.figures]
-    return replace(result, figures=[(column, column, column) for column in empty])
+    return replace(result, figures=[(column, column, column) for column in empty], measurements=None)
 
 
 def _import_the_mechanism() -> None:

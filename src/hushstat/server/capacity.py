@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from hushstat.compile.parsing import as_text
 from hushstat.compile.session import Session
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.server.config import TableConfig
+from hushstat.server.engine import person_number
 from hushstat.server.prices import Size
 from hushstat.sources.table import OpenTable
 
@@ -47,4 +49,13 @@ def capacity_of(session: Session, table: OpenTable, config: TableConfig) -> Capa
                 f"the column {name!r} holds long text. Hide it, or declare a round number of bytes that no "
                 f'value exceeds, as in text_bytes = {{"{name}" = {10 ** len(str(longest))}}}.'
             )
+    if config.person is not None:
+        _require_distinct_numbers(session, table, table.find(config.person))
     return Capacity(config.capacity, sizes)
+
+
+def _require_distinct_numbers(session: Session, table: OpenTable, person: str) -> None:
+    identity = as_text(session.dialect.quoted(person), table.columns[person], table.options, session.dialect)
+    ids = table.query.select({"id": identity}).select("id", group_by=["id"])
+    if len(session.fetch(ids.select(group_by=[person_number("id")], having="COUNT(*) > 1", limit=1))["one"]):
+        raise InputError(f"two ids in {person!r} have the same hash. Put a letter before every id.")

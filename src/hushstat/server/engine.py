@@ -31,6 +31,14 @@ class ServerSession(DuckDBSession):
         database.execute(f"SET disabled_optimizers = {self.dialect.text(','.join(others - _OPTIMIZERS))}")
 
 
+def person_number(identity: str) -> str:
+    """Stands in for an id once the rows are made, since integers group faster than text.
+
+    Privacy: it follows from the id alone, and a table in which two ids share one is not served.
+    """
+    return f"CAST(hash(CAST({identity} AS TEXT)) >> 1 AS BIGINT)"
+
+
 def require_linear(session: DuckDBSession, rows: Select, single_row_joins: int) -> None:
     """Refuses a plan with a step that could compare every row with every other. `rows` are not read.
 
