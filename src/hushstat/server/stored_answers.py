@@ -70,7 +70,7 @@ class StoredAnswers:
                 found.append((f"{charge.id}-{_AS_PAID}" if has_paid and charge.finished else None, first))
             for name, request in found:
                 paid = float(charge.cost.epsilon) if has_paid else 0.0
-                yield StoredAnswer(name, question.asked, charge.id, paid, request and json.loads(request))
+                yield StoredAnswer(name, question.asked, charge.id, paid, json.loads(request or "null"))
 
     def opened(self, analyst: str, answer_id: str) -> Release:
         digits, _, spelling = answer_id.partition("-")
