@@ -78,6 +78,12 @@ def test_a_version_holds_a_frame_to_its_rows_in_any_order(make):
     assert not total(other, version="june", name="other")["replayed"]
 
 
+def test_a_version_tells_numbers_from_their_text():
+    total(pa.table({"id": [1, 2], "pay": [9, 10]}), version="june")
+    with pytest.raises(hs.InputError, match="new version"):
+        total(pa.table({"id": [1, 2], "pay": ["9", "10"]}), version="june")
+
+
 def test_figures_of_a_file_that_was_replaced_meanwhile_are_not_kept(table, ledger, monkeypatch):
     compute = Opened.compute
     with monkeypatch.context() as patch, pytest.raises(hs.Unfinished, match="changed while it was read"):

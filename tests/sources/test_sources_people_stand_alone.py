@@ -20,6 +20,7 @@ from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.server.config import TableConfig
 from hushstat.server.copying import copy_table
+from hushstat.sources.options import ReadOptions
 from tests.sources.reading import read
 
 ID = uuid.UUID(int=2**127 + 10)
@@ -167,6 +168,20 @@ def test_one_row_cannot_choose_the_separator_of_a_file_with_no_header(saved, new
     assert read(path, roles, column_names=list(roles), decimal=",")[:2] == [("7", 12.5), ("8", 3.5)]
     with pytest.raises(InputError, match="separated by ',' or by ';'"):
         read(path, roles, column_names=list(roles))
+
+
+def test_one_row_cannot_move_the_header_of_a_file_that_is_only_counted(saved):
+    def count(text, **options):
+        with DuckDBSession() as session:
+            table = session.open(saved(text), ReadOptions(**options), wanted=())
+            return len(session.fetch(table.query.select({"one": "1"}))["one"])
+
+    tags = "tags\n" + "a\n" * 30 + "a|b\n"
+    assert count(tags) == 31
+    with pytest.raises(InputError, match="could be on line 1 or 32"):
+        count(tags + "a|c\n")
+    assert count(tags + "a|c\n", column_names="tags", header_rows=1) == 32
+    assert count("Title\nid,pay\n1,2\n") == count("Title;\nid;pay\n1;2\n") == 1
 
 
 def test_a_folders_name_never_replaces_a_column(tmp_path):

@@ -99,4 +99,5 @@ def rows_digest(frame: object, options: ReadOptions, wanted: Collection[str]) ->
         else:
             hashed = f"md5_number_lower(CAST(row({row}) AS VARCHAR))"
         total = session.fetch(table.query.select({"total": f"CAST(SUM({hashed}) AS STRING)"}))["total"]
-    return str(total[0])
+    # 9 and '9' have one text, but sort and compare differently.
+    return " ".join([str(total[0]), *(table.columns[name].name for name in sorted(table.chosen))])

@@ -75,7 +75,8 @@ def _header(reading: Reading, path: Path, label: str) -> Header:
             f"{label} holds NUL bytes. If it is UTF-16, give --encoding utf-16. Otherwise remove them, or "
             "give a file in another format its usual suffix."
         )
-    return find_header(start, reading.wanted or (), reading.options, label)
+    only_counted = reading.wanted is not None and not reading.wanted and not reading.names_only
+    return find_header(start, reading.wanted or (), reading.options, label, only_counted=only_counted)
 
 
 def _load(reading: Reading, headers: dict[Path, Header], labels: dict[Path, str]) -> OpenTable:

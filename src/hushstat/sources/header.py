@@ -42,10 +42,13 @@ def loose_key(name: str) -> str:
     return re.sub("[ _-]", "", name_key(name))
 
 
-def find_header(start: str, wanted: Collection[str], options: ReadOptions, label: str) -> Header:
+def find_header(
+    start: str, wanted: Collection[str], options: ReadOptions, label: str, *, only_counted: bool = False
+) -> Header:
     """The row at the start of a file that names most wanted columns, or else the first that spans the table.
 
-    A wrong choice cannot be silent, since the columns asked for would then be missing.
+    A wrong choice cannot be silent, since the columns asked for would then be missing. Where rows are
+    `only_counted`, none is asked for, so a doubt is refused.
     """
     tables = {separator: _rows(start, separator) for separator in _SEPARATORS}
     if not any(tables.values()):
@@ -58,6 +61,14 @@ def find_header(start: str, wanted: Collection[str], options: ReadOptions, label
         candidates = ((s, rows[i:]) for s, rows in tables.items() for i in range(len(rows)))
         separator, rows = max(candidates, key=lambda c: _score(c[1], keys, len(tables[c[0]]) == 1))
         names, height = tuple(rows[0].cells), options.header_rows or 1
+        # In a file of one column, values such as a|b could pass for a header under a title.
+        first = tables[separator][0]
+        could_be_one_column = all(len(row.cells) == 1 for row in (first, *tables[","]))
+        if only_counted and could_be_one_column and rows[0] is not first:
+            raise InputError(
+                f"The header of {label} could be on line {first.line} or {rows[0].line}. Remove any title "
+                "above it, or give --column-names and --header-rows."
+            )
     if options.header_rows is None:
         _refuse_survey_header(rows, label)
     last = rows[:height][-1] if height else _Row(0, 0, [])
