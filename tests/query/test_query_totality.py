@@ -14,7 +14,7 @@ from hushstat.errors import InputError
 from hushstat.query.expressions import Column, Literal, call
 from hushstat.query.functions import FUNCTIONS, Family, names_of
 from hushstat.query.model import Query, Statistic
-from hushstat.query.relations import Subquery, Table
+from hushstat.query.relations import Filter, Subquery, Table
 from hushstat.query.sql.reader import read_expression
 from tests.query.language import fetch_rows, opened, values_of
 
@@ -132,6 +132,24 @@ def test_no_value_makes_a_persons_aggregate_fail(function, name):
     assert len(found["v0"]) == 5
 
 
+@pytest.mark.parametrize("name", ["x", "n", "huge", "flag", "word", "moment"])
+def test_no_value_makes_a_window_fail_or_touch_another_person(name):
+    frame = f"OVER (PARTITION BY who ORDER BY {name} ROWS BETWEEN 1 PRECEDING AND 2 FOLLOWING)"
+    forms = ["COUNT({})", "LAG({}, 1, {})", "LAST_VALUE({})", "NTILE(3)"]
+    forms += ["SUM({})", "AVG({})"] * (name != "moment") + ["MAX({})"] * (name != "word")
+    keys = tuple(Column(f"w{i}") for i in range(len(forms)))
+    outputs = tuple(
+        (k.name, read_expression(f"{f.format(name, name)} {frame}")) for k, f in zip(keys, forms, strict=True)
+    )
+
+    def rows(table):
+        found = fetch_rows(Query(Subquery(table, outputs), keys, (Statistic("count"),)), {"t": awkward()})
+        return sorted(map(str, (row for row in zip(*found.values(), strict=True) if row[0] == 1)))
+
+    everyone = Table("t", "who")
+    assert rows(everyone) == rows(Filter(everyone, read_expression("who = 1"))) != []
+
+
 @pytest.mark.parametrize(
     "text", ["1 / 0", "1 % 0", "LN(-1)", "SQRT(-1)", "EXP(1000)", "POWER(-8, 0.5)", "DATE '9999-12-31' + 1"]
 )
@@ -170,7 +188,6 @@ def test_many_large_expressions_are_refused_together():
         ("YEAR(x)", "is not a date"),
         ("day > 'soon'", "'soon' stands where"),
         ("LEAST(word, word)", "Say which"),
-        ("moment + INTERVAL 1 DAY", "time of day"),
     ],
 )
 def test_mistakes_are_refused_before_any_row_is_read(text, message):

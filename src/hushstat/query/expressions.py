@@ -283,6 +283,9 @@ def describe(expression: Expression) -> str:
         case "list":
             return ", ".join(text for text in plain if text not in ("true", "false", "NULL"))
         case "present":
+            match expression.arguments:
+                case (Call("case", (test, Literal(True), Literal(None))),):  # where a condition is met
+                    return describe(test)
             return plain[0]
         case "case":
             branches = (f"WHEN {c} THEN {r}" for c, r in zip(plain[:-1:2], plain[1::2], strict=True))

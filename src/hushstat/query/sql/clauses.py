@@ -28,7 +28,8 @@ from hushstat.query.released import is_random, random
 from hushstat.query.sql.aggregates import Aggregate
 from hushstat.query.sql.expressions import Reader, no_subqueries
 from hushstat.query.sql.grouping import grouping_sets, keys_in
-from hushstat.query.sql.syntax import only, refuse
+from hushstat.query.sql.stand_ins import AGGREGATES, from_outside, is_aggregated, is_outside, is_reference
+from hushstat.query.sql.syntax import is_star, only, refuse
 from hushstat.query.sql.windows import sort_of
 from hushstat.query.windows import MAX_SORTS, Sort, Window, has_window
 
@@ -37,8 +38,6 @@ _UNDERSTOOD = (
     *("expressions", "from_", "joins", "with_", "where", "group", "having", "windows", "qualify"),
     *("order", "distinct", "limit", "offset"),
 )
-# No query can name these tables. The second is followed by the table as the query wrote it.
-_AGGREGATES, _OUTSIDE = "\0aggregates", "\0outside "
 
 
 @dataclass
@@ -53,32 +52,6 @@ class Allowance:
         if self.parts < 0:
             raise InputError(f"A query may have {2 * MAX_SIZE:,} parts in all. Write a simpler one.")
         return expression
-
-
-def is_star(item: exp.Expr) -> bool:
-    return isinstance(item.this if isinstance(item, exp.Column) else item, exp.Star)
-
-
-def is_reference(column: Column) -> bool:
-    """Whether it stands for something other than a column of this SELECT's tables."""
-    return (column.table or "").startswith("\0")
-
-
-def is_outside(column: Column) -> bool:
-    return (column.table or "").startswith(_OUTSIDE)
-
-
-def from_outside(column: Column) -> Column:
-    """A column of the query around a subquery, as the subquery holds it."""
-    return Column(column.name, _OUTSIDE + (column.table or ""))
-
-
-def as_outside(column: Column) -> Column:
-    return Column(column.name, (column.table or "").removeprefix(_OUTSIDE) or None)
-
-
-def is_aggregated(expression: Expression) -> bool:
-    return any(column.table == _AGGREGATES for column in columns_in(expression))
 
 
 class Clauses:
@@ -180,7 +153,7 @@ class Clauses:
     def _stand_in(self, aggregate: Aggregate) -> Expression:
         identity = (*aggregate.form, *map(self.identity, aggregate.reads))
         if identity not in self._asked:
-            self._asked[identity] = Column(str(len(self.aggregates)), _AGGREGATES)
+            self._asked[identity] = Column(str(len(self.aggregates)), AGGREGATES)
             self.aggregates.append(aggregate)
         return self._asked[identity]
 
@@ -188,7 +161,7 @@ class Clauses:
         self, expression: Expression, meaning: Callable[[Aggregate], Expression]
     ) -> Expression:
         return replace_columns(
-            expression, lambda c: meaning(self.aggregates[int(c.name)]) if c.table == _AGGREGATES else c
+            expression, lambda c: meaning(self.aggregates[int(c.name)]) if c.table == AGGREGATES else c
         )
 
     def resolved(self, expression: Expression) -> Expression:
@@ -364,17 +337,3 @@ class Clauses:
             return column
         is_grouped = self.keys or self.aggregates
         return alias if is_grouped or not self._is_column(column, alias) else column
-
-
-def row_count(clause: exp.Expr | None) -> int | None:
-    """Of LIMIT or OFFSET."""
-    if clause is None:
-        return None
-    count = clause.args.get("count" if isinstance(clause, exp.Fetch) else "expression")
-    options = clause.args.get("limit_options")
-    odd = options and (options.args.get("percent") or options.args.get("with_ties"))
-    digits = count.name if isinstance(count, exp.Literal) else ""
-    if odd or not digits.isdecimal() or len(digits) > 18:
-        refuse(clause, "write a whole number of groups, such as LIMIT 10")
-    only(clause, "expression", "count", "direction", "limit_options")
-    return int(digits)

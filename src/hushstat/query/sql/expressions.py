@@ -19,12 +19,11 @@ from hushstat.query.expressions import (
     Literal,
     calculation,
     call,
-    is_call,
     joined,
     negative,
 )
 from hushstat.query.keys import as_kind
-from hushstat.query.sql import aggregates, dates, windows
+from hushstat.query.sql import aggregates, conditions, dates, windows
 from hushstat.query.sql.aggregates import Aggregate
 from hushstat.query.sql.syntax import bare, only, refuse
 from hushstat.query.windows import RANKINGS, SHIFTS, Window
@@ -119,7 +118,7 @@ class Reader:
             case exp.And() | exp.Or():
                 return joined(node.key, *map(self.read, node.flatten(unnest=False)))
             case exp.Is() | exp.In() | exp.Between() | exp.Like() | exp.ILike():
-                test = self._test(node)
+                test = conditions.condition(self, node)
                 return call("not", test) if node.args.get("negate") else test
             case exp.NullSafeEQ() | exp.NullSafeNEQ():
                 same = spellings.same(self.read(node.this), self.read(node.expression))
@@ -160,70 +159,16 @@ class Reader:
             return dates.shifted(self.read(left), span, 1 if name == "add" else -1)
         if name == "add" and (span := dates.span_of(left, self.read)):
             return dates.shifted(self.read(right), span, 1)
-        if name in COMPARISONS and (listed := _quantified(right)):
-            return self._quantified(node, name, *listed)
+        if name in COMPARISONS and (listed := conditions.quantified(right)):
+            return conditions.compared_with_list(self, node, name, *listed)
         operands = (
-            _alike(self.read(left), self.read(right))
+            conditions.alike(self.read(left), self.read(right))
             if name in COMPARISONS
             else (self.read(left), self.read(right))
         )
         if name in ("eq", "ne") and Literal(None) in operands:
             refuse(node, "nothing is equal or unequal to NULL. Write IS NULL or IS NOT NULL")
         return calculation(name, *operands)
-
-    def _quantified(self, node: exp.Expr, comparison: str, word: str, listed: exp.Expr) -> Expression:
-        """x = ANY (...) is IN, and x <> ALL (...) is NOT IN."""
-        if (comparison, word) not in (("eq", "any"), ("ne", "all")):
-            refuse(node, "write IN, or compare with a subquery's MIN or MAX")
-        tested = self.read(node.this)
-        if isinstance(listed, exp.Query):
-            found = self.nested(exp.In(this=node.this.copy(), query=listed.copy()), tested)
-        else:
-            found = self._among(node, [tested], listed.expressions)
-        return found if word == "any" else call("not", found)
-
-    def _among(self, node: exp.Expr, tested: list[Expression], listed: list[exp.Expr]) -> Expression:
-        rows = [
-            list(map(self.read, item.expressions if isinstance(item, exp.Tuple) else [item]))
-            for item in listed
-        ]
-        if any(len(row) != len(tested) for row in rows):
-            refuse(node, "each item of the list needs as many values as stand before IN")
-        if not rows or (len(tested) == 1 and all(isinstance(value, Literal) for (value,) in rows)):
-            return call("in", tested[0], *(value for (value,) in rows))
-        equal = ([call("eq", *_alike(*pair)) for pair in zip(tested, row, strict=True)] for row in rows)
-        return joined("or", *(joined("and", *tests) for tests in equal))
-
-    def _test(self, node: exp.Expr) -> Expression:
-        if isinstance(node, exp.In) and not node.args.get("query"):
-            only(node, "this", "expressions")
-            several = node.this.expressions if isinstance(node.this, exp.Tuple) else None
-            return self._among(node, list(map(self.read, several or [node.this])), node.expressions)
-        if isinstance(node, exp.In) and isinstance(node.this, exp.Tuple):
-            refuse(node, "a subquery after IN has one column. To match several, write EXISTS")
-        tested = self.read(node.this)
-        if isinstance(node, exp.In):
-            return self.nested(node, tested)
-        if isinstance(node, exp.Between):
-            only(node, "this", "low", "high")
-            low, high = self.read(node.args["low"]), self.read(node.args["high"])
-            return joined("and", call("ge", *_alike(tested, low)), call("le", *_alike(tested, high)))
-        listed = None if isinstance(node, exp.Is) or node.args.get("negate") else _quantified(node.expression)
-        if listed and isinstance(listed[1], exp.Tuple | exp.Array) and listed[1].expressions:
-            tests = (self._matches(node, tested, self.read(pattern)) for pattern in listed[1].expressions)
-            return joined("or" if listed[0] == "any" else "and", *tests)
-        return self._matches(node, tested, self.read(node.expression))
-
-    def _matches(self, node: exp.Expr, tested: Expression, other: Expression) -> Expression:
-        if isinstance(node, exp.ILike) and isinstance(other, Literal) and isinstance(other.value, str):
-            return call("like", call("lower", tested), Literal(other.value.lower()))
-        if not isinstance(node, exp.Is):
-            return call("like", tested, other)
-        if other == Literal(None):
-            return call("is_null", tested)
-        if other not in (Literal(True), Literal(False)):
-            refuse(node, "IS goes with NULL, TRUE or FALSE. To compare, write =")
-        return call("coalesce", call("eq", tested, other), Literal(False))
 
     def _case(self, node: exp.Case) -> Expression:
         subject = self.read(node.this) if node.this else None
@@ -318,26 +263,6 @@ def _number(node: exp.Expr) -> float:
         return int(node.name) if node.name.lstrip("-").isdigit() else float(node.name)
     except ValueError:
         refuse(node, "it is not a number")
-
-
-def _alike(a: Expression, b: Expression) -> tuple[Expression, Expression]:
-    """What is compared with a time of day is one too."""
-    return (
-        (time_of_day(a), time_of_day(b)) if is_call(a, "time_of_day") or is_call(b, "time_of_day") else (a, b)
-    )
-
-
-def _quantified(node: exp.Expr) -> tuple[str, exp.Expr] | None:
-    """ANY or ALL, with its list or subquery."""
-    word = node.name.lower() if isinstance(node, exp.Anonymous) else node.key
-    inside = node.expressions[:1] if isinstance(node, exp.Anonymous) else [node.this]
-    if (
-        word not in ("any", "all")
-        or not inside
-        or not isinstance(inside[0], exp.Tuple | exp.Array | exp.Query)
-    ):
-        return None
-    return word, inside[0]
 
 
 def _refuse_unknown(node: exp.Expr) -> NoReturn:

@@ -13,9 +13,10 @@ from hushstat.query.expressions import Column, Expression, Literal, call, descri
 from hushstat.query.model import Query, Statistic
 from hushstat.query.presentation import Part
 from hushstat.query.sql.aggregates import Aggregate
-from hushstat.query.sql.clauses import Clauses, is_reference, is_star, row_count
+from hushstat.query.sql.clauses import Clauses
 from hushstat.query.sql.results import Finished, Results, Unique, distinct_names
-from hushstat.query.sql.syntax import refuse
+from hushstat.query.sql.stand_ins import is_reference
+from hushstat.query.sql.syntax import is_star, refuse, row_count
 from hushstat.query.steps import Pairing, Regrouping, Selection, Stack, Step
 from hushstat.query.windows import Sort, Window
 

@@ -20,7 +20,8 @@ from hushstat.query.expressions import (
 )
 from hushstat.query.relations import Join, Relation, Subquery, is_public
 from hushstat.query.sql.aggregates import EVERY_ROW
-from hushstat.query.sql.clauses import Clauses, as_outside, from_outside, is_outside
+from hushstat.query.sql.clauses import Clauses
+from hushstat.query.sql.stand_ins import as_outside, from_outside, is_outside
 from hushstat.query.sql.syntax import refuse, unbracketed
 from hushstat.query.sql.within import subquery
 from hushstat.query.windows import has_window

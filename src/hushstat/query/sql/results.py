@@ -22,8 +22,8 @@ from hushstat.query.names import Columns, Names
 from hushstat.query.presentation import Part
 from hushstat.query.relations import Join, Relation, Table, sources, tables_in
 from hushstat.query.released import is_noisy, key
-from hushstat.query.sql.clauses import is_reference, is_star
-from hushstat.query.sql.syntax import only, refuse
+from hushstat.query.sql.stand_ins import is_reference
+from hushstat.query.sql.syntax import is_star, only, refuse
 from hushstat.query.steps import Listed, Measured, Named, Pairing, Selection, Step
 
 MAX_PARTS = 64

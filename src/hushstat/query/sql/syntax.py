@@ -163,3 +163,21 @@ def bare(node: exp.Expr) -> exp.Expr:
     while isinstance(node, exp.Paren):
         node = node.this
     return node
+
+
+def is_star(item: exp.Expr) -> bool:
+    return isinstance(item.this if isinstance(item, exp.Column) else item, exp.Star)
+
+
+def row_count(clause: exp.Expr | None) -> int | None:
+    """Of LIMIT or OFFSET."""
+    if clause is None:
+        return None
+    count = clause.args.get("count" if isinstance(clause, exp.Fetch) else "expression")
+    options = clause.args.get("limit_options")
+    odd = options and (options.args.get("percent") or options.args.get("with_ties"))
+    digits = count.name if isinstance(count, exp.Literal) else ""
+    if odd or not digits.isdecimal() or len(digits) > 18:
+        refuse(clause, "write a whole number of groups, such as LIMIT 10")
+    only(clause, "expression", "count", "direction", "limit_options")
+    return int(digits)

@@ -17,8 +17,8 @@ from hushstat.query.expressions import (
 )
 from hushstat.query.personal import grouped
 from hushstat.query.relations import Filter, Relation, Subquery, sources, stacked
-from hushstat.query.sql.clauses import Clauses, is_star
-from hushstat.query.sql.syntax import only, refuse
+from hushstat.query.sql.clauses import Clauses
+from hushstat.query.sql.syntax import is_star, only, refuse
 from hushstat.query.steps import Named
 from hushstat.query.windows import has_window
 
