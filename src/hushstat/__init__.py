@@ -31,7 +31,8 @@ _NAMES_BY_MODULE = {
     "api.laplace": "laplace",
     "api.protected": "Protected protect public",
     "releases.release": "Release",
-    "api.statistics": "count people sum mean mean_per_person std variance median quantile",
+    "api.statistics": "count people sum mean mean_per_person std variance median quantile share distinct "
+    "covariance correlation regression",
     "owner.sensitivity": "local_sensitivity",
     "publications.running": "run",
     "query.builder": "col lit row_count when",

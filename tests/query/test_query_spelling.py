@@ -81,6 +81,7 @@ def test_python_reaches_every_function():
     unreached = [FUNCTIONS[name] for name in FUNCTIONS.keys() - reached]
     assert {f.name for f in unreached if not hasattr(x, f.python_name)} == {
         "present",
+        "paired",
         "single",
         "over",
         "list",

@@ -6,7 +6,7 @@ from numbers import Real
 from hushstat.api.terms import Written, formula, named
 from hushstat.errors import InputError
 from hushstat.query.builder import Term
-from hushstat.query.expressions import Column, call
+from hushstat.query.expressions import CONDITIONS, Column, call, describe, is_call
 from hushstat.query.model import Statistic, people_where
 
 
@@ -25,7 +25,7 @@ class Asked(Term):
 
 def asked(kind: str, value: Written | None = None, level: float | None = None) -> Asked:
     expression = None if value is None else named(value)[1]
-    if kind == "count" and expression is not None:
+    if kind in ("count", "distinct") and expression is not None:
         expression = call("present", expression)  # so that text can be counted too
     statistic = Statistic(kind, expression, level)
     return Asked(statistic, statistic.name)
@@ -66,6 +66,38 @@ def std(value: Written) -> Asked:
 def variance(value: Written) -> Asked:
     """The variance over rows, of the population."""
     return asked("variance", value)
+
+
+def share(condition: Written) -> Asked:
+    """The share of rows that meet a condition, among those for which it is true or false."""
+    test = formula(condition)
+    value = test if is_call(test, *CONDITIONS) else call("to_boolean", test)
+    return Asked(Statistic("mean", value), f"share_{describe(test)}")
+
+
+def distinct(value: Written) -> Asked:
+    """The number of different values, not counting a missing one."""
+    return asked("distinct", value)
+
+
+def of_two(kind: str, y: Written, x: Written) -> Asked:
+    statistic = Statistic(kind, call("paired", named(y)[1], named(x)[1]))
+    return Asked(statistic, statistic.name)
+
+
+def covariance(y: Written, x: Written) -> Asked:
+    """The covariance, of the population, over the rows that have both values."""
+    return of_two("covariance", y, x)
+
+
+def correlation(y: Written, x: Written) -> Asked:
+    """Pearson's correlation over the rows that have both values."""
+    return of_two("correlation", y, x)
+
+
+def regression(y: Written, x: Written) -> tuple[Asked, Asked]:
+    """The slope and the intercept of the least-squares line of `y` on `x`."""
+    return of_two("slope", y, x), of_two("intercept", y, x)
 
 
 def median(value: Written) -> Asked:

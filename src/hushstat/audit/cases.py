@@ -65,6 +65,15 @@ CASES = (
         _LIMITED,
     ),
     Case("median, one row each", "SELECT COUNT(*), MEDIAN(balance) FROM t", person=None),
+    Case("distinct values", _by_city("COUNT(DISTINCT day), COUNT(DISTINCT shop)"), _LISTED),
+    Case("distinct values, one row each", "SELECT COUNT(DISTINCT written) FROM t", person=None),
+    Case("share", lambda table: table.agg(statistics.share("amount > 20"))),
+    Case("covariance and correlation", "SELECT COVAR_POP(amount, shop), CORR(amount, shop) FROM t"),
+    Case("regression", _by_city("REGR_SLOPE(amount, shop), REGR_INTERCEPT(amount, shop)"), _LISTED),
+    Case("weights", _by_city("COUNT(*), AVG(shop), MEDIAN(balance)"), {**_LISTED, "weight": "amount"}),
+    Case(
+        "weights, one row each", "SELECT SUM(balance), MEDIAN(shop) FROM t", {"weight": "amount"}, person=None
+    ),
     Case("no groups", "SELECT COUNT(*), SUM(amount), AVG(written) FROM t"),
     Case("given limits", _by_city("COUNT(*), COUNT(DISTINCT customer), AVG(amount)"), _LIMITED),
     Case("given total", _by_city("SUM(amount)"), {**_LISTED, "max_total": {"amount": 300}}),

@@ -62,6 +62,15 @@ class Asking:
     variance: Annotated[list[str] | None, _repeated("--variance", "COL", "The variance over rows.")] = None
     median: Annotated[list[str] | None, _repeated("--median", "COL", "The median over rows.")] = None
     quantile: Annotated[list[str] | None, _repeated("--quantile", "COL=0.9", "A quantile over rows.")] = None
+    share: Annotated[list[str] | None, _repeated("--share", "EXPR", "The share of rows that meet it.")] = None
+    distinct: Annotated[
+        list[str] | None, _repeated("--distinct", "COL", "The number of different values.")
+    ] = None
+    covariance: Annotated[list[str] | None, _repeated("--covariance", "Y,X", "The covariance.")] = None
+    correlation: Annotated[list[str] | None, _repeated("--correlation", "Y,X", "The correlation.")] = None
+    regression: Annotated[
+        list[str] | None, _repeated("--regression", "Y,X", "The slope and intercept of Y on X.")
+    ] = None
 
 
 def _flags(group: Any) -> list[inspect.Parameter]:

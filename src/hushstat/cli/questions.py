@@ -6,7 +6,7 @@ from typing import Any
 
 import hushstat as hs
 from hushstat.api.protected import Aggregation, Protected, protect
-from hushstat.api.statistics import Asked, asked
+from hushstat.api.statistics import Asked, asked, of_two
 from hushstat.cli.asking import Asking, Reading
 from hushstat.errors import InputError
 from hushstat.measure.options import Options
@@ -32,11 +32,21 @@ def aggregation(asking: Asking, reading: Reading) -> Aggregation:
 
 def _statistics(asking: Asking) -> list[Asked]:
     found = [asked(kind) for kind in ("count", "people") if getattr(asking, kind)]
-    for kind in ("sum", "mean", "mean_per_person", "std", "variance"):
+    for kind in ("sum", "mean", "mean_per_person", "std", "variance", "distinct"):
         found += [asked(kind, column) for column in getattr(asking, kind) or ()]
     found += [asked("quantile", column, 0.5) for column in asking.median or ()]
     for column, level in pairs(asking.quantile, "--quantile", "COL=0.9"):
         found += [asked("quantile", column, _number(one, "--quantile")) for one in level.split(",")]
+    found += map(hs.share, asking.share or ())
+    for flag in ("covariance", "correlation", "regression"):
+        for text in getattr(asking, flag) or ():
+            columns = [column.strip() for column in _COMMAS_OUTSIDE_BRACKETS.split(text)]
+            if len(columns) != 2 or not all(columns):
+                raise InputError(f"Write --{flag} as Y,X: two columns with a comma between them.")
+            found += [
+                of_two(kind, *columns)
+                for kind in (("slope", "intercept") if flag == "regression" else (flag,))
+            ]
     if not found:
         raise InputError("Ask for at least one statistic, such as --count, --people or --mean COL.")
     return found

@@ -137,6 +137,9 @@ class Writer:
                 return self._is_missing(first)
             case "present":
                 return case(negated(self._is_missing(first)), integer(1)).within(0, 0, whole=True)
+            case "paired":
+                value, other = (self.write(argument, Kind.NUMBER) for argument in arguments)
+                return case(negated(is_null(other)), value)
             case "in":
                 return among(*self.compared(arguments, ordered=False))
             case "bin":

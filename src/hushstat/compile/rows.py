@@ -16,7 +16,7 @@ from hushstat.compile.terms import (
 from hushstat.dialects import Dialect, Select
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
-from hushstat.query.expressions import Column, Expression
+from hushstat.query.expressions import Call, Column, Expression
 from hushstat.query.model import Query
 from hushstat.query.names import Names, folded
 from hushstat.query.relations import Relation, Subquery, sources, tables_in
@@ -29,7 +29,10 @@ __all__ = ["Rows", "columns_used", "compiled", "looked_up", "open_rows", "refuse
 
 @dataclass(frozen=True)
 class Rows:
-    """`select` has `person` (unless `one_row_each`), keys k0, k1, ... and doubles v0, v1, ..."""
+    """`select` has `person` (unless `one_row_each`), keys k0, k1, ... and doubles v0, v1, ...
+
+    Where the different values behind vi are counted, di holds them as a key would.
+    """
 
     select: Select
     key_kinds: tuple[Kind, ...]
@@ -91,6 +94,10 @@ def _outputs(query: Query, scope: Scope, context: Context) -> tuple[dict[str, Te
     outputs = {f"k{i}": term for i, (term, _) in enumerate(keys)}
     for i, value in enumerate(query.values):
         outputs[f"v{i}"] = scope.writer.write(context.names.expression(value, scope.relation), Kind.NUMBER)
+    for statistic in query.statistics:
+        if statistic.kind == "distinct" and isinstance(statistic.value, Call):
+            counted = context.names.expression(statistic.value.arguments[0], scope.relation)
+            outputs[f"d{query.values.index(statistic.value)}"] = _key(counted, scope)[0]
     return outputs, tuple(kind for _, kind in keys)
 
 

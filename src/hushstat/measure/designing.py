@@ -48,6 +48,7 @@ class Designer:
     norm: Norm = Norm.L1
     seen: dict[Value, Histogram] = field(default_factory=dict)  # the last look at each value
     centres: dict[int, float] = field(default_factory=dict)  # that products were taken about
+    _factors: dict[int, tuple[Column, float, float] | None] = field(default_factory=dict)
     _columns: dict[Value, Column] = field(default_factory=dict)
 
     def design(self, target: Target) -> Design | None:
@@ -332,7 +333,9 @@ class Designer:
                 self.plan.name(value), value, self.rows, self.cells, self.grids[value]
             )
         if value not in self._columns and isinstance(value, Product):
-            first, second = self._factor(value.first), self._factor(value.second)
+            for factor in (value.first, value.second):  # all products of a value share one centre
+                self._factors[factor] = self._factors.get(factor) or self._factor(factor)
+            first, second = self._factors[value.first], self._factors[value.second]
             if first is None or second is None:
                 return None
             number = len(self.plan.query.values)

@@ -7,6 +7,7 @@ from fractions import Fraction
 from hushstat.compile.rows import Rows
 from hushstat.compile.session import Session
 from hushstat.measure.designing import Designer
+from hushstat.measure.distinct import measure_distinct
 from hushstat.measure.measured import Measurements
 from hushstat.measure.measuring import chosen_norm, importance, measure_all
 from hushstat.measure.plan import Plan
@@ -38,6 +39,9 @@ def run(
 ) -> Outcome:
     """Without `groups`, the keys that are not `listed` are selected privately, which needs a delta."""
     people, grids = people_of(session, rows), first_grids(plan)
+    if plan.query.weight:
+        known = plan.range(number := len(plan.query.values) - 1)
+        people = people.weighted(f"v{number}", known.low, known.high)
     selection, cells, found = None, None, Measurements(plan.one_row_each)
     if groups is None:
         noise = plan.settings.noise
@@ -50,6 +54,7 @@ def run(
         if plan.targets:
             cells = cells or cells_of(people, grids, ungrouped=len(groups) == 1)
             found = _totals(plan, spender, people, cells.table, len(groups))
+        found = _with_distinct(found, plan, spender, people, len(groups))
         found = _with_quantiles(found, plan, spender, people, len(groups))
     return Outcome(list(groups), selection, found)
 
@@ -62,7 +67,7 @@ def designer_for(plan: Plan, spender: Spender, rows: People, cells: People, grou
     """It takes no look until a design needs one."""
     tuner = Tuner(spender, cells, looks=1 + 2 * len(plan.targets))
     norm = chosen_norm(plan, spender, tuner, cells, groups)
-    noise = 2 * float((len(plan.targets) + len(plan.quantiles)) / spender.epsilon_left) ** 2
+    noise = 2 * float((len(plan.targets) + plan.apart) / spender.epsilon_left) ** 2
     return Designer(plan, tuner, rows, cells, first_grids(plan), groups, max(noise, 1e-12), norm)
 
 
@@ -71,11 +76,21 @@ def _totals(plan: Plan, spender: Spender, rows: People, cells: People, groups: i
     designer = designer_for(plan, spender, rows, cells, groups)
     designs = {target: design for target in plan.targets if (design := designer.design(target))}
     claims = [importance(target) for target in designs]
-    epsilon = spender.epsilon_left * sum(claims) / (sum(claims) + len(plan.quantiles) or Fraction(1))
+    epsilon = spender.epsilon_left * sum(claims) / (sum(claims) + plan.apart or Fraction(1))
     found = (
         measure_all(spender, [*designs.values()], claims, groups, epsilon, designer.norm) if designs else []
     )
     return Measurements(plan.one_row_each, tuple(found), centres=designer.centres)
+
+
+def _with_distinct(
+    found: Measurements, plan: Plan, spender: Spender, rows: People, groups: int
+) -> Measurements:
+    each = spender.epsilon_left / max(plan.apart, 1)
+    counts = [
+        measure_distinct(spender, rows, need, plan.name(need.value), groups, each) for need in plan.distinct
+    ]
+    return replace(found, totals=(*found.totals, *counts))
 
 
 def _with_quantiles(

@@ -48,7 +48,14 @@ class Quantile:
     level: float
 
 
-Quantity: TypeAlias = Count | People | Sum
+@dataclass(frozen=True)
+class Distinct:
+    """The number of different values behind `present(x)`."""
+
+    value: int
+
+
+Quantity: TypeAlias = Count | People | Sum | Distinct
 Need: TypeAlias = Quantity | Mean | Quantile
 ALL_ROWS, PEOPLE = Count(), People()
 

@@ -77,6 +77,9 @@ class Options(Generic[Value]):
     max_groups: int | None = field(
         default=None, metadata=_flag(int, "K", "Scale down people in more groups.")
     )
+    weight: str | None = field(
+        default=None, metadata=_flag(str, "COL", "Survey weights: how many rows each row stands for.")
+    )
     top: int | None = field(
         default=None,
         metadata=_flag(int, "K", "Show only the groups with the largest first figure.", fingerprint=False),
@@ -104,6 +107,8 @@ class Options(Generic[Value]):
             raise InputError(
                 f"confidence must be from 0.5 to 0.999, such as 0.9, not {self.confidence!r:.40}."
             )
+        if self.weight is not None and (self.max_rows or self.max_total):
+            raise InputError("With weights, limits are chosen privately. Leave out max-rows and max-total.")
         if self.noise not in NOISES:
             raise InputError(f"noise must be one of {', '.join(NOISES)}, not {self.noise!r:.40}.")
 

@@ -4,7 +4,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from hushstat.measure.needs import ALL_ROWS, PEOPLE, Count, Mean, Need, People, Product, Quantile, Sum, Value
+from hushstat.measure.needs import (
+    ALL_ROWS,
+    PEOPLE,
+    Count,
+    Distinct,
+    Mean,
+    Need,
+    People,
+    Product,
+    Quantile,
+    Sum,
+    Value,
+)
 from hushstat.measure.settings import Settings
 from hushstat.query.expressions import Call, describe
 from hushstat.query.model import Query
@@ -35,13 +47,20 @@ class Plan:
     def __init__(
         self, query: Query, needs: Iterable[Need], settings: Settings, *, one_row_each: bool
     ) -> None:
-        self.query, self.settings, self.one_row_each = query, settings, one_row_each
+        # A weighted row stands for many, so people differ in size as if they had several rows.
+        self.query, self.settings, self.one_row_each = query, settings, one_row_each and not query.weight
         wanted = [*dict.fromkeys(map(self.plainest, needs))]
         self.quantiles: dict[int, list[float]] = {}
         for need in wanted:
             if isinstance(need, Quantile):
                 self.quantiles.setdefault(need.value, []).append(need.level)
-        self.targets = self._targets([need for need in wanted if not isinstance(need, Quantile)])
+        self.distinct = [need for need in wanted if isinstance(need, Distinct)]
+        self.targets = self._targets([need for need in wanted if not isinstance(need, Quantile | Distinct)])
+
+    @property
+    def apart(self) -> int:
+        """How many measurements follow the targets, each with as much epsilon as a mean."""
+        return len(self.quantiles) + len(self.distinct)
 
     def plainest(self, need: N) -> N | Count:
         """COUNT(x) reads whether x is present, which a measurement of x itself counts too."""

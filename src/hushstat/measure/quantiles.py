@@ -21,7 +21,7 @@ from hushstat.privacy.cells import People
 from hushstat.privacy.histograms import ScaledValues, scaled_values
 from hushstat.privacy.spender import Spender, Stage
 
-_ROWS = Ladder(1, 32, 2)
+_ROWS, _WEIGHTS = Ladder(1, 32, 2), Ladder(2.0**-16, 56, 2)
 _MIDDLE_ROUND = 0.15  # of the epsilon that is left
 _MOST_ROUNDS = 12
 _LEAST_VARIANCE = 1e-14  # what rounding people's shares leaves
@@ -89,12 +89,14 @@ def _scaled(people: People, settings: Settings, value: int, bounds: tuple[float,
     sql, x = people.session.dialect, f"v{value}"
     low, high = np.clip(bounds, -1e308, 1e308)
     columns = {"x": f"CASE WHEN {x} IS NOT NULL THEN {sql.clamped(x, low, high)} END"}
-    if people.one_each:
+    is_weighted = "weight" in people.carried
+    if people.one_each and not is_weighted:
         return scaled_values(people.derived("g", columns), "x", "1", Ladder(), {})
     limits: dict[str, float] = {"1": settings.max_rows} if settings.max_rows else {}
-    if settings.max_groups:
+    if settings.max_groups and not people.one_each:
         columns["t"] = "CASE WHEN ROW_NUMBER() OVER (PARTITION BY person, g ORDER BY g) = 1 THEN 1 ELSE 0 END"
         limits["t"] = settings.max_groups
-    return scaled_values(
-        people.derived("person", {"g": "CAST(g AS INTEGER)"}, columns), "x", "1", _ROWS, limits
-    )
+    carried = [name for name in people.carried if name != "g"]
+    rows = people.derived(*carried, {"g": "CAST(g AS INTEGER)"}, columns)
+    amount, ladder = ("weight", _WEIGHTS) if is_weighted else ("1", _ROWS)
+    return scaled_values(rows, "x", amount, ladder, limits)

@@ -66,7 +66,7 @@ class Column:
         return sql.as_double(self.grid.steps(f"v{self.number}", sql))
 
     def mean(self, per: str) -> str:
-        return f"({self.total} / GREATEST({per}, 1))"
+        return f"({self.total} / GREATEST({per}, {self.cells.session.dialect.double(1e-9)}))"
 
     def on(self, grid: Grid) -> "Column":
         cells = cells_of(self.rows, {self.number: grid}, ungrouped=self.cells.one_each)
@@ -113,8 +113,8 @@ def product(name: str, number: int, factors: list[tuple[Column, float, float]], 
         f"gap{i}": f"{one.steps} - {sql.double(round(centre / one.unit))}"
         for i, (one, centre, _) in enumerate(factors)
     }
-    rows = first.rows.derived(*first.rows.identity, gaps).derived(
-        *first.rows.identity, {f"v{number}": "gap0 * gap1"}
+    rows = first.rows.derived(*first.rows.carried, gaps).derived(
+        *first.rows.carried, {f"v{number}": "gap0 * gap1"}
     )
     usual = math.prod(min(max(spread / one.unit, 2**12), 2**52) for one, _, spread in factors)
     grid = Grid(_step_for(usual) * 2**18, known.low, known.high)

@@ -20,6 +20,7 @@ from hushstat.dialects.words import whole
 from hushstat.query.expressions import Value
 
 LARGEST = 2.0**62
+_HEAVIEST = 1e9  # a row's weight
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,17 @@ class People:
     @property
     def identity(self) -> list[str]:
         return [*([] if self.one_each else ["person"]), *self.keys]
+
+    @property
+    def carried(self) -> list[str]:
+        """What rows keep when their values are replaced."""
+        return [*self.identity, *(["weight"] if "weight" in self.select.columns else [])]
+
+    def weighted(self, value: str, low: float, high: float) -> "People":
+        """With a `weight`, which is 0 where the value is missing or negative."""
+        sql, (low, high) = self.session.dialect, (min(max(end, 0), _HEAVIEST) for end in (low, high))
+        weight = f"CASE WHEN {value} > {sql.double(1e-100)} THEN {sql.clamped(value, low, high)} ELSE 0 END"
+        return self.derived(*self.select.columns, {"weight": weight})
 
     def fetch(self, *outputs: Output, group_by: Sequence[str] = ()) -> dict[str, NDArray[Any]]:
         return self.session.fetch(self.select.select(*outputs, group_by=group_by))
@@ -126,8 +138,10 @@ class Cells:
 
 def cells_of(rows: People, grids: Mapping[int, Grid], *, ungrouped: bool) -> Cells:
     sql = rows.session.dialect
-    stepped = rows.derived(*rows.identity, {f"q{i}": grid.steps(f"v{i}", sql) for i, grid in grids.items()})
-    if rows.one_each:
+    stepped = rows.derived(*rows.carried, {f"q{i}": grid.steps(f"v{i}", sql) for i, grid in grids.items()})
+    if "weight" in rows.carried:
+        table = _weighted_cells(stepped, list(grids), ungrouped)
+    elif rows.one_each:
         columns = {"n": "1", "t": "1"}
         for i in grids:
             columns |= {f"n{i}": f"CASE WHEN q{i} IS NULL THEN 0 ELSE 1 END", f"s{i}": f"COALESCE(q{i}, 0)"}
@@ -140,6 +154,28 @@ def cells_of(rows: People, grids: Mapping[int, Grid], *, ungrouped: bool) -> Cel
             stepped = replace(stepped, select=sql.arranged(stepped.select, rows.identity))
         table = stepped.derived(*(rows.keys if ungrouped else rows.identity), columns, group_by=rows.identity)
     return Cells(replace(table, one_each=rows.one_each or ungrouped, reduced=True).kept(), tuple(grids))
+
+
+def _weighted_cells(stepped: People, values: Sequence[int], ungrouped: bool) -> People:
+    """A row counts `weight` times. Terms are rounded to integers and added exactly, as without weights."""
+    sql = stepped.session.dialect
+
+    def added(term: str, unit: float) -> str:
+        scaled = f"{term} * {sql.double(unit)}"
+        if stepped.one_each:
+            return term
+        exact = f"CAST({sql.clamped(scaled, -1e28, 1e28)} AS DECIMAL(38, 0))"
+        return f"{sql.as_double(f'SUM({exact})')} / {sql.double(unit)}"
+
+    columns = {"n": added("weight", 2.0**30), "t": "1"}
+    for i in values:
+        columns[f"n{i}"] = added(f"CASE WHEN q{i} IS NULL THEN 0 ELSE weight END", 2.0**30)
+        columns[f"s{i}"] = added(f"COALESCE(q{i}, 0) * weight", 1)
+    if stepped.one_each:
+        return stepped.derived(*stepped.keys, columns)
+    return stepped.derived(
+        *(stepped.keys if ungrouped else stepped.identity), columns, group_by=stepped.identity
+    )
 
 
 def _total(steps: str, sql: Dialect) -> str:

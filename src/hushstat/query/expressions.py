@@ -282,7 +282,7 @@ def describe(expression: Expression) -> str:
             return f"{plain[0][1:-1]}({plain[1]}) OVER ({', '.join(filter(None, plain[2:4]))})"
         case "list":
             return ", ".join(text for text in plain if text not in ("true", "false", "NULL"))
-        case "present":
+        case "present" | "paired":
             match expression.arguments:
                 case (Call("case", (test, Literal(True), Literal(None))),):  # where a condition is met
                     return describe(test)

@@ -123,6 +123,7 @@ _TABLE = (
     Function("is_null", Family.OTHER, (None,), _BOOLEAN, sql=""),
     Function("in", Family.OTHER, (None, None), _BOOLEAN, MAX_LIST + 1, sql="", method="is_in"),
     Function("present", Family.OTHER, (None,), _INTEGER, **_SYNTAX),  # 1, or null for a missing value
+    Function("paired", Family.OTHER, (_NUMBER, _NUMBER), _NUMBER, **_SYNTAX),  # the first, if both are there
     Function("bin", Family.OTHER, (_NUMBER, _NUMBER), _TEXT, MAX_BINS + 1),
     #
     Function("case", Family.CHOICE, (None,) * 3, None, 2_001, **_SYNTAX),  # test, result, ..., otherwise

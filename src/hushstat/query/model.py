@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hushstat.errors import InputError
-from hushstat.query.expressions import Expression, Literal, call, describe
+from hushstat.query.expressions import Call, Expression, Literal, call, describe
 from hushstat.query.relations import Relation, is_public, require_single_row
 
 MAX_KEYS = 32
@@ -15,7 +15,8 @@ MAX_STATISTICS = 200
 class Statistic:
     """A statistic as it is asked for. Its `kind` names the class in `hushstat.statistics` that answers it.
 
-    `value` is None for a count of all people or all rows; otherwise null values are left out.
+    `value` is None for a count of all people or all rows; otherwise null values are left out. A statistic
+    of two values has them as `paired(y, x)`.
     """
 
     kind: str
@@ -32,6 +33,9 @@ class Statistic:
 
     @property
     def values(self) -> tuple[Expression, ...]:
+        match self.value:
+            case Call("paired", (first, second)):
+                return self.value, call("paired", second, first)
         return () if self.value is None else (self.value,)
 
     @property
@@ -40,7 +44,7 @@ class Statistic:
         prefix: str = self.kind
         if self.quantile is not None:
             prefix = "median" if self.quantile == 0.5 else f"q{self.quantile * 100:.10g}"
-        return prefix if self.value is None else f"{prefix}_{describe(self.value)}"
+        return "_".join([prefix, *map(describe, self.values)])
 
 
 def people_where(condition: Expression) -> Statistic:
@@ -53,6 +57,7 @@ class Query:
     keys: tuple[Expression, ...]
     statistics: tuple[Statistic, ...]
     is_shared: bool = False  # it only gathers what several tables read, so it may be wider than any one
+    weight: Expression | None = None  # how many rows each row stands for
 
     def __post_init__(self) -> None:
         if is_public(self.relation):
@@ -64,5 +69,6 @@ class Query:
 
     @cached_property
     def values(self) -> tuple[Expression, ...]:
-        """The distinct numbers that the statistics read, in order of first use."""
-        return tuple(dict.fromkeys(value for s in self.statistics for value in s.values))
+        """The distinct numbers that the statistics read, in order of first use; and last, any weight."""
+        read = dict.fromkeys(value for s in self.statistics for value in s.values)
+        return (*read, self.weight) if self.weight else tuple(read)

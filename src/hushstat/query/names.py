@@ -62,7 +62,8 @@ class Names:
         statistics = tuple(
             replace(s, value=s.value and self.expression(s.value, relation)) for s in query.statistics
         )
-        return replace(query, relation=relation, keys=keys, statistics=statistics)
+        weight = query.weight and self.expression(query.weight, relation)
+        return replace(query, relation=relation, keys=keys, statistics=statistics, weight=weight)
 
     def relation(self, relation: Relation) -> Relation:
         if isinstance(relation, Table):

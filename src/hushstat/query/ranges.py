@@ -44,7 +44,7 @@ def range_of(expression: Expression) -> Range:
             return _either(case_results(choice))
         case Call("coalesce", arguments):
             return _either(arguments)
-        case Call("nullif" | "to_number", (value, *_)):
+        case Call("nullif" | "to_number" | "paired", (value, *_)):
             return range_of(value)
         case Call("to_integer", (value,)) if range_of(value) == INDICATOR:
             return INDICATOR

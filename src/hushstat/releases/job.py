@@ -58,7 +58,7 @@ class Job:
             relation = self.dated.restricted(question.query.relation)
             question = replace(question, query=replace(question.query, relation=relation))
         self.question, self.options = question, options
-        self.query = normalise(question.query, question.columns)
+        self.query = _weighted(normalise(question.query, question.columns), options.weight)
         self.key_positions, self.statistic_positions = positions(question.query, question.columns)
         self.tables = {table.name: table for table in tables_in(self.query.relation)}
         self.sources = {name: question.sources[name] for name in self.tables}
@@ -145,10 +145,23 @@ def top_only(question: Question, top: int | None) -> Question:
     return replace(question, presentation=replace(shown, order=(Sort(figure, descending=True),), limit=top))
 
 
+def _weighted(query: Query, weight: str | None) -> Query:
+    if weight is None:
+        return query
+    for asked in query.statistics:
+        if asked.kind in ("people", "mean_per_person", "distinct"):
+            raise InputError(f"Weights belong to rows, and cannot apply to {asked.name}. Ask for it apart.")
+    return replace(query, weight=Column(weight))
+
+
 def _in_plainest_form(question: Question, options: Options[str]) -> Question:
     """A subquery of each person's totals gives way to the rows, unless a limit speaks of the subquery."""
     limited = [str(name) for given in (options.bounds, options.max_total) for name in given]
-    if options.max_rows or any(names_value(name, v) for name in limited for v in question.query.values):
+    if (
+        options.max_rows
+        or options.weight
+        or any(names_value(name, v) for name in limited for v in question.query.values)
+    ):
         return question
     return replace(question, query=without_person_totals(question.query, question.columns))
 

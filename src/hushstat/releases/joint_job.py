@@ -49,6 +49,8 @@ class JointJob:
     """Everything that can be checked without reading the private rows is checked here."""
 
     def __init__(self, entries: Sequence[Entry], options: Options[str]) -> None:
+        if options.weight is not None:
+            raise InputError("Weights cannot go with totals or several tables. Ask for each table apart.")
         self.entries, self.options = entries, options
         self.presentations, pieces = [], []
         for number, entry in enumerate(entries):

@@ -18,7 +18,7 @@ _RECORDS = {
     record.__name__: record
     for record in (
         *(Measurements, Measured, Measurement, Slots, QuantileMeasurements, Histograms, Distribution),
-        *(needs.Count, needs.People, needs.Sum, needs.Product),
+        *(needs.Count, needs.People, needs.Sum, needs.Product, needs.Distinct),
     )
 }
 

@@ -49,6 +49,11 @@ STATISTICS = {
     "std": (10, 2e-4),
     "variance": (10, 2e-4),
     "quantile": (6, 1e-3),
+    "distinct": (10, 1e-4),
+    "covariance": (16, 3e-4),
+    "correlation": (26, 5e-4),
+    "slope": (21, 4e-4),
+    "intercept": (21, 4e-4),
 }
 
 

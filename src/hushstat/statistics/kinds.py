@@ -10,7 +10,8 @@ from hushstat.measure.plan import Plan
 from hushstat.measure.settings import Settings
 from hushstat.query.expressions import Value
 from hushstat.query.model import Query, Statistic
-from hushstat.statistics import moments
+from hushstat.statistics import moments, pairs
+from hushstat.statistics.distinct import Distinct
 from hushstat.statistics.estimand import Estimand
 from hushstat.statistics.estimates import Estimates
 from hushstat.statistics.quantile import Quantile
@@ -24,6 +25,11 @@ KINDS: Mapping[str, type[Estimand]] = {
     "variance": moments.Variance,
     "std": moments.StandardDeviation,
     "quantile": Quantile,
+    "distinct": Distinct,
+    "covariance": pairs.Covariance,
+    "correlation": pairs.Correlation,
+    "slope": pairs.Slope,
+    "intercept": pairs.Intercept,
 }
 
 

@@ -99,9 +99,21 @@ class MeanPerPerson(Estimand):
         return high - low or math.inf
 
 
-class Variance(Estimand):
+def variance_of(value: int, found: Estimates) -> Figure:
     """Of the population: the mean square about a centre c, less (mean - c)^2."""
+    known, centre = found.plan.range(value), found.found.centres.get(value, math.nan)
+    mean = found.mean(mean_of(value)).clipped(known.low, known.high)
+    # The square is least where the mean is nearest the centre, which need not be at an end.
+    nearest, farthest = (
+        np.clip(centre, mean.low, mean.high),
+        np.maximum(mean.high - centre, centre - mean.low),
+    )
+    offset = Figure((mean.value - centre) ** 2, (nearest - centre) ** 2, farthest**2)
+    squares = found.mean(mean_of(Product(value, value)))
+    return combined(np.subtract, squares, offset).clipped(0, ((known.high - known.low) / 2) ** 2)
 
+
+class Variance(Estimand):
     words = "variance of {}"
     ignores_shifts = True
 
@@ -109,16 +121,7 @@ class Variance(Estimand):
         return [mean_of(self.value), mean_of(Product(self.value, self.value))]
 
     def estimate(self, found: Estimates) -> Figure:
-        known, centre = found.plan.range(self.value), found.found.centres.get(self.value, math.nan)
-        mean = found.mean(mean_of(self.value)).clipped(known.low, known.high)
-        # The square is least where the mean is nearest the centre, which need not be at an end.
-        nearest, farthest = (
-            np.clip(centre, mean.low, mean.high),
-            np.maximum(mean.high - centre, centre - mean.low),
-        )
-        offset = Figure((mean.value - centre) ** 2, (nearest - centre) ** 2, farthest**2)
-        squares = found.mean(mean_of(Product(self.value, self.value)))
-        return combined(np.subtract, squares, offset).clipped(0, ((known.high - known.low) / 2) ** 2)
+        return variance_of(self.value, found)
 
     def exact(self, total: Total, people: Floats, *values: Floats) -> Floats:
         rows = total(~np.isnan(values[0]) * 1.0)

@@ -128,7 +128,8 @@ def _likelihood(measured: QuantileMeasurements, level: float) -> Posterior:
     balance = variance * sum(b / v for b, v in rounds)
     last = measured.rounds[-1]
     across_a_cell = np.diff(grid) * last.size * last.limits[:, None]
-    spread = variance + across_a_cell**2 / 12 + last.limits[:, None].clip(None, 1) ** 2  # no finer than a row
+    one_row = np.maximum(last.limits.clip(None, 1), last.limits / 4)[:, None]  # or more, for its weight
+    spread = variance + across_a_cell**2 / 12 + one_row**2
     return Posterior(grid, (1 + balance**2 / spread / 12) ** -6.5, balance, variance)
 
 

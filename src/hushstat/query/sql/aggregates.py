@@ -33,7 +33,13 @@ _STATISTICS = {
     **dict.fromkeys(("var_samp", "var_pop"), "variance"),
     **dict.fromkeys(("quantile", "quantile_disc"), "quantile"),
 }
-_PAIRS = ("max_by", "min_by")  # these read two values
+_OF_TWO = {
+    **dict.fromkeys(("covar_pop", "covar_samp"), "covariance"),
+    "corr": "correlation",
+    "regr_slope": "slope",
+    "regr_intercept": "intercept",
+}
+_PAIRS = ("max_by", "min_by")  # these read two values too
 _ONE_PERSONS = {
     "min": "an extreme is one person's value. Write QUANTILE(x, 0.01)",
     "max": "an extreme is one person's value. Write QUANTILE(x, 0.99)",
@@ -41,7 +47,16 @@ _ONE_PERSONS = {
     **dict.fromkeys(("bool_or", "bool_and"), "one person can decide it. Write COUNT_IF(test)"),
 }
 NAMES = frozenset(
-    {*_SYNONYMS, *_STATISTICS, *_ONE_PERSONS, "count", "count_if", "median", "approx_count_distinct"}
+    {
+        *_SYNONYMS,
+        *_STATISTICS,
+        *_OF_TWO,
+        *_ONE_PERSONS,
+        "count",
+        "count_if",
+        "median",
+        "approx_count_distinct",
+    }
 )
 EVERY_ROW = Literal(1)
 
@@ -76,6 +91,8 @@ class Aggregate:
 
     @property
     def default_name(self) -> str:
+        if self.name in _OF_TWO:
+            return "_".join([_OF_TWO[self.name], *map(describe, self.reads[:2])])
         name = _STATISTICS.get(self.name, self.name)
         return name if self.value == EVERY_ROW else f"{name}_{describe(self.value)}"
 
@@ -85,12 +102,12 @@ class Aggregate:
             refuse(self.node, _ONE_PERSONS[self.name])
         if self.distinct and self.name == "count" and (test := _test_on_person(self.filtered, is_person)):
             return people_where(test)
-        if self.distinct and not (self.name == "count" and of_person):
-            refuse(
-                self.node,
-                "across people, DISTINCT can only count the person column, spelled as you declared it. GROUP "
-                "BY another column to see its common values",
-            )
+        if self.distinct and self.name != "count":
+            refuse(self.node, "across people, DISTINCT goes only with COUNT, SUM and AVG")
+        if self.distinct and not of_person:
+            return Statistic("distinct", call("present", self.filtered))
+        if self.name in _OF_TWO and self.second:
+            return Statistic(_OF_TWO[self.name], call("paired", self.filtered, self.second))
         if self.name != "count":
             return Statistic(_STATISTICS[self.name], self.filtered, self.quantile)
         if self.condition is None and (of_person or self.value == EVERY_ROW):
@@ -159,11 +176,11 @@ def read(whole: exp.Expr, expression: Callable[[exp.Expr], Expression]) -> Aggre
             only(star)
         arguments[:1] = [exp.Literal.number(1)]
     is_quantile = name.startswith("quantile")
-    if len(arguments) != 1 + (is_quantile or name in _PAIRS) or (order is not None and not is_quantile):
-        refuse(
-            whole,
-            f"write {written.upper()}({'x, 0.9' if is_quantile else 'x, y' if name in _PAIRS else 'x'})",
-        )
+    if len(arguments) != 1 + (is_quantile or name in (*_PAIRS, *_OF_TWO)) or (
+        order is not None and not is_quantile
+    ):
+        shape = "x, 0.9" if is_quantile else "x, y" if name in _PAIRS else "y, x" if name in _OF_TWO else "x"
+        refuse(whole, f"write {written.upper()}({shape})")
     value, *others = map(expression, arguments)
     if is_quantile:
         (share,) = others
