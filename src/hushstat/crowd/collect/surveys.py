@@ -31,13 +31,10 @@ def label_table(items: Sequence[Item], data: LabelSets, labels: Sequence[str]) -
 
 
 def clear_table(items: Sequence[Item], graph: Graph, values: Floats, scale: Scale | None) -> dict[str, Any]:
-    if scale is not None:
-        values = values.clip(scale.low, scale.high)
-    elif values.min() < values.max():
-        scale = Scale(float(values.min()), float(values.max()))
+    if scale is None:
+        edges = _round_edges(float(values.min()), float(values.max()), whole=not (values % 1).any())
     else:
-        scale = Scale(float(values[0]), float(values[0] + max(1, abs(values[0]))))
-    edges = _edges(scale)
+        values, edges = values.clip(scale.low, scale.high), _edges(scale)
     return _number_table(items, graph, edges, survey_clear(graph, values, edges))
 
 
@@ -64,6 +61,16 @@ def _edges(scale: Scale) -> Floats:
     if points is None or len(points) < 3:
         return scale.rounded_from_unit(np.linspace(0, 1, BINS + 1))
     return np.concatenate([[scale.low], points[1:] - 0.5, [scale.high]])
+
+
+def _round_edges(low: float, high: float, whole: bool) -> Floats:
+    """For clear values without a range: about ten bins of a round width."""
+    if whole and 1 < high - low < MOST_POINTS:
+        return _edges(Scale(low, high))
+    width = max((high - low) / BINS, 1e-6 * abs(high)) or 1
+    step = min(size for size in np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(width)) if size >= width)
+    first = np.floor(low / step)
+    return _rounded(np.arange(first, max(np.ceil(high / step), first + 1) + 1) * step)
 
 
 def _number_table(items: Sequence[Item], graph: Graph, edges: Floats, figures: Figures) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from hushstat.crowd.methods.worker_classes import CLASS_PRIOR, Families, cell_ed
 __all__ = ["CLASS_PRIOR", "bayes_private", "reading_chances"]
 
 FIRST_ROUNDS, MORE_ROUNDS = 3, 10
-LIKELY = 0.8  # the chance of a raid
+SUSPECT, LIKELY = 0.15, 0.8  # chances of a raid
 POPULOUS = 50  # reports on a task; with fewer, the shape of sensors' errors is lost in chance
 CLASS_STEP = 1.3  # a worker's error may differ by this factor from that of the nearest class
 
@@ -35,7 +35,7 @@ def bayes_private(graph: Graph, columns: Ints, channel: Floats, prior: TruthPrio
     forgery = find_forgery(graph, columns, channel.max(axis=0))
     counts = graph.select(forgery.odds < 1).counts(columns[forgery.odds < 1], channel.shape[1])
     model = choose_model(counts, families, lies)
-    raids = find_raids(counts, model.sincere, lies)[0]
+    raids = find_raids(counts, model.classes, lies)[0]
     del counts
     # Among opinions, a camp that used the randomiser may well be sincere. It is marked, and still counted.
     discounted = [raid for raid in raids if raid.forged or not model.opinions]
@@ -51,8 +51,8 @@ def bayes_private(graph: Graph, columns: Ints, channel: Floats, prior: TruthPrio
     if add_families(beliefs, families, model.opinions) or not beliefs.settled:
         beliefs.settle(MORE_ROUNDS)
 
-    classes, edges = beliefs.classes, cell_edges(grid, 0, 1)
-    truth, low, high = quantiles(beliefs.truths, edges)
+    classes = beliefs.classes
+    truth, low, high = quantiles(beliefs.truths, cell_edges(grid, 0, 1))
     cells = np.rint(truth * (len(grid) - 1)).astype(np.int64)
     lying = other / (other + classes.typical_reports[cells[graph.task], columns])
     moved: Floats = np.zeros(graph.tasks)
@@ -64,24 +64,25 @@ def bayes_private(graph: Graph, columns: Ints, channel: Floats, prior: TruthPrio
     below, above = (np.sqrt((end - truth) ** 2 + Z95**2 * doubts) for end in (low, high))
     truth, low, high = (np.clip(truth + moved + step, 0, 1) for step in (0, -below, above))
     tasks: dict[str, Any] = {"truth": truth, "truth_low": low, "truth_high": high}
-    tasks["contested"] = _contest(low, high, beliefs.truths, raids, edges)
+    tasks["contested"] = _contest(low, high, beliefs.truths, raids, grid)
     cheating = np.maximum(forgery.workers, graph.worker_means(lying))
     return Estimate(tasks, _workers(beliefs, families, model.usual, cheating))
 
 
-def _contest(low: Floats, high: Floats, truths: Floats, raids: list[Raid], edges: Floats) -> Mask:
+def _contest(low: Floats, high: Floats, truths: Floats, raids: list[Raid], grid: Floats) -> Mask:
     """Mark the tasks with a large second camp, and stretch intervals over the truths that a raid allows."""
     contested = np.zeros(len(truths), np.bool_)
-    if raids:
-        rows = [raid.task for raid in raids]
-        either = [raid.chance * raid.truths + (1 - raid.chance) * truths[raid.task] for raid in raids]
-        _, lowest, highest = quantiles(np.array(either), edges)
-        likely = np.array([raid.chance > LIKELY for raid in raids])
-        # A raid that is merely possible matters if it would put the truth somewhere else entirely.
-        elsewhere = np.maximum(low[rows] - lowest, highest - high[rows]) > 1.5 * (high - low)[rows]
-        low[rows] = np.where(likely | elsewhere, np.minimum(low[rows], lowest), low[rows])
-        high[rows] = np.where(likely | elsewhere, np.maximum(high[rows], highest), high[rows])
-        contested[rows] = elsewhere | (likely & [raid.share > CONTESTED_SHARE for raid in raids])
+    if not raids:
+        return contested
+    rows = [raid.task for raid in raids]
+    either = np.array([r.suspicion * r.truths + (1 - r.suspicion) * truths[r.task] for r in raids])
+    _, lowest, highest = quantiles(either, cell_edges(grid, 0, 1))
+    # A raid that is barely suspected matters only if it would put the truth somewhere else entirely.
+    elsewhere = np.maximum(low[rows] - lowest, highest - high[rows]) > 1.5 * (high - low)[rows]
+    stretched = elsewhere | [raid.suspicion > SUSPECT for raid in raids]
+    low[rows] = np.where(stretched, np.minimum(low[rows], lowest), low[rows])
+    high[rows] = np.where(stretched, np.maximum(high[rows], highest), high[rows])
+    contested[rows] = elsewhere | [r.suspicion > LIKELY and r.share > CONTESTED_SHARE for r in raids]
     return contested
 
 

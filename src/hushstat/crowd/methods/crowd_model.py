@@ -13,13 +13,15 @@ from hushstat.crowd.arrays import Floats
 from hushstat.crowd.methods.deconvolution import deconvolve
 from hushstat.crowd.methods.raids import Lies, find_raids
 from hushstat.crowd.methods.truth_prior import FEWEST_TASKS
-from hushstat.crowd.methods.worker_classes import CLASS_PRIOR, WIDTHS, Classes, Families, bells
+from hushstat.crowd.methods.worker_classes import WIDTHS, Classes, Families, bells
 from hushstat.estimate.mixture import mixture_weights
 
 MOST_TASKS = 2_000
 ROUNDS = 6
 CHARGE = 5  # in log likelihood, for leaving the simplest model
-STUCK_AT_MOST = 0.3  # a value that more of the crowd gives is one of its usual answers
+# The share of the crowd that may give one answer to everything. Less is a raid on a few tasks, and an answer
+# that more give is one of the crowd's usual ones.
+STUCK = (0.08, 0.3)
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,6 @@ class CrowdModel:
     classes: Classes
     opinions: bool
     usual: Floats  # the share of all readings on each level
-
-    @property
-    def sincere(self) -> Classes:
-        """Without the workers who give one answer to everything."""
-        kept = self.classes if self.opinions else self.classes[np.arange(len(CLASS_PRIOR))]
-        return replace(kept, prior=kept.prior / kept.prior.sum())
 
 
 def choose_model(counts: Floats, families: Families, lies: Lies) -> CrowdModel:
@@ -45,13 +41,11 @@ def choose_model(counts: Floats, families: Families, lies: Lies) -> CrowdModel:
     sensors, score = _fit(sample, plain, usual)
     start = plain
     if len(reported) >= FEWEST_TASKS:
-        stock = _stock_answers(pooled, usual, families)
-        with_stock, stock_score = _fit(sample, plain.joined(stock, 0.1), usual)
-        if stock_score > score + 2 * CHARGE and with_stock.prior[len(plain) :].sum() < STUCK_AT_MOST:
-            sensors, score = with_stock, stock_score
-            start = plain.joined(
-                with_stock[np.arange(len(plain), len(with_stock))], with_stock.prior[len(plain) :].sum()
-            )
+        with_stock, stock_score = _fit(
+            sample, plain.joined(_stock_answers(pooled, usual, families), 0.1), usual
+        )
+        if stock_score - 2 * CHARGE > score and STUCK[0] < with_stock.prior[len(plain) :].sum() < STUCK[1]:
+            start, sensors, score = with_stock, with_stock, stock_score - 2 * CHARGE
     opinions, rival = _fit(sample, families.opinions(usual), usual)
     rival -= CHARGE + optimism * sample.sum() / pooled.sum()
     if rival > score:

@@ -56,8 +56,9 @@ class Graph:
 
     def counts(self, columns: Ints, width: int) -> Floats:
         """The number of reports by task and column."""
-        counts = np.bincount(self.task * width + columns, minlength=self.tasks * width)
-        return counts.astype(np.float32).reshape(self.tasks, width)
+        counts = np.zeros(self.tasks * width, np.float32)
+        np.add.at(counts, self.task * width + columns, np.float32(1))
+        return counts.reshape(self.tasks, width)
 
     def counts_in_blocks(self, columns: Ints, width: int, tasks: int) -> Iterator[tuple[int, Floats]]:
         """The same for so many tasks at a time, each block with its first task."""

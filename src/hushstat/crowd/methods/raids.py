@@ -14,6 +14,7 @@ from scipy.special import expit, logit
 
 from hushstat.crowd.arrays import Floats, Ints
 from hushstat.crowd.methods.model import Graph
+from hushstat.crowd.methods.weighted import DEVIATIONS_IN_A_MEDIAN
 from hushstat.crowd.methods.worker_classes import Classes, Families, bells
 from hushstat.estimate.mixture import mixture_weights
 
@@ -22,6 +23,7 @@ LIE_WIDTHS = (0.02, 0.06)  # besides none: colluders may add errors of their own
 IMAGINED_TASKS = np.array([0.5, 4])  # raided and peaceful
 STANDS_OUT = 1.5  # in standard errors; k reports that nothing else explains give sqrt(k)
 FEWEST_REPORTS = 8  # on a task; with fewer, a minority is too small to tell from stray readings
+WARY = 0.7  # in log likelihood; about one honest task in a hundred shows this much
 UNDENIABLE = 6  # in log likelihood
 MOST_SEARCHED, PATIENCE = 300, 20  # tasks: in all, and in a row without a find
 BLOCK = 4_096
@@ -30,6 +32,7 @@ BLOCK = 4_096
 class Raid(NamedTuple):
     task: int
     chance: float
+    suspicion: float  # a chance that errs on the safe side, for intervals
     share: float
     lie: Floats  # the chance of each column
     forged: bool  # if the lie cannot have gone through the randomiser
@@ -61,13 +64,14 @@ def find_raids(counts: Floats, classes: Classes, lies: Lies) -> tuple[list[Raid]
     honest = classes.typical_reports
     # A task may just be easier or harder than the others, as if half its workers were of one class.
     variants = np.log(np.concatenate([honest, *(honest + classes.reports) / 2]).T)
+    surges = _surges(counts.sum(axis=1, dtype=np.float64))
     raids, factors, in_vain = [], [], 0
-    for task in _suspicious(counts, honest, lies):
+    for task in _suspicious(counts, honest, lies, surges):
         if (in_vain := in_vain + 1) > PATIENCE:
             break
         seen = np.flatnonzero(counts[task])
         reports = counts[task, seen]
-        tried = _search(reports, honest[:, seen], lies.table[:, seen], lies.log_prior)
+        tried = _search(reports, honest[:, seen], lies.table[:, seen], lies.log_prior, 1.5 - surges[task])
         if tried:
             joint = np.array(list(tried.values()))  # [lie, share, cell]
             posterior = np.exp(joint - joint.max())
@@ -80,7 +84,7 @@ def find_raids(counts: Floats, classes: Classes, lies: Lies) -> tuple[list[Raid]
             truths = posterior.sum(axis=(0, 1))
             by_lie = _scores(reports, honest[truths.argmax(), seen], lies.table[:, seen]).max(axis=0)
             forged = by_lie[lie] > by_lie[lies.forged :].max() + UNDENIABLE
-            raids.append(Raid(task, 0, share, lies.table[lie], forged, truths))
+            raids.append(Raid(task, 0, 0, share, lies.table[lie], forged, truths))
     # The share of the tasks that are raided. Those not searched count as peaceful.
     tasks, odds = int(counts.any(axis=1).sum()), expit(np.array(factors))
     raided = mixture_weights(
@@ -91,8 +95,29 @@ def find_raids(counts: Floats, classes: Classes, lies: Lies) -> tuple[list[Raid]
     )[0]
     log_odds = np.array(factors) + logit(raided)
     gain = float(np.logaddexp(0, log_odds).sum() + tasks * np.log1p(-raided))
-    chances = zip(raids, expit(log_odds).tolist(), strict=True)
-    return [raid._replace(chance=chance) for raid, chance in chances if chance > 0.025], max(gain, 0)
+    # Under much noise a raid leaves little trace. So any evidence for one, or a surge of reports, widens the
+    # interval.
+    wary = (
+        np.where(np.array(factors) > WARY, np.maximum(log_odds, -1), log_odds)
+        + surges[[r.task for r in raids]]
+    )
+    judged = zip(raids, expit(log_odds), expit(np.maximum(wary, log_odds)), strict=True)
+    return [r._replace(chance=a, suspicion=b) for r, a, b in judged if b > 0.025], max(gain, 0)
+
+
+def _surges(reports: Floats) -> Floats:
+    """How much likelier each task's number of reports is if colluders may have joined it, as a logarithm."""
+    sizes = np.log(reports.clip(1))
+    usual = np.median(sizes[reports > 0]) if reports.any() else 0
+    spread = max(DEVIATIONS_IN_A_MEDIAN * np.median(np.abs(sizes - usual)), np.exp(-usual / 2))
+
+    def density(excess: Floats) -> Floats:
+        """Student's t with 5 degrees of freedom, up to a factor."""
+        return (1 + (excess / spread) ** 2 / 5) ** -3
+
+    joined = density(sizes - usual + np.log1p(-SHARES)[:, None]).mean(axis=0)
+    logs: Floats = np.log(0.5 + 0.5 * joined / density(sizes - usual))
+    return logs
 
 
 def other_explanations(raids: list[Raid], graph: Graph, columns: Ints) -> Floats:
@@ -111,7 +136,7 @@ def other_explanations(raids: list[Raid], graph: Graph, columns: Ints) -> Floats
     return found
 
 
-def _suspicious(counts: Floats, honest: Floats, lies: Lies) -> list[int]:
+def _suspicious(counts: Floats, honest: Floats, lies: Lies, surges: Floats) -> list[int]:
     """The tasks whose best truth leaves most room for a lie, by the score test for a share of zero."""
     scores, logs, squares = np.zeros(len(counts)), np.log(honest).T, lies.table.T**2
     for start in range(0, len(counts), BLOCK):
@@ -120,13 +145,19 @@ def _suspicious(counts: Floats, honest: Floats, lies: Lies) -> list[int]:
         ratios = (block / expected) @ lies.table.T
         variances = np.maximum((block / expected**2) @ squares - 2 * ratios + reports, 1e-6)
         scores[start : start + BLOCK] = ((ratios - reports) / np.sqrt(variances)).max(axis=1)
+    scores += surges.clip(0)
     scores[counts.sum(axis=1) < FEWEST_REPORTS] = 0
     worst = np.argsort(-scores)[:MOST_SEARCHED]
     return [int(task) for task in worst[scores[worst] > STANDS_OUT]]
 
 
-def _search(reports: Floats, honest: Floats, lies: Floats, log_prior: Floats) -> dict[int, Floats]:
-    """The likeliest lies, each with the log likelihood by share and truth times the prior of lies like it."""
+def _search(
+    reports: Floats, honest: Floats, lies: Floats, log_prior: Floats, least: float
+) -> dict[int, Floats]:
+    """The likeliest lies, each with the log likelihood by share and truth times the prior of lies like it.
+
+    There are none unless some lie raises the log likelihood by `least`.
+    """
 
     def best_lie(truthful: Floats) -> tuple[int, float, float]:
         found = _scores(reports, truthful, lies, SHARES[1::2]).max(axis=0)
@@ -135,7 +166,7 @@ def _search(reports: Floats, honest: Floats, lies: Floats, log_prior: Floats) ->
 
     alone = np.log(honest) @ reports
     first, score, _ = best_lie(honest[alone.argmax()])
-    if score < alone.max() + 1.5:
+    if score < alone.max() + least:
         return {}
     # The colluders may already hold the best truth, so start as well from the tightest group of reports.
     tried: dict[int, Floats] = {}
