@@ -51,6 +51,7 @@ def engines(options):
 
 def crowd(options):
     run("crowd_accuracy", *data(options, "crowd"))
+    run("crowd_trust", *data(options, "crowd"))
     run("crowd_speed", *data(options, "crowd"), *peers("crowdkit"))
     run("crowd_maps", *data(options, "crowd"))
 

@@ -204,3 +204,10 @@ def test_shrinkage_removes_noise_and_keeps_what_stands_out():
     found, _ = shrink(estimates, np.ones(301))
     assert np.abs(found[:-1]).mean() < 0.1
     assert found[-1] == pytest.approx(20, abs=0.3)
+
+
+def test_a_crowd_of_nothing_but_forgers_has_no_quality():
+    crowd, _ = with_colluders(generate(40, 30, 30), share=1, lies=np.zeros(30), forged=True)
+    found = solve_private("bayes", *sent(crowd, 1))
+    assert found.workers["quality"].max() < 0.01
+    assert (found.tasks["truth_high"] - found.tasks["truth_low"]).min() > 0.5

@@ -33,7 +33,8 @@ def bayes_private(graph: Graph, columns: Ints, channel: Floats, prior: TruthPrio
     lies = Lies(families)
 
     forgery = find_forgery(graph, columns, channel.max(axis=0))
-    counts = graph.select(forgery.odds < 1).counts(columns[forgery.odds < 1], channel.shape[1])
+    counted = forgery.odds <= max(forgery.odds.min(), 1)  # some are counted even if all look forged
+    counts = graph.select(counted).counts(columns[counted], channel.shape[1])
     model = choose_model(counts, families, lies)
     raids = find_raids(counts, model.classes, lies)[0]
     del counts
