@@ -35,19 +35,20 @@ _READ = Step(15, 1)  # a column of a table
 _HASH = Step(500, 5)  # grouping, or one side of a join
 _CARRY = Step(20, 1)  # a column through a join, or into the stored rows
 _SELECTION = Step(450, 4)
+_NUMBERING = 80  # nanoseconds to turn an id into a number
 _FOR_A_KEY = 200  # nanoseconds, for each group that is a candidate
-_PASS = Step(420, 2)  # of the mechanism over the rows, where people have ids
+_PASS = Step(430, 2)  # of the mechanism over the rows, where people have ids
 _PASS_WITHOUT_IDS = 0.5  # of that
 
 # For each statistic: the passes that it may take, and the seconds for each group.
 STATISTICS = {
-    "count": (2, 5e-5),
-    "people": (2, 5e-5),
+    "count": (2.5, 5e-5),
+    "people": (2.5, 5e-5),
     "sum": (5, 1e-4),
     "mean": (6, 1e-4),
     "mean_per_person": (6, 1e-4),
-    "std": (10, 2e-4),
-    "variance": (10, 2e-4),
+    "std": (12, 2e-4),
+    "variance": (12, 2e-4),
     "quantile": (6, 1e-3),
     "distinct": (10, 1e-4),
     "covariance": (16, 3e-4),
@@ -82,10 +83,10 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
     cost = sum(_READ.row + _READ.byte * sizes.stored(name).usual for name in context.stored)
     computed = [node for nodes in context.layers.computed for node in nodes if node.operands]
     cost += sum(price_of(node).of([sizes.of(operand) for operand in node.operands]) for node in computed)
-    cost += sum(over(_HASH, keys) for keys in context.groupings)
+    cost += sum(over(_HASH, own) for own in context.groupings)
     windows = sum(node.operation.startswith("OVER") for node in computed)
     cost += windows * sum(over(_CARRY, [term]) for term in context.definitions.values())
-    held = [*outputs.values(), *outputs.values(), *(key for keys in context.groupings for key in keys)]
+    held = [*outputs.values(), *outputs.values(), *(key for own in context.groupings for key in own)]
     rows = most = max(served.capacity.rows for served in tables.values())
     for joined in context.matches:
         # A join gives a row for each on its left, and at most one more for each on its right.
@@ -96,11 +97,12 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
             cost += over(_HASH, carried) + _CARRY.row * len(carried)
             held += carried
 
-    identity = [term for name, term in outputs.items() if not name.startswith("v")]
+    keys = [term for name, term in outputs.items() if name != "person"]  # which is a number by now
     passes, for_a_group = _mechanism(query)
-    each_pass = over(_PASS, identity) * (1 if "person" in outputs else _PASS_WITHOUT_IDS)
+    each_pass = over(_PASS, keys) * (1 if "person" in outputs else _PASS_WITHOUT_IDS)
+    cost += _NUMBERING if "person" in outputs else 0
     cost += passes * each_pass + sum(over(_CARRY, [term]) for term in outputs.values())
-    selection = over(_SELECTION, identity) + _FOR_A_KEY * len(query.keys) if query.keys else 0
+    selection = over(_SELECTION, keys) + _FOR_A_KEY * len(query.keys) if query.keys else 0
     # Each join has its public side computed once more, to see that it has no repeats.
     public = sum(served.capacity.rows for served in tables.values() if served.table.public)
     width = sum(16 + sizes.of(term.node).usual for term in held)
