@@ -102,16 +102,18 @@ def _coded(session: DuckDBSession, table: OpenTable, name: str) -> Coded:
     """Text is trimmed once for each spelling, not once for each row."""
     connection, kind, column = session.connection, table.columns[name], DUCKDB.quoted(name)
     written = column if kind is Kind.TEXT else as_text(column, kind, table.options, session.dialect)
-    values, enum = connection.store(_select(table, written)), connection.new_name()
+    values = connection.store(_select(table, written))
     label = as_text("value", Kind.TEXT, table.options, session.dialect)
     spellings = connection.store(
-        "SELECT value, label, if(label IS NULL, -1, dense_rank() OVER (ORDER BY label) - 1) AS code "
-        f"FROM (SELECT value, {label} AS label FROM (SELECT DISTINCT value FROM {values})) "
-        "WHERE value IS NOT NULL"
+        f"SELECT value, {label} AS label FROM (SELECT DISTINCT value FROM {values}) "
+        "WHERE label IS NOT NULL ORDER BY label"
     )
-    connection.database.execute(f"CREATE TYPE {enum} AS ENUM (SELECT value FROM {spellings})")
-    places = _array(session, f"SELECT coalesce(enum_code(value::{enum})::BIGINT, -1) AS value FROM {values}")
-    in_order = f"SELECT code AS value FROM {spellings} AS s ORDER BY enum_code(s.value::{enum})"
-    codes = np.append(_array(session, in_order), -1)
-    labels = _array(session, f"SELECT DISTINCT label AS value FROM {spellings} WHERE code >= 0 ORDER BY 1")
-    return Coded(codes[places], labels.tolist())
+    labels = _array(session, f"SELECT label AS value FROM {spellings}")
+    is_new = np.append(True, labels[1:] != labels[:-1])[: len(labels)]
+    # A join loses the order of the rows, so each brings its number along: in one column, which is faster.
+    pairs = _array(
+        session, f"SELECT (v.rowid << 32) + s.rowid AS value FROM {values} v JOIN {spellings} s USING (value)"
+    )
+    codes = np.full(_array(session, f"SELECT count(*) AS value FROM {values}")[0], -1)
+    codes[pairs >> 32] = (np.cumsum(is_new) - 1)[pairs & 0xFFFFFFFF]
+    return Coded(codes, labels[is_new].tolist())

@@ -17,7 +17,7 @@ def write_csv(columns: Mapping[str, Any], file: TextIO) -> None:
     endings = [*"," * (width - 1), "\n"]
     spellers = [_speller(blank, ending) for ending in endings]
     file.write("".join(spell(name) for spell, name in zip(spellers, columns, strict=False)))
-    slicers = list(map(_slicer, columns.values(), spellers))
+    slicers = list(map(_slicer, columns.values(), spellers, endings))
     height, step = max(map(len, columns.values()), default=0), _CELLS_AT_ONCE // max(width, 1)
     for start in range(0, height, step):
         cells = [""] * (min(step, height - start) * width)
@@ -39,11 +39,19 @@ def _speller(blank: str, ending: str) -> Callable[[object], str]:
     return spell
 
 
-def _slicer(column: Any, spell: Callable[[object], str]) -> Callable[[slice], list[str]]:
+def _slicer(column: Any, spell: Callable[[object], str], ending: str) -> Callable[[slice], list[str]]:
     if hasattr(column, "labels"):
         import numpy as np
 
-        spelled = np.array([*map(spell, column.labels), spell(None)], dtype=object)
-        return lambda rows: list(spelled.take(column.codes[rows]).tolist())
+        plain = _is_plain(column.labels)
+        texts = [label + ending for label in column.labels] if plain else list(map(spell, column.labels))
+        spelled = np.array([*texts, spell(None)], dtype=object)
+        return lambda rows: spelled.take(column.codes[rows]).tolist()
     values = column.tolist() if hasattr(column, "tolist") else list(column)
     return lambda rows: list(map(spell, values[rows]))
+
+
+def _is_plain(labels: list[str]) -> bool:
+    """Whether all can be written as they are. One look at them together is far faster than one at each."""
+    starts = {label[:1] for label in labels}
+    return all(start.isalnum() for start in starts) and not _NEEDS_QUOTES.search("".join(labels))

@@ -20,7 +20,15 @@ from hushstat.crowd.campaign import Campaign
 from hushstat.crowd.channel import MICRO
 from hushstat.crowd.device.allowance import Allowances, allowances
 from hushstat.crowd.device.readings import Item, Readings, describe, is_sensed
-from hushstat.crowd.device.state import Entries, History, StatePath, entry_type, locked_state, state_path
+from hushstat.crowd.device.state import (
+    Entries,
+    History,
+    StatePath,
+    entry_type,
+    locked_state,
+    opaque,
+    state_path,
+)
 from hushstat.crowd.device.subset import random_subset, shuffled
 from hushstat.crowd.report_text import LEFT_OUT
 from hushstat.errors import BudgetExhausted, InputError
@@ -74,7 +82,7 @@ def send(
             raise WouldDraw
         if campaign.location:
             chosen = chosen[shuffled(readings.worker[chosen])]
-        entries[chosen] = drawn = _draw(campaign, readings, chosen, keys, history)
+        opaque(entries)[chosen] = drawn = opaque(_draw(campaign, readings, chosen, keys, history))
         # A record holds all of a worker's reports in one period, so the earlier ones are written again.
         kept = np.flatnonzero(np.append(added > 0, False)[account])
         accounts = np.concatenate([account[kept], allowed.of_reading[chosen]])
@@ -85,14 +93,14 @@ def send(
             [readings.workers[worker] for worker in allowed.worker[changed].tolist()],
             [allowed.periods[period] for period in allowed.period[changed].tolist()],
             (counts + added)[changed],
-            np.concatenate([history.entries[kept], drawn])[order],
+            np.concatenate([opaque(history.entries)[kept], drawn]).take(order),
         )
     found[chosen] = True
     sent, serial = np.flatnonzero(found), None
     if campaign.location:
         sent = sent[np.lexsort((entries["serial"][sent], readings.worker[sent]))]
         serial = entries["serial"][sent].astype(np.int64)
-    columns = entries["columns"][sent].astype(np.int64)
+    columns = entries["columns"].take(sent, axis=0).astype(np.int64)
     unpaced = np.minimum(np.bincount(waiting, minlength=len(counts)), campaign.max_reports - counts)
     spent = Fraction(int(totals.max(initial=0)), MICRO)
     return Sent(sent, columns, serial, len(chosen), int(unpaced.sum()) - len(chosen), spent)
@@ -139,7 +147,7 @@ def _refuse_over_cap(totals: Ints, cap: Fraction, readings: Readings, allowed: A
 
 
 def _draw(campaign: Campaign, readings: Readings, chosen: Ints, keys: Ints, history: History) -> Entries:
-    entries, values = np.zeros(len(chosen), entry_type(campaign)), readings.values[chosen]
+    entries, values = np.zeros(len(chosen), entry_type(campaign)), readings.values.take(chosen, axis=0)
     entries["key"], columns = keys[readings.item[chosen]], entries["columns"]
     measures = campaign.by_measure.values()
     values = values.reshape(len(chosen), len(measures))

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -41,6 +41,7 @@ SELECT * FROM sent WHERE worker = :worker
 UNION ALL SELECT * FROM (SELECT * FROM sent WHERE worker < :worker ORDER BY worker DESC LIMIT 1)
 UNION ALL SELECT * FROM (SELECT * FROM sent WHERE worker > :worker ORDER BY worker LIMIT 1)
 """
+_ROWS_IN_A_STATEMENT = 199  # twice as fast as one by one, and within the 999 parameters of any SQLite
 _KEY_VERSION, _KEY_SCHEMA = 1, "CREATE TABLE secret (only_row INTEGER PRIMARY KEY, value BLOB NOT NULL)"
 Entries = NDArray[np.void]
 StatePath = str | os.PathLike[str] | None
@@ -62,6 +63,11 @@ def entry_type(campaign: Campaign) -> np.dtype[np.void]:
     fields: list[Any] = [("key", "<i8"), ("values", "<f8", (0 if is_sensed(campaign) else measures,))]
     fields.append(("columns", "<i2" if max(campaign.text.sizes) < 2**15 else "<i4", (parts,)))
     return np.dtype(fields + [("serial", "<u4")] * bool(campaign.location))
+
+
+def opaque(entries: Entries) -> Entries:
+    """The same memory without fields, which NumPy moves several times as fast."""
+    return entries.view(f"V{entries.itemsize}")
 
 
 @dataclass(frozen=True)
@@ -124,7 +130,8 @@ class State:
         self, campaign: Campaign, workers: list[str], periods: list[Period], counts: Ints, entries: Entries
     ) -> None:
         """Replace one record for each worker and period, with the next so many entries."""
-        packed, ends = entries.tobytes(), (np.cumsum(counts) * entries.itemsize).tolist()
+        packed = bytearray(entries.data)  # sqlite3 binds this faster than bytes
+        ends = (np.cumsum(counts) * entries.itemsize).tolist()
         names = {each: f"{campaign.fingerprint} {each.first} {each.after}" for each in set(periods)}
         names[FOREVER] = campaign.fingerprint
         fields = (
@@ -134,7 +141,9 @@ class State:
             [packed[start:stop] for start, stop in pairwise([0, *ends])],
         )
         rows = zip(*fields, map(_checksum, *fields), strict=True)
-        self._db.executemany("INSERT OR REPLACE INTO sent VALUES (?, ?, ?, ?, ?)", rows)
+        while some := list(chain.from_iterable(islice(rows, _ROWS_IN_A_STATEMENT))):
+            marks = ", ".join(["(?, ?, ?, ?, ?)"] * (len(some) // 5))
+            self._db.execute(f"INSERT OR REPLACE INTO sent VALUES {marks}", some)
         self._db.execute("UPDATE tally SET records = (SELECT count(*) FROM sent)")
 
     def _records(self, workers: Sequence[str]) -> Iterator[tuple[int, str, int, bytes]]:
@@ -184,5 +193,5 @@ def device_secret(state: Path) -> bytes:
         return bytes(db.execute("SELECT value FROM secret").fetchone()[0])
 
 
-def _checksum(worker: str, campaign: str, cost: int, entries: bytes) -> int:
+def _checksum(worker: str, campaign: str, cost: int, entries: bytes | bytearray) -> int:
     return zlib.crc32(entries, zlib.crc32(f"{worker} {campaign} {cost}".encode()))
