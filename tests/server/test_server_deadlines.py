@@ -122,6 +122,12 @@ def test_what_has_no_price_is_refused(serve, monkeypatch):
     assert spent() == 0
 
 
+@pytest.mark.parametrize("figure", ["COUNT(DISTINCT city)", "CORR(amount, MONTH(day) + amount)"])
+def test_statistics_of_text_and_of_two_values_are_answered(serve, figure):
+    reply = serve().ask(make_token(), f"SELECT {figure} AS n FROM purchases", epsilon=1000)
+    assert reply.json()["rows"][0]["n"] == pytest.approx(3 if "city" in figure else 1, abs=0.3)
+
+
 def test_every_statistic_has_a_price():
     assert set(work.STATISTICS) == set(KINDS)
 
