@@ -22,7 +22,7 @@ _PLAUSIBLE[_MIDDLE] = 0.01
 _CLEAR_PEAK = 16
 _CROWDED = 1 / 6  # of everyone, in one bin
 _LEAST_PIECE = 8
-_MOST_FOR_LOOKS = Fraction(45, 100)
+_MOST_FOR_LOOKS = Fraction(1, 2)
 
 
 class Looks:
@@ -40,7 +40,8 @@ class Looks:
             return Distribution(np.array(bounds), np.ones(1), 0) if np.isfinite(bounds).all() else None
         tail = min(levels[0], 1 - levels[-1])
         for _ in range(5):
-            part = self._part(max(100, 6 / tail))
+            # While one bin holds most people, every figure is little better than a guess.
+            part = self._part(max(100, 6 / tail), 0.14 if np.diff(pooled.ranks).max() > 0.5 else 0.08)
             strength = self.people * float(self.epsilon) * part
             knots = _split(pooled, tail, strength)
             if knots is None or self.left < self.epsilon * (1 - _MOST_FOR_LOOKS + Fraction(part)):
@@ -68,7 +69,7 @@ class Looks:
 
     def _magnitudes(self, bounds: tuple[float, float]) -> Distribution | None:
         totals = self.values.magnitudes()
-        for part in (0.01, 0.05, 0.25):
+        for part in (0.01, 0.04, 0.13, 0.3):
             by_step, scale = self._look(f"finding the magnitude of {self.name}", totals, part)
             # Zeros alone are worth a second look, for a minority beside them.
             if (np.delete(by_step, _MIDDLE, axis=0) if part == 0.01 else by_step).max() > _CLEAR_PEAK:
@@ -86,10 +87,10 @@ class Looks:
         knots, ends = np.unique(knots, return_inverse=True)
         return Distribution(knots, np.bincount((ends[1:] - 1).clip(0), people * scale).astype(float), step)
 
-    def _part(self, scales: float) -> float:
+    def _part(self, scales: float, most: float = 0.08) -> float:
         """The part of epsilon at which everyone together comes to this height, or more if that is cheap."""
         needed = scales / (self.people * float(self.epsilon))
-        return min(max(needed, min(10 * needed, 0.03), 0.002), 0.08)
+        return min(max(needed, min(10 * needed, 0.03), 0.002), most)
 
     def _look(self, purpose: str, totals: Totals, part: float) -> tuple[Floats, float]:
         """Heights, and the scale in people."""

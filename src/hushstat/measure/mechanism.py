@@ -76,7 +76,8 @@ def _totals(plan: Plan, spender: Spender, rows: People, cells: People, groups: i
     designer = designer_for(plan, spender, rows, cells, groups)
     designs = {target: design for target in plan.targets if (design := designer.design(target))}
     claims = [importance(target) for target in designs]
-    epsilon = spender.epsilon_left * sum(claims) / (sum(claims) + plan.apart or Fraction(1))
+    apart = plan.apart * max([Fraction(1), *claims])  # a quantile is as hard as the hardest of them
+    epsilon = spender.epsilon_left * sum(claims) / (sum(claims) + apart or Fraction(1))
     found = (
         measure_all(spender, [*designs.values()], claims, groups, epsilon, designer.norm) if designs else []
     )

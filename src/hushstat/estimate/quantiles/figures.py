@@ -8,6 +8,8 @@ from hushstat.estimate.figures import Figure, Floats, to_resolution
 from hushstat.estimate.quantiles.histograms import QuantileMeasurements
 from hushstat.estimate.quantiles.posterior import WIDE_PRIOR, fitted_prior, posteriors
 
+_HANDFUL = 10  # people; a group that surely has fewer, and may have none, gets no figure
+
 
 def quantile_figures(
     measured: QuantileMeasurements, levels: Sequence[float], confidence: float = 0.95, *, direct: bool = False
@@ -22,7 +24,11 @@ def quantile_figures(
     figures = _rounded(np.array([values, lows, highs]))
 
     last = measured.rounds[-1]
-    nobody = last.counts.sum(axis=1) + last.clipped / last.limits < last.scale
+    people, noise = (
+        last.counts.sum(axis=1) + last.clipped / last.limits,
+        np.sqrt(last.variance * last.bins[:, 0]),
+    )
+    nobody = people < np.minimum(noise, _HANDFUL - 1.5 * noise)
     figures[:, :, nobody & np.isinf(figures[1:]).all(axis=(0, 1))] = np.nan
     return [Figure(*figures[:, rising.index(level)]) for level in levels]
 
