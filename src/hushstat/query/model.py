@@ -48,7 +48,7 @@ class Statistic:
 
 
 def people_where(condition: Expression) -> Statistic:
-    return Statistic("people", call("present", call("case", condition, Literal(1), Literal(None))))
+    return Statistic("people", call("present", call("case", condition, Literal(True), Literal(None))))
 
 
 @dataclass(frozen=True)
