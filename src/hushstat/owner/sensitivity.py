@@ -79,7 +79,7 @@ def influence_by_name(
     members: Members, kind: str, values: Floats, newcomer: Newcomer, level: float | None
 ) -> Influence:
     """`kind` is that of a statistic, or "midpoint"."""
-    if kind in ("midpoint", "quantile"):
+    if kind == "midpoint" or level is not None:
         return influence_on_quantile(members, values, newcomer, level)
     asked = Statistic(kind, None if kind == "people" else Column("values"))
     return influence(

@@ -96,7 +96,7 @@ def _with_tails(
     """Works outward from the settled entries: one prior gives an estimate, a heavier one its limit."""
     likely, heavy = (fitted * settled).clip(0), (fitted * settled).clip(0)
     doubt, perhaps, done = variance * settled, np.zeros_like(fitted), settled.copy()
-    negligible = _NEGLIGIBLE * np.sqrt(measured.variance.min())
+    negligible = _NEGLIGIBLE * max(np.sqrt(measured.variance.min()), 1)
 
     def posterior(entry: tuple[np.intp, ...], inner: Floats, prior: Floats) -> tuple[Floats, Floats]:
         ceiling = min(_ceiling(inner, *entry), 300 * np.sqrt(variance[entry]))
