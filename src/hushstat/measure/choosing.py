@@ -46,6 +46,11 @@ class Histogram:
         held: Floats = self.knots[self.people > 0]
         return held
 
+    @property
+    def largest(self) -> float:
+        """The greatest magnitude that is held beyond doubt."""
+        return float(np.abs(self.knots[self.people >= min(10 * self.scale, self.people.max())]).max())
+
     def mean(self, of: Floats | None = None) -> float:
         return float((self.knots if of is None else of) @ self.people / self.people.sum())
 

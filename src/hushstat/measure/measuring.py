@@ -70,5 +70,12 @@ def measured(design: Design, noisy: Noisy) -> Measured:
         fullest = (everyone == everyone.max()) | (everyone > 5 * math.sqrt(groups * variance))
         expected[0] = design.slots.expected if design.slots.expected.any() else fullest
     tail = 0 if noisy.gaussian else math.sqrt(variance / 2)
-    measurement = Measurement(noisy.values, np.full(groups, variance), tail, design.ladder.levels, expected)
+    measurement = Measurement(
+        noisy.values,
+        np.full(groups, variance),
+        tail,
+        design.ladder.levels,
+        expected,
+        bool(design.contribution.fixed),
+    )
     return Measured(design.subject, measurement, design.slots, design.clips, design.lost)

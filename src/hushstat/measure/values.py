@@ -95,13 +95,13 @@ def regridded(tuner: Tuner, column: Column) -> Column:
     clamped = sql.clamped(f"COALESCE({value}, 0)", max(grid.low, -1e308), min(grid.high, 1e308))
     has_value = f"(CASE WHEN {value} IS NULL THEN 0 ELSE 1 END)"
     found = tuner.values(column.name, column.rows, clamped, has_value, _MAGNITUDES, 1, keen=True)
-    if found is None or not found.held.any() or _is_resolved(found, grid.step):
+    if found is None or found.largest == 0 or _is_resolved(found, grid.step):
         return column
-    return column.on(replace(grid, step=_step_for(np.abs(found.held).max())))
+    return column.on(replace(grid, step=_step_for(found.largest)))
 
 
 def _is_resolved(found: Histogram, step: float) -> bool:
-    return bool(_FINEST <= np.abs(found.held).max() / step <= _COARSEST)
+    return bool(_FINEST <= found.largest / step <= _COARSEST)
 
 
 def product(name: str, number: int, factors: list[tuple[Column, float, float]], known: Range) -> Column:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushstat.estimate.figures import Floats
-from hushstat.estimate.totals.measurement import Mask, Measurement, grown, largest_neighbour
+from hushstat.estimate.totals.measurement import Mask, Measurement, grown
 
 HINT = 4.5  # the least surprise that is worth a thought
 _NEAR = 7.5  # to believe an entry beside occupied ones
@@ -23,6 +23,7 @@ _BY_CHANCE = 3  # what the likeliest of an entry's neighbours shows when all are
 @dataclass(frozen=True)
 class Evidence:
     occupied: Mask  # entries that are expected to hold people, or clearly do over all groups
+    overall: Floats  # each entry's surprise, over all groups
     seen: bool  # whether anybody was seen at all
     found: Mask  # by group: the entries in which its own measurement clearly shows people
     anywhere: float  # the surprise that is believed wherever it stands
@@ -30,25 +31,45 @@ class Evidence:
     places: tuple[NDArray[np.intp], ...]
     surprise: Floats
 
+    @property
+    def found_anywhere(self) -> Mask:
+        return np.asarray(self.found.any(axis=0))
+
 
 def evidence_in(measured: Measurement) -> Evidence:
     noisy, variance = measured.noisy, measured.variance
     anywhere = math.log(measured.expected.size) + _ANYWHERE
-    overall = measured.surprise(noisy.sum(axis=0), variance.sum())
-    occupied = grown(measured.expected | (overall > anywhere), overall > _NEAR)
+    alone = measured.surprise(noisy.sum(axis=0), variance.sum())
+    # A slot that stands apart, such as that of missing values, is as likely to be filled as a near one.
+    apart, near = measured.has_slot_apart, measured.expected.copy()
+    near[0, -1] |= apart
+    needed = np.where(near, _NEAR, anywhere)
+    occupied = grown(measured.expected | (alone > needed), alone > _NEAR, apart)
+    overall = _together(measured, alone, occupied)
+    occupied |= grown(overall > anywhere, alone > HINT, apart)
 
-    needed, reached = np.full(occupied.shape, anywhere), occupied
+    reached = occupied
     for steps in range(3):
-        reached = reached | largest_neighbour(reached)
+        reached = reached | measured.largest_neighbour(reached)
         needed[reached] = np.minimum(needed[reached], _NEAR + _EACH_STEP * steps)
 
     places = np.nonzero(noisy > 2 * np.sqrt(variance)[:, None, None])
     single = np.zeros(noisy.shape)
     single[places] = measured.surprise(noisy[places], variance[places[0]])
     hinted = single > HINT
-    # People are split between neighbouring entries, so their evidence is added up.
-    together = single + (largest_neighbour(single * ~occupied) - _BY_CHANCE).clip(0)
-    found = grown(hinted & (together > needed), hinted)
-    seen = bool((overall > needed).any() or (together > anywhere + math.log(len(noisy))).any())
+    together = _together(measured, single, occupied)
+    found = grown(together > needed, hinted, apart)
+    seen = bool(
+        (alone > needed).any()
+        or (overall > anywhere).any()
+        or (together > anywhere + math.log(len(noisy))).any()
+    )
     places = np.nonzero(hinted)
-    return Evidence(occupied, seen, found, anywhere, places, together[places])
+    return Evidence(occupied, overall, seen, found, anywhere, places, together[places])
+
+
+def _together(measured: Measurement, surprise: Floats, occupied: Mask) -> Floats:
+    """People are split between neighbouring entries, so the evidence of two is added up."""
+    beside = (measured.largest_neighbour(surprise * ~occupied) - _BY_CHANCE).clip(0)
+    together: Floats = surprise + beside * (surprise > HINT)
+    return together

@@ -9,17 +9,16 @@ from dataclasses import replace
 import numpy as np
 
 from hushstat.estimate.figures import Floats
-from hushstat.estimate.totals.evidence import Evidence, evidence_in
+from hushstat.estimate.totals.evidence import HINT, Evidence, evidence_in
 from hushstat.estimate.totals.families import Families
-from hushstat.estimate.totals.fit import Fit, Hints
-from hushstat.estimate.totals.measurement import Measurement
-from hushstat.estimate.totals.profile import Profile, profile_of
+from hushstat.estimate.totals.fit import Fit, Hints, Places
+from hushstat.estimate.totals.measurement import Array, Measurement
+from hushstat.estimate.totals.profile import Profile, is_outlying, profile_of
 from hushstat.estimate.totals.shrinkage import FREE_SIZE, KNOWN_SIZE, shrunk
 
 _RARE = 0.015  # people; an entry that usually holds nobody of a group should not move its figure
 _UNLIKELY = 0.3  # people; nor should it widen its interval
 _DISPERSION = 0.7  # how far, relatively, an interval lets a group differ from what is expected
-_CHANCE = 1.0
 _SPILL = 0.15  # of an outlier, which may stand in an entry beside it
 _ROUNDING = 2e-7  # relative, of people's weights
 
@@ -33,16 +32,16 @@ def fitted(measured: Measurement, families: Families | None = None, *, direct: b
         measured, evidence, None if direct or measured.expected.size == 1 else families
     )
     entries, noise = profile.entries, measured.variance[:, None]
-    noisy, share = measured.noisy[:, *entries], profile.sizes[:, None]
+    noisy, share = _at(measured.noisy, entries), profile.sizes[:, None]
 
     # How much of an entry's interval rests on the group's own measurement.
     people = _damped(np.maximum(best, usual), _UNLIKELY)
-    doubt = _CHANCE * people + (_DISPERSION * people) ** 2 + share**2 * profile.variance
+    doubt = people + (_DISPERSION * people) ** 2 + share**2 * profile.variance
     doubt += (_SPILL * profile.beside_outliers) ** 2
     own = np.where(profile.outliers | measured.expected[entries], 1, doubt / (doubt + noise))
     centre, perhaps = best + own * (noisy - best), share * profile.perhaps * (1 - own)
     if direct:
-        taken = evidence.occupied[entries] | evidence.found[:, *entries]
+        taken = evidence.occupied[entries] | _at(evidence.found, entries)
         own, perhaps = np.where(taken, 1, own), ~taken * (perhaps + centre.clip(0))
         best = centre = noisy * taken
     variance = own * noise + (_ROUNDING * best) ** 2
@@ -65,13 +64,13 @@ def _estimated(
     summed = replace(
         measured, noisy=families.summed(measured.noisy), variance=families.summed(measured.variance)
     )
-    whole = profile_of(summed, evidence_in(summed), evidence.found.any(axis=0))
-    noisy, found = measured.noisy[:, *whole.entries], evidence.found[:, *whole.entries]
+    whole = profile_of(summed, evidence_in(summed), evidence.found_anywhere)
+    noisy, found = _at(measured.noisy, whole.entries), _at(evidence.found, whole.entries)
     parents = _shrunk_to(whole, summed)[0]
     sizes = noisy[:, evidence.occupied[whole.entries]].sum(axis=1).clip(np.sqrt(measured.variance) / 3)
     shares = families.shares(sizes)
     usual = parents[families.family] * shares[:, None]
-    outliers = found & (noisy - usual > 4 * np.sqrt(measured.variance[:, None] + usual + (usual / 2) ** 2))
+    outliers = found & is_outlying(noisy, usual, measured.variance[:, None])
     extra = outliers * 1e4 * noisy**2
     best = shrunk(noisy, measured.variance, usual, extra, whole.entries, KNOWN_SIZE).clip(0)
     beside = whole.beside_outliers[families.family] * shares[:, None]
@@ -80,7 +79,7 @@ def _estimated(
 
 
 def _shrunk_to(profile: Profile, measured: Measurement) -> tuple[Floats, Floats]:
-    noisy, share = measured.noisy[:, *profile.entries], profile.sizes[:, None]
+    noisy, share = _at(measured.noisy, profile.entries), profile.sizes[:, None]
     usual = np.where(
         measured.expected[profile.entries], share * profile.people, _damped(share * profile.people, _RARE)
     )
@@ -94,18 +93,28 @@ def _shrunk_to(profile: Profile, measured: Measurement) -> tuple[Floats, Floats]
     return shrunk(noisy, measured.variance, usual, extra, profile.entries, FREE_SIZE).clip(0), usual
 
 
+def _at(by_group: Array, entries: tuple[Places, Places]) -> Array:
+    return by_group[:, entries[0], entries[1]]
+
+
 def _damped(people: Floats, least: float) -> Floats:
     return people**2 / (people + least)
 
 
 def _hints(measured: Measurement, evidence: Evidence, profile: Profile, centre: Floats, own: Floats) -> Hints:
-    """Entries of a group that show more than its interval allows for, though not enough to be believed."""
+    """Entries that show more than the intervals allow for, though not enough to be believed."""
     group, level, slot = evidence.places
     column = np.full(measured.expected.shape, -1)
     column[profile.entries] = range(len(profile.people))
     at, used = (group, column[level, slot]), column[level, slot] >= 0
-    excess = measured.noisy[evidence.places] - used * centre[at]
-    kept = ~used | (own[at] < 0.7)
-    return Hints(
-        group[kept], level[kept], slot[kept], excess[kept].clip(0), evidence.surprise[kept], evidence.anywhere
-    )
+    excess = (measured.noisy[evidence.places] - used * centre[at]).clip(0)
+    of_one = [part[~used | (own[at] < 0.7)] for part in (group, level, slot, excess, evidence.surprise)]
+
+    # What shows only over all groups may be in any of them: more than its share, as chance has it.
+    level, slot = np.nonzero((evidence.overall > HINT) & (column < 0))
+    share = profile.sizes[:, None] * measured.noisy[:, level, slot].sum(axis=0)
+    group, entry = np.indices(share.shape).reshape(2, -1)
+    excess = (1.5 * share + np.minimum(2 * np.sqrt(share), 4 * share)).ravel()
+    of_all = group, level[entry], slot[entry], excess, evidence.overall[level, slot][entry]
+    group, level, slot, excess, surprise = map(np.concatenate, zip(of_one, of_all, strict=True))
+    return Hints(group, level, slot, excess, surprise, evidence.anywhere)

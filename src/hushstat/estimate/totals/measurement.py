@@ -24,6 +24,7 @@ class Measurement:
     tail: float  # the scale of the Laplace noise in an entry; 0 for Gaussian noise
     levels: Floats
     expected: Mask  # the entries in which tuning expects most people
+    has_slot_apart: bool = False  # the last slot is no neighbour of the one before it
 
     def surprise(self, excess: Floats, variance: Floats, weight: Floats | float = 1) -> Floats:
         """About -ln P(noise >= excess), for a weighted sum of entries whose largest weight is given."""
@@ -39,19 +40,23 @@ class Measurement:
         exponent: Floats = (tilt * gap + draws * np.log1p(-np.minimum(tilt**2, 1 - 1e-15))).clip(0)
         return exponent
 
+    def largest_neighbour(self, entries: Array) -> Array:
+        return largest_neighbour(entries, self.has_slot_apart)
 
-def largest_neighbour(entries: Array) -> Array:
+
+def largest_neighbour(entries: Array, has_slot_apart: bool = False) -> Array:
     """For each entry, the largest of those one level or one slot away, or 0."""
     found = np.zeros_like(entries)
     found[..., 1:, :] = entries[..., :-1, :]
     np.maximum(found[..., :-1, :], entries[..., 1:, :], out=found[..., :-1, :])
-    np.maximum(found[..., 1:], entries[..., :-1], out=found[..., 1:])
-    np.maximum(found[..., :-1], entries[..., 1:], out=found[..., :-1])
+    in_line, slots = (x[..., : x.shape[-1] - has_slot_apart] for x in (found, entries))
+    np.maximum(in_line[..., 1:], slots[..., :-1], out=in_line[..., 1:])
+    np.maximum(in_line[..., :-1], slots[..., 1:], out=in_line[..., :-1])
     return found
 
 
-def grown(seeds: Mask, allowed: Mask) -> Mask:
+def grown(seeds: Mask, allowed: Mask, has_slot_apart: bool = False) -> Mask:
     """The seeds, and the allowed entries that are connected to them."""
-    while (added := largest_neighbour(seeds) & allowed & ~seeds).any():
+    while (added := largest_neighbour(seeds, has_slot_apart) & allowed & ~seeds).any():
         seeds = seeds | added
     return seeds

@@ -19,11 +19,11 @@ from hushstat.estimate.mixture import mixture_weights
 _CHANCE = (0.04, 0.15, 0.6)  # c: a person adds 1 to the variance, or less if they are spread over groups
 _SLOT_TILTS = (0.03, 0.15, 0.5, 1.5)
 _LEVEL_TILTS = (0.03, 0.15, 0.6)
-_NZ = 0.6
-_LEAN = 0
-_DISP = 0.2
 FREE_SIZE = (10.0,)
 KNOWN_SIZE = (0.03, 0.2, 10.0)
+
+# Laplace noise is mostly smaller than its variance says, so the median error is least with less shrinkage.
+_USUAL_NOISE = 0.6
 
 _GROUPS_TO_LEARN_FROM = 120
 _MOST_KEPT = 10
@@ -59,9 +59,7 @@ def shrunk(
     # One c serves all groups. A mixture over it would take the long tail of the noise for real differences.
     blocks = np.split(chances + 1e-300, len(_CHANCE))
     fits = [mixture_weights(block.T, steps=30, imagined=2 / len(block)) for block in blocks]
-    support = np.array(
-        [np.log(fit @ block).sum() for fit, block in zip(fits, blocks, strict=True)]
-    ) + _LEAN * np.log(_CHANCE)
+    support = np.array([np.log(fit @ block).sum() for fit, block in zip(fits, blocks, strict=True)])
     weights = np.concatenate(
         [fit * part for fit, part in zip(fits, np.exp(support - support.max()) + 1e-12, strict=True)]
     )
@@ -87,8 +85,9 @@ def _solved(
 ) -> tuple[Floats, Floats]:
     """By component and group: the log likelihood, and each entry's posterior mean (Woodbury's identity)."""
     chance, slot_tilt = components[:, 0, None, None], components[:, 3, None, None]
-    dispersion = 0.03 + _DISP * np.minimum(slot_tilt, 1) * chance
-    precision = 1 / (chance * expected + (dispersion * expected) ** 2 + extra + noise)
+    dispersion = 0.03 + 0.2 * np.minimum(slot_tilt, 1) * chance
+    own = chance * expected + (dispersion * expected) ** 2 + extra
+    precision = 1 / (own + noise)
     gap, prior = noisy - expected, components[:, None, 1:] ** 2
     pairs = (factors[:, :, None] * factors[:, None, :]).reshape(len(factors), 9)
     matrix = ((precision * expected**2) @ pairs).reshape(*precision.shape[:2], 3, 3)
@@ -97,9 +96,8 @@ def _solved(
     effects = np.linalg.solve(matrix, pull[..., None])[..., 0]
     volume = np.linalg.slogdet(matrix)[1] + np.log(prior).sum(axis=2) - np.log(precision).sum(axis=2)
     misfit = (precision * gap**2).sum(axis=2) - (pull * effects).sum(axis=2)
-    return -(volume + misfit) / 2, noisy - _NZ * noise / (1 / precision - (1 - _NZ) * noise) * (
-        gap - expected * (effects @ factors.T)
-    )
+    residual = gap - expected * (effects @ factors.T)
+    return -(volume + misfit) / 2, noisy - residual * _USUAL_NOISE * noise / (own + _USUAL_NOISE * noise)
 
 
 def _averaged(weights: Floats, likelihood: Floats, means: Floats) -> Floats:
