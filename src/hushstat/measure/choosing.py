@@ -6,7 +6,7 @@ v = c m + (k m)^2 is that of the guess.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,19 @@ KNOT_RATIO = 4
 _CHANCE, _DISPERSION = 0.5, 0.25  # c and k
 _TYPICAL = 0.5  # a typical group's size, over the mean size
 _OUTER = 10  # knots on each side that a prediction looks at
+_MOST_ENTRIES = 4_000_000  # in one measurement, over all groups
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What a measurement will be like."""
+
+    groups: int
+    noise: float  # about the variance of an entry
+
+    def room(self, others: int) -> int:
+        """For how many levels beside so many slots, or slots beside so many levels."""
+        return max(_MOST_ENTRIES // (self.groups * others), 2)
 
 
 @dataclass(frozen=True)
@@ -51,8 +64,19 @@ class Histogram:
         """The greatest magnitude that is held beyond doubt."""
         return float(np.abs(self.knots[self.people >= min(10 * self.scale, self.people.max())]).max())
 
-    def mean(self, of: Floats | None = None) -> float:
-        return float((self.knots if of is None else of) @ self.people / self.people.sum())
+    def mean(self) -> float:
+        return float(self.knots @ self.people / self.people.sum())
+
+    @property
+    def spread(self) -> float:
+        """The mean distance from the mean."""
+        return float(np.abs(self.knots - self.mean()) @ self.people / self.people.sum())
+
+    def within(self, coarse: "Histogram") -> "Histogram | None":
+        """Without what noise put on a side of zero where a coarser look saw nobody."""
+        sides = (self.knots >= 0) | (coarse.held[0] < 0), (self.knots <= 0) | (coarse.held[-1] > 0)
+        people = self.people * (np.all(sides, axis=0) | (self.people > 10 * self.scale))
+        return replace(self, people=people) if people.any() else None
 
     @property
     def only_value(self) -> float | None:
@@ -84,27 +108,27 @@ class Histogram:
         knots = knots[:: len(knots) // 40 + 1] if len(knots) > 40 else knots
         return np.union1d(knots, (knots[1:] + knots[:-1]) / 2 if len(knots) < 20 else self.held[-1:])
 
-    def error_variances(self, knots: Floats, groups: int, noise: float) -> Floats:
+    def error_variances(self, knots: Floats, outlook: Outlook) -> Floats:
         """For each row of `knots`: the error variance of a typical group's weight at each of them."""
-        held, people = self.held, self.people[self.people > 0] * _TYPICAL / groups
+        held, people = self.held, self.people[self.people > 0] * _TYPICAL / outlook.groups
         lower, upper = knots[:, :-1, None], knots[:, 1:, None]
         passed = ((held - lower) / (upper - lower)).clip(0, 1) @ people
         expected = -np.diff(passed, prepend=people.sum(), append=0).clip(None, 0)
         guess = _CHANCE * expected + (_DISPERSION * expected) ** 2
-        variances: Floats = noise * guess / (noise + guess)
+        variances: Floats = outlook.noise * guess / (outlook.noise + guess)
         return variances
 
 
-def inner_knots(values: Histogram, groups: int, noise: float) -> tuple[float, float]:
+def inner_knots(values: Histogram, outlook: Outlook, ratio: float) -> tuple[float, float]:
     """The two knots that make the product of the errors of the count, the sum and the mean least."""
     if (only := values.only_value) is not None:
         return only, only
     low, high = np.meshgrid(values.candidates(), values.candidates(), indexing="ij")
     low, high = low[low < high], high[low < high]
-    pattern = Knots(0, 1, 1, KNOT_RATIO, _OUTER, _OUTER).values
+    pattern = Knots(0, 1, 1, ratio, _OUTER, _OUTER).values
     knots = ((low + high)[:, None] + (high - low)[:, None] * pattern) / 2
-    variances = values.error_variances(knots, groups, noise)
-    variances[:, _OUTER : _OUTER + 2] = noise
+    variances = values.error_variances(knots, outlook)
+    variances[:, _OUTER : _OUTER + 2] = outlook.noise
     unit = np.abs(values.held).max()  # keeps squares in range
     worths = (1, knots / unit, (knots - values.mean()) / unit)
     errors = sum(np.log((variances * worth**2).sum(axis=1)) for worth in worths)
@@ -114,13 +138,13 @@ def inner_knots(values: Histogram, groups: int, noise: float) -> tuple[float, fl
     return float(low[best]), float(high[best])
 
 
-def lowest_level(sizes: Histogram, groups: int, noise: float) -> float:
+def lowest_level(sizes: Histogram, outlook: Outlook) -> float:
     """The first clipping level that makes the error of a total least."""
     bases = sizes.candidates()
     bases = bases[bases >= min(sizes.middle_size / LEVEL_RATIO, bases[-1])]
     levels = bases[:, None] * np.append(0, LEVEL_RATIO ** np.arange(_OUTER, dtype=float))
-    variances = sizes.error_variances(levels, groups, noise)
-    variances[:, 1] = noise
+    variances = sizes.error_variances(levels, outlook)
+    variances[:, 1] = outlook.noise
     return float(bases[(variances * (levels / bases[-1]) ** 2).sum(axis=1).argmin()])
 
 

@@ -14,7 +14,7 @@ from hushstat.privacy.bounding import Contribution, Ladder, bounded_totals, whol
 from hushstat.privacy.cells import People
 from hushstat.privacy.totals import Norm, Totals
 
-_SUM_UNIT = 2.0**24  # steps; a sum counts in these, so that its amounts stay exact
+SUM_UNIT = 2.0**24  # steps; a sum counts in these, so that its amounts stay exact
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,9 @@ def one_sum(column: Column, quantity: Sum) -> Design:
     """What lies above zero and what lies below it, unless the bounds rule one out."""
     sides = [side for side, end in ((-1, column.reach.low), (1, column.reach.high)) if side * end > 0] or [1]
     sql = column.cells.session.dialect
-    amounts = tuple(f"{column.total} * {sql.double(side / _SUM_UNIT)}" for side in sides)
+    amounts = tuple(f"{column.total} * {sql.double(side / SUM_UNIT)}" for side in sides)
     labels = tuple("above zero" if side > 0 else "below zero" for side in sides)
-    slots = Slots(labels, {quantity: np.array(sides) * _SUM_UNIT * column.unit}, np.zeros(len(sides), bool))
+    slots = Slots(labels, {quantity: np.array(sides) * SUM_UNIT * column.unit}, np.zeros(len(sides), bool))
     return Design(column.name, column.cells, Contribution(amounts), slots)
 
 

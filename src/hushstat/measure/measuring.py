@@ -23,7 +23,9 @@ _LEAST_VARIANCE = 1e-16  # what rounding people's weights leaves
 def importance(target: Target) -> Fraction:
     """Its claim on epsilon, where the quantiles of one value have 1. Squares are harder, counts easier."""
     if isinstance(target, Joint):
-        return Fraction(3, 2) if isinstance(target.mean.value, Product) else Fraction(1)
+        if isinstance(target.mean.value, Product):
+            return Fraction(3, 2)
+        return Fraction(1, 2) if target.mean.is_aside and not target.all_rows else Fraction(1)
     return Fraction(2, 3)
 
 

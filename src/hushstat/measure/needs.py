@@ -1,6 +1,6 @@
 """What a statistic can ask to have measured. A value is known by its position in `Query.values`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 
@@ -40,6 +40,7 @@ class Mean:
 
     value: Value
     per: Count | People
+    is_aside: bool = field(default=False, compare=False)  # it only corrects another figure
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,6 @@ Need: TypeAlias = Quantity | Mean | Quantile
 ALL_ROWS, PEOPLE = Count(), People()
 
 
-def mean_of(value: Value) -> Mean:
+def mean_of(value: Value, *, is_aside: bool = False) -> Mean:
     """Over the rows that have the value."""
-    return Mean(value, Count(value))
+    return Mean(value, Count(value), is_aside)

@@ -1,7 +1,7 @@
 """Which measurements a query needs. Statistics share them: one gives a count, a sum and a mean together."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from hushstat.measure.needs import (
@@ -49,6 +49,8 @@ class Plan:
     ) -> None:
         # A weighted row stands for many, so people differ in size as if they had several rows.
         self.query, self.settings, self.one_row_each = query, settings, one_row_each and not query.weight
+        # Of equal needs the first is kept, so those that are wanted for themselves come first.
+        needs = sorted(needs, key=lambda need: isinstance(need, Mean) and need.is_aside)
         wanted = [*dict.fromkeys(map(self.plainest, needs))]
         self.quantiles: dict[int, list[float]] = {}
         for need in wanted:
@@ -116,11 +118,18 @@ class Plan:
                 alone.append(one)
 
         per = [self.plainest(mean.per) for mean in means]
-        parts = (*(count for count in counts if count != ALL_ROWS and count not in per), *conditions)
+        parts: tuple[Count | Sum, ...] = (
+            *(count for count in counts if count != ALL_ROWS and count not in per),
+            *conditions,
+        )
         over_rows = any(isinstance(one, Count) and not isinstance(one.value, Product) for one in per)
         if parts or (ALL_ROWS in counts and not over_rows):
             alone.append(RowCounts(parts, ALL_ROWS in counts))
         alone += [need for need in dict.fromkeys(needs) if isinstance(need, People) and need not in per]
+        summed = {need.value for need in needs if isinstance(need, Sum)}
+        means = [replace(mean, is_aside=False) if mean.value in summed else mean for mean in means]
+        # A product is taken about centres that the looks at its factors find.
+        means.sort(key=lambda mean: isinstance(mean.value, Product))
         shared = ALL_ROWS in counts and not parts
         joint = [Joint(mean, shared and isinstance(mean.value, int) and mean.per != PEOPLE) for mean in means]
         return [*joint, *alone]

@@ -104,18 +104,34 @@ def _is_resolved(found: Histogram, step: float) -> bool:
     return bool(_FINEST <= found.largest / step <= _COARSEST)
 
 
-def product(name: str, number: int, factors: list[tuple[Column, float, float]], known: Range) -> Column:
-    """The product of two columns' distances from their centres. Each comes with its centre and its spread."""
-    (first, *_), (second, *_) = factors
-    sql = first.rows.session.dialect
-    # In whole steps, whose product can neither overflow nor underflow.
+@dataclass(frozen=True)
+class Factor:
+    """A column's distance from a centre, which lies on its grid."""
+
+    column: Column
+    steps: int  # to the centre
+    spread: float  # a usual distance, in steps
+
+    @classmethod
+    def about(cls, column: Column, centre: float, spread: float) -> "Factor":
+        centre = min(max(centre, column.reach.low), column.reach.high)
+        usual = (spread or abs(centre) or 1) / column.unit
+        return cls(column, round(centre / column.unit), min(max(usual, 2**12), 2**52))
+
+    @property
+    def centre(self) -> float:
+        return self.steps * self.column.unit
+
+
+def product(name: str, number: int, first: Factor, second: Factor, known: Range) -> Column:
+    """In whole steps, whose product can neither overflow nor underflow."""
+    rows, sql = first.column.rows, first.column.rows.session.dialect
     gaps = {
-        f"gap{i}": f"{one.steps} - {sql.double(round(centre / one.unit))}"
-        for i, (one, centre, _) in enumerate(factors)
+        f"gap{i}": f"{one.column.steps} - {sql.double(one.steps)}" for i, one in enumerate((first, second))
     }
-    rows = first.rows.derived(*first.rows.carried, gaps).derived(
-        *first.rows.carried, {f"v{number}": "gap0 * gap1"}
+    rows = rows.derived(*rows.carried, gaps).derived(*rows.carried, {f"v{number}": "gap0 * gap1"})
+    # Coarser than a value's grid, since the products of a far minority are farther still.
+    grid = Grid(_step_for(first.spread * second.spread) * 2**26, known.low, known.high)
+    return Column(name, number, rows, first.column.cells, grid, first.column.unit * second.column.unit).on(
+        grid
     )
-    usual = math.prod(min(max(spread / one.unit, 2**12), 2**52) for one, _, spread in factors)
-    grid = Grid(_step_for(usual) * 2**18, known.low, known.high)
-    return Column(name, number, rows, first.cells, grid, first.unit * second.unit).on(grid)

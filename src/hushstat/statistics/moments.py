@@ -118,7 +118,7 @@ class Variance(Estimand):
     ignores_shifts = True
 
     def needs(self) -> list[Need]:
-        return [mean_of(self.value), mean_of(Product(self.value, self.value))]
+        return [mean_of(self.value, is_aside=True), mean_of(Product(self.value, self.value))]
 
     def estimate(self, found: Estimates) -> Figure:
         return variance_of(self.value, found)

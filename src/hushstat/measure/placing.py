@@ -1,0 +1,121 @@
+"""Placing a value's knots: the inner ones where most of it lies, and outer ones all the way out."""
+
+import math
+from dataclasses import dataclass, replace
+
+from hushstat.measure import designs
+from hushstat.measure.choosing import KNOT_RATIO, Histogram, Outlook, finer_knots, inner_knots
+from hushstat.measure.designs import Design
+from hushstat.measure.knots import Knots
+from hushstat.measure.needs import Mean, Product
+from hushstat.measure.tuning import Tuner
+from hushstat.measure.values import Column, located
+from hushstat.privacy.cells import LARGEST
+from hushstat.query.ranges import Range
+
+_RINGS = 10  # outer knots on each side, at least, where many groups make more of them slow
+_RINGS_ARE_FREE = 2_000  # groups times levels, up to which they go as far as the grid
+_BEYOND_SEEN = 64  # times the farthest value that a look saw
+_PRODUCT_RATIO = 10  # products spread about twice as many powers of ten as values
+SPREAD = 2.5  # mean distances from the centre that weigh as much as a row
+WITHIN = 10  # spreads, beyond which a cell goes onto knots
+
+
+@dataclass(frozen=True)
+class Placed:
+    design: Design
+    column: Column  # on the grid that it ended with
+    seen: Histogram | None
+    is_about_centre: bool
+
+
+@dataclass(frozen=True)
+class Placer:
+    """For the means of cells over `per`. If that counts cells and not rows, a cell's mean is its total."""
+
+    tuner: Tuner
+    outlook: Outlook
+    mean: Mean
+    per: str
+    known: Range
+    of_totals: bool
+    levels: int  # that the design is likely to have
+
+    @property
+    def ratio(self) -> float:
+        return _PRODUCT_RATIO if isinstance(self.mean.value, Product) else KNOT_RATIO
+
+    def placed(self, column: Column, *, sizes_vary: bool) -> Placed:
+        known, seen = self.known, None
+        if not (known.is_finite and (known.only_ends or known.low == known.high or self.tuner.is_dear)):
+            column, seen = located(self.tuner, column, self.per)
+        low, high = known.low, known.high
+        if seen:
+            seen, (low, high) = self._narrowed(column, seen)
+        reach = self._reach(column)
+        low, high = (
+            min(max(end, reach.low), reach.high) if math.isfinite(end) else end for end in (low, high)
+        )
+
+        is_about_centre = seen is not None and sizes_vary and low < high
+        if seen and is_about_centre:
+            spread = SPREAD * seen.spread
+            knots = self._reaching(Knots(seen.mean(), WITHIN * spread, 1, KNOT_RATIO), reach, seen)
+            design = designs.about_centre(column, self.mean, self.per, knots, spread)
+        elif math.isfinite(high - low) and low < high:
+            knots = self._reaching(Knots((low + high) / 2, (high - low) / 2, 1, self.ratio), reach, seen)
+            design = designs.on_knots(column, self.mean, self.per, knots, slice(knots.below, knots.below + 2))
+        else:
+            # One value, or none that is known. Powers of the ratio put a knot at a distance of exactly 1.
+            centre = low if low == high else min(max(0, reach.low), reach.high)
+            near = self.ratio ** math.floor(math.log(max(abs(centre) * 1e-12, 16 * column.unit), self.ratio))
+            knots = self._reaching(Knots(centre, near, 2, self.ratio), reach, None)
+            design = designs.on_knots(
+                column, self.mean, self.per, knots, slice(knots.below + 1, knots.below + 2)
+            )
+            design = replace(design, is_tuned=low == high)
+
+        first, last = knots.values[[0, -1]]
+        ends = (0, first > known.low), (len(design.slots.labels) - 1 - is_about_centre, last < known.high)
+        usual = seen and (max(seen.held[0], known.low), min(seen.held[-1], known.high))
+        slots = replace(design.slots, clips=tuple(slot for slot, is_short in ends if is_short), usual=usual)
+        return Placed(replace(design, slots=slots), column, seen, is_about_centre)
+
+    def _narrowed(self, column: Column, coarse: Histogram) -> tuple[Histogram, tuple[float, float]]:
+        """The inner knots, after finer looks where they are cheap or where steps of 2 are too coarse."""
+        seen, (low, high) = coarse, inner_knots(coarse, self.outlook, self.ratio)
+        ends_sharply = (
+            seen.people[seen.knots >= high].sum() > 0.2 * seen.people.sum() and seen.held[-1] <= 2 * high
+        )
+        again = self.tuner.is_cheap or ends_sharply or high - low <= 0.75 * abs(high + low)
+        for _ in range(5):
+            if not again or high - low < 16 * column.unit:
+                break
+            knots = finer_knots(low, high)
+            finer = self.tuner.values(
+                column.name, column.cells, column.mean(self.per), self.per, knots, column.unit
+            )
+            if not (finer := finer and finer.within(coarse)):
+                break
+            seen, (low, high) = finer, inner_knots(finer, self.outlook, self.ratio)
+            again = high - low <= 5 * knots.half_width / knots.steps
+        return seen, (low, high)
+
+    def _reach(self, column: Column) -> Range:
+        """What a cell's mean can be."""
+        if not self.of_totals:
+            return column.reach
+        return Range(-LARGEST * column.unit, LARGEST * column.unit).clamped(self.known.low, self.known.high)
+
+    def _reaching(self, knots: Knots, reach: Range, seen: Histogram | None) -> Knots:
+        """With outer knots all the way out, or as many as the number of groups leaves room for."""
+        low, high = reach.low, reach.high
+        if seen and self.outlook.groups * self.levels > _RINGS_ARE_FREE:
+            farthest = max(knots.half_width * knots.ratio**_RINGS, _BEYOND_SEEN * seen.largest)
+            low, high = max(low, knots.centre - farthest), min(high, knots.centre + farthest)
+        knots = knots.reaching(low, high)
+        room = max((self.outlook.room(min(self.levels, 3)) - 5) // 2, 1)
+        # Where there is no room for them all, they stand farther apart.
+        ratio = knots.ratio ** math.sqrt(max(knots.below, knots.above, room) / room)
+        knots = replace(knots, ratio=ratio).reaching(low, high)
+        return replace(knots, below=min(knots.below, room), above=min(knots.above, room))
