@@ -16,7 +16,7 @@ from hushstat.measure.knots import Knots
 
 LEVEL_RATIO = 4
 KNOT_RATIO = 4
-_CHANCE, _DISPERSION = 0.5, 0.25  # c and k
+_CHANCE, _DISPERSION = 2, 1.5  # c and k: high, since a look misses the thin end of a tail
 _TYPICAL = 0.5  # a typical group's size, over the mean size
 _OUTER = 10  # knots on each side that a prediction looks at
 _MOST_ENTRIES = 4_000_000  # in one measurement, over all groups

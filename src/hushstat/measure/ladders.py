@@ -25,7 +25,7 @@ class Sizes:
 def on_ladder(
     design: Design, sizes: Sizes, outlook: Outlook, *, is_limited: bool, from_middle: bool = False
 ) -> Design:
-    """`is_limited` if `most` is the user's own word. `from_middle` where the design's sizes exceed those seen."""
+    """`is_limited` if `most` is the user's own word. `from_middle` if sizes will exceed those seen."""
     most, seen = sizes.most, sizes.seen
     if seen is None:
         base = most if math.isfinite(most) and (is_limited or most <= _FEW) else 1
