@@ -32,7 +32,7 @@ class Clock:
     per: str | None = None
 
     @classmethod
-    def of(cls, every: object, per: object) -> "Clock":
+    def of(cls, every: Any, per: Any) -> "Clock":
         if per is not None and (per := str(per).strip().lower()) not in PERIODS_IN_A_YEAR:
             raise InputError(f"--per must be day, week or month; got {per!r:.40}.")
         if every is not None and (every := whole_number(every, "A round's seconds", 366 * DAY)) % 60:

@@ -38,8 +38,8 @@ class Grid:
             )
         if not (abs(edges[2]) <= 180 and abs(edges[3]) <= 180 and abs(edges[3] - edges[2]) >= 1e-6):
             raise InputError(f"The area's longitudes must differ, within -180:180; got {west:g}:{east:g}.")
-        counts = (whole_number(count, "A grid's rows and columns", MAX_CELLS) for count in (rows, columns))
-        grid = cls(*edges, *counts)  # type: ignore[call-arg]
+        rows, columns = (whole_number(n, "A grid's rows and columns", MAX_CELLS) for n in (rows, columns))
+        grid = cls(edges[0], edges[1], edges[2], edges[3], rows, columns)
         if edges[2] > edges[3] and grid.width > 180:
             raise InputError(f"The area's longitudes go from west to east: {east:g}:{west:g}.")
         if grid.cells > MAX_CELLS:
@@ -57,8 +57,10 @@ class Grid:
             ) from None
         if not 1 <= metres < math.inf:
             raise InputError(f"--cell is the side of a cell in metres, at least 1; got {metres:g}.")
-        sides = cls.of(*edges, 1, 1).cell_metres  # type: ignore[call-arg]
-        return cls.of(*edges, *(min(max(round(side / metres), 1), MAX_CELLS) for side in sides))  # type: ignore[call-arg]
+        south, north, west, east = edges
+        sides = cls.of(south, north, west, east, 1, 1).cell_metres
+        rows, columns = (min(max(round(side / metres), 1), MAX_CELLS) for side in sides)
+        return cls.of(south, north, west, east, rows, columns)
 
     @property
     def cells(self) -> int:

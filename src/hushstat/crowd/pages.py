@@ -1,6 +1,7 @@
 """The page that `crowd infer --report` writes, and the plot of `crowd simulate`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ def crowd_page(found: Inference) -> Html:
         drawn,
         repr(found),
         bullets(found.notes) if found.notes else None,
-        section("Truths", figure_table(found.table) if drawn else truths_part(found)),
+        section("Truths", _under_the_map(found) if drawn else truths_part(found)),
         section("Workers", _quality_chart(found.workers), "The weakest come first.", _weakest_first(found)),
         section("Pruned reports", table(found.dropped)) if dropped else None,
         _receipt(found),
@@ -58,9 +59,15 @@ def simulation_plot(found: Simulation, *, log_y: bool) -> str:
 def truths_part(found: Inference) -> Html:
     """A map needs `SCRIPT` on its page."""
     if drawn := map_view(found):
-        return joined(drawn, figure_table(found.table))
+        return joined(drawn, _under_the_map(found))
     charts = [figure_chart(found.table, figure) for figure in found.table.figures]
     return joined(*(charts or [_labels_chart(found.truths)]), figure_table(found.table))
+
+
+def _under_the_map(found: Inference) -> Html:
+    """The map shows the positions, to more digits than a table would."""
+    fields = tuple(field for field in found.table.fields if field.name not in ("lat", "lon"))
+    return figure_table(replace(found.table, fields=fields))
 
 
 def _answer_charts(answers: dict[str, Any]) -> Iterator[Html]:

@@ -70,7 +70,7 @@ class Inference:
     def write(self, path: PathName) -> None:
         about = {"method": self.method, "campaign": self.campaign and self.campaign.id, "notes": self.notes}
         if Path(path).suffix.lower() == GEOJSON:
-            write_geojson(self.truths, self.campaign and self.campaign.grid, path, about)
+            write_geojson(self.truths, self.campaign.grid if self.campaign else None, path, about)
         else:
             output.write_table(self.truths, path, about)
 

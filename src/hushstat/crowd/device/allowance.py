@@ -68,4 +68,4 @@ def _moment(round_name: str, now: float) -> float:
 def _turns(campaign: Campaign, workers: Sequence[str], state: Path) -> Floats:
     key = hashlib.sha256(device_secret(state) + campaign.fingerprint.encode()).digest()
     words = b"".join(hashlib.blake2b(name.encode(), digest_size=4, key=key).digest() for name in workers)
-    return np.frombuffer(words, "<u4") / 2**32
+    return np.frombuffer(words, "<u4").astype(np.float64) / 2**32

@@ -44,11 +44,13 @@ class Field:
     the truths are averages over areas, and none stands apart.
     """
 
+    scales: Floats  # by source, once it has been called
+
     def __init__(
         self,
         kernels: Kernels,
         sources: Ints,
-        reports: Floats,
+        reports: Floats | Ints,
         baseline: Floats | None = None,
         pools: Ints | None = None,
         smooth: bool = False,

@@ -109,7 +109,9 @@ def round_mixtures(chances: Floats, turn: Ints, columns: Ints) -> Floats:
     `chances` is by round, column and shape.
     """
     rounds, width, _ = chances.shape
-    counts = np.bincount(turn * width + columns, minlength=rounds * width).reshape(rounds, width)
+    counts: Floats = (
+        np.bincount(turn * width + columns, minlength=rounds * width).reshape(rounds, width) * 1.0
+    )
     pooled = mixture_weights(chances[counts > 0], steps=100, counts=counts[counts > 0], imagined=0.01)
     weights = np.tile(pooled, (len(counts), 1))
     for _ in range(20):
@@ -166,4 +168,4 @@ def draw_places(channel: CyclicChannel, shares: Floats, located: Ints, fit: Call
     weights[:, :tries] = excess * shares[candidates[:, :tries]] * (near < channel.levels)
     ends = np.cumsum(weights * fit(candidates), axis=1)
     picked = (ends > generator.random((len(located), 1)) * ends[:, -1:]).argmax(axis=1)
-    return candidates[np.arange(len(located)), picked]
+    return np.asarray(candidates[np.arange(len(located)), picked])

@@ -80,16 +80,16 @@ class Kernels:
         """
         places, moments, layers = len(self.space.points), len(self.time.points), values.shape[1]
         nodes = self.space.node[sources] * moments + self.time.node[sources]
-        table = np.column_stack([np.bincount(nodes, layer, places * moments) for layer in values.T])
-        table = table.astype(values.dtype).reshape(places, -1)
+        totals = np.column_stack([np.bincount(nodes, layer, places * moments) for layer in values.T])
+        table = totals.astype(values.dtype).reshape(places, -1)
         own = np.zeros((len(self.space.node), layers), values.dtype)
         own[sources] = values
         own, wanted = own[targets], self.time.node[targets] * places + self.space.node[targets]
         for in_space, row in zip(self.space.bases, used, strict=True):
             if not row.any():
                 continue
-            nearby = _blurred(in_space, table).reshape(places, moments, layers)
-            nearby = np.ascontiguousarray(nearby.swapaxes(0, 1)).reshape(moments, -1)
+            by_place = _blurred(in_space, table).reshape(places, moments, layers)
+            nearby = np.ascontiguousarray(by_place.swapaxes(0, 1)).reshape(moments, -1)
             for column in np.flatnonzero(row):
                 yield _blurred(self.time.bases[column], nearby).reshape(-1, layers).take(wanted, axis=0) - own
 
@@ -120,8 +120,8 @@ def _distinct(points: Floats | Ints) -> tuple[Floats, Ints]:
     return points[firsts].astype(np.float64), nodes
 
 
-def _rounded(points: Floats, most: int) -> Floats:
+def _rounded(points: Floats | Ints, most: int) -> Floats:
     step = np.ptp(points, axis=0).max() / (4 * most)
     while len(_distinct(rounded := np.rint(points / step) * step)[0]) > most:
         step *= 1.5
-    return rounded
+    return np.asarray(rounded)

@@ -24,6 +24,7 @@ from hushstat.errors import InputError
 CELLS = 101
 SKILLS = np.array([0.3, 0.6, 0.85, 1])  # the chance that a worker knows the label, and does not guess
 MOST_LABELS = 256
+LEVEL_REPORTS = 50_000  # enough to find the whole area's level in each round
 
 
 def solve_hidden(reports: Readings, campaign: Campaign, places: Places) -> tuple[Readings, Estimate]:
@@ -46,7 +47,7 @@ def solve_hidden(reports: Readings, campaign: Campaign, places: Places) -> tuple
         field, shapes = LabelField(places.kernels, sources), np.tile(classes[-1], (len(table), 1, 1))
     else:
         classes, mix = _number_classes(campaign, columns)
-        baseline = _area_levels(reports.worker, turn, columns, campaign, places, table)
+        baseline = _area_levels(turn, columns, campaign, places, table)
         shared = found.count.sum() > len(columns)
         field = Field(
             places.kernels,
@@ -77,7 +78,9 @@ def solve_hidden(reports: Readings, campaign: Campaign, places: Places) -> tuple
             notes.append(_blur_note(campaign, channel))
             if not campaign.labels:
                 allow_for_blur(tasks, table, places.times[table[:, 0]], channel, found, fit)
-    reports = replace(reports, items=places.items, item=table[turn, located], values=columns)
+    reports = replace(
+        reports, items=places.items, item=table[turn, located], values=columns.astype(np.float64)
+    )
     return reports, Estimate(tasks, _workers(reports, campaign, tasks), notes=notes)
 
 
@@ -91,16 +94,16 @@ def _items_by_round(reports: Readings, campaign: Campaign, places: Places) -> tu
     return turn, places.positions_of(items).reshape(len(rounds), -1)[used]
 
 
-def _area_levels(
-    worker: Ints, turn: Ints, columns: Ints, campaign: Campaign, places: Places, table: Ints
-) -> Floats:
+def _area_levels(turn: Ints, columns: Ints, campaign: Campaign, places: Places, table: Ints) -> Floats:
     """By item, the level of the whole area in its round. Every report tells of that, wherever it was made."""
     if len(table) == 1:
-        return np.full(len(places.items), np.clip(np.mean(campaign.report_values[columns]), 0, 1))  # type: ignore[index]
+        return np.full(len(places.items), np.asarray(campaign.report_values)[columns].mean().clip(0, 1))
     times, rounds = places.times[table[:, 0]], np.arange(len(table))
-    graph = Graph(worker, turn, worker.max() + 1, len(table))
+    share = max(LEVEL_REPORTS / len(table), 100) / np.bincount(turn)
+    rows = np.flatnonzero(np.random.default_rng(0).random(len(turn)) < share[turn])
+    graph = Graph(np.arange(len(rows)), turn[rows], len(rows), len(table))
     field = Field(Kernels(0 * rounds[:, None], times), rounds, graph.per_task)
-    levels = solve_private("bayes", graph, columns, campaign, field).tasks["truth"]
+    levels = solve_private("bayes", graph, columns[rows], campaign, field).tasks["truth"]
     order = np.argsort(times)
     baseline: Floats = np.interp(places.times, times[order], levels[order])
     baseline[table] = levels[:, None]

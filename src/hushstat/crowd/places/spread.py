@@ -31,7 +31,7 @@ class Trials(NamedTuple):
 def bells(means: Floats, scales: Floats, grid: Floats) -> Floats:
     """Student's t on the grid, a row for each mean."""
     widths = np.hypot(scales, 0.3 * grid[1]).astype(np.float32) * np.float32(FREEDOM**0.5)
-    heights = np.subtract(grid, means.clip(0, 1)[:, None], dtype=np.float32)
+    heights: Floats = np.subtract(grid, means.clip(0, 1)[:, None], dtype=np.float32)
     heights /= widths[..., None]
     heights *= heights
     heights += 1
