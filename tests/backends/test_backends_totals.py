@@ -50,7 +50,24 @@ def with_a_row_each(source):
     return hs.protect(source, one_row_per_person=True).agg(hs.count(), hs.sum("amount")).publish(epsilon=2)
 
 
-@pytest.mark.parametrize("publish", [with_nothing_given, with_everything_given, with_a_row_each])
+def with_distinct_values(source):
+    question = hs.protect(source, "customer").agg(hs.distinct("amount"), hs.distinct("city"))
+    return question.publish(epsilon=20, budget="big")
+
+
+def with_weights(source):
+    asked = hs.count(), hs.covariance("customer", hs.col("customer") % 7), hs.median("customer")
+    return (
+        hs.protect(source, "customer")
+        .agg(*asked)
+        .publish(epsilon=20, budget="big", weight="amount", bounds={"amount": (0, 100)})
+    )
+
+
+@pytest.mark.parametrize(
+    "publish",
+    [with_nothing_given, with_everything_given, with_a_row_each, with_distinct_values, with_weights],
+)
 def test_totals_before_noise_agree(place, publish):
     with Ledger() as ledger:
         ledger.create_budget("big", Cost(Fraction(40), Fraction(1, 10**6)))

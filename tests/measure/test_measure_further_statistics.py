@@ -144,3 +144,11 @@ def test_weights_make_another_question_and_bounds_clamp_before_them(tmp_path):
 def test_what_weights_cannot_do_is_refused(statistic, options, message):
     with pytest.raises(hs.InputError, match=message):
         hs.protect(survey(2, 10), "person").group_by("group").agg(statistic).publish(**WEIGHTED | options)
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1e4])
+def test_a_weighted_sum_of_large_values_is_exact(scale):
+    table = survey(10, 60).assign(y=lambda t: t["y"] * 3e4, w=lambda t: t["w"] * scale)
+    with watched():
+        value, _, _, truth = released("weighted sum", table, HUGE)
+    assert value == pytest.approx(truth, rel=1e-4)

@@ -112,7 +112,9 @@ class _Chooser:
         named, threshold = self._named(weights, self.kinds, part, delta)
         groups = list(dict.fromkeys([*filled, *named]))[: self.most]
         order = (
-            sorting_order([list(column) for column in zip(*groups, strict=True)]) if groups else np.zeros(0)
+            sorting_order([list(column) for column in zip(*groups, strict=True)])
+            if groups
+            else np.zeros(0, int)
         )
         return Selection([groups[i] for i in order.tolist()], threshold, self.spread, ends)
 
@@ -131,7 +133,8 @@ class _Chooser:
         """The groups of the other keys alone, and the delta that is left."""
         if len(self.kinds) == 1:
             return [()], delta
-        keys, kinds = ([x for i, x in enumerate(xs) if i != position] for xs in (self.cells.keys, self.kinds))
+        others = [i for i in range(len(self.kinds)) if i != position]
+        keys, kinds = [self.cells.keys[i] for i in others], [self.kinds[i] for i in others]
         weights = group_weights(replace(self.cells, keys=tuple(keys), reduced=False))
         return self._named(weights, kinds, _LEAST, delta / 2, Norm.L1)[0], delta / 2
 

@@ -29,6 +29,8 @@ class Exact:
 
     @classmethod
     def of(cls, source: Opened) -> "Exact":
+        if source.job.query.weight:
+            raise InputError("plan and risk cannot work with weights. Leave out --weight.")
         rows = exact_rows(source.session, source.rows, len(source.job.query.values))
         if not rows.groups:
             raise InputError("There are no rows to look at. Check the source and any --where.")

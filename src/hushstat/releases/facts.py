@@ -25,6 +25,7 @@ def method_facts(plan: Plan, found: Measurements, steps: Sequence[Step]) -> dict
     return {
         "noise": "gaussian" if gaussian else "laplace",
         "bounds": {names[i]: list(bounds) for i, bounds in settings.bounds.items()},
+        "weight": settings.weight,
         "max_rows": settings.max_rows,
         "max_groups": settings.max_groups,
         "max_total": {names[i]: total for i, total in settings.max_total.items()},

@@ -41,6 +41,7 @@ class Receipt(Mapping[str, Any]):
         lines = [
             *([("Warning", REHEARSAL)] if "rehearsal" in self else self._charge()),
             ("Filter", self.get("filter") and f"only the rows where {self['filter']}"),
+            ("Weights", self.get("weight") and f"each row counts as many rows as its {self['weight']} says"),
             ("Groups", self._groups()),
             ("Limits", self._limits()),
             *(("Measured", f"{one['of']}: {one['words']}") for one in self.get("measurements", ())),

@@ -6,6 +6,7 @@ import numpy as np
 
 from hushstat.estimate.figures import Figure
 from hushstat.measure.measured import Measurements
+from hushstat.measure.needs import Count, Sum
 from hushstat.measure.plan import Plan
 from hushstat.measure.settings import Settings
 from hushstat.query.expressions import Value
@@ -39,6 +40,8 @@ def estimand(asked: Statistic, query: Query) -> Estimand:
 
 def plan_for(query: Query, settings: Settings, *, one_row_each: bool) -> Plan:
     needs = [need for asked in query.statistics for need in estimand(asked, query).needs()]
+    if query.weight:  # beside its count, a sum is measured as a mean, whose size no weight can inflate
+        needs += [Count(need.value) for need in needs if isinstance(need, Sum)]
     return Plan(query, needs, settings, one_row_each=one_row_each)
 
 
