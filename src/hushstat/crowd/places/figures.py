@@ -11,6 +11,7 @@ from hushstat.crowd.methods.worker_classes import cell_edges
 from hushstat.crowd.places.field import Field
 from hushstat.crowd.places.label_field import LabelField
 
+END = 0.005
 Figures = dict[str, Any]
 
 
@@ -37,4 +38,7 @@ def spread_over(
     for name, column in own.items():
         whole[name] = np.zeros(count, column.dtype)
         whole[name][field.sources], whole[name][others] = column, guessed.get(name, 0)
+    if "truth_low" in whole:  # an interval that reaches into the last cell holds the end of the range
+        whole["truth_low"][(whole["truth_low"] > 0) & (whole["truth_low"] < END)] = 0
+        whole["truth_high"][(whole["truth_high"] < 1) & (whole["truth_high"] > 1 - END)] = 1
     return whole

@@ -18,7 +18,8 @@ FAVOURED, ALARM = 1.5, 2
 ROUGHNESS = 0.05  # the truths on one peak may differ by this much
 MOST_SHARE = 0.7  # a task beside a peak need not be on it
 MOST_FROM_ONE = 6  # in log likelihood: one task's reports are no proof about its neighbours
-FAINT = 0.002
+ON_PEAK = 0.5  # the chance that a neighbour is on it too; at 1, those beyond its edge would hide it
+FAINT = 0.001
 
 
 def peak_shares(
@@ -30,6 +31,7 @@ def peak_shares(
     cells = np.rint((means[:, None] + np.append(SHIFTS, 0)).clip(0, 1) * (len(grid) - 1)).astype(np.int64)
     shifted = np.take_along_axis(logs, cells, axis=1)
     ratios = (shifted[:, :-1] - shifted[:, -1:]).clip(-MOST_FROM_ONE, MOST_FROM_ONE)
+    ratios = np.log1p(np.float32(ON_PEAK) * np.expm1(ratios))
     windows = kernels.some([0, 1], [0, 1, 2, 3]) | kernels.some([0], [-1]) | kernels.some([2], [0, 1])
     odds = np.zeros((len(targets), len(SHIFTS)), np.float32)
     for sums in kernels.sums(ratios, sources, targets, windows):
