@@ -57,7 +57,8 @@ class Placer:
             min(max(end, reach.low), reach.high) if math.isfinite(end) else end for end in (low, high)
         )
 
-        is_about_centre = seen is not None and sizes_vary and low < high
+        # Products have so long a tail that distances would make most large people larger still.
+        is_about_centre = seen is not None and sizes_vary and low < high and isinstance(self.mean.value, int)
         if seen and is_about_centre:
             spread = SPREAD * seen.spread
             knots = self._reaching(Knots(seen.mean(), WITHIN * spread, 1, KNOT_RATIO), reach, seen)

@@ -73,9 +73,9 @@ class Estimates:
         low, high = self.usual_range(need)
         # People whom a limit scales down may differ from the rest by about as much as rows do.
         shift = measured.lost * (high - low) / 8 if measured.lost else 0
-        low = np.where(np.isnan(figure.low), np.minimum(low, figure.value), figure.low - shift)
-        high = np.where(np.isnan(figure.high), np.maximum(high, figure.value), figure.high + shift)
-        figure = _with_usual_sign(Figure(figure.value, low, high), _sign(measured, fit, total))
+        lows = np.where(np.isnan(figure.low), np.minimum(low, figure.value), figure.low - shift)
+        highs = np.where(np.isnan(figure.high), np.maximum(high, figure.value), figure.high + shift)
+        figure = _with_usual_sign(Figure(figure.value, lows, highs), _sign(measured, fit, total))
         return figure.unknown_where(_is_clipped(measured, fit, True) | np.isnan(figure.value))
 
     def usual_range(self, need: Mean) -> tuple[float, float]:
@@ -120,11 +120,9 @@ def _sign(measured: Measured, fit: Fit, total: Sum) -> int:
 
 
 def _with_usual_sign(figure: Figure, sign: int) -> Figure:
-    """A group whose whole interval has the other sign keeps it."""
-    return figure.clipped(
-        np.where((sign > 0) & (figure.high >= 0), 0, -math.inf),
-        np.where((sign < 0) & (figure.low <= 0), 0, math.inf),
-    )
+    """A figure of the other sign becomes 0 if its interval allows. The sign is a guess, so that stays."""
+    is_noise = (sign * figure.value < 0) & (figure.low <= 0) & (figure.high >= 0)
+    return Figure(np.where(is_noise, 0, figure.value), figure.low, figure.high)
 
 
 def _quotient(total: Figure, count: Figure) -> Figure:

@@ -15,6 +15,7 @@ from hushstat.estimate.totals.measurement import Mask, Measurement, grown
 
 HINT = 4.5  # the least surprise that is worth a thought
 _NEAR = 7.5  # to believe an entry beside occupied ones
+_ONE_GROUP = 1.5  # more, for an entry of a single group, of which there are many
 _EACH_STEP = 3
 _ANYWHERE = 12  # beyond the log of the number of entries: noise passes this once in 160,000 times
 _BY_CHANCE = 3  # what the likeliest of an entry's neighbours shows when all are empty
@@ -58,7 +59,7 @@ def evidence_in(measured: Measurement) -> Evidence:
     single[places] = measured.surprise(noisy[places], variance[places[0]])
     hinted = single > HINT
     together = _together(measured, single, occupied)
-    found = grown(together > needed, hinted, apart)
+    found = grown(together > np.minimum(needed + _ONE_GROUP, anywhere), hinted, apart)
     seen = bool(
         (alone > needed).any()
         or (overall > anywhere).any()

@@ -23,7 +23,7 @@ class Hints:
     slot: Places
     excess: Floats
     surprise: Floats
-    anywhere: float
+    enough: Floats  # the surprise at which a hint counts, however far it stretches an interval
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,7 @@ class Fit:
     def reaches(self, entries: Mask) -> Mask:
         """The groups that may well have people in any of these entries, by level and slot."""
         among = entries[self.entries]
-        reached: Mask = (self.outliers | (self.occupied & (self.best > 0)))[:, among].any(axis=1)
-        return reached
+        return np.asarray((self.outliers | (self.occupied & (self.best > 0)))[:, among].any(axis=1))
 
     def slots_held(self) -> Mask:
         """Those in which people clearly stand."""
@@ -108,9 +107,7 @@ class Fit:
         weights, hints = self._weights(worth), self.hints
         moves = hints.excess * self.levels[hints.level] * worth[hints.slot]
         # The more a hint would stretch an interval, the more evidence it needs.
-        needed = np.minimum(
-            HINT + np.log1p(np.abs(moves) / (half_width[hints.group] + 1e-300)), hints.anywhere - 5
-        )
+        needed = np.minimum(HINT + np.log1p(np.abs(moves) / (half_width[hints.group] + 1e-300)), hints.enough)
         moves *= hints.surprise > needed
         below, above = (
             np.hypot(half_width, self.perhaps @ (side * weights).clip(0))

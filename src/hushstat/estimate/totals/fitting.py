@@ -19,6 +19,7 @@ from hushstat.estimate.totals.shrinkage import FREE_SIZE, KNOWN_SIZE, shrunk
 _RARE = 0.015  # people; an entry that usually holds nobody of a group should not move its figure
 _UNLIKELY = 0.3  # people; nor should it widen its interval
 _DISPERSION = 0.7  # how far, relatively, an interval lets a group differ from what is expected
+_LEANING = 2.5
 _SPILL = 0.15  # of an outlier, which may stand in an entry beside it
 _ROUNDING = 2e-7  # relative, of people's weights
 
@@ -35,7 +36,7 @@ def fitted(measured: Measurement, families: Families | None = None, *, direct: b
     noisy, share = _at(measured.noisy, entries), profile.sizes[:, None]
 
     # How much of an entry's interval rests on the group's own measurement.
-    people = _damped(np.maximum(best, usual), _UNLIKELY)
+    people = _damped(np.maximum.reduce([best, usual, _leaning(measured, profile, best)]), _UNLIKELY)
     doubt = people + (_DISPERSION * people) ** 2 + share**2 * profile.variance
     doubt += (_SPILL * profile.beside_outliers) ** 2
     own = np.where(profile.outliers | measured.expected[entries], 1, doubt / (doubt + noise))
@@ -93,6 +94,33 @@ def _shrunk_to(profile: Profile, measured: Measurement) -> tuple[Floats, Floats]
     return shrunk(noisy, measured.variance, usual, extra, profile.entries, FREE_SIZE).clip(0), usual
 
 
+def _leaning(measured: Measurement, profile: Profile, best: Floats) -> Floats:
+    """What a group may hold just beyond the expected entries, if it leans toward that end more than others.
+
+    A tail grows much faster than the bulk shifts: here as a power of the odds of the last two entries.
+    """
+    people, columns = np.zeros_like(best), _columns(measured, profile)
+    expected, everyone = np.flatnonzero(measured.expected[0]), best.sum(axis=0) + 1e-9
+    in_line = measured.expected.shape[1] - measured.has_slot_apart
+    for outer, last, before in (
+        ((expected[0] - 1, *expected[:2]), (expected[-1] + 1, *expected[:-3:-1])) if len(expected) > 1 else ()
+    ):
+        if 0 <= outer < in_line and (column := columns[0, outer]) >= 0:
+            last, before = columns[0, [last, before]]
+            blur = np.sqrt(measured.variance)
+            odds = best[:, last] / (best[:, before] + blur) * (everyone[before] + blur) / everyone[last]
+            usual = (profile.people[column] + profile.perhaps[column] / 4 + 1) * profile.sizes
+            people[:, column] = np.minimum(usual * odds.clip(0, 1e3) ** _LEANING, best[:, last] / 4)
+    return people
+
+
+def _columns(measured: Measurement, profile: Profile) -> Places:
+    """By level and slot: the entry's position in the profile, or -1."""
+    columns = np.full(measured.expected.shape, -1)
+    columns[profile.entries] = range(len(profile.people))
+    return columns
+
+
 def _at(by_group: Array, entries: tuple[Places, Places]) -> Array:
     return by_group[:, entries[0], entries[1]]
 
@@ -104,8 +132,7 @@ def _damped(people: Floats, least: float) -> Floats:
 def _hints(measured: Measurement, evidence: Evidence, profile: Profile, centre: Floats, own: Floats) -> Hints:
     """Entries that show more than the intervals allow for, though not enough to be believed."""
     group, level, slot = evidence.places
-    column = np.full(measured.expected.shape, -1)
-    column[profile.entries] = range(len(profile.people))
+    column = _columns(measured, profile)
     at, used = (group, column[level, slot]), column[level, slot] >= 0
     excess = (measured.noisy[evidence.places] - used * centre[at]).clip(0)
     of_one = [part[~used | (own[at] < 0.7)] for part in (group, level, slot, excess, evidence.surprise)]
@@ -117,4 +144,6 @@ def _hints(measured: Measurement, evidence: Evidence, profile: Profile, centre: 
     excess = (1.5 * share + np.minimum(2 * np.sqrt(share), 4 * share)).ravel()
     of_all = group, level[entry], slot[entry], excess, evidence.overall[level, slot][entry]
     group, level, slot, excess, surprise = map(np.concatenate, zip(of_one, of_all, strict=True))
-    return Hints(group, level, slot, excess, surprise, evidence.anywhere)
+    # A false hint for all groups spoils the whole table, so it must be rarer than one for a single group.
+    enough = evidence.anywhere - np.repeat([4, 1], [len(of_one[0]), len(of_all[0])])
+    return Hints(group, level, slot, excess, surprise, enough)

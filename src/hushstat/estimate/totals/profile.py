@@ -69,7 +69,13 @@ def profile_of(measured: Measurement, evidence: Evidence, also: Mask) -> Profile
     is_far = occupied & ~grown(expected, occupied, measured.has_slot_apart)
     settled = expected | (surprise > np.where(is_far, HINT, evidence.anywhere))
     people, variance, perhaps = with_tails(measured, fitted, variance, weights.max(axis=0), settled)
-    used = (people + perhaps > 0) | settled | also | (outliers | (beside > 0)).any(axis=0)
+    used = (
+        (people + perhaps > 0)
+        | settled
+        | measured.largest_neighbour(expected)
+        | also
+        | (outliers | (beside > 0)).any(axis=0)
+    )
     level, slot = np.nonzero(used)
     found = people[used], variance[used], perhaps[used], outliers[:, used], beside[:, used]
     return Profile((levels[level], slots[slot]), sizes / sizes.sum(), *found)

@@ -12,8 +12,7 @@ from hushstat.estimate.figures import Floats
 from hushstat.estimate.totals.measurement import Mask, Measurement
 
 _SLOWER = 1.3  # times the last ratio
-_FIRST_FALL, _THIN_FALL = 0.15, 0.6  # beyond a thin entry: the ratio if none is known, and the most
-_MID = 0.5
+_FIRST_FALL, _THIN_FALL = 0.1, 0.35  # beyond a thin entry: the ratio if none is known, and the most
 _NOBODY = 0.2
 _GLOOMY, _SURE = 0.75, 0.95  # the quantiles that the second chain goes on from, and that it allows for
 _NEGLIGIBLE = 0.3  # people, or standard deviations of one entry's noise
@@ -45,7 +44,7 @@ def with_tails(
     while (beside := measured.largest_neighbour(gloomy) * ~done).max() > negligible:
         entry = np.unravel_index(beside.argmax(), beside.shape)
         people, chances = posterior(entry, likely)
-        likely[entry] = np.interp(_MID, chances.cumsum() - chances / 2, people)
+        likely[entry] = np.interp(0.5, chances.cumsum() - chances / 2, people)
         doubt[entry] = chances @ (people - likely[entry]) ** 2 * (likely[entry] > _FEW / 2)
         people, chances = posterior(entry, gloomy)
         gloomy[entry], most = np.interp([_GLOOMY, _SURE], chances.cumsum(), people)
