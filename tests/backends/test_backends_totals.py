@@ -75,7 +75,8 @@ def test_totals_before_noise_agree(place, publish):
         release = publish(TABLE.take(np.arange(len(TABLE))[::-1]))
     with watched(expected) as found:
         assert publish(place(TABLE)).to_arrow().equals(release.to_arrow())
-    assert None not in list(release.rows()[0].values())[1:]
+    # Means are unknown where people with infinite values show, but counts never are.
+    assert all(row[release.table.figures[0].name] is not None for row in release.rows())
     assert any(totals.any() for _, totals in found)
     assert largest_difference(expected, found) <= PEOPLE  # each may be rounded the other way
 

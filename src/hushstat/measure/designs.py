@@ -75,7 +75,7 @@ def on_knots(column: Column, mean: Mean, per: str, knots: Knots, inner: slice) -
     )
     expected = np.zeros(len(values), bool)
     expected[inner] = True
-    worths = {mean.per: np.ones(len(values)), Sum(mean.value): values}
+    worths: dict[Quantity, Floats] = {mean.per: np.ones(len(values)), Sum(mean.value): values}
     labels = tuple(f"at {value:.12g}" for value in values)
     return Design(column.name, column.cells, contribution, Slots(labels, worths, expected, is_on_knots=True))
 
@@ -106,7 +106,7 @@ def about_centre(column: Column, mean: Mean, per: str, knots: Knots, spread: flo
     def widened(outer: Floats, inner: list[float]) -> Floats:
         return np.append(np.insert(outer, middle + 1, inner), 0)
 
-    worths = {
+    worths: dict[Quantity, Floats] = {
         mean.per: widened(plain.slots.worths[mean.per], [0, 1, 0]),
         Sum(mean.value): widened(knots.values, [-spread, knots.centre, spread]),
     }

@@ -78,7 +78,7 @@ class Placer:
 
         first, last = knots.values[[0, -1]]
         ends = (0, first > known.low), (len(design.slots.labels) - 1 - is_about_centre, last < known.high)
-        usual = seen and (max(seen.held[0], known.low), min(seen.held[-1], known.high))
+        usual = (max(seen.held[0], known.low), min(seen.held[-1], known.high)) if seen else None
         slots = replace(design.slots, clips=tuple(slot for slot, is_short in ends if is_short), usual=usual)
         return Placed(replace(design, slots=slots), column, seen, is_about_centre)
 

@@ -93,7 +93,7 @@ def _of_totals(
     group, groups = members.group, members.groups
     # A count of people leaves out those who have no row with its value.
     counted = members.sums(~np.isnan(values[0]) * 1.0) > 0 if statistic.counts else np.ones(len(group))
-    people = members.totals(counted * 1.0)
+    people = members.totals(counted.astype(float))
 
     def in_groups(by_row: Floats) -> Floats:
         return members.totals(members.sums(by_row))

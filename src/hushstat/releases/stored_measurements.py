@@ -58,7 +58,7 @@ def measurement_table(
     Over a group's rows of one measurement, the sum of noisy * count_weight estimates its count without bias,
     and the sum of noisy * sum_weight its sum. The rows' noises are independent.
     """
-    parts = [
+    parts: list[dict[str, Any]] = [
         {"measurement": [subject] * len(part["group"])} | part
         for subject, parts in zip(
             subjects, [*map(_totals, found.totals), *map(_rounds, found.quantiles.values())], strict=True

@@ -5,6 +5,7 @@ expected to hold less than its noise: those few people are allowed for as a coun
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -143,7 +144,7 @@ def _hints(measured: Measurement, evidence: Evidence, profile: Profile, centre: 
     group, entry = np.indices(share.shape).reshape(2, -1)
     excess = (1.5 * share + np.minimum(2 * np.sqrt(share), 4 * share)).ravel()
     of_all = group, level[entry], slot[entry], excess, evidence.overall[level, slot][entry]
-    group, level, slot, excess, surprise = map(np.concatenate, zip(of_one, of_all, strict=True))
+    hints: list[Any] = [np.concatenate(parts) for parts in zip(of_one, of_all, strict=True)]
     # A false hint for all groups spoils the whole table, so it must be rarer than one for a single group.
     enough = evidence.anywhere - np.repeat([4, 1], [len(of_one[0]), len(of_all[0])])
-    return Hints(group, level, slot, excess, surprise, enough)
+    return Hints(*[*hints, enough])

@@ -40,9 +40,10 @@ def is_outlying(noisy: Floats, usual: Floats, noise: Floats) -> Mask:
 def profile_of(measured: Measurement, evidence: Evidence, also: Mask) -> Profile:
     """`also` are entries to be included whatever they hold."""
     levels, slots = _box(measured, evidence.occupied | evidence.found_anywhere | also)
-    noisy, found, occupied, expected, also = (
-        entries[..., levels[:, None], slots]
-        for entries in (measured.noisy, evidence.found, evidence.occupied, measured.expected, also)
+    noisy = measured.noisy[:, levels[:, None], slots]
+    found, occupied, expected, also = (
+        mask[..., levels[:, None], slots]
+        for mask in (evidence.found, evidence.occupied, measured.expected, also)
     )
     noise, least = measured.variance[:, None, None], _LEAST_SIZE * np.sqrt(measured.variance)
     bulk = expected if expected.any() else occupied
@@ -77,8 +78,8 @@ def profile_of(measured: Measurement, evidence: Evidence, also: Mask) -> Profile
         | (outliers | (beside > 0)).any(axis=0)
     )
     level, slot = np.nonzero(used)
-    found = people[used], variance[used], perhaps[used], outliers[:, used], beside[:, used]
-    return Profile((levels[level], slots[slot]), sizes / sizes.sum(), *found)
+    parts = people[used], variance[used], perhaps[used], outliers[:, used], beside[:, used]
+    return Profile((levels[level], slots[slot]), sizes / sizes.sum(), *parts)
 
 
 def _box(measured: Measurement, included: Mask) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
