@@ -129,7 +129,7 @@ def reports_for_crowd(
 
 def forecast(channel: Floats, categorical: bool, reports_per_task: float) -> Forecast:
     """The error of the best estimate for one task, in a typical crowd. No private data is involved."""
-    from hushstat.crowd.methods.bayes_private import CLASS_PRIOR, reading_chances
+    from hushstat.crowd.methods.worker_classes import CLASS_PRIOR, reading_chances
     from hushstat.crowd.simulation.generate import TRUTH_SPREAD
 
     levels = len(channel)

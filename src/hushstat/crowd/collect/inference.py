@@ -251,7 +251,11 @@ def _result(
     counts = tasks.pop("reports", graph.per_task)  # estimated, if the reports hide their tasks
     keys = item_columns(checked.items, np.arange(graph.tasks)) | (places.columns() if places else {})
     truths = keys | tasks | {"reports": counts} | extra
-    workers = {"worker": names, "quality": None, "reports": graph.per_worker} | estimate.workers
+    workers: dict[str, Any] = {
+        "worker": names,
+        "quality": None,
+        "reports": graph.per_worker,
+    } | estimate.workers
     workers |= {name: workers[name].astype(np.float64).round(4) for name in workers if "quality" in name}
     rows = np.flatnonzero(False if estimate.dropped is None else estimate.dropped)
     dropped = {"worker": names[checked.worker[rows]]} | item_columns(checked.items, checked.item[rows])

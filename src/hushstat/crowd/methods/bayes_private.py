@@ -17,9 +17,7 @@ from hushstat.crowd.methods.model import CONTESTED_SHARE, Z95, Estimate, Graph, 
 from hushstat.crowd.methods.raids import Lies, Raid, find_raids, other_explanations
 from hushstat.crowd.methods.truth_prior import learn_prior
 from hushstat.crowd.methods.weighted import quality
-from hushstat.crowd.methods.worker_classes import CLASS_PRIOR, Families, cell_edges, reading_chances
-
-__all__ = ["CLASS_PRIOR", "bayes_private", "reading_chances"]
+from hushstat.crowd.methods.worker_classes import Families, cell_edges
 
 FIRST_ROUNDS, MORE_ROUNDS = 3, 10
 SUSPECT, LIKELY = 0.15, 0.8  # chances of a raid

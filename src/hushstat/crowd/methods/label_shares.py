@@ -24,7 +24,8 @@ def label_shares(hits: Floats, reports: float, rates: HitRates) -> Floats:
 
     def variance(shares: Floats) -> Floats:
         each = shares * rates.true * (1 - rates.true) + (1 - shares) * rates.false * (1 - rates.false)
-        return np.asarray(each + 1 / reports) / (reports * max(rates.true - rates.false, 1e-12) ** 2)
+        scaled: Floats = (each + 1 / reports) / (reports * max(rates.true - rates.false, 1e-12) ** 2)
+        return scaled
 
     noise = float(np.sqrt(variance(np.zeros(1))[0]))
     # Beyond this many standard errors a share speaks for itself.

@@ -113,7 +113,8 @@ def _surges(reports: Floats) -> Floats:
 
     def density(excess: Floats) -> Floats:
         """Student's t with 5 degrees of freedom, up to a factor."""
-        return (1 + (excess / spread) ** 2 / 5) ** -3
+        heights: Floats = (1 + (excess / spread) ** 2 / 5) ** -3
+        return heights
 
     joined = density(sizes - usual + np.log1p(-SHARES)[:, None]).mean(axis=0)
     logs: Floats = np.log(0.5 + 0.5 * joined / density(sizes - usual))
