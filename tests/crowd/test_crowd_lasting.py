@@ -81,8 +81,11 @@ def test_the_cap_covers_every_campaigns_current_period():
     with pytest.raises(BudgetExhausted, match="would reach epsilon 12"):
         third.report("a", 1, time="2024-03-30")
     third.report("a", 1, time="2024-04-01")
-    with pytest.raises(BudgetExhausted, match="would reach epsilon 13"):
-        Device(Campaign(range=(0, 1), epsilon=1)).report("a", 1)
+    once = Device(Campaign(range=(0, 1), epsilon_per_report=4, max_reports=2))
+    once.report("a", 1)
+    daily.report("a", 1)
+    with pytest.raises(BudgetExhausted, match="would reach epsilon 12"):
+        once.report("b", 1)
 
 
 @pytest.mark.parametrize(

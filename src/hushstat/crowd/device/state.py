@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hushstat.crowd import clock
 from hushstat.crowd.arrays import Ints
 from hushstat.crowd.campaign import Campaign
 from hushstat.crowd.device.readings import is_sensed
@@ -90,8 +91,12 @@ class History:
         return np.where(given[nearest] == own, nearest, -1)
 
     def spent_elsewhere(self, periods: Sequence[Period], worker: Ints, period: Ints) -> Ints:
-        """Of another lasting campaign, the dearest period that shares a day with the given one counts."""
-        totals = self.for_ever[worker]
+        """Of another lasting campaign, the dearest period that shares a day with the given one counts.
+
+        What never renews is spent from today on, so periods that are over do not count against it.
+        """
+        totals, today = self.for_ever[worker], int(clock.now() // clock.DAY)
+        periods = [each._replace(first=today) if each == FOREVER else each for each in periods]
         for records in self.renewing.values():
             owner, first, after, cost = np.array(records).T
             for position, each in enumerate(periods):
