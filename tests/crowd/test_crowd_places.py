@@ -165,6 +165,15 @@ def test_a_map_needs_no_places(terms, most):
     assert found["reports"].sum() == pytest.approx(5_000, rel=0.03)
 
 
+def test_a_peak_inside_the_blur_is_held_by_its_interval():
+    truths, campaign = field(), city(range=(0, 100), epsilon=6.5, location_epsilon=2.5)
+    peak = (truths["place"] == "r5c2").to_numpy()
+    truths.loc[peak, "truth"] -= 35
+    found = infer(randomize(campaign, readings(truths, 8_000)), campaign)
+    assert any("blurs the map" in note for note in found.notes)
+    assert judged(found.to_pandas()[peak], truths[peak])[1] > 0.9
+
+
 @pytest.mark.parametrize("location_epsilon", [1.5, 4])
 def test_hidden_tasks_are_told_apart_without_places(location_epsilon):
     truths = pd.DataFrame({"task": [f"t{n:02}" for n in range(30)], "truth": np.arange(30) * 37 % 80 + 10.0})
@@ -230,3 +239,8 @@ def test_a_handful_of_reports_leaves_the_map_plainly_unknown(hidden, count):
 def test_bad_places_get_a_message(change, cause):
     with pytest.raises(InputError, match=cause):
         infer(*private(field(), 500), places=change(field()))
+
+
+def test_too_few_clear_tasks_say_nothing_of_the_rest():
+    with pytest.raises(InputError, match="Give a --range"):
+        infer(readings(field(), 3), places=field())

@@ -19,7 +19,7 @@ from hushstat.crowd.cyclic import CyclicChannel
 from hushstat.crowd.methods.worker_classes import WIDTHS
 from hushstat.crowd.places.figures import Figures
 from hushstat.crowd.places.hidden import BLOCK, Fit, Tally
-from hushstat.crowd.places.kernels import Kernels
+from hushstat.crowd.places.kernels import Axis
 from hushstat.crowd.places.peaks import SHIFTS
 from hushstat.crowd.places.spread import bells
 
@@ -69,8 +69,9 @@ def _odds_of_standing_apart(
     logs = logs.reshape(*truths.shape, -1)
     for each in logs:
         each[:] = channel.favoured_sums(each.T).T
-    rounds, logs = np.arange(len(times)), logs.reshape(len(times), -1)
-    stretches = Kernels(0 * rounds[:, None], times).time.bases
+    logs = logs.reshape(len(times), -1)
+    axis = Axis(times[:, None])
+    stretches = [basis[axis.node] for basis in axis.bases]
     odds = np.zeros_like(logs)
     for basis in stretches:
         odds += np.exp((basis @ (basis.T @ logs)).clip(-30, 30))

@@ -12,11 +12,13 @@ from hushstat.crowd.methods.gold import calibrate_labels, calibrate_numbers
 from hushstat.crowd.methods.messages import normalise
 from hushstat.crowd.methods.model import Estimate, Graph
 from hushstat.crowd.methods.solve import solve_numbers, solve_private
+from hushstat.crowd.methods.truth_prior import FEWEST_TASKS
 from hushstat.crowd.places.field import REFITS, Field
 from hushstat.crowd.places.figures import number_figures, spread_over
 from hushstat.crowd.places.layout import Places
 from hushstat.crowd.places.solve_hidden import solve_hidden
 from hushstat.crowd.places.spread import bells
+from hushstat.errors import InputError
 
 CLEAR_CELLS = 301
 MARGIN = 0.3  # of the truths' range: how far beyond it a task without readings may lie
@@ -50,6 +52,11 @@ def solve_clear_places(
 ) -> tuple[Readings, Estimate]:
     """Each task's own estimate, with its interval, stands for the likelihood of its readings."""
     readings, sources, graph = _reported(readings, places)
+    if len(sources) < FEWEST_TASKS and not in_unit_range:
+        raise InputError(
+            f"With readings on fewer than {FEWEST_TASKS} tasks, nothing shows how far the others may differ. "
+            "Give a --range, or leave out --places."
+        )
     estimate = solve_numbers("bayes", graph, readings.values)
     tasks = estimate.tasks
     least, most = np.quantile(tasks["truth"], [0.002, 0.998])
