@@ -117,8 +117,9 @@ class Spender:
         else:  # half of delta pays for the noise, unless the charge was in zCDP
             rho = epsilon**2 / 2 if self.concentrated else rho_for(epsilon, delta / 2)
             if more_gaussian and not self.concentrated:
-                self._order, overhead = best_order(self.epsilon_left * Fraction(9, 10), delta / 2)
-                epsilon = self._order * rho + max(overhead, Fraction(0))
+                order, overhead = best_order(self.epsilon_left * Fraction(9, 10), delta / 2)
+                if overhead > 0:  # a large delta leaves none to share
+                    self._order, epsilon = order, order * rho + overhead
             spread = unit**2 / (2 * rho)
             step = Step(purpose, "gaussian", unit, spread, epsilon, delta / 2, rho, Stage.SELECTION)
         self._pay(epsilon, delta)
