@@ -122,7 +122,7 @@ class _Chooser:
         """The first key that has one, with dates tried before integers, and those before text."""
         ranged = [i for kind in RANGED_KINDS for i, own in enumerate(self.kinds) if own is kind]
         for position in ranged[:3]:
-            cells = replace(self.cells, keys=(self.cells.keys[position],), reduced=len(self.kinds) == 1)
+            cells = replace(self.cells, keys=(self.cells.keys[position],), reduced=False)
             if values := key_range(self.spender, cells, self.kinds[position], self.people):
                 return position, values
             if self.spender.epsilon_left < self.spender.share(0.85):
