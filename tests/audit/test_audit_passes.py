@@ -39,7 +39,8 @@ def test_no_fault_is_found(check, ledger_path):
 
 
 def test_every_statistic_has_a_case():
-    asked = {statistic.kind for case in CASES for statistic in case.job(population(1)).query.statistics}
+    jobs = [case.job(population(1)) for case in CASES if not isinstance(case.question, tuple)]
+    asked = {statistic.kind for job in jobs for statistic in job.query.statistics}
     assert asked == set(KINDS)
 
 

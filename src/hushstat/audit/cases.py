@@ -8,6 +8,7 @@ from hushstat.api import statistics
 from hushstat.api.protected import Aggregation, Protected, protect, public, sql_question
 from hushstat.audit.tables import CITIES, SHOPS, TAGS
 from hushstat.releases.job import Job, Options
+from hushstat.releases.joint_job import Entry, JointJob
 
 
 @dataclass(frozen=True)
@@ -15,19 +16,21 @@ class Case:
     """SQL may read the private table as t and as again, and the public tables shops and tags."""
 
     name: str
-    question: str | Callable[[Protected], Aggregation]
+    question: str | tuple[str, ...] | Callable[[Protected], Aggregation]  # several make a publication
     options: dict[str, Any] = field(default_factory=dict)
     person: str | None = "customer"  # None where each row is a person
     concentrated: bool = False
     phantoms: int = 0  # added to each noisy count of people, to reach what only large tables do
 
-    def job(self, source: object) -> Job:
+    def job(self, source: object) -> Job | JointJob:
         private = protect(source, self.person, one_row_per_person=self.person is None, name="t")
         options = Options(**{"epsilon": 4, **self.options})
         if callable(self.question):
             return Job(self.question(private).question(), options)
         tables = [private, private.renamed("again"), public(SHOPS, name="shops"), public(TAGS, name="tags")]
-        return Job(sql_question(self.question, tables), options)
+        if isinstance(self.question, str):
+            return Job(sql_question(self.question, tables), options)
+        return JointJob([Entry(sql_question(sql, tables), name=sql) for sql in self.question], options)
 
 
 def _by_city(aggregates: str) -> str:
@@ -96,6 +99,29 @@ CASES = (
     Case("gaussian noise, given limits", _by_city("SUM(amount)"), {**_LIMITED, "noise": "gaussian"}),
     Case("gaussian noise, one row each", _by_city("COUNT(*)"), {**_LISTED, "noise": "gaussian"}, person=None),
     Case("zcdp budget", _by_city("COUNT(*), SUM(amount)"), {"noise": "gaussian"}, concentrated=True),
+    Case(
+        "publication",
+        (
+            "SELECT city, shop, COUNT(*), AVG(amount) FROM t GROUP BY CUBE (city, shop)",
+            "SELECT shop, COUNT(DISTINCT customer) FROM t WHERE city = 'Oslo' GROUP BY shop",
+            "SELECT SUM(balance) FROM t WHERE amount > 20",
+        ),
+        {"groups": {"shop": ["0", "1", "2"]}},
+    ),
+    Case(
+        "publication with nested groups, one row each",
+        ("SELECT city, LENGTH(city), COUNT(*) FROM t GROUP BY ROLLUP (city, LENGTH(city))",),
+        person=None,
+    ),
+    Case(
+        "publication with gaussian noise",
+        (
+            _by_city("SUM(amount)"),
+            "SELECT shop, COUNT(*) FROM t GROUP BY shop",
+            "SELECT COUNT(*) FROM t WHERE zero = 0",
+        ),
+        {"groups": {"city": CITIES}, "noise": "gaussian"},
+    ),
     Case("bins", "SELECT BIN(amount, 0, 10, 50), COUNT(*) FROM t GROUP BY 1"),
     Case("bins in selected groups", "SELECT city, BIN(amount, 20), COUNT(*) FROM t GROUP BY 1, 2"),
     Case(

@@ -15,6 +15,8 @@ from hushstat.compile.session import Session
 from hushstat.privacy.cost import Cost
 from hushstat.privacy.spender import Integers, Spender, Step
 from hushstat.releases.computing import opened
+from hushstat.releases.job import Job
+from hushstat.releases.joint_computing import opened_jointly
 from hushstat.releases.result import Result
 
 Key = tuple[Any, ...]
@@ -127,7 +129,8 @@ class Run:
 def watched_run(case: Case, table: object, earlier: Run | None = None) -> Run:
     job = case.job(table)
     cost = job.cost(concentrated=case.concentrated)
-    with _heard() as heard, opened(job, check=False) as source:  # as for an analyst
+    opener = opened(job, check=False) if isinstance(job, Job) else opened_jointly(job, check=False)
+    with _heard() as heard, opener as source:  # as for an analyst
         session = WatchedSession(source.session, shuffled=earlier is not None)
         watcher = Watcher(case, cost, session, earlier.steps if earlier else None)
         result = replace(source, session=cast(Session, session)).compute(watcher)

@@ -20,6 +20,7 @@ Limits = Callable[[Axes], tuple[Floats | float, Floats | float]]
 
 _STEPS_IN_AN_INTERVAL = 200
 _DIGITS = 12
+_BEYOND_DOUBT = 2  # half-widths of an interval
 
 
 def agreed_totals(
@@ -45,9 +46,8 @@ def _total(estimates: JointEstimates, axes: Axes, quantity: Quantity) -> Figure:
 def _counts(estimates: JointEstimates, count: Count, figures: dict[Axes, Figure], rows: Tables) -> Tables:
     if rows.keys() >= figures.keys():
         missing = {axes: _total(estimates, axes, Missing(count.value)) for axes in figures}
-        if (
-            missing[()].low < 0.5 and missing[()].value < figures[()].value
-        ):  # no row was seen to lack the value
+        seen, doubt = missing[()].value, missing[()].high - missing[()].value
+        if seen < max(_BEYOND_DOUBT * doubt, 0.5) and seen < figures[()].value:  # every row has the value
             return {axes: rows[axes] for axes in figures}
         for axes, figure in figures.items():
             having, lacking = figure.value.clip(0), missing[axes].value.clip(0)

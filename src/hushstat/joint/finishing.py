@@ -6,9 +6,7 @@ assumes neither: it comes from least squares on all the measurements, and is str
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +18,7 @@ from hushstat.joint.layout import REMAINDER, Mask
 from hushstat.joint.marginals import Axes
 from hushstat.joint.mechanism import JointOutcome
 from hushstat.joint.people import agreed_people
+from hushstat.joint.remainders import empty_remainders
 from hushstat.joint.targets import is_joint, needs_of, quantities_of
 from hushstat.joint.wanted import Population, WantedTable
 from hushstat.kinds import Kind
@@ -27,12 +26,7 @@ from hushstat.measure.needs import ALL_ROWS, Count, Mean, People, Quantity, Sum
 from hushstat.query.expressions import Value
 from hushstat.query.keys import REMAINDER_LABEL, as_kind
 from hushstat.query.model import Statistic
-from hushstat.statistics.estimates import Estimates
 from hushstat.statistics.kinds import estimand
-
-# How many half-widths of its interval a remainder must reach to be shown. Beyond a list it is a surprise.
-_BEYOND_SELECTED, _BEYOND_LISTED = 1.75, 3
-_PEOPLE = Statistic("people")
 
 
 @dataclass(frozen=True)
@@ -59,18 +53,27 @@ class _Finisher:
             axes: TableEstimates.of(outcome.division.apart[axes][0], found, layout, axes)
             for axes, found in outcome.apart.items()
         }
-        self.trimmed = self.full.without_remainders(self._empty_remainders())
+        people: dict[Statistic, dict[Axes, Figure]] = defaultdict(dict)
+        for table, axes in zip(population.tables, outcome.chosen.axes, strict=True):
+            for asked in table.statistics:
+                if asked.kind == "people" and not is_joint(asked, population):
+                    people[asked][axes] = self.apart[axes].figure(estimand(asked, population.query).estimate)
+        counted = [pair for tables in people.values() for pair in tables.items()]
+        self.trimmed = self.full.without_remainders(empty_remainders(self.full, counted))
         self.layout = self.trimmed.layout
         self.totals = agreed_totals(self.trimmed, self._wanted_totals())
-        people = {axes: self._own(_PEOPLE, axes) for axes in self._counting_people()}
-        self.people = agreed_people(people, self.layout, self.totals.get(ALL_ROWS, {}))
+        rows = self.totals.get(ALL_ROWS, {})
+        self.people = {
+            asked: agreed_people({axes: self._own(asked, axes) for axes in tables}, self.layout, rows)
+            for asked, tables in people.items()
+        }
 
     def table(self, table: WantedTable, axes: Axes) -> FinishedTable:
         shown = self._shown(table, axes)
         figures, spans = [], []
         for asked in table.statistics:
             one, own = estimand(asked, self.population.query), self._own(asked, axes)
-            agreed = self._agreed(asked, axes)
+            agreed = self._agreed(asked, axes, own)
             value = own.value if agreed is None else agreed
             if agreed is None and is_joint(asked, self.population):
                 value = self.trimmed.table(axes).figure(one.estimate).value
@@ -95,14 +98,14 @@ class _Finisher:
         kept: Any = (*map(slice, self.layout.shape(axes)), ...)
         return Figure(figure.value[kept], figure.low[kept], figure.high[kept])
 
-    def _agreed(self, asked: Statistic, axes: Axes) -> Floats | None:
+    def _agreed(self, asked: Statistic, axes: Axes, own: Figure) -> Floats | None:
         if not is_joint(asked, self.population):
-            return self.people[axes] if asked == _PEOPLE else None
+            return self.people[asked][axes] if asked in self.people else None
         match [self.totals[quantity][axes] for quantity in self._quantities(asked)]:
             case [total]:
                 return total
             case [total, count]:
-                mean, own = total / np.where(count > 0, count, np.nan), self._own(asked, axes)
+                mean = total / np.where(count > 0, count, np.nan)
                 # With enough digits that the mean times the count gives the sum back.
                 return to_resolution(
                     mean,
@@ -128,47 +131,9 @@ class _Finisher:
                     wanted[quantity].add(axes)
         for target, tables in self.outcome.division.joint.items():
             for count in quantities_of(target):
-                if isinstance(count, Count) and (count == ALL_ROWS or Sum(count.value) in wanted):  # type: ignore[arg-type]
+                if isinstance(count, Count) and (count.value is None or Sum(count.value) in wanted):
                     wanted[count].update(tables)
         return wanted
-
-    def _counting_people(self) -> set[Axes]:
-        tables = zip(self.population.tables, self.outcome.chosen.axes, strict=True)
-        return {
-            axes for t, axes in tables if _PEOPLE in t.statistics and not is_joint(_PEOPLE, self.population)
-        }
-
-    def _empty_remainders(self) -> set[int]:
-        empty: set[int] = set()
-        for number, axis in enumerate(self.full.layout.axes):
-            evidence = list(self._evidence(number)) if axis.has_remainder else []
-            needed = _BEYOND_SELECTED if axis.is_selected else _BEYOND_LISTED
-            is_seen = max(evidence) > needed if evidence else axis.is_selected
-            # The remainder is all that a cell of its parents has, if no group lies within that.
-            parents = self.full.layout.without_remainders(empty).axes[number].places
-            if axis.has_remainder and not is_seen and (parents[..., 0] >= 0).all():
-                empty.add(number)
-        return empty
-
-    def _evidence(self, axis: int) -> Iterator[float]:
-        """From each total that was measured: the axis's remainder, in half-widths of its interval."""
-        found = []
-        for quantity in {
-            q for one in self.outcome.covered if one.covers((axis,)) for q in one.design.slots.worths
-        }:
-            found.append((self.full.table((axis,)).figure(partial(Estimates.total, quantity=quantity)), 0))
-        for axes in self._counting_people():
-            if axis in axes:
-                found.append(
-                    (
-                        self.apart[axes].figure(estimand(_PEOPLE, self.population.query).estimate),
-                        axes.index(axis),
-                    )
-                )
-        for figure, dimension in found:
-            value, low, high = (x.take(-1, dimension) for x in (figure.value, figure.low, figure.high))
-            scores = np.abs(value) / np.maximum(np.where(value > 0, high - value, value - low), 1e-9)
-            yield float(np.nan_to_num(scores * (np.abs(value) > 1e-3)).max()) - math.log(scores.size) / 3
 
     def _shown(self, table: WantedTable, axes: Axes) -> Mask:
         """A remainder, or a combination of selected values, is left out where it comes to nothing."""
@@ -181,7 +146,7 @@ class _Finisher:
             matches = [group[place] == value for group in layout.axes[axis].groups]
             shown &= np.array([*matches, False, False])[layout.places(axis, axes)]
         shown &= table.shows_remainder | ~is_remainder
-        totals = [some[axes] for some in (*self.totals.values(), self.people) if axes in some]
+        totals = [some[axes] for some in (*self.totals.values(), *self.people.values()) if axes in some]
         is_made_up = sum(layout.axes[axis].is_selected and not layout.axes[axis].parents for axis in axes) > 1
         if totals and table.keys:
             shown &= ~((is_remainder | is_made_up) & np.all([total == 0 for total in totals], axis=0))

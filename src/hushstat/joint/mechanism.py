@@ -15,7 +15,7 @@ from hushstat.joint.targets import Division, divided
 from hushstat.joint.wanted import Population
 from hushstat.kinds import Kind
 from hushstat.measure.measured import Measurements
-from hushstat.measure.mechanism import run
+from hushstat.measure.mechanism import run, weighted
 from hushstat.measure.plan import Plan
 from hushstat.privacy.cells import People, people_of
 from hushstat.privacy.spender import Spender
@@ -47,6 +47,7 @@ def run_jointly(session: Session, population: Population, spender: Spender) -> J
     positioned = layout.positioned(
         rows, kinds, union(*(axes for some in division.joint.values() for axes in some))
     )
+    positioned = weighted(positioned, division.plan)
     rest = spender.part(spender.epsilon_left, spender.delta_left)
     return JointOutcome(
         chosen, division, *measure_jointly(division.plan, division.joint, positioned, layout, rest), apart

@@ -12,7 +12,7 @@ from hushstat.joint.marginals import Axes, is_within
 from hushstat.joint.planning import Demand
 from hushstat.joint.wanted import Population
 from hushstat.measure.measuring import importance
-from hushstat.measure.needs import ALL_ROWS, PEOPLE, Count, Mean, Need, Product, Quantity, Sum
+from hushstat.measure.needs import ALL_ROWS, PEOPLE, Count, Mean, Need, People, Product, Quantity, Sum
 from hushstat.measure.plan import Joint, Plan, RowCounts, Target
 from hushstat.query.model import Statistic
 from hushstat.statistics.kinds import estimand
@@ -38,7 +38,7 @@ def is_joint(asked: Statistic, population: Population) -> bool:
     def adds_up(need: Need) -> bool:
         if isinstance(need, Mean):
             return adds_up(need.per)
-        return isinstance(need, Count | Sum) or (need == PEOPLE and population.rows.one_row_each)
+        return isinstance(need, Count | Sum) or (isinstance(need, People) and population.rows.one_row_each)
 
     return all(map(adds_up, needs_of([asked], population)))
 
@@ -59,7 +59,7 @@ def divided(population: Population, axes: Sequence[Axes]) -> Division:
         joint = plan_of([asked for asked in table.statistics if asked not in others], population)
         alone = plan_of(others, population)
         claims = {target: float(importance(target)) for target in joint.targets}
-        rest = float(sum(map(importance, alone.targets))) + len(alone.quantiles) or float(bool(others))
+        rest = float(sum(map(importance, alone.targets))) + alone.apart
         whole = sum(claims.values()) + rest
         wanted += [
             (t, own, Demand(table.weight * (c / whole) ** 3, table.share * c / whole))

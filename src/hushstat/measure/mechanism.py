@@ -38,10 +38,7 @@ def run(
     listed: Mapping[int, Sequence[Value]],
 ) -> Outcome:
     """Without `groups`, the keys that are not `listed` are selected privately, which needs a delta."""
-    people, grids = people_of(session, rows), first_grids(plan)
-    if plan.query.weight:
-        known = plan.range(number := len(plan.query.values) - 1)
-        people = people.weighted(f"v{number}", known.low, known.high)
+    people, grids = weighted(people_of(session, rows), plan), first_grids(plan)
     selection, cells, found = None, None, Measurements(plan.one_row_each)
     if groups is None:
         noise = plan.settings.noise
@@ -57,6 +54,13 @@ def run(
         found = _with_distinct(found, plan, spender, people, len(groups))
         found = _with_quantiles(found, plan, spender, people, len(groups))
     return Outcome(list(groups), selection, found)
+
+
+def weighted(rows: People, plan: Plan) -> People:
+    if not plan.query.weight:
+        return rows
+    known = plan.range(number := len(plan.query.values) - 1)
+    return rows.weighted(f"v{number}", known.low, known.high)
 
 
 def first_grids(plan: Plan) -> dict[int, Grid]:

@@ -72,10 +72,7 @@ class Report(Mapping[str, Release]):
             output.write_workbook(self._sheets(), scratch / WORKBOOK, about)
             report_page(self).write(scratch / PAGE)
             (scratch / METHODS).write_text(methods_note(self), encoding="utf-8")
-            warning = {"warning": REHEARSAL} if self.is_rehearsal else {}
-            receipt = json.dumps(
-                warning | {"format_version": FORMAT_VERSION} | about, indent=1, ensure_ascii=False
-            )
+            receipt = json.dumps({"format_version": FORMAT_VERSION} | about, indent=1, ensure_ascii=False)
             (scratch / RECEIPT).write_text(receipt + "\n", encoding="utf-8")
             for file in list(scratch.iterdir()):
                 file.replace(target / file.name)

@@ -20,7 +20,7 @@ from hushstat.releases.joint_answering import (
     shown_tables,
 )
 from hushstat.releases.joint_job import JointJob
-from hushstat.releases.receipt import Receipt
+from hushstat.releases.receipt import REHEARSAL, Receipt
 from hushstat.releases.series import check_periods, stacked
 from hushstat.sources.paths import PathName
 
@@ -118,7 +118,7 @@ def _rehearsed(jobs: Sequence[JointJob]) -> Answered:
             result = computed(source, Spender(cost, concentrated=concentrated))
         tables.append(shown_tables(job, result))
     facts = {
-        "rehearsal": True,
+        "rehearsal": REHEARSAL,
         "question": job.description,
         "epsilon": float(cost.epsilon),
         "delta": float(cost.delta),

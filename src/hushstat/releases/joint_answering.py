@@ -76,12 +76,13 @@ def over_periods(periods: Sequence[Answered]) -> Answered:
 def shown_tables(job: JointJob, result: Result) -> list[ResultTable]:
     """Each entry's table, from a result that has the keys and figures of one piece after another."""
     results, keys, figures = {}, 0, 0
-    for piece in job.pieces:
+    for piece, listed in zip(job.pieces, job.listed, strict=True):
+        facts = {"is_listed": len(listed | piece.job.listed) == len(piece.job.query.keys)}
         own_keys = slice(keys, keys := keys + len(piece.job.query.keys))
         own = slice(figures, figures := figures + len(piece.job.query.statistics))
         results[piece.entry, piece.part] = (
             piece.job,
-            Result(result.keys[own_keys], result.figures[own], {}, result.spans[own]),
+            Result(result.keys[own_keys], result.figures[own], facts, result.spans[own]),
         )
     tables = []
     for number, (entry, presentation) in enumerate(zip(job.entries, job.presentations, strict=True)):

@@ -141,6 +141,8 @@ def _settings(shared: SharedRows, jobs: Sequence[Job]) -> Settings:
                 for option, merged in limits.items():
                     if limit := getattr(job.settings, option).get(job.query.values.index(before)):
                         merged[values.index(after)] = limit
+    if jobs[0].query.weight and (bounds := jobs[0].settings.bounds.get(len(jobs[0].query.values) - 1)):
+        limits["bounds"][len(values) - 1] = bounds
     return replace(jobs[0].settings, **limits)
 
 

@@ -49,8 +49,6 @@ class JointJob:
     """Everything that can be checked without reading the private rows is checked here."""
 
     def __init__(self, entries: Sequence[Entry], options: Options[str]) -> None:
-        if options.weight is not None:
-            raise InputError("Weights cannot go with totals or several tables. Ask for each table apart.")
         self.entries, self.options = entries, options
         self.presentations, pieces = [], []
         for number, entry in enumerate(entries):
@@ -140,6 +138,7 @@ class JointJob:
             for part in entry.question.presentation.parts
             for value in part.query.values
         ]
+        values += [Column(self.options.weight)] if self.options.weight else []
         for what, given in (("Bounds", self.options.bounds), ("max-total", self.options.max_total)):
             for name in given:
                 if not any(names_value(str(name), value) for value in values):
@@ -204,10 +203,9 @@ def _job(question: Question, part: Part, options: Options[str]) -> Job:
         raise InputError(
             f"A table that is measured with others may have {MOST_KEYS_IN_A_TABLE} keys. Use fewer."
         )
+    values = [*part.query.values, *([Column(options.weight)] if options.weight else [])]
     limits: dict[str, Any] = {
-        option: {
-            n: limit for n, limit in given.items() if any(names_value(str(n), v) for v in part.query.values)
-        }
+        option: {n: limit for n, limit in given.items() if any(names_value(str(n), v) for v in values)}
         for option, given in (("bounds", options.bounds), ("max_total", options.max_total))
     }
     plain = Presentation.plain(

@@ -33,6 +33,7 @@ class Member:
 class SharedRows:
     source: Relation
     conditions: dict[str, Expression]  # by their canonical spelling
+    weight: Expression | None = None
     keys: list[Expression] = field(default_factory=list)
     members: list[Member] = field(default_factory=list)
     listed: dict[int, Texts] = field(default_factory=dict)  # the public values of keys
@@ -44,7 +45,7 @@ class SharedRows:
             Filter(self.source, joined("and", *self.conditions.values())) if self.conditions else self.source
         )
         statistics = dict.fromkeys(asked for member in self.members for asked in member.statistics)
-        return Query(relation, tuple(self.keys), tuple(statistics), is_shared=True)
+        return Query(relation, tuple(self.keys), tuple(statistics), is_shared=True, weight=self.weight)
 
     def reworded(self, expression: Expression, source: Relation) -> Expression:
         """Of another job's `source`, which is this one under other aliases. Equal expressions become one."""
@@ -88,8 +89,9 @@ def shared_rows(jobs: Sequence[Job], listed: Sequence[Mapping[int, Texts]]) -> l
         alike = found.setdefault(_identity(source), [])
         first = alike[0] if alike else SharedRows(source, {})
         conditions = {spelled(one): one for one in (first.reworded(term, source) for term in filters)}
+        weight = query.weight and first.reworded(query.weight, source)
         hosts = ((rows, held) for rows in reversed(alike) if (held := rows.held_keys(conditions)) is not None)
-        rows, held = next(hosts, (SharedRows(first.source, conditions), []))
+        rows, held = next(hosts, (SharedRows(first.source, conditions, weight), []))
         if not rows.members:
             alike.append(rows)
         keys = [rows.reworded(key, source) for key in query.keys]

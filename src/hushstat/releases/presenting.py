@@ -100,7 +100,7 @@ def _answer(job: Job, result: Result) -> Answer:
         order = sorting_order(keys)
         keys = [[column[i] for i in order.tolist()] for column in keys]
         figures = [(value[order], low[order], high[order]) for value, low, high in figures]
-    return Answer(keys, figures, complete=job.groups is not None)
+    return Answer(keys, figures, complete=job.groups is not None or result.facts.get("is_listed", False))
 
 
 def _noisy_groups(
