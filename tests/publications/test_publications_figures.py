@@ -33,10 +33,10 @@ def assert_as_in_sql(found, sql, rows):
 def test_with_ample_epsilon_every_table_is_that_of_plain_sql(survey, who):
     queries = [
         "SELECT region, sex, COUNT(*) n, AVG(pay) m, SUM(pay) s FROM t GROUP BY CUBE (region, sex)",
-        "SELECT region, town, GROUPING(town) g, COUNT(gain) k, SUM(gain) s FROM t GROUP BY ROLLUP (region, town)",
+        "SELECT region, town, GROUPING(town) g, COUNT(gain) k, SUM(gain) s FROM t GROUP BY ROLLUP (1, 2)",
         "SELECT x.grade, STDDEV_POP(x.pay) sd, COUNT(*) FILTER (WHERE pay > 900) rich FROM t AS x GROUP BY 1",
         "SELECT region, COUNT(*) n, AVG(gain) m FROM t WHERE sex = 'f' GROUP BY region",
-        "SELECT 'a' k, COUNT(*) n FROM t WHERE pay > 2000 UNION ALL SELECT 'b', COUNT(*) FROM t WHERE grade = 2",
+        "SELECT 'a' k, COUNT(*) n FROM t WHERE pay > 900 UNION ALL SELECT 'b', COUNT(*) FROM t WHERE id < 9",
         "SELECT sex, 100.0 * COUNT(*) / (SELECT COUNT(*) FROM t) AS share FROM t GROUP BY sex",
     ]
     for sql, found in zip(

@@ -1,7 +1,7 @@
 """Counts and sums for all the tables: each thing is tuned once, and measured in a few covering tables."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -16,6 +16,7 @@ from hushstat.measure.designs import Design
 from hushstat.measure.mechanism import first_grids
 from hushstat.measure.plan import Plan, Target
 from hushstat.measure.tuning import Tuner
+from hushstat.privacy.bounding import bounded_tables
 from hushstat.privacy.cells import People, cells_of
 from hushstat.privacy.spender import Spender, Stage
 from hushstat.privacy.totals import Norm, Totals
@@ -23,7 +24,7 @@ from hushstat.privacy.totals import Norm, Totals
 Demands = Mapping[Axes, Demand]
 
 _ENTRIES_IN_A_TABLE = 1_000_000  # that is measured but not wanted
-_ENTRIES_IN_A_PASS = 16_000_000
+_ENTRIES_IN_A_PASS, _CELLS_IN_A_PASS = 16_000_000, 200_000
 _MANY_CELLS = 10_000  # from here on, memory limits a design
 _LAPLACE_MARGIN = 1.3**2  # Laplace noise is more often small than Gaussian noise of the same variance
 
@@ -131,8 +132,9 @@ def _measured(
 ) -> Covered:
     """Every table adds up the same bounded contributions, so their exact entries agree on all margins."""
     entries, tables = design.ladder.count * len(design.slots.labels), []
-    for together, members in _passes(list(shares), layout, _ENTRIES_IN_A_PASS // entries):
-        totals = _totals(design, together, layout)
+    passes = dict(_passes(list(shares), layout, min(_ENTRIES_IN_A_PASS // entries, _CELLS_IN_A_PASS)))
+    for (together, members), flat in zip(passes.items(), _totals(design, [*passes], layout), strict=True):
+        totals = flat.with_groups_as(layout.shape(together))
         for axes in members:
             own = totals.summed(*(i for i, axis in enumerate(together) if axis not in axes))
             own = own.in_l2() if gaussian else own
@@ -160,8 +162,11 @@ def _passes(tables: Sequence[Axes], layout: Layout, most_cells: int) -> list[tup
     return passes
 
 
-def _totals(design: Design, axes: Axes, layout: Layout) -> Totals:
-    others = [name for name in design.cells.select.columns if name not in design.cells.keys]
-    numbered = design.cells.derived(*others, {"g": layout.cell_number(axes)})
-    by_table = replace(design, cells=replace(numbered, keys=("g",), reduced=False))
-    return by_table.totals(layout.cells(axes), Norm.L1).with_groups_as(layout.shape(axes))
+def _totals(design: Design, tables: Sequence[Axes], layout: Layout) -> Iterator[Totals]:
+    groupings = [(layout.cell_number(axes), layout.cells(axes)) for axes in tables]
+    if design.whole_slot is None:
+        yield from bounded_tables(design.cells, design.contribution, design.ladder, groupings)
+        return
+    for number, groups in groupings:
+        numbered = design.cells.derived(*design.cells.select.columns, {"g": number})
+        yield replace(design, cells=numbered).totals(groups, Norm.L1)

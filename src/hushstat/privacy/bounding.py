@@ -14,7 +14,7 @@ and covered by one more unit of sensitivity in L2.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +27,7 @@ from hushstat.privacy.cells import LARGEST, People
 from hushstat.privacy.totals import WEIGHT, Norm, Totals
 
 _UNIT = 2.0**24  # amounts are rounded to multiples of 1 / _UNIT
+_SIDES = ("lower", "upper")  # the two levels that a person is shared between
 
 
 @dataclass(frozen=True)
@@ -105,22 +106,50 @@ def bounded_totals(
     """By group, level and slot. Without `groups`, all of them are added together as one."""
     if norm is Norm.L2 and not ((cells.reduced or cells.one_each) and groups):
         raise ValueError("The L2 norm needs each of a person's amounts in an entry of its own.")
-    weighted, terms = scaled_cells(cells, contribution, ladder, norm), _term_names(contribution)
-    sides = ["lower", "upper"][: ladder.count]
+    entries = _entries(contribution, ladder)
+    exact = _added_up(scaled_cells(cells, contribution, ladder, norm), entries, contribution, ladder, groups)
+    return Totals(exact, WEIGHT + (norm is Norm.L2), norm)
+
+
+def bounded_tables(
+    cells: People, contribution: Contribution, ladder: Ladder, groupings: Sequence[tuple[str, int]]
+) -> Iterator[Totals]:
+    """As `bounded_totals` in L1 for several tables, with people scaled only once.
+
+    Each grouping is SQL over the cells' keys for a group's number, and how many groups there are.
+
+    Privacy: in each table every cell goes to one group, and adding entries cannot lengthen a move in L1.
+    """
+    entries, scaled = _entries(contribution, ladder), scaled_cells(cells, contribution, ladder, Norm.L1)
+    small = {name: f"CAST({name} AS SMALLINT)" for name in ("rung", "slot")}
+    small |= {name: f"CAST({entry} AS INTEGER)" for name, entry in entries.items()}  # none is over WEIGHT
+    stored = scaled.derived(*cells.keys, small)
+    stored = stored.kept() if len(groupings) > 1 else stored
+    for number, groups in groupings:
+        numbered = stored.derived({"g": number}, {name: f"CAST({name} AS BIGINT)" for name in small})
+        yield Totals(
+            _added_up(numbered, {name: name for name in entries}, contribution, ladder, groups), WEIGHT
+        )
+
+
+def _entries(contribution: Contribution, ladder: Ladder) -> dict[str, str]:
+    """What a scaled cell adds to each of its entries, rounded toward zero."""
 
     def toward_zero(term: str, side: str) -> str:
         size = whole(f"ABS({term}) * {side}")
         return f"CASE WHEN {term} < 0 THEN -{size} ELSE {size} END" if contribution.signed else size
 
-    sums = {
-        f"{side}_{term}": f"CAST(SUM({toward_zero(term, side)}) AS BIGINT)"
-        for side in sides
-        for term in terms
-    }
+    terms = _term_names(contribution)
+    return {f"{side}_{term}": toward_zero(term, side) for side in _SIDES[: ladder.count] for term in terms}
+
+
+def _added_up(
+    scaled: People, entries: Mapping[str, str], contribution: Contribution, ladder: Ladder, groups: int | None
+) -> NDArray[np.int64]:
+    sums = {name: f"CAST(SUM({entry}) AS BIGINT)" for name, entry in entries.items()}
     places = [*(["g"] if groups else []), "rung", "slot"]
-    found = weighted.fetch(*places, sums, group_by=places)
-    exact = _arranged(found, contribution, sides, (groups or 1, ladder.count))
-    return Totals(exact, WEIGHT + (norm is Norm.L2), norm)
+    found = scaled.fetch(*places, sums, group_by=places)
+    return _arranged(found, contribution, _SIDES[: ladder.count], (groups or 1, ladder.count))
 
 
 def size_histogram(cells: People, contribution: Contribution, ladder: Ladder, norm: Norm = Norm.L1) -> Totals:
