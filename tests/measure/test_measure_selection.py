@@ -178,3 +178,14 @@ def test_top_needs_groups_and_a_query_without_an_order():
         table.agg(hs.count()).publish(top=3)
     with pytest.raises(hs.InputError, match="its own ORDER BY"):
         table.sql("SELECT city, COUNT(*) FROM t GROUP BY 1 ORDER BY 1", top=3)
+
+
+@pytest.mark.parametrize("keys", [[2022, 2023, 2024], days(3)])
+def test_a_short_range_does_not_take_the_place_of_the_threshold(keys):
+    person = np.arange(20_000)
+    table = pd.DataFrame(
+        {"person": person, "city": [f"city {i % 100}" for i in person], "key": np.resize(keys, 20_000)}
+    )
+    with watched():
+        found, facts = counted(table, "city", "key")
+    assert (len(found), "key_range" in facts) == (300, False)

@@ -26,9 +26,11 @@ _SHARP = 12  # scales of noise: where keys stand this high, another look would s
 _PER_KEY = 2.5  # scales of noise that a key at the end of the range must bring, on average
 
 
-def key_range(spender: Spender, cells: People, kind: Kind, people: float) -> list[Value]:
+def key_range(spender: Spender, cells: People, kind: Kind, people: float, *, dates_only: bool) -> list[Value]:
     """Every key from the first to the last that people have, or none. `cells` have this one key."""
-    keys, series = _candidates(kind)
+    if dates_only and kind is Kind.INTEGER:
+        return []
+    keys, series = _candidates(kind, dates_only)
 
     def look(purpose: str, totals: Totals, scales: float, most: float) -> tuple[Floats, float]:
         """Heights in scales of the noise, and that scale. Everyone together comes to about `scales`."""
@@ -61,9 +63,9 @@ def key_range(spender: Spender, cells: People, kind: Kind, people: float) -> lis
     return [keys[i] for i in along[start:stop]]
 
 
-def _candidates(kind: Kind) -> tuple[list[Value], list[Integers]]:
+def _candidates(kind: Kind, dates_only: bool) -> tuple[list[Value], list[Integers]]:
     """The public keys, and the series of them that a range may follow: days, weeks, months or integers."""
-    integers = [] if kind in (Kind.DATE, Kind.TIMESTAMP) else [*_INTEGERS]
+    integers = [] if dates_only else [*_INTEGERS]
     if kind is Kind.INTEGER:
         return [*integers], [np.arange(len(integers))]
     days, firsts = np.arange(len(_DAYS)), _DAYS.astype("datetime64[M]") == _DAYS
@@ -71,7 +73,8 @@ def _candidates(kind: Kind) -> tuple[list[Value], list[Integers]]:
     if kind is not Kind.TEXT:
         return _DAYS.astype("datetime64[D]" if kind is Kind.DATE else "datetime64[s]").tolist(), series
     months = _DAYS[firsts].astype("datetime64[M]").astype(str).tolist()
-    series += [len(days) + np.arange(len(months)), len(days) + len(months) + np.arange(len(integers))]
+    series += [len(days) + np.arange(len(months))]
+    series += [len(days) + len(months) + np.arange(len(integers))] if integers else []
     return [*_DAYS.astype(str).tolist(), *months, *map(str, integers)], series
 
 

@@ -8,6 +8,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,7 +28,15 @@ _LEAST, _MOST = 0.1, 0.45  # of epsilon, for the threshold
 _FEW, _MANY = 60, 200  # people in light groups, times epsilon, at which it gets the least and the most
 _GAUSSIAN_SELECTS, _GAUSSIAN_MEASURES = 4, 16  # groups a person, from which it beats Laplace noise
 _LEAST_IN_A_RANGE = 5  # people in an average group, times epsilon, under which its figures would be noise
+_LEAST_CROSSED = 9  # values; beside other keys, a shorter range names fewer groups than the threshold does
 _LEAST_FILLED = 0.6  # of the groups that a range makes
+
+
+class KeyRange(NamedTuple):
+    position: int  # of the key that was filled in
+    first: Value
+    last: Value
+    threshold: int | None  # for the other keys, if there are any
 
 
 @dataclass(frozen=True)
@@ -37,7 +46,7 @@ class Selection:
     groups: list[Key]
     threshold: int  # the typical people that a group needed
     groups_per_person: float  # their geometric mean
-    key_range: tuple[int, Value, Value] | None = None  # a key's position, and the ends that it was filled to
+    key_range: KeyRange | None = None
 
 
 def select_groups(
@@ -66,7 +75,7 @@ def select_groups(
         return found, Cells(cells.table.within(rows, found.groups).kept(), cells.values)
     order = np.argsort([*hidden, *listed]).tolist()
     groups = [tuple((*key, *row)[i] for i in order) for key in found.groups for row in public]
-    ranged = found.key_range and (hidden[found.key_range[0]], *found.key_range[1:])
+    ranged = found.key_range and found.key_range._replace(position=hidden[found.key_range.position])
     return replace(found, groups=groups, key_range=ranged), None
 
 
@@ -103,10 +112,10 @@ class _Chooser:
         ends = None
         if light > max(_MANY, self.people * self.epsilon / 10) and (found := self._range()):
             position, values = found
-            others, delta = self._others(position, delta)
+            others, needed, delta = self._others(position, delta)
             if self._fills(weights, len(values) * len(others)):
                 filled = [(*key[:position], value, *key[position:]) for key in others for value in values]
-                part, ends = _LEAST / 2, (position, values[0], values[-1])
+                part, ends = _LEAST / 2, KeyRange(position, values[0], values[-1], needed)
             if len(self.kinds) > 1:  # an audit takes the keys of a selection from the last that were read
                 weights = group_weights(self.cells)
         named, threshold = self._named(weights, self.kinds, part, delta)
@@ -119,24 +128,29 @@ class _Chooser:
         return Selection([groups[i] for i in order.tolist()], threshold, self.spread, ends)
 
     def _range(self) -> tuple[int, list[Value]] | None:
-        """The first key that has one, with dates tried before integers, and those before text."""
+        """The first key that has one, with dates tried before integers, and those before text.
+
+        Beside other keys only dates are tried: an integer often follows from the others, as a region does.
+        """
+        crossed = len(self.kinds) > 1
         ranged = [i for kind in RANGED_KINDS for i, own in enumerate(self.kinds) if own is kind]
         for position in ranged[:3]:
             cells = replace(self.cells, keys=(self.cells.keys[position],), reduced=False)
-            if values := key_range(self.spender, cells, self.kinds[position], self.people):
-                return position, values
+            values = key_range(self.spender, cells, self.kinds[position], self.people, dates_only=crossed)
+            if values:
+                return None if crossed and len(values) < _LEAST_CROSSED else (position, values)
             if self.spender.epsilon_left < self.spender.share(0.85):
                 break
         return None
 
-    def _others(self, position: int, delta: Fraction) -> tuple[list[Key], Fraction]:
-        """The groups of the other keys alone, and the delta that is left."""
+    def _others(self, position: int, delta: Fraction) -> tuple[list[Key], int | None, Fraction]:
+        """The groups of the other keys alone, their threshold, and the delta that is left."""
         if len(self.kinds) == 1:
-            return [()], delta
+            return [()], None, delta
         others = [i for i in range(len(self.kinds)) if i != position]
         keys, kinds = [self.cells.keys[i] for i in others], [self.kinds[i] for i in others]
         weights = group_weights(replace(self.cells, keys=tuple(keys), reduced=False))
-        return self._named(weights, kinds, _LEAST, delta / 2, Norm.L1)[0], delta / 2
+        return *self._named(weights, kinds, _LEAST, delta / 2, Norm.L1), delta / 2
 
     def _fills(self, weights: GroupWeights, groups: int) -> bool:
         """Whether most of so many groups would have people in them, and enough to say something about."""

@@ -16,8 +16,9 @@ def selection_facts(selection: Selection | None, query: Query) -> dict[str, Any]
         "groups_per_person": round(selection.groups_per_person),
     }
     if selection.key_range:
-        position, first, last = selection.key_range
+        position, first, last, others = selection.key_range
         facts["key_range"] = {"key": describe(query.keys[position]), "first": str(first), "last": str(last)}
+        facts["key_range"] |= {"threshold": others} if others else {}
     return facts
 
 
@@ -27,6 +28,8 @@ def selection_line(facts: Mapping[str, Any]) -> str:
         needs += f", since a typical person counts toward {spread:,} groups"
     if ranged := facts.get("key_range"):
         filled = f"every {ranged['key']} from {ranged['first']} to {ranged['last']}"
+        if others := ranged.get("threshold"):
+            filled += f", where the other keys have about {others:,} people or more"
         return f"{facts['groups']:,} chosen privately: {filled}; any other group {needs}"
     return f"{facts['groups']:,} chosen privately; a group {needs}"
 
