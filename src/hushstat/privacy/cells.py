@@ -112,8 +112,7 @@ class People:
 
     def sample(self) -> "People":
         """Who is among them follows from their own id alone, so one person moves nobody else in or out."""
-        chosen = f"{self.session.dialect.hashed('person')} % {self.ONE_IN} = 0"
-        return self.derived(*self.select.columns, where=chosen).kept()
+        return self.derived(*self.select.columns, where=in_sample(self.session.dialect)).kept()
 
     def kept(self) -> "People":
         return replace(self, select=self.session.keep(self.select))
@@ -122,6 +121,10 @@ class People:
         """Only these groups, numbered by their position."""
         numbered = with_group_numbers(self.session, self.select, rows.key_kinds, groups)
         return replace(self, select=numbered, keys=("g",))
+
+
+def in_sample(sql: Dialect) -> str:
+    return f"{sql.hashed('person')} % {People.ONE_IN} = 0"
 
 
 def people_of(session: Session, rows: Rows) -> People:

@@ -33,6 +33,10 @@ class Opened:
 
     def compute(self, spender: Spender) -> Result:
         """Only for a spender whose cost is on the ledger, or for the owner's own eyes."""
+        return estimated(self.job, self.measure(spender))
+
+    def measure(self, spender: Spender) -> Result:
+        """The part that reads private rows. It has no figures yet."""
         query = self.job.query
         plan = plan_for(query, self.job.settings, one_row_each=self.rows.one_row_each)
         listed = _listed(self.job, self.rows) if self.groups is None else {}
@@ -44,7 +48,7 @@ class Opened:
             **selection_facts(outcome.selection, query),
             **method_facts(plan, outcome.measurements, spender.steps),
         }
-        return estimated(self.job, Result(keys, [], facts, measurements=outcome.measurements))
+        return Result(keys, [], facts, measurements=outcome.measurements)
 
 
 @contextmanager
