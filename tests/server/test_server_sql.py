@@ -1,8 +1,11 @@
 """Analysts get the SQL that the owner gets, as far as its time has a bound."""
 
+from dataclasses import replace
+
 import pytest
 
 import hushstat as hs
+from hushstat.measure import selecting
 from tests.server.serving import make_token, spent
 
 FIRSTS = "(SELECT * FROM purchases QUALIFY ROW_NUMBER() OVER (PARTITION BY customer ORDER BY amount) = 1)"
@@ -21,6 +24,29 @@ def test_windows_subqueries_and_outer_selects_are_answered(serve):
     assert figure(f"SELECT COUNT(DISTINCT customer) AS x FROM purchases a WHERE {again}") == people
     shares = "SELECT UPPER(city) c, COUNT(*) / SUM(COUNT(*)) OVER () AS s FROM purchases GROUP BY city"
     assert figure(f"SELECT SUM(s) AS x FROM ({shares}) WHERE c LIKE '%'") == pytest.approx(1)
+
+
+def test_a_paid_answer_can_be_had_directly_and_at_another_confidence(serve):
+    client, text = hs.connect(serve().url, make_token()), "SELECT COUNT(*) AS n FROM purchases"
+    usual, narrow = client.sql(text), client.sql(text, direct=True, confidence=0.5)
+    assert (narrow.receipt["estimator"], narrow.receipt["confidence"], spent()) == ("direct", 0.5, 1)
+    wide, half = (one.rows()[0]["n_high"] - one.rows()[0]["n_low"] for one in (usual, narrow))
+    assert half < wide
+    with pytest.raises(hs.InputError, match="confidence must be"):
+        client.sql(text, confidence=2)
+
+
+def test_the_range_of_a_key_is_not_named_by_another_analysts_alias(serve, monkeypatch):
+    def with_range(self, delta):
+        return replace(choose(self, delta), key_range=(0, 1, 2))
+
+    choose = selecting._Chooser.choose
+    monkeypatch.setattr(selecting._Chooser, "choose", with_range)
+    site, text = serve(), "SELECT {0}, COUNT(*) FROM (SELECT customer % 3 AS {0} FROM purchases) GROUP BY 1"
+    site.ask(make_token(), text.format("secret"))
+    reply = site.ask(make_token(), text.format("mine"))
+    assert reply.json()["receipt"]["replayed"] and "secret" not in reply.text
+    assert "customer" in reply.json()["receipt"]["key_range"]["key"]
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,8 @@ class Client:
         max_total: Mapping[str, float] | None = None,
         groups: Iterable[object] | None = None,
         period: str | None = None,
+        direct: bool | None = None,
+        confidence: float | None = None,
     ) -> Release:
         """The noisy answer to a SELECT. Asking what anyone on the budget has asked before is free."""
         if (
@@ -66,6 +68,8 @@ class Client:
             "max_groups": max_groups,
             "max_total": max_total,
             "period": period,
+            "direct": direct,
+            "confidence": confidence,
             "groups": None if groups is None else [g if isinstance(g, tuple | list) else [g] for g in groups],
         }
         try:

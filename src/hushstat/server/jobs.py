@@ -39,6 +39,8 @@ class Asked(BaseModel):
     max_total: dict[str, float] = Field({}, max_length=200)
     groups: list[list[Key]] | None = Field(None, description="Public groups, each with a value for each key.")
     period: str | None = Field(None, max_length=40, description="Read only this period, such as 2024-03.")
+    direct: bool = Field(False, description="Each group's figure from its own measurements alone.")
+    confidence: float = Field(0.95, description="The level of the intervals.")
 
 
 def job_for(asked: Asked, tables: Mapping[str, Served], budget: str) -> Job:

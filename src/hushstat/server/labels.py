@@ -13,7 +13,7 @@ _LONGEST = 200  # subqueries that use a column twice double its text at each lev
 
 
 def without_aliases(job: Job) -> Job:
-    """For the mechanism, which takes values by position and only prints their columns. Not for an engine."""
+    """For the mechanism, which takes keys and values by position and only prints them. Not for an engine."""
     columns = job.question.columns or {}
     names = Names(columns)
     labels: dict[tuple[int, str], str] = {}
@@ -41,5 +41,6 @@ def without_aliases(job: Job) -> Job:
         replace(s, value=s.value and replace_columns(s.value, relabelled)) for s in job.query.statistics
     )
     plain = copy(job)
-    plain.query = replace(job.query, statistics=tuple(statistics))
+    keys = (replace_columns(key, relabelled) for key in job.query.keys)
+    plain.query = replace(job.query, keys=tuple(keys), statistics=tuple(statistics))
     return plain
