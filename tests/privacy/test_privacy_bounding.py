@@ -72,3 +72,12 @@ def test_sizes_and_limits(cells):
 def test_totals_bounded_in_l2_cannot_be_added_together(cells):
     with pytest.raises(ValueError, match="L1"):
         bounded_totals(cells([{0: (0, 1, 0)}]), SIGNED, Ladder(), GROUPS, Norm.L2).summed(0)
+
+
+def test_a_source_that_changes_between_readings_keeps_the_sensitivity(cells):
+    """Were the rows read twice, 20 runs would all stay within it less than once in a million times."""
+    rows = cells([{0: (0, 1, 0), 1: (0, 1, 0)}]).derived("person", "g", {"a": "POWER(10, 6 * random())"})
+    for _ in range(20):
+        assert (
+            WEIGHT - 2 <= bounded_totals(rows, Contribution(("a",)), Ladder(), GROUPS)._exact.sum() <= WEIGHT
+        )

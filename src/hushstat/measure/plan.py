@@ -17,7 +17,7 @@ from hushstat.measure.needs import (
     Sum,
     Value,
 )
-from hushstat.measure.settings import Settings
+from hushstat.measure.settings import LARGEST_BOUND, Settings
 from hushstat.query.expressions import Call, describe
 from hushstat.query.model import Query
 from hushstat.query.ranges import INDICATOR, Range, range_of
@@ -79,7 +79,10 @@ class Plan:
         if isinstance(value, Product):
             return Range(0) if value.first == value.second else Range()
         known = range_of(self.query.values[value])
-        return known.clamped(*self.settings.bounds[value]) if value in self.settings.bounds else known
+        known = known.clamped(*self.settings.bounds[value]) if value in self.settings.bounds else known
+        # Privacy: no grid tells such an end from 0, and PostgreSQL would fail on a row if it underflowed.
+        low, high = (0.0 if abs(end) < 1 / LARGEST_BOUND else end for end in (known.low, known.high))
+        return replace(known, low=low, high=high)
 
     def name(self, value: Value) -> str:
         if isinstance(value, int):

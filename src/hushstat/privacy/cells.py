@@ -20,7 +20,7 @@ from hushstat.dialects.words import whole
 from hushstat.query.expressions import Value
 
 LARGEST = 2.0**62
-_HEAVIEST = 1e9  # a row's weight
+_LIGHTEST, _HEAVIEST = 1e-30, 1e9  # a row's weight; a lighter one adds nothing, but could underflow
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ class People:
     keys: tuple[str, ...]
     one_each: bool  # then it has no `person` column
     reduced: bool = False  # to one row for each person and group
+    is_kept: bool = False  # so that it does not read the source again
 
     ONE_IN: ClassVar[int] = 8  # people in a sample
 
@@ -68,7 +69,8 @@ class People:
     def weighted(self, value: str, low: float, high: float) -> "People":
         """With a `weight`, which is 0 where the value is missing or negative."""
         sql, (low, high) = self.session.dialect, (min(max(end, 0), _HEAVIEST) for end in (low, high))
-        weight = f"CASE WHEN {value} > {sql.double(1e-100)} THEN {sql.clamped(value, low, high)} ELSE 0 END"
+        kept = sql.clamped(value, low, high if high > _LIGHTEST else 0)
+        weight = f"CASE WHEN {value} > {sql.double(_LIGHTEST)} THEN {kept} ELSE 0 END"
         return self.derived(*self.select.columns, {"weight": weight})
 
     def fetch(self, *outputs: Output, group_by: Sequence[str] = ()) -> dict[str, NDArray[Any]]:
@@ -84,8 +86,11 @@ class People:
 
         Each list in `derived` is computed from the columns before it, and takes their place.
         """
-        sql, rows = self.session.dialect, self.select
+        sql = self.session.dialect
         joins = sql.joins_people and not self.one_each
+        if joins and not self.is_kept:  # Privacy: a join reads the rows twice, and a source can change
+            return self.kept().beside_person(aggregates, *derived)
+        rows = self.select
         if self.one_each:
             outputs = {name: argument for name, (_, argument) in aggregates.items()}
         else:
@@ -115,7 +120,7 @@ class People:
         return self.derived(*self.select.columns, where=in_sample(self.session.dialect)).kept()
 
     def kept(self) -> "People":
-        return replace(self, select=self.session.keep(self.select))
+        return replace(self, select=self.session.keep(self.select), is_kept=True)
 
     def within(self, rows: Rows, groups: Sequence[tuple[Value, ...]]) -> "People":
         """Only these groups, numbered by their position."""

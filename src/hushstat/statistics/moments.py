@@ -110,7 +110,8 @@ def variance_of(value: int, found: Estimates) -> Figure:
     )
     offset = Figure((mean.value - centre) ** 2, (nearest - centre) ** 2, farthest**2)
     squares = found.mean(mean_of(Product(value, value)))
-    return combined(np.subtract, squares, offset).clipped(0, ((known.high - known.low) / 2) ** 2)
+    half = (known.high - known.low) / 2  # its square may be infinite, which ** refuses
+    return combined(np.subtract, squares, offset).clipped(0, half * half)
 
 
 class Variance(Estimand):
