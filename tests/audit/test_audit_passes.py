@@ -24,6 +24,7 @@ from hushstat.audit.watching import watched_run
 from hushstat.cli import app
 from hushstat.errors import InputError
 from hushstat.noise import laplace
+from hushstat.privacy.zcdp import rho_for
 from hushstat.statistics.kinds import KINDS
 
 BY_NAME = {case.name: case for case in CASES}
@@ -36,6 +37,13 @@ def test_no_fault_is_found(check, ledger_path):
     if verdict.method == "replay":
         assert verdict.found > 0.999, "the newcomers are too mild to test the sensitivity"
     assert not ledger_path.parent.exists()
+
+
+def test_gaussian_selection_and_measurement_share_an_order(reseed):
+    reseed()
+    run = watched_run(BY_NAME["gaussian selection and noise"], population(1500))
+    selection, measurement = (event.step for event in run.steps if event.step.noise == "gaussian")
+    assert measurement.rho > rho_for(run.cost.epsilon - selection.epsilon, run.cost.delta)
 
 
 def test_every_statistic_has_a_case():

@@ -22,14 +22,14 @@ from hushstat.compile import rows
 from hushstat.crowd import channel, clock, cyclic
 from hushstat.crowd.device import readings, sending
 from hushstat.dialects import Select, words
-from hushstat.measure import quantiles, selecting
+from hushstat.measure import key_ranges, quantiles, selecting
 from hushstat.measure.designs import Design
 from hushstat.noise import gaussian, laplace
-from hushstat.privacy import bounding, spender
+from hushstat.privacy import bounding, distinct, histograms, selection, spender
 from hushstat.privacy.cells import Grid, People
 from hushstat.privacy.spender import Spender, Stage
-from hushstat.privacy.totals import Norm, Totals
-from hushstat.privacy.zcdp import rho_for
+from hushstat.privacy.totals import WEIGHT, Norm, Totals
+from hushstat.privacy.zcdp import best_order, rho_for
 from hushstat.releases.computing import Opened
 
 BUGS = []
@@ -180,6 +180,69 @@ def gaussian_sensitivity_1_percent_too_small(plant):
     plant.wrap(Spender, "add_noise", faulty)
 
 
+@caught_by("replay: gaussian noise, beyond the last level", "the totals move by")
+def length_in_l2_1_percent_too_short(plant):
+    def faulty(real, contribution, norm, sql):
+        aggregates, length, size = real(contribution, norm, sql)
+        return aggregates, f"({length} * {sql.double(0.99 if norm is Norm.L2 else 1)})", size
+
+    plant.wrap(bounding, "_sizing", faulty)
+
+
+@caught_by("replay: gaussian noise, beyond the last level", "the totals move by")
+def two_cells_in_one_entry_in_l2(plant):
+    def faulty(real, self, groups, norm):
+        merged = self.cells.derived(*self.cells.select.columns, {"g": "CAST(0 AS BIGINT)"})
+        return real(replace(self, cells=merged), groups, norm)
+
+    plant.wrap(Design, "totals", faulty)
+
+
+@caught_by("replay: distinct values, taken over from a heavier person", "the totals move by")
+def higher_levels_of_a_distinct_count_overlooked(plant):
+    def faulty(real, *asked):
+        totals, ladder = real(*asked)
+        return replace(totals, sensitivity=WEIGHT + totals._exact.size), ladder
+
+    plant.wrap(distinct, "distinct_totals", faulty)
+
+
+@caught_by("replay: weights, one row each", "the totals move by")
+def weight_applied_after_the_limit(plant):
+    def faulty(real, cells, contribution, ladder, norm, carried=()):
+        if "n" not in cells.select.columns:
+            return real(cells, contribution, ladder, norm, carried)
+        scaled = real(cells, contribution, ladder, norm, [*carried, "n"])
+        return scaled.derived(*scaled.select.columns, {"lower": "lower * LEAST(n, 1000)"})
+
+    plant.wrap(bounding, "scaled_cells", faulty)
+
+
+@caught_by("replay: median", "the totals move by .* in measuring quantiles")
+def heavy_people_in_the_bins_and_above_them(plant):
+    def faulty(real, rows, terms, shape):
+        again = [("start + bin", side) for side in ("lower", "upper") if "bin" in rows.select.columns]
+        return real(rows, [*terms, *again], shape)
+
+    plant.wrap(histograms, "_summed", faulty)
+
+
+@caught_by("replay: selected by a range of days", "the totals move by .* range")
+def full_weight_for_every_key_in_a_range(plant):
+    plant.wrap(key_ranges, "_histogram", lambda real, cells, *of: real(replace(cells, one_each=True), *of))
+
+
+@caught_by("replay: publication with gaussian noise", "the totals move by")
+def tables_added_up_from_a_limit_in_l2(plant):
+    def faulty(real, cells, *rest):
+        with pytest.MonkeyPatch.context() as meanwhile:
+            sizing = bounding._sizing
+            meanwhile.setattr(bounding, "_sizing", lambda asked, _, sql: sizing(asked, Norm.L2, sql))
+            return iter(list(real(cells, *rest)))
+
+    plant.wrap(bounding, "bounded_tables", faulty)
+
+
 # Reading the data for free
 
 
@@ -279,7 +342,37 @@ def whole_rho_for_measuring_after_tuning(plant):
     plant.set(Spender, "rho_within_reach", lambda self, epsilon: self.cost.epsilon**2 / 2)
 
 
+@caught_by("replay: gaussian selection and noise", "the steps cost epsilon")
+def overhead_of_the_shared_order_unpaid(plant):
+    plant.set(spender, "best_order", lambda *cost: (best_order(*cost)[0], Fraction(1, 10**9)))
+
+
+@caught_by("replay: gaussian selection, zcdp budget", "the steps cost epsilon")
+def whole_rho_for_selecting(plant):
+    def faulty(real, self, purpose, weights, epsilon, *rest):
+        self.epsilon_left += self.cost.epsilon - epsilon
+        return real(self, purpose, weights, self.cost.epsilon, *rest)
+
+    plant.wrap(Spender, "select", faulty)
+
+
+@caught_by("replay: publication", "the steps cost")
+def every_part_given_the_whole_cost(plant):
+    plant.set(Spender, "part", lambda self, *_: spender._Part(self, self.cost))
+    plant.set(spender._Part, "_pay", Spender._pay)
+
+
 # Selecting groups
+
+
+@caught_by("replay: selected, people in many groups", "a light group passes the threshold")
+def gaussian_threshold_for_one_candidate(plant):
+    plant.set(spender, "SPREAD", 1)
+
+
+@caught_by("replay: selected, people in many groups", "one person makes over 16 new candidates")
+def weights_in_l2_spread_without_limit(plant):
+    plant.set(selection, "SPREAD", 10**9)
 
 
 @caught_by("replay: selected groups, one row each", "a light group passes the threshold")

@@ -44,6 +44,10 @@ def _mean_per_person(table: Protected) -> Aggregation:
 _LISTED = {"groups": [*CITIES, "Atlantis", "Nowhere"]}
 _BOUNDED = {**_LISTED, "bounds": {"amount": (-7, 200)}}
 _LIMITED = {**_BOUNDED, "max_rows": 4, "max_groups": 2}
+_MANY_GROUPS = (
+    "SELECT city, shops.shop AS a, tags.shop AS b, tag, COUNT(*) FROM t CROSS JOIN shops CROSS JOIN tags "
+    "GROUP BY 1, 2, 3, 4"
+)
 
 CASES = (
     Case("counts", _by_city("COUNT(*), COUNT(amount), COUNT(DISTINCT customer)"), _LISTED),
@@ -69,6 +73,10 @@ CASES = (
     ),
     Case("median, one row each", "SELECT COUNT(*), MEDIAN(balance) FROM t", person=None),
     Case("distinct values", _by_city("COUNT(DISTINCT day), COUNT(DISTINCT shop)"), _LISTED),
+    Case(
+        "distinct values, taken over from a heavier person",
+        "SELECT COUNT(DISTINCT shop) FROM t WHERE customer = 5 OR (customer < 0 AND shop IN ('0', '1'))",
+    ),
     Case("distinct values, one row each", "SELECT COUNT(DISTINCT written) FROM t", person=None),
     Case("share", lambda table: table.agg(statistics.share("amount > 20"))),
     Case("covariance and correlation", "SELECT COVAR_POP(amount, shop), CORR(amount, shop) FROM t"),
@@ -90,11 +98,10 @@ CASES = (
     Case("selected by date and number", "SELECT YEAR(day), SIGN(balance), COUNT(*) FROM t GROUP BY 1, 2"),
     Case("selected by a range of days", "SELECT day, COUNT(*) FROM t GROUP BY day"),
     Case("selected by days and cities", "SELECT city, CAST(day AS DATE), COUNT(*) FROM t GROUP BY 1, 2"),
-    Case(
-        "selected, people in many groups",
-        "SELECT city, shops.shop AS a, tags.shop AS b, tag, COUNT(*) FROM t CROSS JOIN shops CROSS JOIN tags "
-        "GROUP BY 1, 2, 3, 4",
-    ),
+    Case("selected, people in many groups", _MANY_GROUPS),
+    Case("gaussian selection and noise", _MANY_GROUPS, {"noise": "gaussian"}),
+    Case("gaussian selection, zcdp budget", _MANY_GROUPS, concentrated=True),
+    Case("gaussian noise, beyond the last level", _by_city("SUM(balance)"), {**_LISTED, "noise": "gaussian"}),
     Case("gaussian noise", _by_city("COUNT(*), AVG(amount)"), {"noise": "gaussian"}),
     Case("gaussian noise, given limits", _by_city("SUM(amount)"), {**_LIMITED, "noise": "gaussian"}),
     Case("gaussian noise, one row each", _by_city("COUNT(*)"), {**_LISTED, "noise": "gaussian"}, person=None),

@@ -16,6 +16,7 @@ from hushstat.audit.spending import spending_faults
 from hushstat.audit.tables import Table, joined
 from hushstat.audit.verdict import Verdict
 from hushstat.audit.watching import Diverged, Event, Noising, Run, Selecting, watched_run
+from hushstat.privacy.spender import SPREAD
 from hushstat.releases.result import to_bytes
 
 Place = Callable[[Table], object]
@@ -72,6 +73,8 @@ def _moved(before: Event, after: Event) -> tuple[float, list[str]]:
         pairs = [(before.weights.get(k, 0), after.weights.get(k, 0)) for k in before.weights | after.weights]
         if any(new < old for old, new in pairs):  # the argument for selection rules this out
             faults.append("a group loses weight")
+        if sum(new - old for old, new in pairs) > SPREAD * step.sensitivity:  # as the threshold assumes
+            faults.append(f"one person makes over {SPREAD} new candidates on average")
     power = 1 if step.noise == "laplace" else 2
     distance = sum(abs(new - old) ** power for old, new in pairs)
     share = math.pow(distance, 1 / power) / step.sensitivity
