@@ -29,12 +29,15 @@ def data(options, folder=""):
 def speed(options):
     run("speed", "--only", "reference", "--rows", 1e3, 1e5, 1e6, 1e7, *[1e8] * options.huge)
     run("speed", "--only", "statistics", "interfaces", "shapes", "start", "--rows", 1e5, 1e7)
+    run("publications", "--speed", 1e7, "--runs", 1)
 
 
 def accuracy(options):
     run("accuracy", *data(options), "--large", "--hindsight")
     run("quantiles", *data(options))
     run("selection")
+    run("publications")
+    run("publications", "--unseen")
 
 
 def noise(options):
