@@ -112,6 +112,7 @@ def test_the_command_lists_its_checks():
     assert [(row["case"], row["trials"], row["result"]) for row in rows] == [
         ("two labels", "2000", "passed"),
         ("five labels", "2000", "passed"),
+        ("many labels", "2000", "passed"),
     ]
     assert isinstance(CliRunner().invoke(app, ["audit", "--only", "nothing"]).exception, InputError)
 
