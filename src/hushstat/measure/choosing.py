@@ -106,7 +106,9 @@ class Histogram:
         """The knots that hold people, and the points halfway between them."""
         knots = self.knots[(self.knots >= self.held[0]) & (self.knots <= self.held[-1])]
         knots = knots[:: len(knots) // 40 + 1] if len(knots) > 40 else knots
-        return np.union1d(knots, (knots[1:] + knots[:-1]) / 2 if len(knots) < 20 else self.held[-1:])
+        return np.array(
+            sorted({*knots, *((knots[1:] + knots[:-1]) / 2 if len(knots) < 20 else self.held[-1:])})
+        )
 
     def error_variances(self, knots: Floats, outlook: Outlook) -> Floats:
         """For each row of `knots`: the error variance of a typical group's weight at each of them."""

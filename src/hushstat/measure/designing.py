@@ -11,7 +11,7 @@ from hushstat.measure.designs import Design
 from hushstat.measure.ladders import Sizes, on_ladder
 from hushstat.measure.limits import GROUPS, ROWS, Limits
 from hushstat.measure.needs import ALL_ROWS, Count, People, Product, Sum, Value
-from hushstat.measure.placing import WITHIN, Placer
+from hushstat.measure.placing import Placer
 from hushstat.measure.plan import Joint, Plan, RowCounts, Target
 from hushstat.measure.tuning import Tuner
 from hushstat.measure.values import Column, Factor, located, product, regridded
@@ -145,9 +145,8 @@ class Designer:
         design = placed.design
         if target.all_rows:
             design = designs.with_missing_rows(design, placed.column, mean.per)
-        if placed.is_about_centre:
-            sizes = replace(sizes, most=sizes.most * (1 + WITHIN))
-        return self._on_ladder(self._limits.applied(design), sizes, from_middle=placed.is_about_centre)
+        sizes = replace(sizes, most=sizes.most * placed.swell)
+        return self._on_ladder(self._limits.applied(design), sizes, from_middle=placed.swell > 1)
 
     def _sizes(self, counted: str) -> Sizes:
         name = "rows for each person" if counted == ROWS else "groups for each person"
@@ -171,8 +170,12 @@ class Designer:
         return on_ladder(design, sizes, self._outlook, is_limited=is_limited, from_middle=from_middle)
 
     def _read(self, value: int) -> Column:
-        first = Column(self.plan.name(value), value, self.rows, self.cells, self.grids[value])
-        return self._columns.setdefault(value, first)
+        """With its own columns alone, so that the SQL for each of many values stays short."""
+        if value not in self._columns:
+            rows = self.rows.derived(*self.rows.carried, f"v{value}")
+            cells = self.cells.derived(*self.cells.identity, ROWS, GROUPS, f"n{value}", f"s{value}")
+            self._columns[value] = Column(self.plan.name(value), value, rows, cells, self.grids[value])
+        return self._columns[value]
 
     def _column(self, value: Value) -> Column | None:
         if not isinstance(value, Product):
@@ -183,7 +186,7 @@ class Designer:
                 return None
             number = len(self.plan.query.values)
             self._columns[value] = product(
-                self.plan.name(value), number, first, second, self.plan.range(value)
+                self.plan.name(value), number, self.rows, first, second, self.plan.range(value)
             )
         return self._columns[value]
 

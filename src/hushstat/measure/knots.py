@@ -56,15 +56,14 @@ class Knots:
         offset = (
             f"({sql.clamped(value, *ends)} - {number(self.centre / unit)}) * {number(unit / self.half_width)}"
         )
-        is_inner = "ABS(gap) <= 1"
-        ring = case(
-            (is_inner, number(0)), default=f"FLOOR(LN(ABS(gap)) * {number(1 / math.log(self.ratio))})"
+        ring = f"FLOOR(LN(ABS(gap)) * {number(1 / math.log(self.ratio))})"
+        outward = (
+            f"({ring} + (ABS(gap) / POWER({number(self.ratio)}, {ring}) - 1) / {number(self.ratio - 1)})"
         )
-        outward = f"(ring + (ABS(gap) / POWER({number(self.ratio)}, ring) - 1) / {number(self.ratio - 1)})"
         place = case(
-            (is_inner, f"{self.below} + (gap + 1) * {number(self.steps / 2)}"),
+            ("ABS(gap) <= 1", f"{self.below} + (gap + 1) * {number(self.steps / 2)}"),
             ("gap > 0", f"{self.below + self.steps} + {outward}"),
             default=f"{self.below} - {outward}",
         )
         knot = sql.clamped("FLOOR(place)", 0, last - 1)
-        return {"gap": offset}, {"ring": ring}, {"place": place}, {"knot": knot}, {"upper": "place - knot"}
+        return {"gap": offset}, {"place": place}, {"knot": knot}, {"upper": "place - knot"}

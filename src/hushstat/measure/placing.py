@@ -17,8 +17,8 @@ _RINGS = 10  # outer knots on each side, at least, where many groups make more o
 _RINGS_ARE_FREE = 2_000  # groups times levels, up to which they go as far as the grid
 _BEYOND_SEEN = 64  # times the farthest value that a look saw
 _PRODUCT_RATIO = 10  # products spread about twice as many powers of ten as values
-SPREAD = 2.5  # mean distances from the centre that weigh as much as a row
-WITHIN = 10  # spreads, beyond which a cell goes onto knots
+_SPREAD = 2.5  # mean distances from the centre that weigh as much as a row
+_WITHIN = 10  # spreads, beyond which a cell goes onto knots
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Placed:
     design: Design
     column: Column  # on the grid that it ended with
     seen: Histogram | None
-    is_about_centre: bool
+    swell: float  # how many times larger than its count a cell can be
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Placer:
         return _PRODUCT_RATIO if isinstance(self.mean.value, Product) else KNOT_RATIO
 
     def placed(self, column: Column, *, sizes_vary: bool) -> Placed:
-        known, seen = self.known, None
+        known, seen, swell = self.known, None, 1.0
         if not (known.is_finite and (known.only_ends or known.low == known.high or self.tuner.is_dear)):
             column, seen = located(self.tuner, column, self.per)
         low, high = known.low, known.high
@@ -60,8 +60,10 @@ class Placer:
         # Products have so long a tail that distances would make most large people larger still.
         is_about_centre = seen is not None and sizes_vary and low < high and isinstance(self.mean.value, int)
         if seen and is_about_centre:
-            spread = SPREAD * seen.spread
-            knots = self._reaching(Knots(seen.mean(), WITHIN * spread, 1, KNOT_RATIO), reach, seen)
+            spread = _SPREAD * seen.spread
+            within = min(_WITHIN * spread, max(seen.mean() - reach.low, reach.high - seen.mean()))
+            knots = self._reaching(Knots(seen.mean(), within, 1, KNOT_RATIO), reach, seen)
+            swell = 1 + within / spread
             design = designs.about_centre(column, self.mean, self.per, knots, spread)
         elif math.isfinite(high - low) and low < high:
             knots = self._reaching(Knots((low + high) / 2, (high - low) / 2, 1, self.ratio), reach, seen)
@@ -80,7 +82,7 @@ class Placer:
         ends = (0, first > known.low), (len(design.slots.labels) - 1 - is_about_centre, last < known.high)
         usual = (max(seen.held[0], known.low), min(seen.held[-1], known.high)) if seen else None
         slots = replace(design.slots, clips=tuple(slot for slot, is_short in ends if is_short), usual=usual)
-        return Placed(replace(design, slots=slots), column, seen, is_about_centre)
+        return Placed(replace(design, slots=slots), column, seen, swell)
 
     def _narrowed(self, column: Column, coarse: Histogram) -> tuple[Histogram, tuple[float, float]]:
         """The inner knots, after finer looks where they are cheap or where steps of 2 are too coarse."""

@@ -131,11 +131,11 @@ class Tuner:
         knots: Floats,
         keen: bool = False,
     ) -> Histogram | None:
-        """A `keen` look is for a minority: it sees everyone, and never costs less than a cheap one."""
+        """A `keen` look is for a minority, so it gets a cheap look's part even among many people."""
         epsilon = self.spender.share(min(max(self._part, _CHEAP), self._most) if keen else self._part)
         if not self._part or self.spender.epsilon_left - epsilon < self._floor:
             return None
-        sampled = self._headcount[1] and not keen and not cells.one_each
+        sampled = self._headcount[1] and not cells.one_each
         noisy = self.spender.add_noise(
             Stage.TUNING, purpose, totals(self._sample(cells) if sampled else cells), epsilon
         )

@@ -123,9 +123,9 @@ class Factor:
         return self.steps * self.column.unit
 
 
-def product(name: str, number: int, first: Factor, second: Factor, known: Range) -> Column:
+def product(name: str, number: int, rows: People, first: Factor, second: Factor, known: Range) -> Column:
     """In whole steps, whose product can neither overflow nor underflow."""
-    rows, sql = first.column.rows, first.column.rows.session.dialect
+    sql = rows.session.dialect
     gaps = {
         f"gap{i}": f"{one.column.steps} - {sql.double(one.steps)}" for i, one in enumerate((first, second))
     }

@@ -58,8 +58,9 @@ def find_header(
         rows, height = tables[separator], options.header_rows or 0
     else:
         keys = {loose_key(name) for name in wanted}
-        candidates = ((s, rows[i:]) for s, rows in tables.items() for i in range(len(rows)))
-        separator, rows = max(candidates, key=lambda c: _score(c[1], keys, len(tables[c[0]]) == 1))
+        best = {separator: _likeliest_header(rows, keys) for separator, rows in tables.items() if rows}
+        separator = max(best, key=lambda separator: best[separator][0])
+        rows = tables[separator][best[separator][1] :]
         names, height = tuple(rows[0].cells), options.header_rows or 1
         # In a file of one column, values such as a|b could pass for a header under a title.
         first = tables[separator][0]
@@ -98,6 +99,16 @@ def _only_separator(tables: dict[str, list[_Row]], options: ReadOptions, label: 
             f"columns.{' With --decimal , commas separate cells only under a header.' if no_comma else ''}"
         )
     return fitting[0]
+
+
+def _likeliest_header(rows: list[_Row], keys: set[str]) -> tuple[tuple[int, ...], int]:
+    """Its score and its position."""
+    scored = []
+    for i in range(len(rows)):
+        scored.append((_score(rows[i : i + 11], keys, len(rows) == 1), i))
+        if scored[-1][0][:3] == (len(keys), True, True):  # no later row can beat this one
+            break
+    return max(scored)
 
 
 def _score(rows: list[_Row], keys: set[str], is_only_row: bool) -> tuple[int, ...]:
