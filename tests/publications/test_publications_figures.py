@@ -24,6 +24,9 @@ def assert_as_in_sql(found, sql, rows):
         truth = database.sql(sql).df()
     keys = [name for name in truth if f"{name}_low" not in found]
     found, truth = (
+        table.astype({k: "string" for k in keys if truth[k].dtype == "boolean"}) for table in (found, truth)
+    )
+    found, truth = (
         t.sort_values(keys, ignore_index=True) if keys else t for t in (found[list(truth)], truth)
     )
     pd.testing.assert_frame_equal(found, truth, check_dtype=False, rtol=2e-3, atol=0.05)
@@ -35,6 +38,8 @@ def test_with_ample_epsilon_every_table_is_that_of_plain_sql(survey, who):
         "SELECT region, sex, COUNT(*) n, AVG(pay) m, SUM(pay) s FROM t GROUP BY CUBE (region, sex)",
         "SELECT region, town, GROUPING(town) g, COUNT(gain) k, SUM(gain) s FROM t GROUP BY ROLLUP (1, 2)",
         "SELECT x.grade, STDDEV_POP(x.pay) sd, COUNT(*) FILTER (WHERE pay > 900) rich FROM t AS x GROUP BY 1",
+        "SELECT pay > 900 AS rich, COUNT(*) n FROM t GROUP BY GROUPING SETS (pay > 900) HAVING COUNT(*) > 0",
+        "SELECT grade > 2 AS high, COUNT(*) n FROM t GROUP BY ROLLUP (grade > 2) HAVING COUNT(*) > 0",
         "SELECT region, COUNT(*) n, AVG(gain) m FROM t WHERE sex = 'f' GROUP BY region",
         "SELECT 'a' k, COUNT(*) n FROM t WHERE pay > 900 UNION ALL SELECT 'b', COUNT(*) FROM t WHERE id < 9",
         "SELECT sex, 100.0 * COUNT(*) / (SELECT COUNT(*) FROM t) AS share FROM t GROUP BY sex",

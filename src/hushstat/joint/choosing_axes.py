@@ -59,8 +59,15 @@ class _Chooser:
         self.claims = max(claims + _WHOLE_GROUPS * sum(not self._listed(keys) for keys in self.chains), 1)
 
     def choose(self) -> list[Axes]:
+        whole = {keys: self._whole(keys) for keys in sorted(self.chains)}
         for key in self.alone:
-            self._axis_for(key, self._listed((key,)) or self._selected((key,), Fraction(1, self.claims)))
+            values = self._listed((key,))
+            if not values:  # whatever is part of a selected group is selected too
+                parts = [
+                    (g[keys.index(key)],) for keys, groups in whole.items() if key in keys for g in groups
+                ]
+                values = [*self._selected((key,), Fraction(1, self.claims)), *parts]
+            self._axis_for(key, values)
         for keys in sorted(self.everything, key=lambda keys: (len(keys), keys)):
             self._axes_of(keys)
         tables = []

@@ -52,6 +52,16 @@ class Hushstat(Dialect):
                 raise InputError(TOO_DEEP)
             super()._advance(times)
 
+        # SQLGlot's own two take no comparison as a key.
+        def _parse_cube_or_rollup(self, with_prefix: bool = False) -> exp.Cube | exp.Rollup | None:
+            if with_prefix or not self._match_set((TokenType.CUBE, TokenType.ROLLUP)):
+                return super()._parse_cube_or_rollup(with_prefix)
+            kind = exp.Cube if self._prev.token_type is TokenType.CUBE else exp.Rollup
+            return kind(expressions=self._parse_wrapped_csv(self._parse_disjunction))
+
+        def _parse_grouping_set(self) -> exp.Expr | None:
+            return self._parse_grouping_sets() or self._parse_cube_or_rollup() or self._parse_disjunction()
+
         def _warn_unsupported(self) -> None:
             self.raise_error("Unsupported statement")
 
