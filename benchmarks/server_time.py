@@ -1,12 +1,13 @@
 """Whether the server's deadlines hold, and whether a reply's time shows that one person is present.
 
-    python -m benchmarks.server_time [--only bounds|presence|ordinary] [--rows N] [--matching TEXT]
+    python -m benchmarks.server_time [--only bounds|presence|ordinary] [--rows N] [--matching PATTERN]
 
 Run it with nothing else on the machine. It needs the `test` extra.
 """
 
 import argparse
 import os
+import re
 import statistics
 import tempfile
 import time
@@ -38,7 +39,9 @@ WORST_ROWS = """SELECT 'é' || md5(i::TEXT) || 'éé ' AS id, 'é' || md5('u' ||
     repeat('a', 40) AS run, repeat('Ɐ', 13) AS wide,
     ' $1,234,567,890,123,456,789,012.3456e' || i % 10 AS price,
     ' September 25th, 1965, 12:05:59.' || i % 1000 || ' pm ' AS stamp, exp(hash(i, 1) % 20000 / 1000) AS x,
-    (hash(i) >> 2)::BIGINT AS n, DATE '2020-01-01' + (i % 999)::INT AS day, 'giant' AS giant
+    (hash(i) >> 2)::BIGINT AS n, DATE '2020-01-01' + (i % 999)::INT AS day, 'giant' AS giant,
+    repeat('Ɐa', CASE WHEN i = 0 THEN 10 * {rows} ELSE 0 END) AS lump,
+    (hash(i, 2) % 30000)::SMALLINT AS small
     FROM range({rows}) AS numbers(i)"""
 TABLES = """
 [tables.t]
@@ -49,6 +52,7 @@ capacity = {rows}
 source = "worst.parquet"
 person = "id"
 one_row_per_person = true
+hidden = ["lump"]
 capacity = {rows}
 [tables.giant]
 source = "worst.parquet"
@@ -75,6 +79,7 @@ WORST_CONDITIONS = (
         "LTRIM(run, 'abcdefghijklmnopqrstuvwxyz') = ''",
         "YEAR(n || '') = 0",
     ),
+    *("LOWER(lump) = 'a'", "lump LIKE '%a_a%a_a%a_a%b'", "SPLIT_PART(lump, 'a', 999999) = 'b'"),
     *("TAN(x * 1e60) = 0", "day + INTERVAL 3 MONTH = day"),
     *("WEEK(DATE_TRUNC('week', day + x)) = 0", f"n IN ({', '.join(map(str, range(500)))})"),
     f"own IN ({', '.join(repr(f'é{i:032}éé') for i in range(200))})",
@@ -85,6 +90,7 @@ OPTIONS = {  # for a query that has the name in a comment
     "listed": {"groups": [[i] for i in range(20_000)]},
     "tiny epsilon": {"groups": [[i] for i in range(20_000)], "epsilon": 0.002, "max_rows": 3},
     "huge epsilon": {"epsilon": 1000},
+    "gaussian": {"groups": [[i] for i in range(20_000)], "delta": 1e-8, "max_groups": 500, "max_rows": 500},
 }
 WORST_QUERIES = (
     *(f"SELECT {figure} FROM t" for figure in ("COUNT(*)", "SUM(x)", "AVG(x)", "MEDIAN(x)")),
@@ -94,6 +100,17 @@ WORST_QUERIES = (
     "SELECT city, STDDEV(x), AVG(n) FROM t GROUP BY 1",
     "SELECT town, MEDIAN(x), QUANTILE_CONT(x, 0.9) FROM t GROUP BY 1",
     "SELECT city, day, n % 50, COUNT(*) FROM t GROUP BY 1, 2, 3",
+    "SELECT day, n, COUNT(*) FROM t GROUP BY 1, 2",
+    "SELECT small, n, COUNT(*) FROM t GROUP BY 1, 2",
+    "SELECT city, AVG(x * 1e20), SUM(x * 1e-20) FROM t GROUP BY 1",
+    "SELECT town, COUNT(DISTINCT own) FROM t GROUP BY 1",
+    "SELECT city, CORR(x, n), REGR_SLOPE(x, small) FROM t GROUP BY 1",
+    "SELECT city, "
+    + ", ".join(f"COUNT(*) FILTER (WHERE small > {i}) c{i}" for i in range(20))
+    + " FROM t GROUP BY 1",
+    "SELECT small % 500, "
+    + ", ".join(f"QUANTILE_CONT(x, 0.{i})" for i in range(1, 10))
+    + " FROM t GROUP BY 1 -- huge epsilon",
     "SELECT day, COUNT(*) FROM t GROUP BY 1",
     "SELECT town, COUNT(*) AS c FROM t GROUP BY 1 ORDER BY c DESC LIMIT 3",
     *(
@@ -126,27 +143,34 @@ WORST_QUERIES = (
 
 
 def bounds(folder, options):
-    """Processor time on the worst rows, as a part of what the deadline allows for. It must stay below 1."""
+    """Time on the worst rows, as a part of what the deadline allows. It must stay below 1.
+
+    Processor time is held against the deadline for one core, and the clock against the one for two.
+    """
     duckdb.execute(f"COPY ({WORST_ROWS.format(rows=options.rows)}) TO '{folder}/worst.parquet'")
     towns = f"SELECT town, min(n) AS n FROM '{folder}/worst.parquet' GROUP BY 1"
     duckdb.execute(f"COPY ({towns}) TO '{folder}/towns.parquet'")
     config = load_config(serving.write_config(folder, TABLES.format(rows=options.rows)))
     with Ledger() as ledger:
         served = serve_tables(config.tables, ledger, folder)
-    parts, on_one_core = [], Deadlines(ServerConfig(), cores=1, memory=0)
-    for sql in (WORST_QUERIES[2], *(sql for sql in WORST_QUERIES if options.matching in sql)):
+    parts, keepers = [], [Deadlines(ServerConfig(), cores, memory=0) for cores in (1, 2)]
+    for sql in (WORST_QUERIES[2], *(sql for sql in WORST_QUERIES if re.search(options.matching, sql))):
         job = job_for(
             Asked(sql=sql, **next((o for key, o in OPTIONS.items() if key in sql), {})), served, "default"
         )
         tables = {name: served[name] for name in job.tables}
         with ServerSession() as session:
             work = work_for(job.query, tables, session)
-        deadline, start = Deadline(work, len(job.groups[0]) if job.groups else 1), time.process_time()
-        answers.result_in_time(job, tables, Spender(job.cost(concentrated=False)), deadline)
-        used, allowed = time.process_time() - start, on_one_core.seconds(deadline)
-        parts.append(used / allowed)
-        print(f"{used:6.2f} of {allowed:6.2f} s {parts[-1]:5.2f} {work.memory / 1e6:6.0f} MB  {sql[7:100]}")
-    print(f"At most {max(parts[1:]):.2f} of the bound. The first line also loads the libraries.")
+        deadline, start = Deadline(work), (time.process_time(), time.perf_counter())
+        answers.measured(job, tables, Spender(job.cost(concentrated=False)), deadline)
+        used = time.process_time() - start[0], time.perf_counter() - start[1]
+        allowed = [keeper.seconds(deadline) for keeper in keepers]
+        parts.append([a / b for a, b in zip(used, allowed, strict=True)])
+        times = (f"{a:5.2f} of {b:5.2f} s {a / b:4.2f}" for a, b in zip(used, allowed, strict=True))
+        print(" | ".join(times), f"{work.memory / 1e6:5.0f} MB  {sql[7:60]} {sql[60:][-30:]}", flush=True)
+    processor, clock = map(max, zip(*parts[1:], strict=True))
+    print(f"At most {processor:.2f} of the bound by processor time, and {clock:.2f} by the clock.")
+    print("The first line also loads the libraries, and is left out.")
 
 
 # One person has as many rows as all the others together, and a value of a megabyte.
@@ -192,7 +216,7 @@ def presence(folder, options):
             return asked.result(), max(waits)
 
     with serving.as_command(configs[0]) as (_, without), serving.as_command(configs[1]) as (_, present):
-        for sql in (sql for sql in PROBES if options.matching in sql):
+        for sql in (sql for sql in PROBES if re.search(options.matching, sql)):
             pairs = [(*times(without, sql), *times(present, sql)) for _ in range(options.runs + 1)][1:]
             columns = list(zip(*pairs, strict=True))
             print(sql[:100])
@@ -236,7 +260,7 @@ def main():
     parser.add_argument("--rows", type=int, default=2**20, help="for bounds")
     parser.add_argument("--runs", type=int, default=20, help="for presence")
     parser.add_argument("--slowness", type=float, default=1, help="for presence")
-    parser.add_argument("--matching", default="", help="only the queries that hold this text")
+    parser.add_argument("--matching", default="", help="only the queries that match this regular expression")
     options = parser.parse_args()
     for name in [options.only] if options.only else parts:
         with tempfile.TemporaryDirectory() as folder:

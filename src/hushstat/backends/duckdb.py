@@ -18,8 +18,8 @@ from hushstat.sources.options import ReadOptions
 from hushstat.sources.readers import open_source
 from hushstat.sources.table import OpenTable
 
-# NumPy would round wider integers and decimals to floats, and turn dates into times.
-_EXACT_IN_NUMPY = {"BIGINT", "INTEGER", "DOUBLE", "BOOLEAN", "VARCHAR"}
+# NumPy would round wider integers and decimals to floats.
+EXACT_IN_NUMPY = {"BIGINT", "INTEGER", "DOUBLE", "BOOLEAN", "VARCHAR", "DATE", "TIMESTAMP"}
 
 
 class DuckDBSession:
@@ -53,8 +53,8 @@ class DuckDBSession:
     def _fetch(self, select: str) -> dict[str, NDArray[Any]]:
         result = self.connection.database.execute(select)
         types = {column[0]: str(column[1]) for column in result.description}
-        if set(types.values()) <= _EXACT_IN_NUMPY:
-            return {name: _plain(values) for name, values in result.fetchnumpy().items()}
+        if set(types.values()) <= EXACT_IN_NUMPY:
+            return {name: _plain(values, types[name]) for name, values in result.fetchnumpy().items()}
         rows = result.fetchall()
         return {
             name: fetched([row[i] for row in rows], types[name] == "BIGINT") for i, name in enumerate(types)
@@ -92,11 +92,11 @@ def _unreadable() -> InputError:
     return InputError("The source is damaged or changed while it was read, or the temporary folder is full.")
 
 
-def _plain(values: Any) -> NDArray[Any]:
+def _plain(values: Any, sql_type: str) -> NDArray[Any]:
     data: NDArray[Any] = np.asarray(values)
     nulls = getattr(values, "mask", np.False_)
     if data.dtype == np.int64 and not nulls.any():
         return data
-    data = data.astype(object)
+    data = (data.astype("datetime64[D]") if sql_type == "DATE" else data).astype(object)
     data[nulls] = None
     return data

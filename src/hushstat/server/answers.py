@@ -19,10 +19,11 @@ from hushstat.backends.duckdb import DuckDBSession
 from hushstat.compile.rows import refuse_many_to_many
 from hushstat.errors import BudgetExhausted, InputError
 from hushstat.ledger.ledger import Analyst, Ledger
-from hushstat.privacy.spender import Spender, Stage
+from hushstat.privacy.spender import Spender
 from hushstat.query.model import Query, Statistic
 from hushstat.releases.answering import answer
 from hushstat.releases.computing import Opened, on_tables
+from hushstat.releases.estimating import estimated
 from hushstat.releases.job import Job
 from hushstat.releases.receipt import Receipt
 from hushstat.releases.release import Release
@@ -32,10 +33,11 @@ from hushstat.server.deadlines import Deadline, Deadlines
 from hushstat.server.engine import ServerSession, person_number, require_linear
 from hushstat.server.jobs import Asked, job_for
 from hushstat.server.labels import without_aliases
+from hushstat.server.metering import MeteredSession, MeteredSpender
 from hushstat.server.replies import Refusal
 from hushstat.server.tables import Served
 from hushstat.server.turns import Turns
-from hushstat.server.work import work_for
+from hushstat.server.work import Work, work_for
 from hushstat.sources.resources import memory_cap
 
 log = logging.getLogger(__name__)
@@ -87,29 +89,35 @@ class Answerer:
             log.error("The copy of a table is gone. Restart the server.")
             raise Refusal(503, "The table cannot be read. Nothing was spent. Tell the owner.")
         with ServerSession() as session, _refusing():
-            deadline = Deadline(work_for(job.query, tables, session), len(job.groups[0]) if job.groups else 1)
-            self._deadlines.require_affordable(deadline)
+            work = work_for(job.query, tables, session)
+            self._deadlines.require_affordable(
+                Deadline.expected(work, len(job.groups[0]) if job.groups else 1)
+            )
             opened = _on(session, job, tables, private_rows=False)
-            require_linear(session, opened.rows.select, deadline.work.single_row_joins)
+            require_linear(session, opened.rows.select, work.single_row_joins)
         self.turns.require_running()
-        yield cast(Opened, _Charged(partial(self._compute, analyst, job, tables, deadline)))
+        yield cast(Opened, _Charged(partial(self._compute, analyst, job, tables, work)))
 
     def _compute(
-        self, analyst: Analyst, job: Job, tables: Mapping[str, Served], deadline: Deadline, spender: Spender
+        self, analyst: Analyst, job: Job, tables: Mapping[str, Served], work: Work, spender: Spender
     ) -> Result:
-        """The wait comes before the result is stored, so not even the ledger shows when the work ended."""
-        with self.turns.silence(), self._deadlines.kept(deadline):
-            try:
-                result = result_in_time(job, tables, spender, deadline)
-            except Exception:
-                log.exception(
-                    "A query by %s failed after its charge, and is answered with unknown figures. Their "
-                    "token can ask nothing new until the server is restarted.",
-                    analyst.name,
-                )
-                self._paused.add(analyst.name)
-                result = _unknown(job, tables, spender)
-        return result
+        """The wait comes before the result is stored, so not even the ledger shows when the work ended.
+
+        Estimates read only noisy measurements, so their time needs no bound.
+        """
+        deadline, plain = Deadline(work), without_aliases(job)
+        try:
+            with self.turns.silence(), self._deadlines.kept(deadline):
+                result = measured(job, tables, spender, deadline)
+            return estimated(plain, result)
+        except Exception:
+            log.exception(
+                "A query by %s failed after its charge, and is answered with unknown figures. Their "
+                "token can ask nothing new until the server is restarted.",
+                analyst.name,
+            )
+            self._paused.add(analyst.name)
+            return _unknown(job, tables, spender, work)
 
 
 @dataclass(frozen=True)
@@ -130,30 +138,23 @@ def _on(session: DuckDBSession, job: Job, tables: Mapping[str, Served], *, priva
     return on_tables(job, session, opened, check=False)
 
 
-def result_in_time(job: Job, tables: Mapping[str, Served], spender: Spender, deadline: Deadline) -> Result:
-    """Moves the deadline by the work that charged noise called for."""
-    with ServerSession() as session:
-        result = _result(session, job, _on(session, job, tables, private_rows=True), spender)
-    deadline.groups = max(map(len, result.keys), default=1)
-    selecting = [step for step in spender.steps if step.stage is Stage.SELECTION]
-    deadline.choices = sum(step.delta > 0 for step in selecting)
-    deadline.looks = len(selecting) - deadline.choices
-    return result
+def measured(
+    job: Job, tables: Mapping[str, Served], spender: Spender, deadline: Deadline, *, private_rows: bool = True
+) -> Result:
+    """Moves the deadline by each step that the mechanism takes."""
+    with MeteredSession() as session:
+        opened = _on(session, job, tables, private_rows=private_rows)
+        select = opened.rows.select
+        select = select.select(*({n: person_number(n)} if n == "person" else n for n in select.columns))
+        # Stored, so that the analyst's expressions are computed once however often the mechanism reads them.
+        rows = replace(opened.rows, select=session.keep_rows(select, deadline))
+        return replace(opened, job=without_aliases(job), rows=rows).measure(MeteredSpender(spender, deadline))
 
 
-def _result(session: DuckDBSession, job: Job, opened: Opened, spender: Spender) -> Result:
-    select = opened.rows.select
-    select = select.select(*({n: person_number(n)} if n == "person" else n for n in select.columns))
-    # Stored, so that the analyst's expressions are computed once however often the mechanism reads them.
-    rows = replace(opened.rows, select=session.keep(select))
-    return replace(opened, job=without_aliases(job), rows=rows).compute(spender)
-
-
-def _unknown(job: Job, tables: Mapping[str, Served], failed: Spender) -> Result:
+def _unknown(job: Job, tables: Mapping[str, Served], spender: Spender, work: Work) -> Result:
     """An answer of the usual shape, made from no private row, in which every figure is empty."""
-    with ServerSession() as session:
-        spender = Spender(failed.cost, concentrated=failed.concentrated)
-        result = _result(session, job, _on(session, job, tables, private_rows=False), spender)
+    of_nobody = measured(job, tables, spender, Deadline(work), private_rows=False)
+    result = estimated(without_aliases(job), of_nobody)
     empty = [np.full(len(value), np.nan) for value, _, _ in result.figures]
     return replace(result, figures=[(column, column, column) for column in empty], measurements=None)
 

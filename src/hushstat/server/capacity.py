@@ -7,6 +7,7 @@ from hushstat.compile.parsing import as_text
 from hushstat.compile.session import Session
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
+from hushstat.privacy.cells import in_sample
 from hushstat.server.config import TableConfig
 from hushstat.server.engine import person_number
 from hushstat.server.prices import Size
@@ -20,6 +21,11 @@ LONGEST_JOINED = 200  # in a table with one row for each person, whose values a 
 class Capacity:
     rows: int
     sizes: Mapping[str, Size]  # of the text columns
+
+    @property
+    def sampled_rows(self) -> int:
+        """Of the one person in eight whom the mechanism's quick looks see."""
+        return min(self.rows, self.rows // 5 + 10_000)
 
 
 def capacity_of(session: Session, table: OpenTable, config: TableConfig) -> Capacity:
@@ -49,13 +55,23 @@ def capacity_of(session: Session, table: OpenTable, config: TableConfig) -> Capa
                 f"the column {name!r} holds long text. Hide it, or declare a round number of bytes that no "
                 f'value exceeds, as in text_bytes = {{"{name}" = {10 ** len(str(longest))}}}.'
             )
+    capacity = Capacity(config.capacity, sizes)
     if config.person is not None:
-        _require_distinct_numbers(session, table, table.find(config.person))
-    return Capacity(config.capacity, sizes)
+        _check_people(session, table, table.find(config.person), capacity)
+    return capacity
 
 
-def _require_distinct_numbers(session: Session, table: OpenTable, person: str) -> None:
+def _check_people(session: Session, table: OpenTable, person: str, capacity: Capacity) -> None:
     identity = as_text(session.dialect.quoted(person), table.columns[person], table.options, session.dialect)
-    ids = table.query.select({"id": identity}).select("id", group_by=["id"])
+    rows = table.query.select({"id": identity})
+    sample = rows.select({"person": person_number("id")}, where="id IS NOT NULL").select(
+        {"n": "COUNT(*)"}, where=in_sample(session.dialect)
+    )
+    if (sampled := int(session.fetch(sample)["n"][0])) > capacity.sampled_rows:
+        raise InputError(
+            f"a few ids in {person!r} have a large part of its rows. Remove any id that stands for many "
+            f"people, such as a guest's, or raise its capacity to a round number above {5 * sampled:_}."
+        )
+    ids = rows.select("id", group_by=["id"])
     if len(session.fetch(ids.select(group_by=[person_number("id")], having="COUNT(*) > 1", limit=1))["one"]):
         raise InputError(f"two ids in {person!r} have the same hash. Put a letter before every id.")

@@ -12,17 +12,24 @@ from hushstat.server.config import ServerConfig
 from hushstat.server.work import Work
 
 log = logging.getLogger(__name__)
-_USUAL_LOOKS = 2  # which share the pass over the rows that the first choice makes
-_LOOK_PART, _LOOK_SECONDS = 0.3, 0.1  # a further look: its part of such a pass, and its own time
 _MOST_CORES = 2  # more are not counted on, since one person's rows may all fall to one
+_ROW_GROUP = 122_880  # rows that DuckDB gives to one core
 
 
 @dataclass
 class Deadline:
+    """The making of a query's rows, and the seconds that the mechanism adds to it."""
+
     work: Work
-    groups: int  # those that are listed; once selection has charged noise for them, those that it chose
-    choices: int = 0  # the times that selection chose groups
-    looks: int = 0  # its other noisy steps
+    shared: float = 0
+    alone: float = 0
+    for_a_person: float = 0  # shared
+    people: float = math.inf  # at most, by a noisy count
+
+    @classmethod
+    def expected(cls, work: Work, groups: int) -> "Deadline":
+        """Before the charge, when it is not known which steps the noise will call for."""
+        return cls(work, work.usual_passes, groups * work.for_a_group)
 
 
 class Deadlines:
@@ -32,10 +39,9 @@ class Deadlines:
 
     def seconds(self, deadline: Deadline) -> float:
         work = deadline.work
-        looks, choices = max(deadline.looks - _USUAL_LOOKS, 0), max(deadline.choices - 1, 0)
-        shared = work.shared + (_LOOK_PART * looks + 1.5 * choices) * work.for_a_selection
-        alone = work.alone + _LOOK_SECONDS * looks + deadline.groups * work.for_a_group
-        return self._slowness * (shared / self._cores + alone)
+        on_one_core = min(1 / self._cores + _ROW_GROUP / 2 / max(work.rows, 1), 1)
+        shared = work.shared + deadline.shared + deadline.for_a_person * min(deadline.people, work.rows)
+        return self._slowness * (shared * on_one_core + work.alone + deadline.alone)
 
     def require_affordable(self, deadline: Deadline) -> None:
         remedy = "Nothing was spent. Ask for fewer figures, use fewer functions of text, or ask the owner to"
@@ -53,7 +59,7 @@ class Deadlines:
 
     def require_usable(self, table: str, count: Work) -> None:
         """For the owner, at start-up: otherwise every query would be refused."""
-        seconds, wanted = self.seconds(Deadline(count, 1)), []
+        seconds, wanted = self.seconds(Deadline.expected(count, 1)), []
         if seconds > self._longest:
             wanted.append(f"longest_query to {math.ceil(8 * seconds)}")
         if count.memory > self._memory:

@@ -33,6 +33,10 @@ class Size(NamedTuple):
         """Where the longest value may stand in every row, as after a join."""
         return self._replace(mean=self.longest)
 
+    def evenly_spread(self) -> "Size":
+        """Without text that could all lie in a few rows."""
+        return self._replace(mean=0) if self.longest > self.mean else self
+
     def cut(self, most: float) -> "Size":
         return Size(most) if self.usual > most else self._replace(longest=min(self.longest, most))
 

@@ -2,6 +2,7 @@
 
 Every step handles a bounded number of rows, and takes time in proportion to them and to their text. So the
 work is greatest when every table is as full as it may be, however the rows are shared among people.
+The bound covers the making of the rows. The mechanism's steps are only foretold here: `metering` bounds them.
 """
 
 from collections.abc import Iterable, Mapping
@@ -18,10 +19,12 @@ from hushstat.server.prices import Size, price_of
 from hushstat.server.tables import Served
 
 _NANOSECOND = 1e-9
-_START = 0.15  # seconds to open the tables, and to plan the mechanism's own statements
+_START = 0.1  # seconds to open the tables and to close them
 _FOR_A_CHARACTER = 6e-6  # seconds to plan the query's SQL
-_FOR_A_MEASUREMENT = 0.06  # seconds that do not depend on the rows
+_FOR_A_MEASUREMENT = 0.02  # seconds to design it from noisy looks
+_AIMING, _AIMING_A_GROUP = 0.01, 2e-4  # seconds to place the edges of one quantile's next round
 _ROW_BYTES = 150  # of memory, for a row of a hash table and what is kept of it
+_KEPT_BYTES = 24  # of memory, for a row of each further table that the mechanism keeps
 
 
 class Step(NamedTuple):
@@ -34,13 +37,12 @@ class Step(NamedTuple):
 _READ = Step(15, 1)  # a column of a table
 _HASH = Step(500, 5)  # grouping, or one side of a join
 _CARRY = Step(20, 1)  # a column through a join, or into the stored rows
-_SELECTION = Step(450, 4)
+_SELECTION = Step(650, 4)
 _NUMBERING = 80  # nanoseconds to turn an id into a number
-_FOR_A_KEY = 200  # nanoseconds, for each group that is a candidate
 _PASS = Step(430, 2)  # of the mechanism over the rows, where people have ids
 _PASS_WITHOUT_IDS = 0.5  # of that
 
-# For each statistic: the passes that it may take, and the seconds for each group.
+# For each statistic: the passes that it usually takes, and the seconds for each group.
 STATISTICS = {
     "count": (2.5, 5e-5),
     "people": (2.5, 5e-5),
@@ -49,7 +51,7 @@ STATISTICS = {
     "mean_per_person": (6, 1e-4),
     "std": (12, 2e-4),
     "variance": (12, 2e-4),
-    "quantile": (6, 1e-3),
+    "quantile": (4, 3e-4),
     "distinct": (10, 1e-4),
     "covariance": (16, 3e-4),
     "correlation": (26, 5e-4),
@@ -62,10 +64,18 @@ STATISTICS = {
 class Work:
     shared: float  # seconds of one core, which several can share
     alone: float  # seconds that they cannot
-    for_a_group: float  # seconds, for each listed or selected group
     memory: float  # bytes
-    for_a_selection: float = 0  # shared seconds, for each further pass that selection decides on
+    rows: int
+    sampled_rows: int = 0
+    key_bytes: float = 0  # in a row, on average
+    counted_bytes: float = 0  # the same for the values of a distinct count
+    quantiles: int = 0
+    usual_passes: float = 0  # shared seconds that the mechanism is expected to add
+    for_a_group: float = 0  # seconds that are expected for each group, with its estimates
     single_row_joins: int = 0  # with a public side and no key, which are refused if that side has more rows
+
+    def for_aiming(self, groups: int) -> float:
+        return self.quantiles * (_AIMING + groups * _AIMING_A_GROUP)
 
 
 def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession) -> Work:
@@ -82,7 +92,11 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
 
     cost = sum(_READ.row + _READ.byte * sizes.stored(name).usual for name in context.stored)
     computed = [node for nodes in context.layers.computed for node in nodes if node.operands]
-    cost += sum(price_of(node).of([sizes.of(operand) for operand in node.operands]) for node in computed)
+    # A few long values can hold all of a column's text, and then one core does all the work on it.
+    prices = [(price_of(node), [sizes.of(operand) for operand in node.operands]) for node in computed]
+    spread = sum(price.of([size.evenly_spread() for size in own]) for price, own in prices)
+    lopsided = sum(price.of(own) for price, own in prices) - spread
+    cost += spread
     cost += sum(over(_HASH, own) for own in context.groupings)
     windows = sum(node.operation.startswith("OVER") for node in computed)
     cost += windows * sum(over(_CARRY, [term]) for term in context.definitions.values())
@@ -101,18 +115,31 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
     passes, for_a_group = _mechanism(query)
     each_pass = over(_PASS, keys) * (1 if "person" in outputs else _PASS_WITHOUT_IDS)
     cost += _NUMBERING if "person" in outputs else 0
-    cost += passes * each_pass + sum(over(_CARRY, [term]) for term in outputs.values())
-    selection = over(_SELECTION, keys) + _FOR_A_KEY * len(query.keys) if query.keys else 0
+    cost += sum(over(_CARRY, [term]) for term in outputs.values())
+    selection = over(_SELECTION, keys) if query.keys else 0
     # Each join has its public side computed once more, to see that it has no repeats.
     public = sum(served.capacity.rows for served in tables.values() if served.table.public)
     width = sum(16 + sizes.of(term.node).usual for term in held)
     width += sum(sizes.of(node).usual for node in computed if price_of(node).copies)
+    width += _KEPT_BYTES * max(passes / 2 - 3, 0)
+    sampled = max(served.capacity.sampled_rows for served in tables.values() if not served.table.public)
+    planning = _START + _FOR_A_CHARACTER * len(select.text) + _FOR_A_MEASUREMENT * len(query.statistics)
+
+    def text_in(prefix: str) -> list[float]:
+        return [sizes.of(term.node).usual for name, term in outputs.items() if name.startswith(prefix)]
+
+    made = rows + public * len(context.matches)
     return Work(
-        (rows * (cost + selection) + public * len(context.matches) * cost) * _NANOSECOND,
-        _START + _FOR_A_CHARACTER * len(select.text) + _FOR_A_MEASUREMENT * len(query.statistics),
-        for_a_group,
+        made * cost * _NANOSECOND,
+        planning + made * lopsided * _NANOSECOND,
         rows * (_ROW_BYTES + width),
-        rows * selection * _NANOSECOND,
+        rows,
+        rows // max(most, 1) * sampled,
+        sum(text_in("k")),
+        max(text_in("d"), default=0),
+        sum(statistic.kind == "quantile" for statistic in query.statistics),
+        rows * (passes * each_pass + selection) * _NANOSECOND,
+        for_a_group,
         sum(any(not (s.keys or s.scope.private) for s in (m.left, m.right)) for m in context.matches),
     )
 

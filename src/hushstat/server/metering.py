@@ -1,0 +1,143 @@
+"""The most time that the mechanism's steps can take, added up as it takes them.
+
+Privacy: a step is priced on tables that are as full as they may be, by its SQL and by the size of its noise.
+Both follow from the query and from earlier noisy results, and never from what a statement finds.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from hushstat.backends.duckdb import EXACT_IN_NUMPY
+from hushstat.dialects import Select
+from hushstat.kinds import Kind
+from hushstat.privacy.cells import in_sample
+from hushstat.privacy.spender import SPREAD, Spender, Stage, Step
+from hushstat.privacy.totals import Integers
+from hushstat.server.deadlines import Deadline
+from hushstat.server.engine import ServerSession
+
+_NANOSECOND = 1e-9
+_KEY, _COUNTED = r"\bk\d+\b", r"\b(?:d\d+|x)\b"  # the columns that may hold text
+
+# Nanoseconds of one core for each row, and for each time that a statement holds the pattern.
+_SCAN, _ARITHMETIC = 30, 0.035  # the second is for each character
+_PATTERNS = {
+    r"SUM\(": 25,
+    r"GROUP BY": 40,
+    rf"GROUP BY (?:\w+, )*?(?:person,|{_KEY}|{_COUNTED})": 200,  # which may make a group of each row
+    r"GROUP BY person(?!,)|USING \(person\)": 25,
+    r" JOIN ": 60,
+    r" OVER \(": 900,
+}
+_FOR_A_PERSON = {r"GROUP BY person(?!,)": 175, r"USING \(person\)": 65}
+# A binary search among bins is long, but a row passes few of its branches.
+_BRANCH, _BRANCH_CHARACTERS, _FOR_A_BRANCH, _FOR_A_HALVING = "CASE WHEN v <= ", 65, 0.1, 12
+_FOR_A_BYTE = 1.2  # of a text that is grouped by, joined on or stored
+
+# Nanoseconds that cores cannot share.
+_PLANNING, _FOR_A_CHARACTER = 4e6, 1_000
+_UPLOADED = 1_800  # a value, with its part in the joins that follow
+_FETCHED, _FETCHED_TEXT, _FETCHED_SLOWLY = 40, 150, 450  # a value, where each row may have a key of its own
+_NOISE = {"laplace": 200, "gaussian": 500}  # an entry
+_ENTRY = 200  # to add it up and fetch it
+
+_HEADCOUNT = "counting people's groups"  # a look at everyone, whose entries add up to their number
+_DOUBT = 60  # scales of noise, which its two entries together pass with a chance under 1e-24
+
+
+class MeteredSession(ServerSession):
+    """From `keep_rows` on, each statement moves the deadline."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._deadline: Deadline | None = None
+        self._samples: set[str] = set()
+        self._uploads: set[str] = set()
+        self._types: dict[str, str] = {}
+
+    def keep_rows(self, rows: Select, deadline: Deadline) -> Select:
+        """The work of making these is in the deadline already."""
+        kept = super().keep(rows)
+        described = self.connection.database.execute(f"DESCRIBE {kept.text}").fetchall()
+        self._types, self._deadline = {name: own for name, own, *_ in described}, deadline
+        return kept
+
+    def keep(self, query: Select) -> Select:
+        self._price(query, stored=query.columns)
+        kept = super().keep(query)
+        if in_sample(self.dialect) in query.text:
+            self._samples |= _tables(kept)
+        return kept
+
+    def fetch(self, query: Select) -> dict[str, NDArray[Any]]:
+        self._price(query)
+        keys = [self._types[name] for name in query.columns if name in self._types]
+        if self._deadline and keys:
+            each = _FETCHED * len(query.columns) + _FETCHED_TEXT * keys.count("VARCHAR")
+            each = each if EXACT_IN_NUMPY.issuperset(keys) else _FETCHED_SLOWLY * len(query.columns)
+            self._deadline.alone += self._deadline.work.rows * each * _NANOSECOND
+        return super().fetch(query)
+
+    def upload(self, columns: Mapping[str, tuple[Kind, Sequence[Any] | NDArray[Any]]]) -> Select:
+        if self._deadline:
+            values = sum(len(values) for _, values in columns.values())
+            self._deadline.alone += (_PLANNING + _UPLOADED * values) * _NANOSECOND
+        uploaded = super().upload(columns)
+        self._uploads |= _tables(uploaded)
+        return uploaded
+
+    def _price(self, query: Select, stored: Sequence[str] = ()) -> None:
+        if self._deadline is None:
+            return
+        work = self._deadline.work
+        # An uploaded list of groups is made distinct, which is part of its own price.
+        text = re.sub(r"GROUP BY [\w, ]+\) AS listed", "", query.text)
+        branches = text.count(_BRANCH)
+        each = _SCAN + _priced(_PATTERNS, text) + _ARITHMETIC * (len(text) - _BRANCH_CHARACTERS * branches)
+        each += _FOR_A_BRANCH * branches + _FOR_A_HALVING * branches.bit_length()
+        if _tables(query) - self._uploads <= self._samples:
+            rows, each = work.sampled_rows, each + _priced(_FOR_A_PERSON, text)
+        else:
+            rows = work.rows
+            self._deadline.for_a_person += _priced(_FOR_A_PERSON, text) * _NANOSECOND
+        uses = [*re.findall(r"GROUP BY [\w, ]+|AS listed ON \S+", text), " ".join(stored)]
+        for columns, size in ((_KEY, work.key_bytes), (_COUNTED, work.counted_bytes)):
+            each += _FOR_A_BYTE * size * sum(bool(re.search(columns, use)) for use in uses)
+        self._deadline.shared += rows * each * _NANOSECOND
+        self._deadline.alone += (_PLANNING + _FOR_A_CHARACTER * len(text)) * _NANOSECOND
+
+
+def _priced(prices: Mapping[str, float], text: str) -> float:
+    return sum(price * len(re.findall(pattern, text)) for pattern, price in prices.items())
+
+
+def _tables(query: Select) -> set[str]:
+    return set(re.findall(r"\bhushstat_\d+\b", query.text))
+
+
+class MeteredSpender(Spender):
+    """Takes the place of a spender that has spent nothing. Each draw of noise moves the deadline."""
+
+    def __init__(self, unspent: Spender, deadline: Deadline) -> None:
+        super().__init__(unspent.cost, concentrated=unspent.concentrated)
+        self._deadline, self._last_purpose = deadline, ""
+
+    def noisy(self, step: Step, totals: Integers) -> Integers:
+        deadline = self._deadline
+        if step.delta:
+            # Privacy: the number of candidate groups is exact, so a bound stands in for it. A person makes
+            # one on average with Laplace noise, and twice the mean and 200 more is out of reach.
+            most = 2 * deadline.people * (1 if step.noise == "laplace" else SPREAD) + 200
+            deadline.alone += min(most, deadline.work.rows) * _NOISE[step.noise] * _NANOSECOND
+        else:
+            deadline.alone += totals.size * (_NOISE[step.noise] + _ENTRY) * _NANOSECOND
+        if step.stage is Stage.MEASUREMENT and step.purpose == self._last_purpose:  # a further round
+            deadline.alone += deadline.work.for_aiming(len(totals))
+        self._last_purpose = step.purpose
+        noisy = super().noisy(step, totals)
+        if step.purpose == _HEADCOUNT:
+            deadline.people = max(float(int(noisy.sum()) + _DOUBT * step.spread) / step.sensitivity, 0)
+        return noisy
