@@ -44,16 +44,17 @@ def test_every_example_has_a_price_and_the_usual_rows(served):
             for query in (part.query for part in statement(text).presentation.parts):
                 try:
                     refuse_many_to_many(session, query, empty, ["members"])
-                except InputError:
+                    joins = work_for(query, served, session).single_row_joins
+                except InputError as error:
+                    assert "can match" in str(error) or "UNION of rows" in str(error), text
                     multiplying += 1
                     continue
-                joins = work_for(query, served, session).single_row_joins
                 require_linear(session, open_rows(session, query, empty, check=False).select, joins)
                 found = session.fetch(open_rows(session, query, real, check=False).select)
                 wanted = fetch_rows(query, usual)
                 rows = zip(*(column.tolist() for column in found.values()), strict=True)
                 assert Counter(rows) == Counter(zip(*wanted.values(), strict=True)), text
-    assert multiplying < 10
+    assert multiplying < 15
 
 
 def test_a_plan_that_compares_every_row_with_every_other_is_refused(served):

@@ -84,7 +84,7 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
     empty = {name: served.without_rows(session) for name, served in tables.items()}
     context, outputs, select = compiled(session.dialect, query, empty, one_row_each)
     if context.layers.joins > len(context.matches):
-        raise InputError("The server has no bound on the time of this kind of join, so it cannot use it.")
+        raise InputError("The server has no bound on the time of a UNION of rows. Ask about each part apart.")
     sizes = _Sizes(context, tables)
 
     def over(step: Step, terms: Iterable[Term]) -> float:
