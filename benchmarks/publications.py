@@ -174,7 +174,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--only", nargs="+", choices=[*TABLES, *UNSEEN], metavar="NAME")
-    parser.add_argument("--unseen", action="store_true", help="the tables that were kept out of development")
+    parser.add_argument("--unseen", action="store_true", help="a second set of tables, to check on")
     parser.add_argument("--speed", type=float, metavar="ROWS", help="time 50 tables beside one instead")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -46,7 +46,7 @@ def _total(estimates: JointEstimates, axes: Axes, quantity: Quantity) -> Figure:
 def _counts(estimates: JointEstimates, count: Count, figures: dict[Axes, Figure], rows: Tables) -> Tables:
     if rows.keys() >= figures.keys():
         missing = {axes: _total(estimates, axes, Missing(count.value)) for axes in figures}
-        seen, doubt = missing[()].value, missing[()].high - missing[()].value
+        seen, doubt = float(missing[()].value), float(missing[()].high - missing[()].value)
         if seen < max(_BEYOND_DOUBT * doubt, 0.5) and seen < figures[()].value:  # every row has the value
             return {axes: rows[axes] for axes in figures}
         for axes, figure in figures.items():
@@ -75,7 +75,11 @@ def _sums(estimates: JointEstimates, total: Sum, figures: dict[Axes, Figure], co
             )
             limits[axes] = np.fmax(next(ends), least), np.fmin(next(ends), most)
     return agreeing(
-        figures, estimates.layout.is_used, lambda axes: limits.get(axes, (least, most)), _step(figures)
+        figures,
+        estimates.layout.is_used,
+        lambda axes: limits.get(axes, (least, most)),
+        _step(figures),
+        counts,
     )
 
 
@@ -93,7 +97,11 @@ def _usual(widths: Floats) -> list[float]:
 
 
 def agreeing(
-    figures: Mapping[Axes, Figure], is_used: Callable[[Axes], Mask], limits: Limits, step: float
+    figures: Mapping[Axes, Figure],
+    is_used: Callable[[Axes], Mask],
+    limits: Limits,
+    step: float,
+    sizes: Tables | None = None,
 ) -> Tables:
     """In multiples of `step`. A wide interval lets its figure move more, and an unknown one most."""
     wishes: dict[Axes, Wish] = {}
@@ -103,6 +111,8 @@ def agreeing(
         guess = 0 if finer is None else margin(wishes[finer].values, finer, axes)
         widths = np.asarray(figure.high - figure.low)
         give = np.nan_to_num((widths / [*_usual(widths), 1][0]).clip(0.5, 1e3), nan=1e3) ** 2
+        if sizes and axes in sizes:  # the same change to a sum would harm a small group's mean more
+            give = give * (np.nan_to_num(sizes[axes]) + 1) / (np.nansum(sizes[axes]) + 1)
         low, high = (np.asarray(end, float) / step for end in limits(axes))
         low = np.ceil(np.fmax(low, -UNLIMITED) - 1e-6).clip(max=UNLIMITED)
         high = np.maximum(np.floor(np.fmin(high, UNLIMITED) + 1e-6), low)

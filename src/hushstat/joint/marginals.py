@@ -1,7 +1,7 @@
 """Tables as arrays over numbered axes, and the margins that they share."""
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 from numpy.typing import NDArray
 
@@ -24,8 +24,7 @@ def is_within(inner: Axes, outer: Axes) -> bool:
 def margin(table: Array, axes: Axes, kept: Axes) -> Array:
     """Added up over the axes that are not kept. Dimensions after the axes stay."""
     dropped = tuple(i for i, axis in enumerate(axes) if axis not in kept)
-    summed: Array = table.sum(axis=dropped, keepdims=True).squeeze(dropped)[...] if dropped else table
-    return summed
+    return cast(Array, table.sum(axis=dropped, keepdims=True).squeeze(dropped)) if dropped else table
 
 
 def spread(table: Array, axes: Axes, wider: Axes) -> Array:

@@ -76,12 +76,13 @@ def read_publication(given: PathName | Mapping[str, Any], period: object = None)
     options: dict[str, Any] = {name: settings[name] for name in _OPTIONS if name in settings} | (
         {"period": period} if period else {}
     )
+    options["groups"] = options.get("groups") or None
     tables = settings.get("tables", {})
     return Publication(
         settings.get("title", title),
         _entries(tables, sources),
         {name: table["title"] for name, table in tables.items() if "title" in table},
-        Options(**options | {"groups": settings.get("groups") or None}),
+        Options(**options),
         [source.data for table in sources for source in table.sources.values()],
     )
 
