@@ -99,8 +99,7 @@ class Ledger:
             payload = compute(prepared, charge.cost)
             with self._store.write() as db:
                 key = request.fingerprint and request.key(budget, request.fingerprint)
-                releases.add_result(db, charge.id, key, payload)
-                return releases.find(db, charge.id, replayed=False)
+                return releases.add_result(db, charge.id, key, payload)
         except BaseException as error:
             if request.analyst is not None:  # what an analyst hears is for the server to say
                 raise

@@ -103,9 +103,11 @@ def end_resuming(db: Connection, number: int) -> None:
     db.execute("UPDATE charges SET resume_key = NULL WHERE id = ?", (number,))
 
 
-def add_result(db: Connection, number: int, replay_key: str | None, payload: bytes) -> None:
+def add_result(db: Connection, number: int, replay_key: str | None, payload: bytes) -> StoredRelease:
     db.execute("INSERT INTO results VALUES (?, ?, ?)", (number, replay_key, sealed(payload)))
     end_resuming(db, number)
+    row = db.execute(f"SELECT {_CHARGE} FROM charges WHERE id = ?", (number,)).fetchone()
+    return StoredRelease(**vars(_charge(row)), payload=payload, replayed=False)
 
 
 def add_question(db: Connection, analyst: str, number: int, *, replayed: bool) -> None:

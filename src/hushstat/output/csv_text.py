@@ -47,8 +47,26 @@ def _slicer(column: Any, spell: Callable[[object], str], ending: str) -> Callabl
         texts = [label + ending for label in column.labels] if plain else list(map(spell, column.labels))
         spelled = np.array([*texts, spell(None)], dtype=object)
         return lambda rows: spelled.take(column.codes[rows]).tolist()
+    if type(column).__name__ == "ndarray" and column.dtype in ("int64", "float64"):
+        return lambda rows: _spelled_numbers(column[rows], spell)
     values = column.tolist() if hasattr(column, "tolist") else list(column)
-    return lambda rows: list(map(spell, values[rows]))
+    return lambda rows: _spelled(values[rows], spell)
+
+
+def _spelled_numbers(numbers: Any, spell: Callable[[object], str]) -> list[str]:
+    """Rounded figures repeat, so each is spelled once. Their bits tell -0.0 from 0.0."""
+    import numpy as np
+
+    distinct, codes = np.unique(numbers.view(np.int64), return_inverse=True)
+    texts = np.array(list(map(spell, distinct.view(numbers.dtype).tolist())), dtype=object)
+    return list(texts.take(codes))
+
+
+def _spelled(values: list[Any], spell: Callable[[object], str]) -> list[str]:
+    """Each distinct value is spelled once, unless equal values could be spelled apart, as 1 and True are."""
+    if set(map(type, values)) <= {str, int, type(None)}:
+        return list(map({value: spell(value) for value in set(values)}.__getitem__, values))
+    return list(map(spell, values))
 
 
 def _is_plain(labels: list[str]) -> bool:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, cast
@@ -14,6 +15,7 @@ from hushstat.query.expressions import Literal, Value
 
 TOTAL_LABEL, REMAINDER_LABEL = "(all)", "(other)"
 
+_MOST_DIGITS = 40
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0"), False
 )
@@ -22,10 +24,8 @@ _NUMERIC = re.compile(r"(< |>= |\[)?(-?[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?)(?:,
 
 
 def _integer(value: Any) -> int:
-    if isinstance(value, str) and value.isdecimal() and len(value) < 40:
-        return int(value)
     exact = Decimal(value)
-    if exact.adjusted() > 40 or exact != int(exact):
+    if exact.adjusted() > _MOST_DIGITS or exact != int(exact):
         raise ValueError
     return int(exact)
 
@@ -72,7 +72,14 @@ def canonical_keys(values: Iterable[Any], kind: Kind) -> list[Value]:
     """Keys fetched from an engine, or read from a file of public groups, as keys of this kind."""
     final = _FORMS[kind][0]
     plain: list[Any] = values.tolist() if hasattr(values, "tolist") else list(values)
-    if final is not str and set(map(type, plain)) == {str}:  # keys repeat, and parsing is slow
+    types = set(map(type, plain))
+    if types == {final}:
+        return plain
+    if final is int and types == {str}:
+        with suppress(ValueError):  # from an empty text
+            if max(map(len, plain)) < _MOST_DIGITS and "".join(plain).isdecimal():
+                return list(map(int, plain))
+    if types == {str}:  # keys repeat, and parsing is slow
         return list(map({text: as_kind(text, kind) for text in dict.fromkeys(plain)}.__getitem__, plain))
     return [cast(Value, value) if type(value) is final else as_kind(value, kind) for value in plain]
 

@@ -1,6 +1,7 @@
 """The order of groups, which follows from their keys alone."""
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +12,16 @@ from hushstat.query.keys import value_order
 
 def sorting_order(keys: Sequence[Sequence[Value]]) -> NDArray[np.intp]:
     """The positions that sort groups by their first key, then their second, and so on."""
-    ranks = []
-    for column in reversed(keys):
-        rank = {value: i for i, value in enumerate(sorted(set(column), key=value_order))}
-        ranks.append(np.fromiter(map(rank.__getitem__, column), np.int64, len(column)))
-    return np.lexsort(ranks) if ranks else np.arange(1)
+    return np.lexsort([_ranks(column) for column in reversed(keys)]) if len(keys) else np.arange(1)
+
+
+def _ranks(column: Sequence[Value]) -> NDArray[np.int64]:
+    """Integers in the order of the values."""
+    if set(map(type, column)) == {int}:
+        with suppress(OverflowError):
+            return np.array(column, np.int64)
+    rank = {value: i for i, value in enumerate(sorted(dict.fromkeys(column), key=value_order))}
+    return np.fromiter(map(rank.__getitem__, column), np.int64, len(column))
 
 
 def numbered(values: Sequence[Hashable]) -> NDArray[np.int64]:

@@ -74,8 +74,9 @@ def on_tables(job: Job, session: Session, tables: Mapping[str, OpenTable], *, ch
     if job.groups is None:
         return Opened(job, session, rows, None)
     keys = list(listed.values())
-    groups = list(zip(*keys, strict=True)) or [()]
-    return Opened(job, session, rows, list(dict.fromkeys(groups[i] for i in sorting_order(keys).tolist())))
+    order = sorting_order(keys).tolist()
+    groups = zip(*(map(column.__getitem__, order) for column in keys), strict=True)
+    return Opened(job, session, rows, list(dict.fromkeys(groups)) or [()])
 
 
 def _listed(job: Job, rows: Rows) -> dict[int, list[Value]]:

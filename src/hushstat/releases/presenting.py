@@ -98,7 +98,7 @@ def _answer(job: Job, result: Result) -> Answer:
     figures = [result.figures[i] for i in job.statistic_positions]
     if keys:
         order = sorting_order(keys)
-        keys = [[column[i] for i in order.tolist()] for column in keys]
+        keys = [list(map(column.__getitem__, order.tolist())) for column in keys]
         figures = [(value[order], low[order], high[order]) for value, low, high in figures]
     return Answer(keys, figures, complete=job.groups is not None or result.facts.get("is_listed", False))
 
@@ -149,10 +149,12 @@ def span_of(result: Result, position: int) -> float:
 
 def _marks(noisy: _Flags, size: int) -> list[str]:
     """For each row, the names of its too noisy statistics."""
-    marks = np.full(size, "", dtype=object)
+    marks, codes = [""], np.zeros(size, np.intp)
     for name, flags in noisy.items():
-        marks[flags] += f"{name} "
-    return [mark[:-1] for mark in marks.tolist()]
+        before, after = np.unique(codes[flags], return_inverse=True)
+        codes[flags] = len(marks) + after
+        marks += [f"{marks[code]} {name}" if code else name for code in before.tolist()]
+    return list(map(marks.__getitem__, codes.tolist()))
 
 
 def _unused(name: str, taken: Iterable[str]) -> str:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
+from operator import itemgetter
 
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
@@ -37,7 +38,8 @@ def public_keys(
     else:
         tables = [] if source is None else [_read(source, names, asked_order, set(spelled), options)]
     given = [i for table in tables for i in table]
-    factors = [sorted(set(zip(*table.values(), strict=True)), key=repr) for table in tables]
+    # Unlike a set, a dictionary keeps the order of a file, which is mostly quick to sort.
+    factors = [sorted(dict.fromkeys(zip(*table.values(), strict=True)), key=repr) for table in tables]
     if len(factors) > 1:  # in the order that a table of the same groups would have
         given, factors = map(list, zip(*sorted(zip(given, factors, strict=True)), strict=True))
     others = [i for i in spelled if i not in given]
@@ -45,8 +47,8 @@ def public_keys(
     if not 0 < (count := math.prod(map(len, factors))) <= MAX_GROUPS:
         raise InputError(f"A release needs 1 to {MAX_GROUPS:,} public groups, and this one has {count:,}.")
     rows = factors[0] if len(factors) == 1 else [sum(parts, ()) for parts in product(*factors)]
-    columns = dict(zip([*given, *others], zip(*rows, strict=True), strict=True))
-    return {i: list(columns[i]) for i in sorted(columns)}
+    places = {i: place for place, i in enumerate([*given, *others])}
+    return {i: list(map(itemgetter(places[i]), rows)) for i in sorted(places)}
 
 
 def _each_key(

@@ -65,7 +65,7 @@ def from_bytes(payload: bytes) -> tuple[Result, ResultTable]:
         raise LedgerError("This release was stored by a newer hushstat. Upgrade hushstat to read it.")
     columns = []
     for form, size in header["columns"]:
-        columns.append(_decoded(form, payload[start : start + size]))
+        columns.append(_decoded(form, memoryview(payload)[start : start + size]))
         start += size
     figures = [(columns[value], columns[low], columns[high]) for value, low, high in header["figures"]]
     keys = [columns[i] for i in header["keys"]]
@@ -81,14 +81,14 @@ def from_bytes(payload: bytes) -> tuple[Result, ResultTable]:
 def _encoded(column: Any) -> tuple[str, bytes]:
     if isinstance(column, np.ndarray):
         form = "<i8" if column.dtype.kind == "i" else "<f8"
-        return form, column.astype(form).tobytes()
+        return form, column.astype(form, copy=False).tobytes()
     first = next((value for value in column if value is not None), None)
     form = next((name for name, kind in _MOMENTS.items() if isinstance(first, kind)), "json")
     return form, json.dumps(column, default=str).encode()
 
 
-def _decoded(form: str, data: bytes) -> Any:
+def _decoded(form: str, data: memoryview) -> Any:
     if form.startswith("<"):
         return np.frombuffer(data, form).copy()
-    values = json.loads(data)
+    values = json.loads(bytes(data))
     return values if form == "json" else [value and _MOMENTS[form].fromisoformat(value) for value in values]

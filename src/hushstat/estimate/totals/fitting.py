@@ -72,7 +72,8 @@ def _estimated(
     sizes = noisy[:, evidence.occupied[whole.entries]].sum(axis=1).clip(np.sqrt(measured.variance) / 3)
     shares = families.shares(sizes)
     usual = parents[families.family] * shares[:, None]
-    outliers = found & is_outlying(noisy, usual, measured.variance[:, None])
+    outliers = found.copy()
+    outliers[found] = is_outlying(noisy[found], usual[found], measured.variance[found.nonzero()[0]])
     extra = outliers * 1e4 * noisy**2
     best = shrunk(noisy, measured.variance, usual, extra, whole.entries, KNOWN_SIZE).clip(0)
     beside = whole.beside_outliers[families.family] * shares[:, None]

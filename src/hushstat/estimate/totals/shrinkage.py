@@ -67,7 +67,7 @@ def shrunk(
         return _averaged(weights, likelihood, means)
     # The widest component stays, for the rare group that is like no other.
     likeliest = np.argsort(-weights)[: min(max(int(_WORK / noisy.size), 1), _MOST_KEPT)]
-    kept = np.unique([*likeliest, len(components) - 1])
+    kept = sorted({*likeliest.tolist(), len(components) - 1})
     step = max(_AT_ONCE // (len(kept) * noisy.shape[1]), 1)
     parts = (solved(slice(start, start + step), components[kept]) for start in range(0, count, step))
     return np.concatenate([_averaged(weights[kept], *part) for part in parts])
@@ -93,11 +93,27 @@ def _solved(
     matrix = ((precision * expected**2) @ pairs).reshape(*precision.shape[:2], 3, 3)
     matrix[..., range(3), range(3)] = matrix[..., range(3), range(3)] * (1 + 1e-9) + 1 / prior
     pull = (precision * gap * expected) @ factors
-    effects = np.linalg.solve(matrix, pull[..., None])[..., 0]
-    volume = np.linalg.slogdet(matrix)[1] + np.log(prior).sum(axis=2) - np.log(precision).sum(axis=2)
+    effects, log_determinant = _eliminated(matrix, pull)
+    volume = log_determinant + np.log(prior).sum(axis=2) - np.log(precision).sum(axis=2)
     misfit = (precision * gap**2).sum(axis=2) - (pull * effects).sum(axis=2)
     residual = gap - expected * (effects @ factors.T)
     return -(volume + misfit) / 2, noisy - residual * _USUAL_NOISE * noise / (own + _USUAL_NOISE * noise)
+
+
+def _eliminated(matrix: Floats, right: Floats) -> tuple[Floats, Floats]:
+    """The solutions and log determinants of positive definite 3 by 3 systems, by Gaussian elimination.
+
+    LAPACK takes them one at a time, which is several times slower.
+    """
+    a, b, c, d, e, f = (matrix[..., i, j] for i in range(3) for j in range(i, 3))
+    x, y, z = np.moveaxis(right, -1, 0)
+    b_a, c_a = b / a, c / a
+    d, e, y = d - b_a * b, e - b_a * c, y - b_a * x
+    e_d = e / d
+    f = f - c_a * c - e_d * e
+    z = (z - c_a * x - e_d * y) / f
+    y = y / d - e_d * z
+    return np.stack([x / a - b_a * y - c_a * z, y, z], axis=-1), np.log(a) + np.log(d) + np.log(f)
 
 
 def _averaged(weights: Floats, likelihood: Floats, means: Floats) -> Floats:
