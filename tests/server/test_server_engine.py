@@ -1,16 +1,19 @@
 """The server runs queries in its own way. It must price all of the language, and get the same rows."""
 
 from collections import Counter
+from datetime import date, datetime
 
 import pyarrow.parquet as pq
 import pytest
 
+from hushstat.compile.groups import with_group_numbers
 from hushstat.compile.rows import open_rows, refuse_many_to_many
 from hushstat.dialects import Select
 from hushstat.errors import InputError
+from hushstat.kinds import Kind
 from hushstat.ledger.ledger import Ledger
 from hushstat.server.config import TableConfig
-from hushstat.server.engine import ServerSession, require_linear
+from hushstat.server.engine import ServerSession, require_linear, require_scattered
 from hushstat.server.tables import serve_tables
 from hushstat.server.work import work_for
 from tests.query.examples import EXPRESSIONS, QUERIES
@@ -55,6 +58,39 @@ def test_every_example_has_a_price_and_the_usual_rows(served):
                 rows = zip(*(column.tolist() for column in found.values()), strict=True)
                 assert Counter(rows) == Counter(zip(*wanted.values(), strict=True)), text
     assert multiplying < 15
+
+
+@pytest.mark.parametrize(
+    ("kind", "sql_type", "keys"),
+    [
+        (Kind.INTEGER, "SMALLINT", [-1, None, 7]),
+        (Kind.INTEGER, "DECIMAL(38, 0)", [-1, 7]),
+        (Kind.INTEGER, "HUGEINT", [10**30, 7]),
+        (Kind.NUMBER, "DOUBLE", [0.0, 1.5, None]),
+        (Kind.TEXT, "TEXT", ["a", "long " * 9, None]),
+        (Kind.DATE, "DATE", [date.min, None, date.max]),
+        (Kind.TIMESTAMP, "TIMESTAMP", [datetime.min, datetime.max]),
+        (Kind.BOOLEAN, "BOOLEAN", [True, False, None]),
+    ],
+)
+def test_listed_groups_are_joined_by_a_salted_hash_and_lose_no_row(kind, sql_type, keys):
+    with ServerSession() as session:
+        texts = [
+            None if key is None else "-0.0" if key == 0 and kind is Kind.NUMBER else str(key) for key in keys
+        ]
+        rows = session.upload({"text": (Kind.TEXT, texts)}).select({"k0": f"CAST(text AS {sql_type})"})
+        groups = [(key,) for key in keys]
+        require_scattered(session, [kind], groups)
+        numbered = with_group_numbers(session, rows, [kind], groups)
+        assert sorted(session.fetch(numbered)["g"]) == list(range(len(keys)))
+        assert session.fetch(rows)["k0"].tolist() == keys
+        assert numbered.text.count(str(session.dialect._salt)) == 3  # the list's grouping, and both sides
+
+
+def test_listed_groups_with_one_hash_are_refused(monkeypatch):
+    monkeypatch.setattr(ServerSession.dialect, "scattered", lambda keys: [f"{keys[0]} % 2"])
+    with ServerSession() as session, pytest.raises(InputError, match="this list of groups"):
+        require_scattered(session, [Kind.INTEGER], [(i,) for i in range(10)])
 
 
 def test_a_plan_that_compares_every_row_with_every_other_is_refused(served):

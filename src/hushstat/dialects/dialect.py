@@ -152,6 +152,10 @@ class Dialect:
         """FLOOR, CEIL or TRUNC, as a double."""
         return call(direction, double)
 
+    def scattered(self, keys: Sequence[str]) -> list[str]:
+        """Further keys to group and join by, where keys could be chosen to crowd a hash table."""
+        return []
+
     def hashed(self, value: str) -> str:
         """An integer that follows from the value alone, with no pattern in its last bits.
 

@@ -30,7 +30,7 @@ from hushstat.releases.release import Release
 from hushstat.releases.result import Result
 from hushstat.server.config import ServerConfig
 from hushstat.server.deadlines import Deadline, Deadlines
-from hushstat.server.engine import ServerSession, person_number, require_linear
+from hushstat.server.engine import ServerSession, person_number, require_linear, require_scattered
 from hushstat.server.jobs import Asked, job_for
 from hushstat.server.labels import without_aliases
 from hushstat.server.metering import MeteredSession, MeteredSpender
@@ -95,6 +95,8 @@ class Answerer:
             )
             opened = _on(session, job, tables, private_rows=False)
             require_linear(session, opened.rows.select, work.single_row_joins)
+            if job.query.keys and opened.groups:
+                require_scattered(session, opened.rows.key_kinds, opened.groups)
         self.turns.require_running()
         yield cast(Opened, _Charged(partial(self._compute, analyst, job, tables, work)))
 

@@ -94,7 +94,7 @@ class MeteredSession(ServerSession):
             return
         work = self._deadline.work
         # An uploaded list of groups is made distinct, which is part of its own price.
-        text = re.sub(r"GROUP BY [\w, ]+\) AS listed", "", query.text)
+        text = re.sub(r"GROUP BY (?:(?!SELECT).)*?\) AS listed", ") AS listed", query.text)
         branches = text.count(_BRANCH)
         each = _SCAN + _priced(_PATTERNS, text) + _ARITHMETIC * (len(text) - _BRANCH_CHARACTERS * branches)
         each += _FOR_A_BRANCH * branches + _FOR_A_HALVING * branches.bit_length()
@@ -103,7 +103,7 @@ class MeteredSession(ServerSession):
         else:
             rows = work.rows
             self._deadline.for_a_person += _priced(_FOR_A_PERSON, text) * _NANOSECOND
-        uses = [*re.findall(r"GROUP BY [\w, ]+|AS listed ON \S+", text), " ".join(stored)]
+        uses = [*re.findall(r"GROUP BY [\w, ]+|AS listed ON .*?k\d+", text), " ".join(stored)]
         for columns, size in ((_KEY, work.key_bytes), (_COUNTED, work.counted_bytes)):
             each += _FOR_A_BYTE * size * sum(bool(re.search(columns, use)) for use in uses)
         self._deadline.shared += rows * each * _NANOSECOND
