@@ -1,5 +1,6 @@
 """The server runs queries in its own way. It must price all of the language, and get the same rows."""
 
+import re
 from collections import Counter
 from datetime import date, datetime
 
@@ -49,7 +50,7 @@ def test_every_example_has_a_price_and_the_usual_rows(served):
                     refuse_many_to_many(session, query, empty, ["members"])
                     joins = work_for(query, served, session).single_row_joins
                 except InputError as error:
-                    assert "can match" in str(error) or "UNION of rows" in str(error), text
+                    assert re.search("can match|UNION of rows|two pieces", str(error)), text
                     multiplying += 1
                     continue
                 require_linear(session, open_rows(session, query, empty, check=False).select, joins)

@@ -5,7 +5,7 @@ work is greatest when every table is as full as it may be, however the rows are 
 The bound covers the making of the rows. The mechanism's steps are only foretold here: `metering` bounds them.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from hushstat.compile.scopes import Context
 from hushstat.compile.terms import Node, Term, in_order
 from hushstat.errors import InputError
 from hushstat.query.model import Query
+from hushstat.server.built_text import require_few_pieces
 from hushstat.server.prices import Size, price_of
 from hushstat.server.tables import Served
 
@@ -92,6 +93,7 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
 
     cost = sum(_READ.row + _READ.byte * sizes.stored(name).usual for name in context.stored)
     computed = [node for nodes in context.layers.computed for node in nodes if node.operands]
+    require_few_pieces(_hashed(context, outputs.values(), computed), context.definitions, sizes.of)
     # A few long values can hold all of a column's text, and then one core does all the work on it.
     prices = [(price_of(node), [sizes.of(operand) for operand in node.operands]) for node in computed]
     spread = sum(price.of([size.evenly_spread() for size in own]) for price, own in prices)
@@ -142,6 +144,14 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
         for_a_group,
         sum(any(not (s.keys or s.scope.private) for s in (m.left, m.right)) for m in context.matches),
     )
+
+
+def _hashed(context: Context, outputs: Iterable[Term], computed: Iterable[Node]) -> Iterator[Node]:
+    yield from (term.node for terms in (outputs, *context.groupings) for term in terms)
+    for node in computed:
+        may_join = node.operation in ("=", "<>") and all(o.operation != "constant" for o in node.operands)
+        if node.operation == "COUNT DISTINCT" or (may_join and context.matches):
+            yield from node.operands
 
 
 def _mechanism(query: Query) -> tuple[float, float]:
