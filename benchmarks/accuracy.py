@@ -79,8 +79,9 @@ def publish(table: pd.DataFrame, statistics: list, public: bool = True, **choice
 
 
 def error(figures: np.ndarray, truth: np.ndarray, percentile: float = 50) -> float:
-    """Over groups, averaged over runs. An empty figure counts as wrong by 100%."""
-    relative = np.nan_to_num(np.abs(figures - truth) / np.abs(truth), nan=1)
+    """Over groups, averaged over runs. An empty figure is wrong by 100%; a truth of 0 is left out."""
+    has_size = np.abs(truth) > 0
+    relative = np.nan_to_num(np.abs(figures[:, has_size] / truth[has_size] - 1), nan=1)
     return float(np.percentile(relative, percentile, axis=1).mean())
 
 

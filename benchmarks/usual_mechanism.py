@@ -37,7 +37,7 @@ class Usual:
             int(np.ceil(np.percentile(self.groups_each, groups))),
             int(np.ceil(np.percentile(self.cells["rows"], rows))),
             min(low, 0),
-            high,
+            high if high > self.value.min() else self.value.max(),  # or a rare event would be clamped away
         )
 
     def candidates(self) -> set[Limits]:
@@ -54,4 +54,4 @@ class Usual:
         count = np.bincount(self.group[kept], minlength=self.groups) + noise[0]
         total = np.bincount(self.group[kept], distances, self.groups) + noise[1] * reach
         mean = (middle + total / np.maximum(count, 1)).clip(limits.low, limits.high)
-        return {"count": count, "sum": mean * count, "mean": mean}
+        return {"count": count.clip(0), "sum": mean * count.clip(0), "mean": mean}
