@@ -73,11 +73,8 @@ def assert_plain_answer(release, text):
     ]
 
 
-# Thin groups may not be selected, and a listed month comes back even if it is empty.
-_MANY_CELLS = ("city, units", "GROUP BY 1, 2", "GROUP BY day", "GROUP BY m ")
-
-
-@pytest.mark.parametrize("text", [*PLAIN, *(q for q in OVER_RESULTS if not any(c in q for c in _MANY_CELLS))])
+# A listed month comes back even if it is empty, which moves the windows over months.
+@pytest.mark.parametrize("text", [*PLAIN, *(q for q in OVER_RESULTS if "GROUP BY m " not in q)])
 def test_sql_gives_the_plain_answer(text):
     assert_plain_answer(by_sql(text), text)
 
