@@ -21,7 +21,7 @@ lint: .venv/with-test .venv/with-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: .venv/with-test
+benchmark: .venv/with-benchmark
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/python:

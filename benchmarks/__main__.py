@@ -32,6 +32,10 @@ def speed(options):
     run("publications", "--speed", 1e7, "--runs", 1)
 
 
+def panel(options):
+    run("panel", *data(options))
+
+
 def accuracy(options):
     run("accuracy", *data(options), "--large", "--hindsight")
     run("quantiles", *data(options))
@@ -65,7 +69,7 @@ def server(options):
 
 
 def main():
-    parts = {part.__name__: part for part in (speed, accuracy, noise, engines, crowd, server)}
+    parts = {part.__name__: part for part in (panel, speed, accuracy, noise, engines, crowd, server)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; all if left out")
     parser.add_argument("--data", type=Path, help="public data sets, laid out as docs/benchmarks.md says")
