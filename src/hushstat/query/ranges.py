@@ -46,7 +46,7 @@ def range_of(expression: Expression) -> Range:
             return _either(arguments)
         case Call("nullif" | "to_number" | "paired", (value, *_)):
             return range_of(value)
-        case Call("to_integer", (value,)) if range_of(value) == INDICATOR:
+        case Call("to_integer" | "round", (value, *_)) if range_of(value) == INDICATOR:
             return INDICATOR
         case Call(
             "mul", (Literal(int() | float() as factor), value) | (value, Literal(int() | float() as factor))
