@@ -65,9 +65,8 @@ class Fit:
         gaps = self._weights(distance)
         nn, nd, dd = (self.variance @ (a * b) for a, b in ((counts, counts), (counts, gaps), (gaps, gaps)))
         people = self.best @ counts
-        value = np.where(
-            people > _NOBODY * np.sqrt(nn), self.best @ gaps / np.maximum(people, np.sqrt(nn) / 2), np.nan
-        )
+        divisor = np.where(people > _NOBODY * np.sqrt(nn), np.maximum(people, np.sqrt(nn) / 2), np.nan)
+        value = self.best @ gaps / divisor
         rows, ends = self.centre @ counts, []
         for side, stretch in zip((-1, 1), self._stretch(distance, reach * np.sqrt(dd)), strict=True):
             total = self.centre @ gaps + side * stretch
