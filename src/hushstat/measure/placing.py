@@ -17,6 +17,7 @@ _RINGS = 10  # outer knots on each side, at least, where many groups make more o
 _RINGS_ARE_FREE = 2_000  # groups times levels, up to which they go as far as the grid
 _BEYOND_SEEN = 64  # times the farthest value that a look saw
 _PRODUCT_RATIO = 10  # products spread about twice as many powers of ten as values
+_NEARLY_ALL = 0.75  # of the bounds: inner knots so far apart save less noise than outer ones add
 _SPREAD = 2.5  # mean distances from the centre that weigh as much as a row
 _WITHIN = 10  # spreads, beyond which a cell goes onto knots
 
@@ -52,6 +53,8 @@ class Placer:
         low, high = known.low, known.high
         if seen:
             seen, (low, high) = self._narrowed(column, seen)
+        if high - low > _NEARLY_ALL * (known.high - known.low):
+            low, high = known.low, known.high
         reach = self._reach(column)
         low, high = (
             min(max(end, reach.low), reach.high) if math.isfinite(end) else end for end in (low, high)
