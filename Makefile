@@ -21,7 +21,7 @@ lint: .venv/with-test .venv/with-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: .venv/with-benchmark
+benchmark: .venv/with-test
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/python:

@@ -13,9 +13,9 @@ from benchmarks.peers import python_of
 from benchmarks.speed import write_purchases
 
 
-def run(name, *arguments):
+def run(name, *arguments, python=sys.executable):
     print(f"\n=== {name} ===", flush=True)
-    subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *map(str, arguments)], check=True)
+    subprocess.run([python, "-m", f"benchmarks.{name}", *map(str, arguments)], check=True)
 
 
 def peers(*names):
@@ -33,7 +33,7 @@ def speed(options):
 
 
 def panel(options):
-    run("panel", *data(options))
+    run("panel", *data(options), python=python_of("panel"))
 
 
 def accuracy(options):

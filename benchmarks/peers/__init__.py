@@ -13,6 +13,8 @@ REQUIREMENTS = {
     "tumult": ["tmlt.analytics==0.21.0"],
     "smartnoise": ["smartnoise-sql==1.0.10", "psycopg2-binary"],
     "crowdkit": ["crowd-kit==1.4.2"],
+    # No peer, but its tables come with a package called tests, which would hide ours.
+    "panel": ["--editable", f"{SCRIPTS.parents[1]}[benchmark]"],
 }
 
 
