@@ -57,7 +57,7 @@ def figures(many_rows, computed, confidence):
 @pytest.mark.parametrize("many_rows", [False, True], ids=["one row", "many rows"])
 @pytest.mark.parametrize("name", [*(asked.name for asked in all_statistics()), "ratio", "difference"])
 def test_intervals_cover_the_truth(name, many_rows, confidence):
-    """Each group has its own noise, so false alarms are under 1e-8. It fails under 92% for 95%, 74% for 80%."""
+    """Groups have independent noise: false alarms are under 1e-8. 95% fails at about 92%, and 80% at 74%."""
     found, truth = figures(many_rows, name in ("ratio", "difference"), confidence)
     groups = slice(1, None, 2) if name == "difference" else slice(None)  # pairs that share no group
     missed = misses(found, name, truth[name].to_numpy())[:, groups]

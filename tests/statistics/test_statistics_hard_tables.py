@@ -1,7 +1,7 @@
 """Rare events, far minorities and groups unlike the rest, at epsilon 1 with no other option.
 
-Each tolerance is one that a single run exceeds less than once in 100, so the median of ten runs exceeds it with
-a chance under 3e-8. With `most_misses`, that keeps each test's false alarms under 1e-6.
+Each tolerance is one that a single run exceeds less than once in 100, so the median of ten runs exceeds it
+with a chance under 3e-8. With `most_misses`, that keeps each test's false alarms under 1e-6.
 """
 
 import numpy as np

@@ -45,7 +45,7 @@ def test_other_estimates_of_a_paid_release_are_free():
     assert (direct.columns["sum"] != first.columns["sum"]).any()
     for name in ("count", "sum", "mean", "median"):
         wide, less = (one.columns[f"{name}_high"] - one.columns[f"{name}_low"] for one in (first, narrow))
-        assert np.nansum(less) < np.nansum(wide), name
+        assert np.nanmedian(less) < np.nanmedian(wide), name
 
 
 @pytest.mark.parametrize("rows", [1, 3])
