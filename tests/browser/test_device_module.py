@@ -146,7 +146,9 @@ def test_a_campaign_that_gives_away_more_than_it_states_is_refused(node):
         *(hiding | {"location": place | {"cyclic": cyclic | change}} for change in changes),
         hiding | {"location": place | {"cyclic": cyclic | {"high": 2 * cyclic["high"]}}},
         *(hiding | {"location": place | {"micro_epsilon": micro}} for micro in (-1, 1, 3_900_000, 4_000_000)),
-        hiding | {"per": "second"},
+        *(hiding | {"per": per} for per in ("second", ["month"], ["week"])),
+        *(hiding | {"grid": hiding["grid"] | edge} for edge in ({"north": 400}, {"west": 1e17})),
+        plain | {"range": [1e-100, 1e300], "log": True},
         hiding | {"per": "day", "every_seconds": 7 * 86_400},
         several.to_dict() | {"measures_per_report": 3},
         plain | {"version": 3},
@@ -216,6 +218,21 @@ def test_a_device_paces_itself_and_its_budget_renews(node, served):
     assert sorted(row[3][:10] for row in rows) == [f"2024-03-{day:02}" for day in range(4, 18)]
     assert {row[1] for row in rows} == {f"#{serial}" for serial in range(1, 15)}
     assert sum(heard["path"].endswith("/enrol") for heard in site.requests) == 14  # no other reading shows
+
+
+def test_other_terms_under_the_same_id_are_another_campaign(node, served):
+    """Or a collector could stop hiding the task from someone who has joined, and not be asked again."""
+    _, link = served(tasks=["a", "b"], hide_location=True)
+    script = """const device = await m.connect(link, {store}); await device.report({task: 'a', value: 50});
+        const real = fetch, statuses = [];
+        for (const change of [{}, {location: null}, {tasks: ['a', 'c']}, {per: 'day'}]) {
+            globalThis.fetch = async (url) => Response.json({...await (await real(url)).json(), ...change});
+            statuses.push(await (await m.connect(link, {store})).status());
+        }
+        return statuses.map(({joined, reports, spent}) => [joined, reports.length, spent])"""
+    same, *others = node(script, link=link)
+    assert same[:2] == [True, 1] and same[2] > 0
+    assert others == [[False, 0, same[2]]] * 3
 
 
 def test_the_order_of_hidden_tasks_does_not_show(node, served):

@@ -31,6 +31,7 @@ function need(holds, code, message) {
 
 const ONE = 1n << 80n;
 const isWhole = (value, most = Infinity) => Number.isSafeInteger(value) && value >= 1 && value <= most;
+const isWithin = (value, most) => Number.isFinite(value) && Math.abs(value) <= most;
 const isList = (value, least, most) => Array.isArray(value) && value.length >= least && value.length <= most;
 const isNames = (value, least, most) =>
   isList(value, least, most) && value.every((x) => typeof x === "string");
@@ -134,16 +135,16 @@ export function checkedName(given, what) {
 }
 
 function checkedMeasure({ name, range, log }) {
-  const rises = isList(range, 2, 2) && range.every((end) => Number.isFinite(end)) && range[0] < range[1];
-  check(
-    rises && Number.isFinite(range[1] - range[0]) && (!log || range[0] >= 1e-100),
-    "its range is malformed",
-  );
-  return { name, low: range[0], high: range[1], log: Boolean(log) };
+  check(isList(range, 2, 2) && range.every((end) => isWithin(end, 1e100)), "its range is malformed");
+  const [low, high] = range;
+  const isWide = high - low >= Math.max(1e-9 * Math.abs(high), 1e-100);
+  check(isWide && (!log || low >= 1e-100), "its range is malformed");
+  return { name, low, high, log: Boolean(log) };
 }
 
 function checkedGrid({ south, north, west, east, rows, columns }) {
-  const isArea = [south, north, west, east].every((edge) => Number.isFinite(edge)) && south < north;
+  const onEarth = isWithin(south, 90) && isWithin(north, 90) && isWithin(west, 180) && isWithin(east, 180);
+  const isArea = onEarth && south <= north - 1e-6 && Math.abs(east - west) >= 1e-6;
   check(isArea && isWhole(rows) && isWhole(columns) && rows * columns <= MICRO, "its grid is malformed");
   return { south, north, west, east, rows, columns, width: remainder(east - west, 360) || 360 };
 }
@@ -169,7 +170,7 @@ export class Campaign {
       every == null || (isWhole(every, (366 * DAY) / 1000) && every % 60 === 0),
       "its clock is malformed",
     );
-    check(per == null || Object.hasOwn(LONGEST_PERIODS, per), "its period is unknown");
+    check(per == null || Object.keys(LONGEST_PERIODS).includes(per), "its period is unknown");
     check(!(every * 1000 > LONGEST_PERIODS[per]), "its rounds are longer than its period");
     check(labels === null || (isNames(labels, 2, MICRO) && !measures), "its labels are malformed");
     check(
@@ -200,6 +201,9 @@ export class Campaign {
     check(!labels || labels.length === this.channel.levels, "its channel lacks a row for each label");
     const places = grid ? grid.rows * grid.columns : tasks?.length;
     this.location = location ? cyclicChannel(location.cyclic, places, this.locationMicro) : null;
+    // The server's word is all that ties an id to its terms. So a device also tells campaigns apart by these.
+    const hidden = location ? [this.locationMicro, tasks] : null;
+    this.terms = JSON.stringify([maxReports, micro, this.per, this.everySeconds, this.grid, hidden]);
     Object.freeze(this);
   }
 
@@ -234,8 +238,7 @@ export class Campaign {
       need(level !== -1, "input", "The campaign does not list that task.");
       return { task: name, level };
     }
-    const isPosition =
-      Number.isFinite(lat) && Number.isFinite(lon) && Math.abs(lat) <= 90 && Math.abs(lon) <= 360;
+    const isPosition = isWithin(lat, 90) && isWithin(lon, 360);
     need(isPosition, "input", "Give a latitude and a longitude, as numbers of degrees.");
     const { south, north, west, width, rows, columns } = this.grid;
     const [up, across] = [(lat - south) / (north - south), remainder(lon - west, 360) / width];
@@ -282,8 +285,8 @@ export class Campaign {
 // ---- Stores. A store has one method: `update(change)` gives `change` the record, or undefined at first, and keeps
 // what it returns. Others are held off meanwhile, and the record is on disk before the promise settles.
 //
-// Format 2 is {format, workers: [{name, cap, accounts: [{host, id, key, joined, turn, entries}]}]}. An entry is
-// {task, hiddenTask, round, report, micro, time, periodEnd, state}, and its state is "approved" or "delivered".
+// Format 2 is {format, workers: [{name, cap, accounts: [{host, id, terms, key, joined, turn, entries}]}]}. An entry
+// is {task, hiddenTask, round, report, micro, time, periodEnd, state}, and its state is "approved" or "delivered".
 // Format 1 had one worker, {format, campaigns: {id: {key, entries}}}, and entries that were only "drawn".
 
 const FORMAT = 2;
@@ -616,7 +619,7 @@ class Device {
   /** Runs `work(account, worker)` on the stored record. If it throws, the record stays as it was. */
   async #change(work) {
     const { store, worker: name } = this.#options;
-    const [host, { id }] = [new URL(this.#api).hostname, this.campaign];
+    const [host, { id, terms }] = [new URL(this.#api).hostname, this.campaign];
     const found = (list, isIt, made) => list.find(isIt) ?? list[list.push(made()) - 1];
     const newAccount = () => {
       const key = Array.from(crypto.getRandomValues(new Uint8Array(32)), hex).join("");
@@ -630,10 +633,8 @@ class Device {
         (one) => one.name === name,
         () => ({ name, cap: null, accounts: [] }),
       );
-      result = work(
-        found(worker.accounts, (one) => one.host === host && one.id === id, newAccount),
-        worker,
-      );
+      const isOurs = (one) => one.host === host && one.id === id && (one.terms ?? terms) === terms;
+      result = work(Object.assign(found(worker.accounts, isOurs, newAccount), { terms }), worker);
       return record;
     });
     return result;
