@@ -139,7 +139,7 @@ def test_a_map_that_hides_the_location(publish, proxy, folder, browser):
     campaign.save(folder / "noise.json")
     site = publish(OPEN)
     take_part(browser, proxy)
-    assert "somewhere in the campaign's area in that week" in browser.see("#shows").text
+    assert "somewhere in the campaign's area in that week. The area is" in browser.see("#shows").text
     assert "at epsilon 7 each: 7 a week. That adds up to 364 in a year" in browser.see("#terms").text
     send(browser, lat="41,123", lon="116.412345", value="80", value_1="-3,5")
     browser.see("#problem", "outside the campaign's area")

@@ -162,6 +162,29 @@ def test_serial_numbers_do_not_tell_hidden_tasks_apart():
     assert randomize(campaign, table, max_epsilon=120).to_pandas().equals(sent.to_pandas())
 
 
+@pytest.mark.parametrize("task", "abc")
+@pytest.mark.parametrize("value", [0, 1])
+def test_what_is_sent_again_does_not_show_a_return_to_a_hidden_task(task, value):
+    campaign = Campaign(range=(0, 1), epsilon_per_report=2, max_reports=3, tasks=[*"abc"], hide_location=True)
+    device = Device(campaign)
+    earlier = device.randomize({"a": 0}, round="earlier")
+    first, second = (device.report(one, 0, round="now") for one in "ab")
+    assert device.randomize({task: value}, round="now") == {"#2": first, "#3": second}
+    assert device.randomize({task: value}, round="earlier") == earlier
+    table = pd.DataFrame({"worker": ["me"], "task": task, "round": "now", "value": value})
+    again = randomize(campaign, table)
+    assert again.to_pandas().to_numpy().tolist() == [["me", "#2", "now", first], ["me", "#3", "now", second]]
+    assert (again.fresh, again.withheld) == (0, int(task == "c"))
+    assert device.report("b", value, round="now") == second
+    assert device.spent == 6
+
+
+def test_the_notice_says_how_little_there_is_to_hide_in():
+    house = Campaign(range=(0, 1), epsilon=1, area=((0, 0.0002), (8, 8.0001)), cell=10)
+    assert "22 m by 11 m, at latitudes 0 to 0.0002 and longitudes 8 to 8.0001" in house.notice
+    assert "of the 2 listed" in Campaign(range=(0, 1), epsilon=1, tasks=[*"ab"], hide_location=True).notice
+
+
 def test_each_report_carries_a_random_measure_on_its_own_range():
     """False alarms: 4e-8."""
     campaign = Campaign(measures={"dust": (1, 100, "log"), "noise": (30, 110), "heat": (0, 10)}, epsilon=4)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from hushstat.crowd.channel import MICRO
 from hushstat.crowd.clock import PERIODS_IN_A_YEAR
+from hushstat.crowd.grid import Grid
 from hushstat.privacy.cost import format_amount
 
 if TYPE_CHECKING:
@@ -45,11 +46,21 @@ def _what_shows(campaign: "Campaign") -> str:
     if grid is None:
         return (
             f"This protects the values, and which tasks they are for ({share}). The collector still sees who "
-            f"took part, how many tasks each worker answered, in which round, and {_SENDING}."
+            f"took part, how many tasks each worker answered of the {campaign.places:,} listed, in which "
+            f"round, and {_SENDING}."
         )
     return (
         f"This protects the values and the location ({share}). The collector still sees who took part, that "
-        f"they were somewhere in the area{when}, and {_SENDING}."
+        f"they were somewhere in the area{when}, and {_SENDING}. {_area(grid)}"
+    )
+
+
+def _area(grid: Grid) -> str:
+    """The collector chose it, and a small one gives the location away whatever the epsilon."""
+    high, wide = grid.cell_metres
+    return (
+        f"The area is {high * grid.rows:,.0f} m by {wide * grid.columns:,.0f} m, at latitudes "
+        f"{grid.south:g} to {grid.north:g} and longitudes {grid.west:g} to {grid.east:g}."
     )
 
 

@@ -96,7 +96,7 @@ def randomize(
         if "round" in columns:  # the items' numbers would tell the hidden tasks apart
             rounds, codes = np.unique(names["round"], return_inverse=True)
             columns["round"] = Coded(codes[item], rounds.tolist())
-    withheld = len(checked.worker) - count
+    withheld = len(checked.worker) - int(sent.offered.sum())
     return Reports(columns, sent.fresh, count - sent.fresh, withheld, sent.most_spent, sent.paced, outside)
 
 

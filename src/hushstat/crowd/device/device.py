@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
+from itertools import compress
 from numbers import Real
 from typing import Any
 
@@ -61,7 +62,7 @@ class Device:
     def report(self, task: object, value: object, *, round: object = None, time: object = None) -> str:
         """The report for one reading. Do not let a value decide whether to call this: that would show."""
         reports, _, sent = self._offer({task: value}, round, time, self._remote)
-        for report in reports.values():
+        for report in compress(reports.values(), sent.offered):
             return report
         raise held_back(self.campaign, f"Worker {self.worker!r:.60}", sent)
 
@@ -96,7 +97,8 @@ class Device:
     ) -> dict[str, str]:
         """Reports by task, sorted, from values by task: a random subset if the campaign allows fewer.
 
-        Where the campaign hides the task, they are by the serial number that is sent in its place.
+        Where the campaign hides the task, they are by the serial number that is sent in its place, and
+        include the round's earlier reports. Send them all: a choice would show a return to a task.
         """
         return self._offer(readings, round, time, None)[0]
 

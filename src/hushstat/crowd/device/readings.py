@@ -57,6 +57,11 @@ def is_sensed(campaign: Campaign) -> bool:
     return bool(campaign.grid or campaign.clock)
 
 
+def refuses_changes(campaign: Campaign) -> bool:
+    """Whether a reading must stay as it was sent. A refusal would show a return to a hidden task."""
+    return not (is_sensed(campaign) or campaign.location)
+
+
 def rounds_at(campaign: Campaign, times: Floats | None, count: int) -> Named | None:
     """By the campaign's clock. Readings without times were taken now."""
     if not campaign.clock:

@@ -4,8 +4,8 @@ A report is independent draws from checked channels whose epsilons add up to at 
 sends at most `max_reports` of them, in each period if the campaign renews, so they cost at most `max_reports`
 times that. Which readings are sent depends on their tasks and times and on fresh entropy, never on a value;
 where the task is hidden, neither the number of reports nor their order depends on which tasks they are for. A
-stored report that is sent again tells nothing new. Reports are on disk, with their cost, before they are
-returned.
+stored report that is sent again tells nothing new. Picking it by a hidden task would, so there all of the
+round's reports are sent again. Reports are on disk, with their cost, before they are returned.
 """
 
 import hashlib
@@ -16,10 +16,10 @@ from fractions import Fraction
 import numpy as np
 
 from hushstat.crowd.arrays import Ints, Mask
-from hushstat.crowd.campaign import Campaign
+from hushstat.crowd.campaign import MAX_TASKS, Campaign
 from hushstat.crowd.channel import MICRO
 from hushstat.crowd.device.allowance import Allowances, allowances
-from hushstat.crowd.device.readings import Item, Readings, describe, is_sensed
+from hushstat.crowd.device.readings import Item, Readings, describe, refuses_changes
 from hushstat.crowd.device.state import (
     Entries,
     History,
@@ -35,13 +35,15 @@ from hushstat.errors import BudgetExhausted, InputError
 from hushstat.privacy.cost import Amount, format_amount, parse_epsilon
 
 DEFAULT_MAX_EPSILON = 10
+_TASK_BITS = MAX_TASKS.bit_length()
 
 
 @dataclass(frozen=True)
 class Sent:
     """The reports, by worker. Readings for which a worker has no report left have none."""
 
-    reading: Ints  # the position of each report's reading
+    reading: Ints  # the position of each report's reading; if the task is hidden, of any in the same round
+    offered: Mask  # whether the report is for one of these readings, rather than only of the same round
     columns: Ints  # by report and part
     serial: Ints | None  # what is sent in place of a hidden task
     fresh: int  # how many were randomised now rather than resent
@@ -95,15 +97,19 @@ def send(
             (counts + added)[changed],
             np.concatenate([opaque(history.entries)[kept], drawn]).take(order),
         )
-    found[chosen] = True
-    sent, serial = np.flatnonzero(found), None
     if campaign.location:
-        sent = sent[np.lexsort((entries["serial"][sent], readings.worker[sent]))]
-        serial = entries["serial"][sent].astype(np.int64)
-    columns = entries["columns"].take(sent, axis=0).astype(np.int64)
+        owners = np.concatenate([history.worker, readings.worker[chosen]])
+        stored = np.concatenate([history.entries, entries[chosen]])
+        sent, offered, entries = _whole_rounds(readings, keys, owners, stored)
+        serial, columns = entries["serial"].astype(np.int64), entries["columns"]
+    else:
+        found[chosen] = True
+        sent, serial = np.flatnonzero(found), None
+        offered, columns = found[sent], entries["columns"].take(sent, axis=0)
     unpaced = np.minimum(np.bincount(waiting, minlength=len(counts)), campaign.max_reports - counts)
     spent = Fraction(int(totals.max(initial=0)), MICRO)
-    return Sent(sent, columns, serial, len(chosen), int(unpaced.sum()) - len(chosen), spent)
+    paced = int(unpaced.sum()) - len(chosen)
+    return Sent(sent, offered, columns.astype(np.int64), serial, len(chosen), paced, spent)
 
 
 def check_cap(campaign: Campaign, max_epsilon: Amount) -> Fraction:
@@ -151,7 +157,7 @@ def _draw(campaign: Campaign, readings: Readings, chosen: Ints, keys: Ints, hist
     entries["key"], columns = keys[readings.item[chosen]], entries["columns"]
     measures = campaign.by_measure.values()
     values = values.reshape(len(chosen), len(measures))
-    if not is_sensed(campaign):
+    if refuses_changes(campaign):
         entries["values"] = values
     for part, measure in enumerate(measures):
         columns[:, part] = campaign.channel.sample(measure.levels(values[:, part]))
@@ -168,24 +174,54 @@ def _draw(campaign: Campaign, readings: Readings, chosen: Ints, keys: Ints, hist
 
 
 def _keys(campaign: Campaign, items: Sequence[Item]) -> Ints:
-    """If two items shared a key, one would be resent or refused for the other: never drawn twice."""
-    if campaign.grid and campaign.location:  # one report a round, wherever the worker is
-        items = [("", item[1]) if len(item) > 1 else ("",) for item in items]
+    """If two items shared a key, one would be resent or refused for the other: never drawn twice.
+
+    Where the task is hidden, the high bits stand for the round and the low bits for the task.
+    """
+    if not campaign.location:
+        return _digests(items)
+    rounds = _digests([("", item[1]) if len(item) > 1 else ("",) for item in items])
+    rounds = rounds >> _TASK_BITS << _TASK_BITS
+    if campaign.grid:  # one report a round, wherever the worker is
+        return rounds
+    return rounds | np.array([campaign.place_of(item[0]) for item in items], np.int64)
+
+
+def _digests(items: Sequence[Item]) -> Ints:
     texts = (f"{len(item[0])} {' '.join(item)}".encode() for item in items)
     return np.frombuffer(b"".join(hashlib.blake2b(text, digest_size=8).digest() for text in texts), "<i8")
+
+
+def _look_up(worker: Ints, key: Ints, among_workers: Ints, among_keys: Ints) -> tuple[Ints, Mask]:
+    """For each worker and key, a position among the others, and whether the same pair stands there."""
+    if not len(among_workers):
+        return np.zeros(len(worker), np.int64), np.zeros(len(worker), bool)
+    known, codes = np.unique(np.concatenate([key, among_keys]), return_inverse=True)
+    among = among_workers * len(known) + codes[len(key) :]
+    wanted = worker * len(known) + codes[: len(key)]
+    order = np.argsort(among)
+    nearest = order.take(np.searchsorted(among[order], wanted), mode="clip")
+    return nearest, among[nearest] == wanted
+
+
+def _whole_rounds(
+    readings: Readings, keys: Ints, owners: Ints, stored: Entries
+) -> tuple[Ints, Mask, Entries]:
+    """By worker and serial number, the stored reports of every round in which their worker has a reading."""
+    keys = keys[readings.item]
+    reading, in_round = _look_up(owners, stored["key"] >> _TASK_BITS, readings.worker, keys >> _TASK_BITS)
+    sent = np.flatnonzero(in_round)
+    sent = sent[np.lexsort((stored["serial"][sent], owners[sent]))]
+    return reading[sent], _look_up(owners[sent], stored["key"][sent], readings.worker, keys)[1], stored[sent]
 
 
 def _stored(campaign: Campaign, readings: Readings, keys: Ints, history: History) -> tuple[Entries, Mask]:
     """For each reading, an entry, and whether that is the one stored for it."""
     if not len(history.worker):
         return np.empty(len(readings.worker), entry_type(campaign)), np.zeros(len(readings.worker), bool)
-    known, codes = np.unique(np.concatenate([keys, history.entries["key"]]), return_inverse=True)
-    stored = history.worker * len(known) + codes[len(keys) :]
-    wanted = readings.worker * len(known) + codes[readings.item]
-    order = np.argsort(stored)
-    nearest = order.take(np.searchsorted(stored[order], wanted), mode="clip")
-    found, entries = stored[nearest] == wanted, history.entries.take(nearest)
-    if is_sensed(campaign):
+    nearest, found = _look_up(readings.worker, keys[readings.item], history.worker, history.entries["key"])
+    entries = history.entries.take(nearest)
+    if not refuses_changes(campaign):
         return entries, found
     before = entries["values"]
     changed = np.flatnonzero(found & (before != readings.values.reshape(before.shape)).any(axis=1))

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from hushstat.crowd import clock
 from hushstat.crowd.arrays import Ints
 from hushstat.crowd.campaign import Campaign
-from hushstat.crowd.device.readings import is_sensed
+from hushstat.crowd.device.readings import refuses_changes
 from hushstat.errors import LedgerError
 from hushstat.ledger.store import open_store, state_folder
 
@@ -61,7 +61,7 @@ FOREVER = Period(-(2**31), 2**31)
 def entry_type(campaign: Campaign) -> np.dtype[np.void]:
     """How one report is stored. Clear values are kept only where a change in them must be noticed."""
     parts, measures = len(campaign.text.sizes), campaign.text.measures
-    fields: list[Any] = [("key", "<i8"), ("values", "<f8", (0 if is_sensed(campaign) else measures,))]
+    fields: list[Any] = [("key", "<i8"), ("values", "<f8", (measures if refuses_changes(campaign) else 0,))]
     fields.append(("columns", "<i2" if max(campaign.text.sizes) < 2**15 else "<i4", (parts,)))
     return np.dtype(fields + [("serial", "<u4")] * bool(campaign.location))
 

@@ -35,14 +35,15 @@ export function whatIsHidden({ grid, location, measures, measuresPerReport }) {
   return `${what} on this device. Only a randomised report is sent.${measuresPerReport < measures.length ? some : ""}`;
 }
 
-export function whatShows({ grid, location, everySeconds }) {
+export function whatShows({ grid, tasks, location, everySeconds }) {
   const step = everySeconds ? ` in that ${inWords(everySeconds)}` : "";
   const place = grid
     ? location
-      ? `That you were somewhere in the campaign's area${step}.`
+      ? `That you were somewhere in the campaign's area${step}. ${area(grid)}`
       : `Where you were${step}, to within a square about ${shown(cellMetres(grid))} m across.`
     : location
-      ? "How many tasks you answered in each round. The order or the time of your answers may hint at which."
+      ? `How many tasks you answered in each round, of the ${tasks.length} listed. ` +
+        "The order or the time of your answers may hint at which."
       : "Which tasks you answered, and in which round.";
   return [
     "That you take part, and which reports are yours. An invitation tells the organiser who you are.",
@@ -56,8 +57,20 @@ function inWords(seconds) {
   return seconds === size ? unit : `span of ${counted(seconds / size, unit)}`;
 }
 
+/** The organiser chose it, and a small one gives the position away whatever the epsilon. */
+function area(grid) {
+  const [high, wide] = areaMetres(grid).map((side) => shown(Math.round(side)));
+  const edges = `latitudes ${grid.south} to ${grid.north} and longitudes ${grid.west} to ${grid.east}`;
+  return `The area is ${high} m by ${wide} m, at ${edges}.`;
+}
+
 /** The longer side of a cell. */
-function cellMetres({ south, north, width, rows, columns }) {
+function cellMetres(grid) {
+  const [high, wide] = areaMetres(grid);
+  return Math.round(Math.max(high / grid.rows, wide / grid.columns));
+}
+
+function areaMetres({ south, north, width }) {
   const shrinking = Math.cos(((south + north) / 2) * (Math.PI / 180));
-  return Math.round(METRES_PER_DEGREE * Math.max((north - south) / rows, (width / columns) * shrinking));
+  return [METRES_PER_DEGREE * (north - south), METRES_PER_DEGREE * width * shrinking];
 }
