@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import typer
@@ -13,6 +14,21 @@ from hushstat.cli.run import run_publication
 from hushstat.errors import HushstatError, in_words, interruption_behind
 
 _INTERRUPTED = 130  # as a shell reports Ctrl-C
+_COMMANDS: dict[str, Callable[..., None] | typer.Typer] = {
+    "publish": publish.publish,
+    "sql": publish.sql,
+    "run": run_publication,
+    "example": publish.example,
+    "risk": owner.risk,
+    "plan": owner.plan,
+    "audit": audit.audit,
+    "serve": serve.serve,
+    "invite": serve.invite,
+    "release": publish.release_app,
+    "budget": budget.app,
+    "crowd": crowd.app,
+    "token": token.app,
+}
 
 
 class _Commands(TyperGroup):
@@ -27,32 +43,25 @@ class _Commands(TyperGroup):
             raise typer.Exit(_INTERRUPTED) from None
 
 
-app = typer.Typer(
-    cls=_Commands,
-    help="Publish private statistics, and find the truth in privately randomised crowd reports.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,  # they would print local variables, which hold private values
-    rich_markup_mode=None,
-)
-app.command()(publish.publish)
-app.command()(publish.sql)
-app.command("run")(run_publication)
-app.command()(publish.example)
-app.command()(owner.risk)
-app.command()(owner.plan)
-app.command()(audit.audit)
-app.command()(serve.serve)
-app.command()(serve.invite)
-app.add_typer(publish.release_app, name="release")
-app.add_typer(budget.app, name="budget")
-app.add_typer(crowd.app, name="crowd")
-app.add_typer(token.app, name="token")
+def _app_with(names: Iterable[str]) -> typer.Typer:
+    made = typer.Typer(
+        cls=_Commands,
+        callback=lambda: None,  # so that a single command keeps its name
+        help="Publish private statistics, and find the truth in privately randomised crowd reports.",
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,  # they would print local variables, which hold private values
+        rich_markup_mode=None,
+    )
+    for name in names:
+        if isinstance(command := _COMMANDS[name], typer.Typer):
+            made.add_typer(command, name=name)
+        else:
+            made.command(name)(command)
+    return made
 
 
-@app.callback()
-def _root() -> None:
-    pass
+app = _app_with(_COMMANDS)
 
 
 def run() -> None:
@@ -66,9 +75,10 @@ def run() -> None:
 
 
 def main() -> None:
+    named = _COMMANDS.keys() & sys.argv[1:2]  # Typer prepares every command that it is given
     try:
         try:
-            app(prog_name="hushstat")
+            (_app_with(named) if named else app)(prog_name="hushstat")
         except SystemExit:
             sys.stdout.flush()  # here, where a full disk can still be reported
             raise

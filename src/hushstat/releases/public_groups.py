@@ -101,11 +101,17 @@ def _read(
 
         source = download_table(source, list(names.values()), MAX_GROUPS)
     options = options.for_other_tables()
-    wanted = (
-        _named_in(column_names(source, options), names, optional) if optional or len(names) > 1 else names
-    )
-    read = read_columns(source, text=list(wanted.values()), options=options, allow_missing=True)
-    return {i: read[name].tolist() for i, name in wanted.items()}
+
+    def columns_of(wanted: Mapping[int, str]) -> dict[int, Texts]:
+        read = read_columns(source, text=list(wanted.values()), options=options, allow_missing=True)
+        return {i: read[name].tolist() for i, name in sorted(wanted.items())}
+
+    try:
+        return columns_of(names)
+    except InputError:  # few tables leave a key out, so only now is the header read by itself
+        if not optional and len(names) == 1:
+            raise
+    return columns_of(_named_in(column_names(source, options), names, optional))
 
 
 def _text(value: object) -> str | None:
