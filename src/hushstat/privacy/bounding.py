@@ -27,6 +27,7 @@ from hushstat.privacy.cells import LARGEST, People
 from hushstat.privacy.totals import WEIGHT, Norm, Totals
 
 _UNIT = 2.0**24  # amounts are rounded to multiples of 1 / _UNIT
+_LARGEST_TERM = math.nextafter(LARGEST, 0)  # so that the sum of two fits 64 bits
 _SIDES = ("lower", "upper")  # the two levels that a person is shared between
 
 
@@ -185,19 +186,18 @@ def _in_units(cells: People, contribution: Contribution, carried: Sequence[str] 
     for columns in contribution.prepared:
         cells = cells.derived(*cells.select.columns, columns)
     least, last = (
-        -LARGEST if contribution.signed else 0,
+        -_LARGEST_TERM if contribution.signed else 0,
         contribution.moving_slots - len(contribution.amounts),
     )
-    terms = (
-        whole(sql.clamped(f"({amount}) * {sql.double(_UNIT)} + {sql.double(0.5)}", least, LARGEST))
-        for amount in (*contribution.amounts, *contribution.fixed)
-    )
-    return cells.derived(
+    amounts = zip(_term_names(contribution), (*contribution.amounts, *contribution.fixed), strict=True)
+    terms = {term: f"({amount}) * {sql.double(_UNIT)} + {sql.double(0.5)}" for term, amount in amounts}
+    counted = {f"counted{i}": counted for i, counted in enumerate(contribution.limits)}
+    return cells.derived(*cells.identity, *carried, {"slot": contribution.slot}, terms, counted).derived(
         *cells.identity,
         *carried,
-        {"slot": f"CAST(LEAST(GREATEST({contribution.slot}, 0), {last}) AS BIGINT)"},
-        dict(zip(_term_names(contribution), terms, strict=True)),
-        {f"counted{i}": counted for i, counted in enumerate(contribution.limits)},
+        {"slot": f"CAST({sql.clamped('slot', 0, last)} AS BIGINT)"},
+        {term: whole(sql.clamped(term, least, _LARGEST_TERM)) for term in terms},
+        *counted,
     )
 
 
@@ -210,7 +210,8 @@ def _sizing(
     """
     terms = _term_names(contribution)
     if norm is Norm.L1:
-        parts = [sql.wide(f"ABS({term})") for term in terms]
+        sizes = [f"ABS({term})" for term in terms]  # in pairs, since each SUM takes time and memory
+        parts = [sql.wide(" + ".join(sizes[i : i + 2])) for i in range(0, len(sizes), 2)]
     else:  # squares are rounded up to units that fit 38 digits
         squares = (
             f"{sql.as_double(term)} * {term} / {sql.double(_UNIT)} + 0.5 * SIGN(ABS({term}))"
@@ -239,7 +240,8 @@ def _arranged(
     rung, slot = found["rung"].astype(np.int64), found["slot"].astype(np.int64)
     group = found["g"].astype(np.int64) if "g" in found else np.zeros_like(rung)
     for up, side in enumerate(sides):
+        first = np.ravel_multi_index((group, rung + up, 0), exact.shape)  # one index is several times faster
         for i, term in enumerate(_term_names(contribution)):
             place = slot + i if i < amounts else moving + i - amounts
-            np.add.at(exact, (group, rung + up, place), found[f"{side}_{term}"].astype(np.int64))
+            np.add.at(exact.ravel(), first + place, np.asarray(found[f"{side}_{term}"], np.int64))
     return exact
