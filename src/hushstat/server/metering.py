@@ -29,6 +29,7 @@ _PATTERNS = {
     r"GROUP BY": 40,
     rf"GROUP BY (?:\w+, )*?(?:person,|{_KEY}|{_COUNTED})": 200,  # which may make a group of each row
     r"GROUP BY person(?!,)|USING \(person\)": 25,
+    rf"GROUP BY (?:\w+, )*?{_COUNTED}": 400,  # each value has a sum for every clipping level
     r" JOIN ": 60,
     r" OVER \(": 900,
 }
