@@ -55,6 +55,15 @@ def test_the_private_default_estimates_what_the_clear_one_does(shape, epsilon):
     assert coverage(found, clear) >= 0.9
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_ratings_of_a_few_things_are_not_taken_for_sensors_under_raids(seed):
+    shares = np.array([[0.5, 0.05, 0.05, 0.1, 0.3], [0.02, 0.08, 0.2, 0.4, 0.3], [0.1, 0.5, 0.3, 0.1, 0]])
+    graph, draw = generate(1_200, 3, 1).graph, np.random.default_rng(seed)
+    values = (draw.random((1_200, 1)) > shares.cumsum(axis=1)[graph.task]).sum(axis=1) / 4
+    clear = solve_numbers("bayes", graph, values).tasks["truth"]
+    assert error(solve_private("bayes", *sent(Crowd(graph, values, clear), 2)), clear) < 0.08
+
+
 @pytest.mark.parametrize("forged", [True, False])
 def test_forty_percent_of_a_tasks_reports_do_not_capture_it(forged):
     crowd, cheats = with_raid(generate(2_000, 20, 1), share=0.4, lie=0.875, forged=forged)

@@ -49,8 +49,13 @@ def choose_model(counts: Floats, families: Families, lies: Lies) -> CrowdModel:
     opinions, rival = _fit(sample, families.opinions(usual), usual)
     rival -= CHARGE + optimism * sample.sum() / pooled.sum()
     if rival > score:
-        # Two camps on a few tasks are a raid. On every task, they are how this crowd answers.
-        score += find_raids(sample, start, lies)[1]
+        # Two camps on a few tasks are a raid. Large ones on most tasks are how this crowd answers.
+        raids, gain = find_raids(sample, start, lies)
+        split = sum(raid.chance for raid in raids if raid.share > STUCK[1] and not raid.forged)
+        if split <= max(len(sample) / 2, 1):
+            score += gain
+        if rival <= score:
+            rival += find_raids(sample, opinions, lies)[1]  # opinions can be raided too
     return CrowdModel(opinions, True, usual) if rival > score else CrowdModel(sensors, False, usual)
 
 
