@@ -59,7 +59,9 @@ def evidence_in(measured: Measurement) -> Evidence:
     single[places] = measured.surprise(noisy[places], variance[places[0]])
     hinted = single > HINT
     together = _together(measured, single, occupied)
-    found = grown(together > np.minimum(needed + _ONE_GROUP, anywhere), hinted, apart)
+    found = together > np.minimum(needed + _ONE_GROUP, anywhere)
+    # A finding vouches for a hint beside it, unless it is only the bulk that every group has.
+    found |= grown(found & ~measured.expected, hinted & ~measured.expected, apart)
     seen = bool(
         (alone > needed).any()
         or (overall > anywhere).any()
