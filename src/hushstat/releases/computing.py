@@ -13,7 +13,7 @@ from hushstat.measure.mechanism import run
 from hushstat.privacy.selection import Key
 from hushstat.privacy.spender import Spender
 from hushstat.query.expressions import Value
-from hushstat.query.ordering import sorting_order
+from hushstat.query.ordering import distinct_sorted
 from hushstat.releases.chosen_groups import selection_facts
 from hushstat.releases.estimating import estimated
 from hushstat.releases.facts import method_facts
@@ -73,10 +73,8 @@ def on_tables(job: Job, session: Session, tables: Mapping[str, OpenTable], *, ch
         refuse_respelled(session, rows, listed)
     if job.groups is None:
         return Opened(job, session, rows, None)
-    keys = list(listed.values())
-    order = sorting_order(keys).tolist()
-    groups = zip(*(map(column.__getitem__, order) for column in keys), strict=True)
-    return Opened(job, session, rows, list(dict.fromkeys(groups)) or [()])
+    keys = distinct_sorted(list(listed.values()))
+    return Opened(job, session, rows, list(zip(*keys, strict=True)) or [()])
 
 
 def _listed(job: Job, rows: Rows) -> dict[int, list[Value]]:

@@ -3,14 +3,15 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import product
-from operator import itemgetter
+
+import numpy as np
 
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.measure.settings import MAX_GROUPS
 from hushstat.query.expressions import Expression, public_values
 from hushstat.query.keys import as_kind
+from hushstat.query.ordering import distinct_sorted
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import home_engine
 from hushstat.sources.table import match, shown
@@ -37,18 +38,22 @@ def public_keys(
         tables = _each_key(source, names, set(spelled), options)
     else:
         tables = [] if source is None else [_read(source, names, asked_order, set(spelled), options)]
-    given = [i for table in tables for i in table]
-    # Unlike a set, a dictionary keeps the order of a file, which is mostly quick to sort.
-    factors = [sorted(dict.fromkeys(zip(*table.values(), strict=True)), key=repr) for table in tables]
-    if len(factors) > 1:  # in the order that a table of the same groups would have
-        given, factors = map(list, zip(*sorted(zip(given, factors, strict=True)), strict=True))
-    others = [i for i in spelled if i not in given]
-    factors += [[(value,) for value in spelled[i]] for i in others]
-    if not 0 < (count := math.prod(map(len, factors))) <= MAX_GROUPS:
+    # The order is part of a question's fingerprint. It is that of one table of the same groups.
+    factors = [
+        dict(zip(table, distinct_sorted([*table.values()], repr), strict=True))
+        for table in sorted(tables, key=list)
+    ]
+    factors += [{i: list(spelled[i])} for i in spelled if not any(i in table for table in tables)]
+    sizes = [max(map(len, factor.values()), default=0) for factor in factors]
+    if not 0 < (count := math.prod(sizes)) <= MAX_GROUPS:
         raise InputError(f"A release needs 1 to {MAX_GROUPS:,} public groups, and this one has {count:,}.")
-    rows = factors[0] if len(factors) == 1 else [sum(parts, ()) for parts in product(*factors)]
-    places = {i: place for place, i in enumerate([*given, *others])}
-    return {i: list(map(itemgetter(places[i]), rows)) for i in sorted(places)}
+    crossed: dict[int, Texts] = {}
+    for place, factor in enumerate(factors):
+        before, after = math.prod(sizes[:place]), math.prod(sizes[place + 1 :])
+        crossed |= {
+            i: np.array(column, object).repeat(after).tolist() * before for i, column in factor.items()
+        }
+    return dict(sorted(crossed.items()))
 
 
 def _each_key(

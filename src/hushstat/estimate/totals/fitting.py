@@ -14,7 +14,7 @@ from hushstat.estimate.totals.evidence import HINT, Evidence, evidence_in
 from hushstat.estimate.totals.families import Families
 from hushstat.estimate.totals.fit import Fit, Hints, Places
 from hushstat.estimate.totals.measurement import Array, Measurement
-from hushstat.estimate.totals.profile import Profile, is_outlying, profile_of
+from hushstat.estimate.totals.profile import Profile, outlying, profile_of
 from hushstat.estimate.totals.shrinkage import FREE_SIZE, KNOWN_SIZE, shrunk
 
 _RARE = 0.015  # people; an entry that usually holds nobody of a group should not move its figure
@@ -37,7 +37,7 @@ def fitted(measured: Measurement, families: Families | None = None, *, direct: b
     noisy, share = _at(measured.noisy, entries), profile.sizes[:, None]
 
     # How much of an entry's interval rests on the group's own measurement.
-    people = _damped(np.maximum.reduce([best, usual, _leaning(measured, profile, best)]), _UNLIKELY)
+    people = _damped(np.maximum(np.maximum(best, usual), _leaning(measured, profile, best)), _UNLIKELY)
     doubt = people + (_DISPERSION * people) ** 2 + share**2 * profile.variance
     doubt += (_SPILL * profile.beside_outliers) ** 2
     own = np.where(profile.outliers | measured.expected[entries], 1, doubt / (doubt + noise))
@@ -72,8 +72,7 @@ def _estimated(
     sizes = noisy[:, evidence.occupied[whole.entries]].sum(axis=1).clip(np.sqrt(measured.variance) / 3)
     shares = families.shares(sizes)
     usual = parents[families.family] * shares[:, None]
-    outliers = found.copy()
-    outliers[found] = is_outlying(noisy[found], usual[found], measured.variance[found.nonzero()[0]])
+    outliers = outlying(found, noisy, usual, measured.variance)
     extra = outliers * 1e4 * noisy**2
     best = shrunk(noisy, measured.variance, usual, extra, whole.entries, KNOWN_SIZE).clip(0)
     beside = whole.beside_outliers[families.family] * shares[:, None]
@@ -124,7 +123,8 @@ def _columns(measured: Measurement, profile: Profile) -> Places:
 
 
 def _at(by_group: Array, entries: tuple[Places, Places]) -> Array:
-    return by_group[:, entries[0], entries[1]]
+    """`take` keeps a group's entries together in memory, as the other arrays have them."""
+    return by_group.reshape(len(by_group), -1).take(np.ravel_multi_index(entries, by_group.shape[1:]), axis=1)
 
 
 def _damped(people: Floats, least: float) -> Floats:

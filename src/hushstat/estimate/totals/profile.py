@@ -33,8 +33,12 @@ class Profile:
     beside_outliers: Floats  # the most that an outlier of the same group holds, one step away
 
 
-def is_outlying(noisy: Floats, usual: Floats, noise: Floats) -> Mask:
-    return noisy - usual > _OUTLYING * np.sqrt(noise + usual + (_DISPERSION * usual) ** 2)
+def outlying(found: Mask, noisy: Floats, usual: Floats, variance: Floats) -> Mask:
+    """Those of the `found` entries that hold far more than usual. `variance` is each group's."""
+    at, outliers = found.nonzero(), np.zeros_like(found)
+    spread = np.sqrt(variance[at[0]] + usual[at] + (_DISPERSION * usual[at]) ** 2)
+    outliers[at] = noisy[at] - usual[at] > _OUTLYING * spread
+    return outliers
 
 
 def profile_of(measured: Measurement, evidence: Evidence, also: Mask) -> Profile:
@@ -58,7 +62,7 @@ def profile_of(measured: Measurement, evidence: Evidence, also: Mask) -> Profile
         fitted, variance = (weights * noisy).sum(axis=0), (weights**2 * noise).sum(axis=0)
         people = (fitted * occupied).clip(0)
         usual = share * people
-        outliers = found & (~occupied | is_outlying(noisy, usual, noise))
+        outliers = (found & ~occupied) | outlying(found, noisy, usual, measured.variance)
         beside = measured.largest_neighbour((noisy - usual) * outliers)
         ordinary = ~outliers & ((beside <= usual) | bulk)
         known = (ordinary * people).sum(axis=(1, 2))
@@ -78,7 +82,12 @@ def profile_of(measured: Measurement, evidence: Evidence, also: Mask) -> Profile
         | (outliers | (beside > 0)).any(axis=0)
     )
     level, slot = np.nonzero(used)
-    parts = people[used], variance[used], perhaps[used], outliers[:, used], beside[:, used]
+    parts = (
+        people[used],
+        variance[used],
+        perhaps[used],
+        *(np.ascontiguousarray(x[:, used]) for x in (outliers, beside)),
+    )
     return Profile((levels[level], slots[slot]), sizes / sizes.sum(), *parts)
 
 
