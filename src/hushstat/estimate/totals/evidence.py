@@ -59,14 +59,11 @@ def evidence_in(measured: Measurement) -> Evidence:
     single[places] = measured.surprise(noisy[places], variance[places[0]])
     hinted = single > HINT
     together = _together(measured, single, occupied)
-    found = together > np.minimum(needed + _ONE_GROUP, anywhere)
+    in_any_group = anywhere + math.log(len(noisy))  # every group is another chance of a false finding
+    found = together > np.where(needed < anywhere, needed + _ONE_GROUP, in_any_group)
     # A finding vouches for a hint beside it, unless it is only the bulk that every group has.
     found |= grown(found & ~measured.expected, hinted & ~measured.expected, apart)
-    seen = bool(
-        (alone > needed).any()
-        or (overall > anywhere).any()
-        or (together > anywhere + math.log(len(noisy))).any()
-    )
+    seen = bool((alone > needed).any() or (overall > anywhere).any() or (together > in_any_group).any())
     places = np.nonzero(hinted)
     return Evidence(occupied, overall, seen, found, anywhere, places, together[places])
 
