@@ -173,7 +173,9 @@ class Designer:
         """With its own columns alone, so that the SQL for each of many values stays short."""
         if value not in self._columns:
             rows = self.rows.derived(*self.rows.carried, f"v{value}")
-            cells = self.cells.derived(*self.cells.identity, ROWS, GROUPS, f"n{value}", f"s{value}")
+            own = (*self.cells.identity, ROWS, GROUPS, f"n{value}", f"s{value}")
+            # The very same cells need no second sample for tuning.
+            cells = self.cells if set(own) == set(self.cells.select.columns) else self.cells.derived(*own)
             self._columns[value] = Column(self.plan.name(value), value, rows, cells, self.grids[value])
         return self._columns[value]
 
