@@ -183,8 +183,12 @@ def gaussian_sensitivity_1_percent_too_small(plant):
 @caught_by("replay: gaussian noise, beyond the last level", "the totals move by")
 def length_in_l2_1_percent_too_short(plant):
     def faulty(real, contribution, norm, sql):
-        aggregates, length, size = real(contribution, norm, sql)
-        return aggregates, f"({length} * {sql.double(0.99 if norm is Norm.L2 else 1)})", size
+        aggregates, sizing = real(contribution, norm, sql)
+        short = sql.double(0.99 if norm is Norm.L2 else 1)
+        return aggregates, {
+            "magnitude": f"{sizing['magnitude']} * {short}",
+            "factor": f"{sizing['factor']} / {short}",
+        }
 
     plant.wrap(bounding, "_sizing", faulty)
 

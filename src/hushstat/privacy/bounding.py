@@ -78,7 +78,8 @@ def scaled_cells(
     Those factors are `lower` at level `rung` and `upper` at the next. `kept` is what the user's limits leave.
     """
     sql = cells.session.dialect
-    aggregates, length, size = _sizing(contribution, norm, sql)
+    aggregates, sizing = _sizing(contribution, norm, sql)
+    size = _size(sql)
     lowest = (
         f"LEAST(FLOOR(LN(GREATEST(size, 1)) * {sql.double(1 / math.log(ladder.ratio))}), {ladder.count - 2})"
     )
@@ -88,11 +89,12 @@ def scaled_cells(
     weights |= {"upper": f"rate * {upper}"} if several else {}
     return _in_units(cells, contribution, carried).beside_person(
         aggregates,
+        [sizing],
         [
             {
                 "size": f"{size} / {sql.double(ladder.base)}",
-                "rate": f"{sql.double(WEIGHT)} / GREATEST({length}, 1)",
-                "kept": f"{size} * {sql.double(_UNIT)} / GREATEST({length}, 1)",
+                "rate": f"{sql.double(WEIGHT)} / GREATEST(magnitude, 1)",
+                "kept": f"{size} * {sql.double(_UNIT)} / GREATEST(magnitude, 1)",
             }
         ],
         ["size", "rate", "kept", {"rung": lowest if several else "0"}],
@@ -155,9 +157,10 @@ def _added_up(
 
 def size_histogram(cells: People, contribution: Contribution, ladder: Ladder, norm: Norm = Norm.L1) -> Totals:
     """How many people stand at each level, over all groups."""
-    aggregates, _, size = _sizing(contribution, norm, cells.session.dialect)
-    people = _in_units(cells, contribution).by_person(aggregates)
-    return bounded_totals(people, Contribution((size,)), ladder, None).summed(0, 2)
+    sql = cells.session.dialect
+    aggregates, sizing = _sizing(contribution, norm, sql)
+    people = _in_units(cells, contribution).by_person(aggregates).derived(sizing)
+    return bounded_totals(people, Contribution((_size(sql),)), ladder, None).summed(0, 2)
 
 
 def headcount(cells: People) -> Totals:
@@ -203,8 +206,8 @@ def _in_units(cells: People, contribution: Contribution, carried: Sequence[str] 
 
 def _sizing(
     contribution: Contribution, norm: Norm, sql: Dialect
-) -> tuple[dict[str, tuple[str, str]], str, str]:
-    """Sums over a person's cells, and from them their norm in units and their size.
+) -> tuple[dict[str, tuple[str, str]], dict[str, str]]:
+    """Sums over a person's cells, and from them their norm in units and the factor that the limits leave.
 
     The sums are of integers, so they are the same in whatever order an engine meets the cells.
     """
@@ -226,7 +229,11 @@ def _sizing(
         aggregates[f"all{i}"] = ("SUM", sql.wide(f"counted{i}"))
         factors.append(f"{sql.double(limit)} / GREATEST({sql.as_double(f'all{i}')}, 1)")
     factor = f"LEAST({', '.join(factors)})" if contribution.limits else factors[0]
-    return aggregates, length, f"({length} * {factor} / {sql.double(_UNIT)})"
+    return aggregates, {"magnitude": length, "factor": factor}
+
+
+def _size(sql: Dialect) -> str:
+    return f"(magnitude * factor / {sql.double(_UNIT)})"
 
 
 def _arranged(
