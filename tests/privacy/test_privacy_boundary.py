@@ -31,6 +31,14 @@ def called(node):
 def breaches(code, *, may_read=True, reader=None):
     tree = ast.parse(code)
     exempt = {n for f in ast.walk(tree) if getattr(f, "name", "") == reader for n in ast.walk(f)}
+    # An override that hands on to the method it overrides is reached only as that method is: after payment.
+    handing_on = {
+        n
+        for f in ast.walk(tree)
+        if isinstance(f, ast.FunctionDef) and f.name in SEAM
+        for n in ast.walk(f)
+        if isinstance(n, ast.Call) and ast.unparse(n.func) == f"super().{f.name}"
+    }
     for node in ast.walk(tree):
         match node:
             case ast.Attribute(owner, name) if name in SEALED and ast.unparse(owner) != "self":
@@ -39,7 +47,7 @@ def breaches(code, *, may_read=True, reader=None):
                 yield f"line {node.lineno} reads rows"
             case ast.alias(name, str()) if name in SEALING:
                 yield f"line {node.lineno} renames {name}"
-            case ast.Call() if called(node) in SEALING | SEAM:
+            case ast.Call() if called(node) in SEALING | SEAM and node not in handing_on:
                 yield f"line {node.lineno} calls {called(node)}"
             case ast.Call() if called(node) in ("getattr", "attrgetter"):
                 names = {arg.value for arg in node.args if isinstance(arg, ast.Constant)}
@@ -81,6 +89,7 @@ def test_only_the_private_core_sees_exact_totals():
         "replace(cells, one_each=True)",
         "replace(cells, reduced=len(keys) == 1)",
         "spender.noisy(step, counts)",
+        "def other(): super().noisy(step, counts)",
         "cells.fetch({'n': 'COUNT(*)'})",
         "def other(): read = rows.session.fetch",
     ],
