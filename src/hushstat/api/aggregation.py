@@ -45,7 +45,8 @@ class Grouped:
         """Statistics such as `hs.count()`, or arithmetic on them such as `hs.sum("x") / hs.count()`."""
         keys = [key for _, key in self.keys]
         shown = tuple((name, released.key(keys.index(key))) for name, key in self.keys)
-        groups, outputs = Aggregation(self, (), Selection(shown)), list(shown)
+        groups = Aggregation(self, (), Selection(shown))
+        outputs: list[tuple[str, Expression]] = list(shown)
         for name, expression in _figures(statistics, renamed):
             if not any(isinstance(column, Measure) for column in columns_in(expression)):
                 raise InputError("agg takes statistics such as hs.count() or hs.mean('amount').")

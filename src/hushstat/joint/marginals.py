@@ -29,8 +29,7 @@ def margin(table: Array, axes: Axes, kept: Axes) -> Array:
 
 def spread(table: Array, axes: Axes, wider: Axes) -> Array:
     """Shaped to be broadcast against a table over the wider axes."""
-    widened: Array = table[(*(slice(None) if axis in axes else None for axis in wider), ...)]
-    return widened
+    return cast(Array, table[(*(slice(None) if axis in axes else None for axis in wider), ...)])
 
 
 def largest(family: Iterable[Axes]) -> list[Axes]:

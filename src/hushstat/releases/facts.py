@@ -125,11 +125,7 @@ def design_facts(one: Measured, one_row_each: bool) -> tuple[dict[str, Any], lis
             if where
             else "have no known range"
         )
-        outer = (
-            f", with outer knots from {number(knots[0], 2)} to {number(knots[-1], 2)}"
-            if len(knots) > len(inner)
-            else ""
-        )
+        outer = ", and those far off are caught too" if len(knots) > len(inner) else ""
         parts.append(f"{what_is} {usual}{outer}")
         entry["knots"] = knots.tolist()
     return entry, parts
