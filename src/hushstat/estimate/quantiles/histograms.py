@@ -21,6 +21,9 @@ _LOWER_OF_TWO = 0.004  # rows added to each balance, so that one of exactly zero
 _LAST_ROUND = 0.8  # its share of the chance that an end of the interval is wrong
 _SEVERAL_EDGES = 1.25  # more than one edge may lie close enough to the quantile to mislead
 
+# Clipped rows are mostly known as a mean over groups, from the levels that stand out. A group may have more.
+_CLIPPED_ALLOWANCE = 2
+
 
 @dataclass(frozen=True)
 class Histograms:
@@ -66,7 +69,7 @@ class Histograms:
         # A sum of Laplace draws lies between a normal and one Laplace draw, as its kurtosis does.
         normal, laplace = NormalDist().inv_cdf(1 - alpha), -math.log(2 * alpha) / math.sqrt(2)
         margin = (normal + (laplace - normal) * fourths / squares**2) * np.sqrt(squares * self.variance)
-        clipped = (self.clipped / self.limits)[:, None]
+        clipped = (_CLIPPED_ALLOWANCE * self.clipped / self.limits)[:, None]
         too_low = (balances + (1 - level) * clipped < -margin) & np.isfinite(self.edges)
         high_enough = balances - level * clipped > margin
         return (
