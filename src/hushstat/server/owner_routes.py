@@ -144,11 +144,13 @@ def owner_routes(
         """The same without the truths, of which a map has very many."""
         return Reply(_workers(find(campaigns, name).inference()))
 
-    @router.get("/campaigns/{name}/figures", response_class=HTMLResponse)
-    def figures(name: str) -> str:
+    @router.get(
+        "/campaigns/{name}/figures", response_class=Response, responses={200: {"content": {"text/html": {}}}}
+    )
+    def figures(name: str) -> Response:
         """The truths as a chart and a table, for the owner's page."""
         found = find(campaigns, name).inference()
-        return "" if found is None else truths_part(found).markup
+        return HTMLResponse("" if found is None else truths_part(found).markup)
 
     @router.get(
         "/campaigns/{name}/reports", response_class=Response, responses={200: {"content": {"text/csv": {}}}}
