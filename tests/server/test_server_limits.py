@@ -87,6 +87,8 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_reply(serve, fol
     site = serve(PURCHASES + NOISE + 'enrolment = "open"', queries_per_minute=10**6)
     site.http.post("/v1/campaigns/noise/enrol", json={"key": "a" * 64})
     tokens = {"analysts": make_token(), "devices": "a" * 64, "owner": owner_token()}
+    stored = site.http.post("/v1/query", json={"sql": COUNT}, headers=bearer(tokens["analysts"])).json()
+    make_token(name="leaver")
     schema = schemathesis.openapi.from_url(f"{site.url}/openapi.json")
     operations = [found.ok() for found in schema.get_all_operations()]
     wanted = [
@@ -110,6 +112,10 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_reply(serve, fol
             # Again with the parts that chance never gets right, so as to reach the code behind them.
             if "{name}" in operation.path:
                 case.path_parameters = {"name": "noise"}
+            if "{answer_id}" in operation.path:
+                case.path_parameters = {"answer_id": stored["id"]}
+            if operation.path.endswith("revocations"):
+                case.body = {"name": "leaver"}
             if isinstance(case.body, dict) and "sql" in case.body:
                 case.body["sql"] = "SELECT city, SUM(amount) FROM purchases GROUP BY city"
             if mode is schemathesis.GenerationMode.POSITIVE and isinstance(case.body, dict):
