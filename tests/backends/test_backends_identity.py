@@ -26,6 +26,18 @@ def test_another_role_or_search_path_is_another_table(postgres):
     assert [count(one, version="1")["id"] for one in [source, *others, source, *others]] == [1, 2, 3] * 2
 
 
+def test_a_version_holds_a_postgres_table_to_the_columns_that_are_read(postgres):
+    source = postgres.place(PATIENTS)
+    name = source.rpartition("=")[2]
+    count(source, version="1")
+    postgres.execute(f"UPDATE {name} SET ward = 'c' WHERE id < 9")  # which also moves those rows
+    assert count(source, version="1")["replayed"]
+    postgres.execute(f"INSERT INTO {name} VALUES (50, 'a')")
+    with pytest.raises(hs.InputError, match="new version"):
+        count(source, version="1")
+    assert count(source, version="2")["id"] == 2
+
+
 @pytest.mark.parametrize("spelling", ["public.{}", "{upper}", "%22{}%22", "{}_view"])
 def test_a_postgres_table_is_known_by_any_spelling(postgres, spelling):
     source = postgres.place(PATIENTS)
@@ -49,6 +61,9 @@ def test_spark_tables_go_by_their_database_and_frames_by_their_rows(spark):
             spark.catalog.setCurrentDatabase(database)
             frame.write.saveAsTable("patients")
             assert [count("spark:patients", version="1")["replayed"] for _ in range(2)] == [False, True]
+        spark.sql("INSERT INTO patients VALUES (50, 'a')")
+        with pytest.raises(hs.InputError, match="new version"):
+            count("spark:patients", version="1")
         with pytest.raises(hs.InputError, match="cannot come from the private table"):
             count("spark:patients", "ward", groups="spark:South.Patients")
     finally:

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pytest
 
 import hushstat as hs
+from hushstat.releases import computing
 from hushstat.releases.computing import Opened
 from tests.ledger.ledger_helpers import cost, people, spent, write_people
 
@@ -78,6 +79,23 @@ def test_a_version_holds_a_frame_to_its_rows_in_any_order(make):
     assert not total(other, version="june", name="other")["replayed"]
 
 
+def test_frames_of_two_names_share_no_answer_and_each_is_held_to_its_rows():
+    january, february = people(), people()
+    assert total(january, version="1", name="january")["id"] == 1
+    assert total(february, version="1", name="february")["id"] == 2
+    february["pay"][0] += 1
+    with pytest.raises(hs.InputError, match="new version"):
+        total(february, version="1", name="february")
+
+
+def test_a_lazy_frame_whose_file_is_replaced_meanwhile_is_not_stored_as_the_old(table, ledger, monkeypatch):
+    opened = computing.opened
+    monkeypatch.setattr(computing, "opened", lambda job: write_people(table, 50) and opened(job))
+    with pytest.raises(hs.InputError, match="changed while they were read"):
+        total(pl.scan_csv(table), version="june")
+    assert spent(ledger) == 0
+
+
 def test_a_version_tells_numbers_from_their_text():
     total(pa.table({"id": [1, 2], "pay": [9, 10]}), version="june")
     with pytest.raises(hs.InputError, match="new version"):
@@ -138,7 +156,11 @@ def test_another_file_that_gets_a_deleted_one_s_number_is_free_of_its_budget(tab
     ledger.create_budget("small", cost(1))
     total(table, budget="small")
     table.unlink()
-    assert total(write_people(table.with_name("others.csv"), 300))["budget"] == "default"
+    table.with_name("others.csv").write_text("staff,floor\n1,2\n")
+    assert (
+        hs.protect(table.with_name("others.csv"), "staff").agg(hs.count()).publish().receipt["budget"]
+        == "default"
+    )
 
 
 def test_a_gaussian_release_under_zcdp_claims_only_what_is_true(table, ledger):

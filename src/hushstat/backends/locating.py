@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from hushstat.backends.opening import open_session
 from hushstat.dialects import POSTGRES, Select
 from hushstat.extras import require
+from hushstat.kinds import Kind
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import home_engine, postgres_table, spark_table
 
@@ -89,15 +90,18 @@ def _in_spark(name: str) -> Location:
     return Location(json.dumps([parts, catalog]), places)
 
 
-def rows_digest(frame: object, options: ReadOptions, wanted: Collection[str]) -> str:
-    """Of a frame's wanted columns. It is the same in any process, and for any order of the rows."""
-    with open_session([frame]) as session:
-        table = session.open(frame, options, wanted)
+def rows_digest(source: object, options: ReadOptions, wanted: Collection[str]) -> str:
+    """Of the wanted columns of a frame or a table. It is the same in any process and order of rows."""
+    with open_session([source]) as session:
+        table = session.open(source, options, wanted)
         row = ", ".join(session.dialect.quoted(name) for name in sorted(table.chosen)) or "1"
-        if home_engine(frame) == "spark":
+        if home_engine(source) == "spark":
             hashed = f"CAST(xxhash64(to_json(struct({row}))) AS DECIMAL(38, 0))"
+        elif home_engine(source) == "postgres":
+            hashed = f'hashtextextended(CAST(row({row}) AS text) COLLATE "C", 0)'
         else:
             hashed = f"md5_number_lower(CAST(row({row}) AS VARCHAR))"
-        total = session.fetch(table.query.select({"total": f"CAST(SUM({hashed}) AS STRING)"}))["total"]
+        summed = f"CAST(SUM({hashed}) AS {session.dialect.types[Kind.TEXT]})"
+        total = session.fetch(table.query.select({"total": summed}))["total"]
     # 9 and '9' have one text, but sort and compare differently.
     return " ".join([str(total[0]), *(table.columns[name].name for name in sorted(table.chosen))])

@@ -2,13 +2,13 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext, suppress
 from fractions import Fraction
 from typing import TypeVar
 
 from hushstat.errors import LedgerError
-from hushstat.ledger import analysts, budgets, charging, membership, releases
+from hushstat.ledger import analysts, budgets, charging, layouts, membership, releases
 from hushstat.ledger.analysts import Analyst
 from hushstat.ledger.balance import Balance
 from hushstat.ledger.budgets import Budget
@@ -158,6 +158,19 @@ class Ledger:
     def sources(self, budget: str) -> list[str]:
         with self._store.read() as db:
             return membership.sources_of(db, budget)
+
+    def sharing(self, source: str, places: Collection[str]) -> dict[str, str]:
+        """The charged sources that hold some of these rows, with their budgets."""
+        with self._store.read() as db:
+            return membership.sharing(db, source, places)
+
+    def paid_for(self) -> list[layouts.Paid]:
+        with self._store.read() as db:
+            return layouts.paid_for(db)
+
+    def add_layout(self, source: str, budget: str, layout: layouts.Layout) -> None:
+        with self._store.write() as db:
+            layouts.add(db, source, budget, layout)
 
     def move_source(self, source: str, budget: str) -> dict[str, str]:
         """Charge the source, and all that share rows with it, to `budget` from now on. Nothing is refunded.

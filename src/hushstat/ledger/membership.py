@@ -105,13 +105,15 @@ def move(db: Connection, source: str, budget: str) -> dict[str, str]:
 
 def add_pin(db: Connection, pin: Pin) -> None:
     statement = "SELECT fingerprint FROM versions WHERE name = ? AND version = ?"
-    row = db.execute(statement, (pin.table, pin.version)).fetchone()
+    row = db.execute(statement, (pin.table + pin.scope, pin.version)).fetchone()
     if row and row["fingerprint"] != pin.content:
         raise InputError(
             f"The table {pin.table} has changed since it was first used as version {pin.version!r}. "
             "Give it a new version, or restore the old data."
         )
-    db.execute("INSERT OR IGNORE INTO versions VALUES (?, ?, ?)", pin)
+    db.execute(
+        "INSERT OR IGNORE INTO versions VALUES (?, ?, ?)", (pin.table + pin.scope, pin.version, pin.content)
+    )
 
 
 def fix_dating(db: Connection, budget: str, source: str, dating: str, places: Places) -> None:

@@ -16,6 +16,7 @@ class Pin(NamedTuple):
     table: str
     version: str
     content: str
+    scope: str = ""  # what else tells it from other tables of that name
 
 
 class EarlierFingerprint(NamedTuple):

@@ -13,7 +13,7 @@ from hushstat.ledger.balance import Balance
 from hushstat.privacy.cost import Cost
 from hushstat.sources.identity import footprint, likenesses
 
-VERSION = 2
+VERSION = 3
 SCHEMA = """
 CREATE TABLE budgets (
     name TEXT PRIMARY KEY, balance BLOB NOT NULL, releases INTEGER NOT NULL DEFAULT 0);
@@ -62,7 +62,15 @@ def _to_format_2(db: Connection) -> None:
         db.executemany("INSERT INTO places VALUES (?, ?)", [(place, source) for place in places])
 
 
-MIGRATIONS = {2: _to_format_2}
+def _to_format_3(db: Connection) -> None:
+    """Adds the columns of the tables that have been paid for."""
+    db.execute(
+        "CREATE TABLE layouts (source TEXT NOT NULL, budget TEXT NOT NULL, columns TEXT NOT NULL, "
+        "person TEXT NOT NULL, PRIMARY KEY (source, budget, columns, person)) WITHOUT ROWID"
+    )
+
+
+MIGRATIONS = {2: _to_format_2, 3: _to_format_3}
 
 
 def now() -> str:

@@ -100,8 +100,8 @@ def _quote(jobs: Sequence[JointJob]) -> Quote:
     for charge in new.values():
         cost, left = cost + charge.cost, charge.balance_after.describe_left()
     if new:
-        with opened_jointly(next(iter(new))):  # every period reads the same columns
-            pass
+        with opened_jointly(next(iter(new))) as opened:  # every period reads the same columns
+            purchases[0].new_layouts(opened)
     return Quote(len(jobs[0].entries), cost, purchases[0].budget.name, left)
 
 

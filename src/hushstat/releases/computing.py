@@ -30,6 +30,7 @@ class Opened:
     session: Session
     rows: Rows
     groups: list[Key] | None
+    tables: Mapping[str, OpenTable]
 
     def compute(self, spender: Spender) -> Result:
         """Only for a spender whose cost is on the ledger, or for the owner's own eyes."""
@@ -72,9 +73,9 @@ def on_tables(job: Job, session: Session, tables: Mapping[str, OpenTable], *, ch
     if check and job.options.groups is not None:
         refuse_respelled(session, rows, listed)
     if job.groups is None:
-        return Opened(job, session, rows, None)
+        return Opened(job, session, rows, None, tables)
     keys = distinct_sorted(list(listed.values()))
-    return Opened(job, session, rows, list(zip(*keys, strict=True)) or [()])
+    return Opened(job, session, rows, list(zip(*keys, strict=True)) or [()], tables)
 
 
 def _listed(job: Job, rows: Rows) -> dict[int, list[Value]]:

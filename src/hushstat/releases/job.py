@@ -20,10 +20,10 @@ from hushstat.query.released import has_interval
 from hushstat.query.totals import without_person_totals
 from hushstat.query.windows import Sort
 from hushstat.releases.dating import Dated
-from hushstat.releases.origins import Source, full_footprint
+from hushstat.releases.origins import Source
 from hushstat.releases.public_groups import public_keys
+from hushstat.releases.standing import require_public
 from hushstat.sources.header import loose_key
-from hushstat.sources.identity import require_apart
 
 __all__ = ["Job", "Options", "Question", "Source", "names_value"]
 
@@ -81,10 +81,8 @@ class Job:
         public = {f"The public table {n}": s.data for n, s in self.sources.items() if self.tables[n].public}
         if self.options.groups is not None:
             public["The public groups"] = self.options.groups
-        if public:
-            private = {name: full_footprint(source.data) for name, source in self.private_sources.items()}
-            for what, source in public.items():
-                require_apart(full_footprint(source), private, what)
+        for what, source in public.items():
+            require_public(source, self.private_sources, what)
 
     def _by_value(self, given: Mapping[str, T], what: str, checked: Callable[[str, T], T]) -> dict[int, T]:
         found: dict[int, T] = {}

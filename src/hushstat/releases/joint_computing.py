@@ -36,6 +36,7 @@ class JointOpened:
     job: JointJob
     session: Session
     populations: Sequence[Population]
+    tables: Mapping[str, OpenTable]
 
     def compute(self, spender: Spender) -> Result:
         """The keys and figures of every piece, one after another.
@@ -80,7 +81,7 @@ def opened_jointly(job: JointJob, *, check: bool = True) -> Iterator[JointOpened
         }
         populations = [_population(job, rows, session, tables, check=check) for rows in job.populations]
         _try_presenting(job, populations)
-        yield JointOpened(job, session, populations)
+        yield JointOpened(job, session, populations, tables)
 
 
 def _population(

@@ -14,10 +14,9 @@ from hushstat.query.expressions import Column, Expression, describe, public_valu
 from hushstat.query.margins import with_totals
 from hushstat.query.presentation import Part, Presentation
 from hushstat.releases.job import DEFAULT_DELTA, Job, Options, Question, names_value, top_only
-from hushstat.releases.origins import full_footprint
 from hushstat.releases.populations import shared_rows
 from hushstat.releases.public_groups import Texts, public_keys
-from hushstat.sources.identity import require_apart
+from hushstat.releases.standing import require_public
 from hushstat.sources.table import match, shown
 
 MOST_KEYS_IN_A_TABLE = 10
@@ -150,8 +149,8 @@ class JointJob:
         groups, reading = self.options.groups, next(iter(self.jobs[0].sources.values())).options
         if groups is None:
             return [{} for _ in self.jobs], False
-        private = {n: full_footprint(s.data) for job in self.jobs for n, s in job.private_sources.items()}
-        require_apart(full_footprint(groups), private, "The public groups")
+        private = {name: one for job in self.jobs for name, one in job.private_sources.items()}
+        require_public(groups, private, "The public groups")
         named_keys: dict[str, Expression] = {}
         for part in sorted(
             (p for one in self.presentations for p in one.parts), key=lambda p: -len(p.key_names)

@@ -9,9 +9,9 @@ from hushstat.query.expressions import Column, Value
 from hushstat.query.keys import canonical_keys
 from hushstat.query.model import Query, Statistic
 from hushstat.query.relations import Table
-from hushstat.releases.origins import Source, full_footprint
+from hushstat.releases.origins import Source
+from hushstat.releases.standing import require_public
 from hushstat.sources.header import loose_key
-from hushstat.sources.identity import require_apart
 
 MAX_ROWS = 1_000_000
 
@@ -20,8 +20,7 @@ def public_columns(
     name: str, source: Source, wanted: Collection[str] | None, private: Mapping[str, Source]
 ) -> dict[str, list[Value]]:
     """Those of the `wanted` columns that it has, or all. Privacy: its rows are shown as they are."""
-    footprints = {table: full_footprint(one.data) for table, one in private.items()}
-    require_apart(full_footprint(source.data), footprints, f"The public table {name}")
+    require_public(source.data, private, f"The public table {name}")
     with open_session([source.data]) as session:
         table = session.open(source.data, source.options)
         spellings = {loose_key(column): column for column in wanted or ()}

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from hushstat.errors import InputError
 from hushstat.ledger.request import Pin
-from hushstat.sources.identity import Files, footprint, likenesses, source_name, source_version
+from hushstat.sources.identity import Files, footprint, is_lazy, likenesses, source_name, source_version
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.paths import is_path
 from hushstat.sources.remote import home_engine
@@ -45,7 +45,7 @@ class Origin:
     """A source as it is now. `wanted` are the columns that are read."""
 
     def __init__(self, source: Source, wanted: Collection[str], *, by_period: bool, is_public: bool) -> None:
-        self.source, data = source, source.data
+        self.source, self._wanted, data = source, wanted, source.data
         self.is_copy = source.name is not None
         self.files = Files(data) if is_path(data) and not home_engine(data) and not self.is_copy else None
         self._location = _located(data) if home_engine(data) else None
@@ -71,7 +71,16 @@ class Origin:
             return None
         return self._quick_digest if self.source.version is None else f"named {self.source.version}"
 
-    def require_unchanged(self) -> None:
+    def require_unchanged(self, *, is_computed: bool) -> None:
+        """Once when the source has been opened, and once when the result has been computed."""
+        if self.pin and (self._location or is_lazy(self.source.data)):
+            # Spark reads to the end. The others hold the rows still from the moment that they are opened.
+            is_due = is_computed == (home_engine(self.source.data) == "spark")
+            if is_due and _rows_digest(self.source, self._wanted) != self.pin.content:
+                raise InputError(
+                    f"The rows of {self.title} changed while they were read, so no version can stand for "
+                    "them. Leave out the version, or release from a copy that stays as it is."
+                )
         try:
             is_same = self.files is None or Files(str(self.source.data)).stamp == self.files.stamp
         except InputError:
@@ -91,16 +100,19 @@ class Origin:
             return None  # a replay would tell readers that nobody's rows had changed
         if version is None:
             return f"{self._quick_digest} {self.files.stamp}" if self.files else source_version(source.data)
-        if self._location and self._location.viewpoint:  # a live table's content cannot be held still
-            return json.dumps([version, self._location.viewpoint])
         if self.files:
             self.pin = Pin(self.title, version, self.files.content())
-        else:
-            # Frames of other columns are other tables, and may well share a version.
-            columns = ", ".join(sorted(map(str.casefold, wanted)))
-            name = source.ledger_name or source.label or "given as a frame with no name"
-            self.pin = Pin(f"{name} (columns: {columns or 'none'})", version, _rows_digest(source, wanted))
-        return json.dumps([version, self.pin.content])
+            return json.dumps([version, self.pin.content])
+        # Only what is read is compared: frames of other columns may well share a version, and a database
+        # may withhold a column.
+        columns = ", ".join(sorted(map(str.casefold, wanted)))
+        name = source.ledger_name or source.label or "given as a frame with no name"
+        viewpoint = (self._location and self._location.viewpoint) or ""
+        self.pin = Pin(
+            f"{name} (columns: {columns or 'none'})", version, _rows_digest(source, wanted), viewpoint
+        )
+        # With the name, or two tables would share an answer exactly when their rows were equal.
+        return json.dumps([version, self.pin.content, name, viewpoint])
 
     def _state_by_period(self, wanted: Collection[str], is_public: bool) -> str:
         """A period's answer stands however the source grows, so the source goes by its name alone."""

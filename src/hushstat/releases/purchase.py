@@ -4,10 +4,12 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from typing import TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from hushstat.errors import HushstatError, interruption_behind
+from hushstat.ledger.budgets import DEFAULT
 from hushstat.ledger.interruptions import FailedOnNoise
+from hushstat.ledger.layouts import Layout, Paid
 from hushstat.ledger.ledger import Ledger, Request, StoredRelease
 from hushstat.ledger.request import EarlierFingerprint
 from hushstat.privacy.cost import Cost
@@ -15,8 +17,18 @@ from hushstat.privacy.spender import Spender
 from hushstat.query.usage import columns_used
 from hushstat.releases.job import Job
 from hushstat.releases.origins import Origin, Source
+from hushstat.releases.standing import require_unlike_named
 
-Opened = TypeVar("Opened")
+if TYPE_CHECKING:
+    from hushstat.sources.table import OpenTable
+
+
+class HasTables(Protocol):
+    @property
+    def tables(self) -> Mapping[str, "OpenTable"]: ...
+
+
+Opened = TypeVar("Opened", bound=HasTables)
 
 
 class Purchase:
@@ -81,7 +93,10 @@ class Purchase:
     ) -> StoredRelease:
         def prepare() -> Opened:
             opened = stack.enter_context(opener())
-            self._require_unchanged()
+            self._require_unchanged(is_computed=False)
+            if self.request.analyst is None:  # a server names the budget, and opens only after the charge
+                for title, layout in self.new_layouts(opened):
+                    self.ledger.add_layout(title, self.budget.name, layout)
             return opened
 
         def paid(opened: Opened, cost: Cost) -> bytes:
@@ -93,15 +108,31 @@ class Purchase:
                 if _is_from_outside(error) or not spender.steps or self.request.analyst is not None:
                     raise
                 raise FailedOnNoise from error
-            self._require_unchanged()
+            self._require_unchanged(is_computed=True)
             return payload
 
         with ExitStack() as stack:
             return self.ledger.answer(self.request, prepare, paid)
 
-    def _require_unchanged(self) -> None:
+    def new_layouts(self, opened: HasTables) -> list[tuple[str, Layout]]:
+        """Of the private tables, by title. Refuses one that would slip from a named budget to the default."""
+        paid, budget, new = self.ledger.paid_for(), self.budget.name, []
+        is_fallback = budget == DEFAULT and self.jobs[0].options.budget is None
+        private = {name: job for job in self.jobs for name in job.private_sources}
+        for name, job in private.items():
+            origin = self.origins[job.sources[name]]
+            layout = Layout.of(opened.tables[name].columns, job.tables[name].person)
+            if is_fallback and not self.ledger.sharing(
+                origin.title, self.request.places.get(origin.title, ())
+            ):
+                require_unlike_named(origin.title, layout, paid)
+            if Paid(origin.title, budget, layout) not in paid:
+                new.append((origin.title, layout))
+        return new
+
+    def _require_unchanged(self, *, is_computed: bool) -> None:
         for origin in self.origins.values():
-            origin.require_unchanged()
+            origin.require_unchanged(is_computed=is_computed)
 
     def _fingerprint(self, state_of: Callable[[Origin], str | None]) -> str | None:
         identities = {source: origin.identity(state_of(origin)) for source, origin in self.origins.items()}

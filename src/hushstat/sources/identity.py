@@ -157,6 +157,10 @@ def library_of(frame: object) -> str:
     return next((name for name in packages if name in ("pandas", "polars", "pyarrow")), "")
 
 
+def is_lazy(frame: object) -> bool:
+    return library_of(frame) == "polars" and hasattr(frame, "collect")
+
+
 def _content_hash(path: Path) -> bytes:
     with _reading(), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
@@ -188,8 +192,8 @@ def _mark_of(frame: object) -> bytes:
 
 def _frame_version(frame: Any) -> str | None:
     library = library_of(frame)
-    if library == "polars" and hasattr(frame, "collect"):
-        return None  # a lazy frame reads its files afresh, however often they are written again
+    if is_lazy(frame):
+        return None  # it reads its files afresh, however often they are written again
     if library == "polars" and hasattr(frame, "lazy"):
         content: object = (str(frame.schema), frame.hash_rows().to_numpy() if frame.width else None)
     elif library == "pandas" and hasattr(frame, "columns"):

@@ -1,0 +1,62 @@
+"""The columns of the tables that each budget has paid for. Every function runs in the caller's transaction.
+
+Next month's export has another name and other bytes, and a frame has neither. Its columns are what is left to
+recognise it by. They prove nothing, so a likeness never chooses a budget: it only makes the owner name one.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from sqlite3 import Connection
+
+from hushstat.ledger.schema import reading_record
+from hushstat.sources.header import loose_key
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Names are kept as hashes, since a file without a header has someone's row in their place."""
+
+    columns: frozenset[str]
+    person: str | None  # None where each row is a person, or it is not known
+
+    @classmethod
+    def of(cls, columns: Iterable[str], person: str | None) -> "Layout":
+        return cls(frozenset(map(_hashed, columns)), person and _hashed(person))
+
+    def resembles(self, other: "Layout") -> bool:
+        """The same columns, or most of the narrower table's and no other person column."""
+        shared, fewest = len(self.columns & other.columns), min(len(self.columns), len(other.columns))
+        has_one_person = len({self.person, other.person} - {None}) < 2
+        return self.columns == other.columns or (has_one_person and shared > max(fewest / 2, 1))
+
+
+@dataclass(frozen=True)
+class Paid:
+    source: str
+    budget: str
+    layout: Layout | None  # None for a source that was last charged before layouts were kept
+
+
+def _hashed(name: str) -> str:
+    return hashlib.sha256(ascii(loose_key(name)).encode()).hexdigest()[:16]
+
+
+@reading_record()
+def paid_for(db: Connection) -> list[Paid]:
+    """A source that has been moved counts for its new budget. A frame stays with the one that paid."""
+    rows = db.execute(
+        "SELECT source, coalesce(sources.budget, layouts.budget), columns, person "
+        "FROM layouts LEFT JOIN sources ON name = source UNION "
+        "SELECT name, budget, NULL, NULL FROM sources WHERE name NOT IN (SELECT source FROM layouts)"
+    )
+    return [
+        Paid(source, budget, columns and Layout(frozenset(json.loads(columns)), person or None))
+        for source, budget, columns, person in rows
+    ]
+
+
+def add(db: Connection, source: str, budget: str, layout: Layout) -> None:
+    row = (source, budget, json.dumps(sorted(layout.columns)), layout.person or "")
+    db.execute("INSERT OR IGNORE INTO layouts VALUES (?, ?, ?, ?)", row)

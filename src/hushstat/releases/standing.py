@@ -1,0 +1,50 @@
+"""Two ways in which private rows could slip out of their budget: as a public table, or as a new source."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from hushstat.errors import InputError
+from hushstat.ledger.budgets import DEFAULT
+from hushstat.ledger.layouts import Layout, Paid
+from hushstat.ledger.ledger import Ledger
+from hushstat.ledger.store import ledger_path
+from hushstat.releases.origins import Source, full_footprint
+from hushstat.sources.identity import likenesses, require_apart, source_name
+from hushstat.sources.remote import home_engine
+
+
+def require_public(data: object, private: Mapping[str, Source], what: str) -> None:
+    """Refuse a part or a copy of one of these sources, and any source that a budget has paid for."""
+    if any(source.name for source in private.values()):  # a server has checked the originals of its copies
+        return
+    places = full_footprint(data)
+    others = {name: full_footprint(one.data) | likenesses(one.data) for name, one in private.items()}
+    require_apart(places | likenesses(data), others, what)
+    if (name := source_name(data)) and ledger_path().exists():
+        with Ledger() as ledger:
+            charged = ledger.sharing(name, places)
+        require_apart(places, {f"{other}, which the ledger has charged": places for other in charged}, what)
+
+
+def require_unlike_named(title: str, layout: Layout, paid: Sequence[Paid]) -> None:
+    """For a source that would go to the default budget only because nobody has named one."""
+    for one in paid:
+        if (
+            one.budget != DEFAULT
+            and (known := one.layout or _read_now(one.source))
+            and layout.resembles(known)
+        ):
+            raise InputError(
+                f"The columns of {title} are like those of {one.source}, which the budget {one.budget!r} "
+                f"pays for. If it is about the same people, give --budget {one.budget} (budget= in Python "
+                f"or a publication). If not, give --budget {DEFAULT}. Nothing was spent."
+            )
+
+
+def _read_now(source: str) -> Layout | None:
+    """Of a file that is still there. A database is never opened unasked."""
+    from hushstat.backends.columns import column_names
+
+    with suppress(InputError):
+        return None if home_engine(source) else Layout.of(column_names(source), None)
+    return None

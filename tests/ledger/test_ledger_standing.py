@@ -1,0 +1,113 @@
+"""Private rows leave their budget only when the owner says so."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pandas as pd
+import pytest
+
+import hushstat as hs
+from tests.ledger.ledger_helpers import cost, people, spent, write_people
+
+
+def count(source, person="id", **protecting):
+    table = hs.protect(source, person, one_row_per_person=not person, **protecting)
+    return table.agg(hs.count()).publish(1).receipt
+
+
+def saved(frame, path):
+    frame.to_parquet(path)
+    return path
+
+
+@pytest.fixture
+def small(table, ledger):
+    ledger.create_budget("small", cost(1))
+    count(table, budget="small")
+
+
+LATER = {
+    "another name and other rows": lambda path: write_people(path.with_suffix(".csv"), 201),
+    "another format": lambda path: saved(pd.DataFrame(people()), path),
+    "other spellings and a column more": lambda path: saved(
+        pd.DataFrame({"Team": "a", "PAY": [5], "Id": [1]}), path
+    ),
+    "a frame": lambda _: pd.DataFrame(people()),
+}
+
+
+@pytest.mark.parametrize("person", ["id", None])
+@pytest.mark.parametrize("later", LATER.values(), ids=LATER)
+def test_a_later_export_does_not_slip_to_the_default(small, ledger, tmp_path, later, person):
+    source = later(tmp_path / "later.parquet")
+    with pytest.raises(hs.InputError, match="give --budget small"):
+        count(source, person)
+    assert spent(ledger) == 0
+    assert count(source, person, budget="default")["budget"] == "default"
+
+
+def test_a_file_that_was_given_to_the_default_stays_there(small, tmp_path):
+    count(later := write_people(tmp_path / "later.csv", 201), budget="default")
+    assert count(write_people(later, 202))["budget"] == "default"
+
+
+def test_tables_of_other_columns_or_of_the_default_need_no_budget(small, tmp_path):
+    for rows in (1, 2):
+        other = saved(pd.DataFrame({"id": range(rows), "team": "a"}), tmp_path / f"{rows}.parquet")
+        assert count(other)["budget"] == "default"
+
+
+def test_a_frame_s_budget_is_not_forgotten(ledger):
+    ledger.create_budget("small", cost(1))
+    count(frame := people(), budget="small")
+    with pytest.raises(hs.InputError, match="give --budget small"):
+        count(frame)
+
+
+def test_columns_follow_a_source_that_is_moved(table, ledger, tmp_path):
+    count(table)
+    ledger.create_budget("small", cost(1))
+    ledger.move_source(str(table), "small")
+    with pytest.raises(hs.InputError, match="give --budget small"):
+        count(people())
+    ledger.move_source(str(table), "default")
+    assert count(people())["budget"] == "default"
+
+
+def test_a_budget_that_was_spent_before_columns_were_kept(small, ledger):
+    with closing(sqlite3.connect(ledger.path)) as database, database:
+        database.execute("DELETE FROM layouts")
+    with pytest.raises(hs.InputError, match="give --budget small"):
+        count(people())
+
+
+@pytest.mark.parametrize("check", [True, False])
+def test_a_publication_and_its_check_refuse_alike(small, check):
+    tables = {"all": {"sql": "SELECT COUNT(*) FROM t"}}
+    with pytest.raises(hs.InputError, match="give --budget small"):
+        hs.run({"source": people(), "name": "t", "person": "id", "epsilon": 1, "tables": tables}, check=check)
+
+
+AS_PUBLIC = {
+    "groups": lambda t, other: t.group_by("pay").agg(hs.count()).publish(groups=other),
+    "groups with totals": lambda t, other: (
+        t.group_by("pay").agg(hs.count()).publish(groups=other, totals=True)
+    ),
+    "joined to the rows": lambda t, other: (
+        t.join(hs.public(other, name="o"), "pay").agg(hs.count()).publish()
+    ),
+    "joined to the result": lambda t, other: t.sql(
+        "SELECT o.id, n FROM (SELECT pay, COUNT(*) AS n FROM t GROUP BY pay) r JOIN o ON r.pay = o.pay",
+        tables={"o": hs.public(other)},
+    ),
+}
+
+
+@pytest.mark.parametrize("use", AS_PUBLIC.values(), ids=AS_PUBLIC)
+def test_neither_a_copy_nor_another_charged_table_is_public(table, tmp_path, use):
+    with pytest.raises(hs.InputError, match="cannot come from the private table t:"):
+        use(hs.protect(table, "id", name="t"), shutil.copy(table, tmp_path))
+    count(table)
+    with pytest.raises(hs.InputError, match="which the ledger has charged"):
+        use(hs.protect(people(), "id", name="t"), table)
