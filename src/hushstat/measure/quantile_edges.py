@@ -11,12 +11,12 @@ from hushstat.estimate.quantiles.distribution import Distribution
 from hushstat.estimate.quantiles.histograms import QuantileMeasurements
 from hushstat.estimate.quantiles.posterior import (
     WIDE_PRIOR,
+    Evidence,
     Posterior,
     before_measuring,
-    fitted_prior,
+    fitted_priors,
     logistic,
     logit,
-    posteriors,
 )
 
 _WORTH_A_ROUND = 80  # the error that wide bins leave, in scales of the next round's noise
@@ -47,28 +47,24 @@ def next_edges(
     `limits` are those of the next round, and `clipped` the rows that they will leave out.
     """
     leaders, follows = np.unique(_leaders(measured), return_inverse=True)
-    some = measured.of(leaders)
-    latest, scale, clipped = some.rounds[-1], limits[leaders, None] / epsilon, clipped[leaders, None]
-    unit = latest.limits[:, None]
-    size = latest.size * unit + latest.clipped[:, None]
-    aimed, too_coarse = [], False
-    for level in levels:
-        # A round before the last is for the groups that are unlike the others.
-        prior, parts, errors, done = fitted_prior(measured, level) if last else WIDE_PRIOR, [], [], 0
-        for posterior in posteriors(some, level, prior):
-            at = slice(done, done := done + len(posterior.grid))
-            parts.append(
-                _aimed(posterior, level, size[at], scale[at], len(levels), clipped[at] if last else None)
-            )
-            errors.append(posterior.error)
-        aimed.append(np.concatenate(parts, axis=1))
-        error, (low, high) = np.vstack(errors), map(some.pooled.value, some.interval(level, 0.95))
-        settled = np.isclose(low, high, rtol=1e-9, atol=0)[:, None] | (error < 5 * latest.scale * unit)
-        # A group whose limit has just risen was hardly in the bins.
-        risen = (size - clipped > 5 * latest.size * unit) & (error > 5 * scale)
-        excess = np.maximum(error / scale / _WORTH_A_ROUND, risen)
-        too_coarse |= bool(excess[(excess >= 1) & ~settled].sum() > _FEW_GROUPS * measured.groups)
-    return _merged(measured.pooled, aimed)[follows], too_coarse
+    # A round before the last is for the groups that are unlike the others.
+    priors = fitted_priors(measured, levels) if last else [WIDE_PRIOR] * len(levels)
+    aimed, excesses = [list[Floats]() for _ in levels], np.zeros(len(levels))
+    for groups, some in measured.in_parts(leaders):
+        latest, scale, missing = some.rounds[-1], limits[groups, None] / epsilon, clipped[groups, None]
+        evidence, unit = Evidence(some), latest.limits[:, None]
+        size = latest.size * unit + latest.clipped[:, None]
+        for i, level in enumerate(levels):
+            posterior = evidence.posterior(level, priors[i])
+            aimed[i].append(_aimed(posterior, level, size, scale, len(levels), missing if last else None))
+            error, (low, high) = posterior.error, map(some.pooled.value, some.interval(level, 0.95))
+            settled = np.isclose(low, high, rtol=1e-9, atol=0)[:, None] | (error < 5 * latest.scale * unit)
+            # A group whose limit has just risen was hardly in the bins.
+            risen = (size - missing > 5 * latest.size * unit) & (error > 5 * scale)
+            excess = np.maximum(error / scale / _WORTH_A_ROUND, risen)
+            excesses[i] += excess[(excess >= 1) & ~settled].sum()
+    edges = _merged(measured.pooled, [np.concatenate(parts, axis=1) for parts in aimed])
+    return edges[follows], bool(excesses.max() > _FEW_GROUPS * measured.groups)
 
 
 def _leaders(measured: QuantileMeasurements) -> NDArray[np.intp]:

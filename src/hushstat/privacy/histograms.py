@@ -47,55 +47,75 @@ class ScaledValues:
         rows = self.rows.derived("lower", "upper", {"size": size, "cents": cents})
         rows = rows.derived(*rows.select.columns, {"nearest": whole(f"cents + {sql.double(0.5)}")})
         slot = f"(size + {bins // 2}) * {len(STEPS)} + {step}"
-        return _summed(rows, [(slot, "lower + upper")], (bins, len(STEPS)))
+        return Totals(_summed(rows, slot, ["lower + upper"], (bins, len(STEPS)))[0], WEIGHT)
 
     def sizes(self) -> Totals:
         """People by clipping level: the part of them that the user's limits leave, and the part they take."""
-        terms = [
-            (f"(rung + {up}) * 2 + {i}", whole(f"{side} * {part}"))
-            for up, side in enumerate(("lower", "upper"))
-            for i, part in enumerate(("kept", "(1 - kept)"))
+        parts = ("kept", "(1 - kept)")
+        amounts = [
+            amount
+            for side in ("lower", "upper")
+            for amount in ([whole(f"{side} * {part}") for part in parts] if self.limited else [side, "0"])
         ]
-        return _summed(self.rows, terms, (self.ladder.count, 2))
+        lower, upper = np.reshape(_summed(self.rows, "rung", amounts, (self.ladder.count,)), (2, 2, -1))
+        lower[:, 1:] += upper[:, :-1]
+        return Totals(lower.T.copy(), WEIGHT)
 
     def pooled(self, edges: Floats) -> Totals:
         """All groups together. Bin i ends with edge i, and the last is open."""
         slot = _bin([self.rows.session.dialect.double(edge) for edge in edges])
-        return _summed(self.rows, [(slot, "lower + upper")], (len(edges) + 1,))
+        return Totals(_summed(self.rows, slot, ["lower + upper"], (len(edges) + 1,))[0], WEIGHT)
 
     def by_group(self, edges: Floats, limits: Integers) -> Totals:
         """With a row of edges and a level of the ladder for each group.
 
         Rows up to that level go to the bins, in units of it. Higher levels follow, each in one entry.
         """
-        rows, sql, (groups, count) = self.rows, self.rows.session.dialect, edges.shape
+        session, sql = self.rows.session, self.rows.session.dialect
         table = np.column_stack([edges.clip(*MAGNITUDE_EDGES[[0, -1]]), limits])
-        # Only the groups that differ from the commonest row are sent to the engine.
-        _, firsts, repeats = np.unique(np.arcsinh(table).sum(axis=1), return_index=True, return_counts=True)
-        usual = table[firsts[repeats.argmax()]]
-        slot, top = _bin([sql.double(edge) for edge in usual[:-1]]), str(int(usual[-1]))
-        if (own := np.flatnonzero((table != usual).any(axis=1))).size:
-            columns = {f"e{i}": (Kind.NUMBER, one) for i, one in enumerate(table[own].T)}
-            listed = rows.session.upload({"g": (Kind.INTEGER, own), **columns}).aliased("listed")
-            both = f"{rows.select.aliased('source')} LEFT JOIN {listed} USING (g)"
-            rows = replace(rows, select=sql.select(both, *rows.select.columns, *columns))
-            *cuts, last = columns
-            slot, top = (
-                f"CASE WHEN {last} IS NULL THEN {slot} ELSE {_bin(cuts)} END",
-                f"COALESCE({last}, {top})",
-            )
-        width = count + 1 + LEVELS_BEYOND * (self.ladder.count > 1)
-        placed = {"start": f"CAST(g AS BIGINT) * {width}", "bin": slot, "above": whole(f"rung - {top}")}
-        terms = [
-            (
-                f"start + CASE WHEN {above} > 0 THEN {count} + LEAST({above}, {LEVELS_BEYOND}) ELSE bin END",
-                whole(f"{side} * POWER({sql.double(self.ladder.ratio)}, LEAST({above}, 0))")
-                if self.ladder.count > 1
-                else side,
-            )
-            for side, above in (("lower", "above"), ("upper", "above + 1"))[: self.ladder.count]
+        # If most groups have the same row, it is written into the query, and only the others are looked up.
+        usual = np.median(table[:: 1 + len(table) // 1001], axis=0)
+        own = np.flatnonzero((table != usual).any(axis=1))
+        if own.size < len(table) / 2:
+            exact = self._binned(self.rows, [sql.double(one) for one in usual], len(table))
+            if not own.size:
+                return Totals(exact, WEIGHT)
+        else:
+            own, exact = np.arange(len(table)), None
+        columns = {f"e{i}": (Kind.NUMBER, one) for i, one in enumerate(table[own].T)}
+        listed = session.upload(
+            {"g": (Kind.INTEGER, own), "place": (Kind.INTEGER, np.arange(own.size)), **columns}
+        )
+        both = f"{self.rows.select.aliased('source')} JOIN {listed.aliased('listed')} USING (g)"
+        joined = sql.select(both, {"g": "place"}, "v", "rung", "lower", "upper", *columns)
+        looked_up = self._binned(replace(self.rows, select=joined), list(columns), own.size)
+        if exact is None:
+            return Totals(looked_up, WEIGHT)
+        exact[own] = looked_up  # Privacy: replaced and not added, so each row still counts once
+        return Totals(exact, WEIGHT)
+
+    def _binned(self, rows: People, cuts: Sequence[str], groups: int) -> Integers:
+        """`cuts` are SQL for a row's edges, and last for its group's limit."""
+        *edges, limit = cuts
+        bins, ratio = len(edges) + 1, rows.session.dialect.double(self.ladder.ratio)
+        if self.ladder.count == 1:
+            return _summed(rows, f"CAST(g AS BIGINT) * {bins} + {_bin(edges)}", ["lower"], (groups, bins))[0]
+        width = bins + LEVELS_BEYOND
+        rows = rows.derived(
+            "g", "lower", "upper", {"bin": _bin(edges), "above": f"rung - CAST({limit} AS INTEGER)"}
+        )
+        entry = f"CASE WHEN above > 0 THEN {bins - 1} + LEAST(above, {LEVELS_BEYOND}) ELSE bin END"
+        within = whole(f"(lower + upper * {ratio}) * POWER({ratio}, above)")  # at most lower + upper
+        amounts = [
+            f"CASE WHEN above < 0 THEN {within} ELSE lower END",
+            "CASE WHEN above < 0 THEN 0 ELSE upper END",
         ]
-        return _summed(rows.derived("lower", "upper", placed), terms, (groups, width))
+        exact, higher = _summed(rows, f"CAST(g AS BIGINT) * {width} + {entry}", amounts, (groups, width))
+        # An upper share that is over the limit belongs one level above its row's entry.
+        exact[:, bins] += higher[:, :bins].sum(axis=1)
+        exact[:, bins + 1 :] += higher[:, bins:-1]
+        exact[:, -1] += higher[:, -1]
+        return exact
 
 
 def scaled_values(
@@ -111,25 +131,24 @@ def scaled_values(
     )
     scaled = scaled_cells(rows, counted, ladder, Norm.L1, carried=["v"])
     shares = {"lower": "lower", "upper": "upper" if ladder.count > 1 else "0"}
+    # A row without a value has no share. Filtering it out would make DuckDB join from the larger side.
     stored = scaled.derived(
-        {"g": "CAST(g AS INTEGER)", "v": "v", "rung": "CAST(rung AS SMALLINT)"},
-        {"kept": sql.clamped("kept", 0, 1) if limits else "1"},
+        {"g": "CAST(g AS INTEGER)", "v": "COALESCE(v, 0)", "rung": "CAST(rung AS SMALLINT)"},
+        {"kept": sql.clamped("kept", 0, 1)} if limits else {},
         {side: f"CAST({whole(f'term0 * {factor}')} AS INTEGER)" for side, factor in shares.items()},
-        where="v IS NOT NULL",
     )
     return ScaledValues(stored.kept(), ladder, bool(limits))
 
 
-def _summed(rows: People, terms: Sequence[tuple[str, str]], shape: tuple[int, ...]) -> Totals:
-    """Each row adds each term's amount to that term's slot in the flattened totals."""
-    slots = {f"slot{i}": f"CAST({slot} AS BIGINT)" for i, (slot, _) in enumerate(terms)}
-    amounts = {f"amount{i}": amount for i, (_, amount) in enumerate(terms)}
-    sums = {name: f"CAST(SUM({name}) AS BIGINT)" for name in amounts}
-    found = rows.derived(slots, amounts).fetch(*slots, sums, group_by=list(slots))
-    exact = np.zeros(math.prod(shape), np.int64)
-    for slot, amount in zip(slots, amounts, strict=True):
-        np.add.at(exact, found[slot].astype(np.int64), found[amount].astype(np.int64))
-    return Totals(exact.reshape(shape), WEIGHT)
+def _summed(rows: People, slot: str, amounts: Sequence[str], shape: tuple[int, ...]) -> list[Integers]:
+    """For each amount an array, to which each row adds it at the flat position `slot`."""
+    named = {f"amount{i}": amount for i, amount in enumerate(amounts)}
+    sums = {name: f"CAST(SUM({name}) AS BIGINT)" for name in named}
+    found = rows.derived({"slot": f"CAST({slot} AS BIGINT)"}, named).fetch("slot", sums, group_by=["slot"])
+    arrays = [np.zeros(shape, np.int64) for _ in named]
+    for array, name in zip(arrays, named, strict=True):
+        array.put(found["slot"].astype(np.int64), found[name].astype(np.int64))
+    return arrays
 
 
 def _bin(edges: Sequence[str], first: int = 0) -> str:

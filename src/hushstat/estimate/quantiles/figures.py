@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hushstat.estimate.figures import Figure, Floats, to_resolution
-from hushstat.estimate.quantiles.histograms import QuantileMeasurements
-from hushstat.estimate.quantiles.posterior import WIDE_PRIOR, fitted_prior, posteriors
+from hushstat.estimate.quantiles.histograms import Histograms, QuantileMeasurements
+from hushstat.estimate.quantiles.posterior import WIDE_PRIOR, Evidence, Prior, fitted_priors
 
 _HANDFUL = 10  # people; a group that surely has fewer, and may have none, gets no figure
 
@@ -16,28 +17,33 @@ def quantile_figures(
 ) -> list[Figure]:
     """Rounded, and rising with the level. An end that a group's own histograms leave open is infinite."""
     rising = sorted(set(levels))
-    found = np.array([_estimates(measured, level, confidence, direct) for level in rising])
-    # An end for one level holds for the levels beyond it too, and sorting takes no figure from the truth.
-    lows, highs = np.maximum.accumulate(found[:, 1]), np.minimum.accumulate(found[::-1, 2])[::-1]
-    lows, highs = np.minimum(lows, highs), np.maximum(lows, highs)
-    values = np.sort(found[:, 0], axis=0).clip(lows, highs)
-    figures = _rounded(np.array([values, lows, highs]))
-
-    last = measured.rounds[-1]
-    people, noise = (
-        last.counts.sum(axis=1) + last.clipped / last.limits,
-        np.sqrt(last.variance * last.bins[:, 0]),
-    )
-    nobody = people < np.minimum(noise, _HANDFUL - 1.5 * noise)
-    figures[:, :, nobody & np.isinf(figures[1:]).all(axis=(0, 1))] = np.nan
+    priors = [WIDE_PRIOR] * len(rising) if direct else fitted_priors(measured, rising)
+    figures = np.full((3, len(rising), measured.groups), np.nan)
+    for groups, some in measured.in_parts(np.arange(measured.groups)):
+        ends = np.array([some.interval(level, confidence) for level in rising])
+        shown = np.flatnonzero(_has_people(some.rounds[-1]) | np.isfinite(ends).any(axis=(0, 1)))
+        if shown.size:
+            some = some.of(shown) if shown.size < groups.size else some
+            figures[:, :, groups[shown]] = _rounded(_estimates(some, rising, priors, ends[:, :, shown]))
     return [Figure(*figures[:, rising.index(level)]) for level in levels]
 
 
-def _estimates(measured: QuantileMeasurements, level: float, confidence: float, direct: bool) -> Floats:
-    prior = WIDE_PRIOR if direct else fitted_prior(measured, level)
-    ranks = np.concatenate([some.median[:, 0] for some in posteriors(measured, level, prior)])
-    positions = [measured.pooled.position(ranks), *measured.interval(level, confidence)]
-    return measured.pooled.value(np.array(positions))
+def _has_people(last: Histograms) -> NDArray[np.bool_]:
+    people = last.below[:, -1] + last.clipped / last.limits
+    noise = np.sqrt(last.variance * last.bins[:, 0])
+    return people >= np.minimum(noise, _HANDFUL - 1.5 * noise)
+
+
+def _estimates(
+    measured: QuantileMeasurements, levels: Sequence[float], priors: Sequence[Prior], ends: Floats
+) -> Floats:
+    """Figures, lower ends and upper ends, by level and group."""
+    evidence, pooled = Evidence(measured), measured.pooled
+    ranks = np.array([evidence.posterior(*one).median[:, 0] for one in zip(levels, priors, strict=True)])
+    # An end for one level holds for the levels beyond it too, and sorting takes no figure from the truth.
+    lows, highs = np.maximum.accumulate(ends[:, 0]), np.minimum.accumulate(ends[::-1, 1])[::-1]
+    lows, highs = np.minimum(lows, highs), np.maximum(lows, highs)
+    return pooled.value(np.array([pooled.position(np.sort(ranks, axis=0)).clip(lows, highs), lows, highs]))
 
 
 def _rounded(figures: Floats) -> Floats:

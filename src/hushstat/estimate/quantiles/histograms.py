@@ -7,8 +7,9 @@ This assumes nothing about the group's distribution, nor about any other group.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -24,6 +25,8 @@ _SEVERAL_EDGES = 1.25  # more than one edge may lie close enough to the quantile
 # Clipped rows are mostly known as a mean over groups, from the levels that stand out. A group may have more.
 _CLIPPED_ALLOWANCE = 2
 
+_GROUPS_AT_ONCE = 2000  # so that their arrays stay in the processor's cache
+
 
 @dataclass(frozen=True)
 class Histograms:
@@ -37,8 +40,9 @@ class Histograms:
     clipped: Floats  # by group: the rows that are believed to be missing from the bins
 
     def of(self, groups: slice | NDArray[np.intp]) -> "Histograms":
+        """Laid out column by column: NumPy is slow along rows as short as a group's."""
         arrays = ("edges", "counts", "limits", "beyond", "clipped")
-        return replace(self, **{name: getattr(self, name)[groups] for name in arrays})
+        return replace(self, **{name: getattr(self, name)[groups].copy("F") for name in arrays})
 
     @property
     def scale(self) -> float:
@@ -55,27 +59,49 @@ class Histograms:
         size: Floats = np.maximum(self.counts.sum(axis=1, keepdims=True), np.sqrt(self.variance * self.bins))
         return size
 
-    def balances(self, below: Floats, level: float) -> Floats:
-        total = self.counts.sum(axis=1, keepdims=True)
-        balances: Floats = below - level * total + _LOWER_OF_TWO / self.limits[:, None].clip(1)
+    @cached_property
+    def below(self) -> Floats:
+        """The counts before each bin, and last the total."""
+        return running_sums(self.counts)
+
+    def balances(self, level: float) -> Floats:
+        """At the start of each bin."""
+        offset = level * self.below[:, -1:] - _LOWER_OF_TWO / self.limits[:, None].clip(1)
+        balances: Floats = self.below[:, :-1] - offset
         return balances
 
     def interval(self, level: float, alpha: float) -> tuple[Floats, Floats]:
         """Each edge is tested one-sidedly at `alpha`, with all clipped rows counted against it."""
-        balances = self.balances(self.counts[:, :-1].cumsum(axis=1), level)
-        under = np.arange(1, balances.shape[1] + 1)
-        over = (self.bins - under).clip(0)
-        squares, fourths = (under * (1 - level) ** power + over * level**power for power in (2, 4))
-        # A sum of Laplace draws lies between a normal and one Laplace draw, as its kurtosis does.
-        normal, laplace = NormalDist().inv_cdf(1 - alpha), -math.log(2 * alpha) / math.sqrt(2)
-        margin = (normal + (laplace - normal) * fourths / squares**2) * np.sqrt(squares * self.variance)
+        balances = self.balances(level)[:, 1:]
+        margins = _margins(self.edges.shape[1], level, alpha) * math.sqrt(self.variance)
+        margin = margins.take(self.bins[:, 0].astype(np.intp), axis=1).T
         clipped = (_CLIPPED_ALLOWANCE * self.clipped / self.limits)[:, None]
-        too_low = (balances + (1 - level) * clipped < -margin) & np.isfinite(self.edges)
-        high_enough = balances - level * clipped > margin
+        too_low = (balances + margin < (level - 1) * clipped) & np.isfinite(self.edges)
+        high_enough = balances - margin > level * clipped
         return (
             np.where(too_low, self.edges, -np.inf).max(axis=1),
             np.where(high_enough, self.edges, np.inf).min(axis=1),
         )
+
+
+def running_sums(rows: Floats) -> Floats:
+    """Of each row, from 0 to its total. For short rows this is several times faster than `cumsum`."""
+    sums = np.zeros((len(rows), rows.shape[1] + 1), order="F")
+    for i, column in enumerate(rows.T):
+        np.add(sums[:, i], column, out=sums[:, i + 1])
+    return sums
+
+
+@lru_cache(maxsize=64)
+def _margins(edges: int, level: float, alpha: float) -> Floats:
+    """What a balance must pass, in standard deviations of one bin: by edge, and by the number of bins."""
+    under = np.arange(1, edges + 1)[:, None]
+    over = (np.arange(edges + 2) - under).clip(0)
+    squares, fourths = (under * (1 - level) ** power + over * level**power for power in (2, 4))
+    # A sum of Laplace draws lies between a normal and one Laplace draw, as its kurtosis does.
+    normal, laplace = NormalDist().inv_cdf(1 - alpha), -math.log(2 * alpha) / math.sqrt(2)
+    margins: Floats = (normal + (laplace - normal) * fourths / squares**2) * np.sqrt(squares)
+    return margins
 
 
 @dataclass(frozen=True)
@@ -89,6 +115,11 @@ class QuantileMeasurements:
 
     def of(self, groups: slice | NDArray[np.intp]) -> "QuantileMeasurements":
         return replace(self, rounds=tuple(one.of(groups) for one in self.rounds))
+
+    def in_parts(self, groups: NDArray[np.intp]) -> Iterator[tuple[NDArray[np.intp], "QuantileMeasurements"]]:
+        for start in range(0, len(groups), _GROUPS_AT_ONCE):
+            some = groups[start : start + _GROUPS_AT_ONCE]
+            yield some, self.of(some)
 
     def interval(self, level: float, confidence: float) -> tuple[Floats, Floats]:
         """Positions, infinite where an end is unknown: what the intervals of all rounds have in common."""
