@@ -128,7 +128,7 @@ def test_rounds_are_estimated_apart():
 def test_a_listed_task_without_reports_gets_a_guess_and_a_note():
     found = infer([("w", "a", REPORT)], CAMPAIGN)
     assert found.truths["reports"].tolist() == [1, 0, 0, 0]
-    assert "3 task(s) had no report" in found.notes[-1]
+    assert "3 tasks had no report" in found.notes[-1]
 
 
 @pytest.mark.parametrize("labels", [None, 3])

@@ -102,7 +102,7 @@ def test_gold_corrects_the_other_tasks_and_says_which_rows_it_left_out():
     found = infer(READINGS, gold=gold)
     assert found.truths["truth"] == pytest.approx(found.truths["task"].astype(int), abs=0.01)
     assert found.workers["gain"] == pytest.approx([2] * 3, abs=0.01)
-    for cause in ("1 row(s) of the table have an empty truth", "1 row(s) of the table name a task without"):
+    for cause in ("1 row of the table with an empty truth", "1 row of the table whose task has no"):
         assert any(cause in note for note in found.notes)
     assert "consensus" in " ".join(infer(READINGS).notes) and "consensus" not in " ".join(found.notes)
 
@@ -116,7 +116,7 @@ def test_one_gold_task_widens_intervals_but_moves_nothing():
 def test_simulating_says_when_truths_are_empty():
     truth = pd.DataFrame({"task": [0, 1, 2], "truth": [5, None, 9]})
     notes = " ".join(simulate(READINGS, truth, range=(0, 70), epsilon=4, methods="mean", repeats=1).notes)
-    assert "1 row(s) of the table have an empty truth" in notes and "28 of 30 task(s) have no truth" in notes
+    assert "1 row of the table with an empty truth" in notes and "leave out 28 of 30 tasks" in notes
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def crowd_page(found: Inference) -> Html:
     return page(
         f"{'Map' if drawn else 'Truths'} from crowd reports{name}",
         clear,
-        None if found.informative else warning("The reports tell little more than a one-constant guess."),
+        None if found.informative else warning("The reports tell little more than one guess for all tasks."),
         drawn,
         repr(found),
         bullets(found.notes) if found.notes else None,

@@ -4,6 +4,6 @@ import typer
 
 from hushstat.cli.crowd import example, infer, new, randomize, simulate
 
-app = typer.Typer(help="Find the truth in reports that were randomised on the device.", no_args_is_help=True)
+app = typer.Typer(help="Find true values in reports that devices have randomised.", no_args_is_help=True)
 for command in (new.new, randomize.randomize, infer.infer, simulate.simulate, example.example):
     app.command()(command)

@@ -15,7 +15,10 @@ def example(
         bool, Option("--map", help="Write worker, lat, lon, time, value, in the area 52.45:52.57,13.3:13.5.")
     ] = False,
 ) -> None:
-    """Write made-up readings (worker, task, value): street noise from 30 to 110 dB."""
+    """Write made-up readings to try the commands on.
+
+    They are of street noise from 30 to 110 dB, with the columns worker, task and value.
+    """
     from hushstat.crowd.places.example import city_noise
     from hushstat.crowd.simulation.generate import street_noise
     from hushstat.output.tables import check_new, write_table

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from hushstat.cli.asking import with_option_groups
 from hushstat.cli.crowd.options import (
@@ -18,8 +18,10 @@ from hushstat.errors import InputError
 
 @with_option_groups
 def infer(
-    reports: str,
-    campaign: Annotated[Path | None, Option(metavar="FILE", help="Leave it out for clear values.")] = None,
+    reports: Annotated[str, Argument(metavar="REPORTS", help="A table of reports, or of clear readings.")],
+    campaign: Annotated[
+        Path | None, Option(metavar="FILE", help="The reports' campaign. Leave it out for clear readings.")
+    ] = None,
     method: Annotated[
         str,
         Option(
@@ -33,19 +35,20 @@ def infer(
     ] = None,
     workers: Annotated[Path | None, Option(metavar="FILE", help="Write each worker's quality.")] = None,
     dropped: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the reports that nature pruned.")
+        Path | None, Option(metavar="FILE", help="Write the reports that --method nature left out.")
     ] = None,
     report: Annotated[
         Path | None, Option(metavar="FILE.html", help="Write a page with charts or a map.")
     ] = None,
     gold: Annotated[
-        str | None, Option(metavar="FILE", help="task,truth: known truths, to correct the crowd against.")
+        str | None, Option(metavar="FILE", help="Correct the crowd against known truths (task, truth).")
     ] = None,
     survey: Annotated[
         bool, Option("--survey", help="Show the spread of each task's answers instead of one truth.")
     ] = False,
     places: Annotated[
-        str | None, Option(metavar="FILE", help="task,lat,lon,time: lets neighbours inform each other.")
+        str | None,
+        Option(metavar="FILE", help="Let neighbouring tasks (task, lat, lon, time) inform each other."),
     ] = None,
     latest: Annotated[int | None, Option(metavar="N", help="Use only the latest N rounds.")] = None,
     categorical: Annotated[bool, Option("--categorical", help="The clear values are labels.")] = False,

@@ -69,7 +69,13 @@ def new(
     encoding: Encoding = None,
     sheet: Sheet = None,
 ) -> None:
-    """Write the public terms of a campaign."""
+    """Write the public terms of a campaign.
+
+    Give --epsilon, and say what a reading is with --range, --labels or --measure. For example:
+
+    \b
+      hushstat crowd new noise.json --range=30:110 --epsilon 4
+    """
     from hushstat.crowd.campaign import Campaign
     from hushstat.output.tables import check_writable
     from hushstat.sources.options import ReadOptions
@@ -146,5 +152,5 @@ def _expectation(campaign: "Campaign", tasks: int, workers: int) -> str:
         errors = f"a mean error near {error:.3g}{unit}, against {constant:.3g}"
     return (
         f"Expect about {forecast.reports_per_task:,.1f} reports a task and, in a typical crowd, {errors} "
-        "for a one-constant guess."
+        "for the best single guess for all tasks."
     )

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from hushstat.cli.options import ColumnNames, DecimalMark, Encoding, HeaderRows, Sheet
 from hushstat.errors import InputError
 
-CampaignFile = Annotated[Path, Argument(metavar="CAMPAIGN.json")]
+CampaignFile = Annotated[Path, Argument(metavar="CAMPAIGN.json", help="The campaign's file.")]
 Range = Annotated[
     str | None, Option("--range", metavar="LO:HI", help="The public range of numbers; others are clamped.")
 ]

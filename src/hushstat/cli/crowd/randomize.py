@@ -2,20 +2,22 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from hushstat.cli.asking import with_option_groups
 from hushstat.cli.crowd.options import CampaignFile, TableOptions, say
 from hushstat.cli.options import Out
 
+_MOSTLY_HELD_BACK = 10  # readings for each report that was sent
+
 
 @with_option_groups
 def randomize(
     campaign_file: CampaignFile,
-    readings: str,
+    readings: Annotated[str, Argument(metavar="READINGS", help="A table of the clear readings.")],
     out: Out = None,
     max_epsilon: Annotated[
-        str, Option(metavar="E", help="The cap for each worker, over all campaigns' current periods.")
+        str, Option(metavar="E", help="The most that one worker may spend on all campaigns together.")
     ] = "10",
     lat_column: Annotated[
         str | None, Option(metavar="COL", help="On a map, the column of latitudes.")
@@ -28,9 +30,10 @@ def randomize(
     *,
     layout: TableOptions,
 ) -> None:
-    """Turn worker,task,value into worker,task,report. A rerun repeats the same reports at no cost.
+    """Randomise readings, as each worker's device would.
 
-    A map takes worker,lat,lon,time,value. Several measures take a column each, in place of value.
+    The table has the columns worker, task and value, or for a map worker, lat, lon, time and value. Several
+    measures have a column each, in place of value. Running it again gives the same reports at no cost.
     """
     from hushstat import crowd
     from hushstat.output.tables import check_writable, show_table
@@ -50,3 +53,8 @@ def randomize(
     )
     show_table(reports.columns) if out is None else reports.write(out)
     say(campaign.notice, repr(reports))
+    if reports.withheld > _MOSTLY_HELD_BACK * len(reports):
+        say(
+            "Most readings were held back, since each report costs a part of its worker's epsilon. To fit "
+            "the number of reports to your crowd, give `crowd new` --tasks and --workers, or --max-reports."
+        )

@@ -32,6 +32,7 @@ from hushstat.crowd.rows import Layout, Rows, Table, check_reports, item_columns
 from hushstat.crowd.scale import LARGEST, Scale
 from hushstat.errors import InputError
 from hushstat.sources.options import ReadOptions
+from hushstat.wording import counted
 
 ReadGold = Callable[..., Known]  # `read_known`, once it has been given its table
 
@@ -264,19 +265,14 @@ def _result(
         *(gold.notes if gold else ()),
         *meaning_notes(estimate, graph, gold and gold.truths),
     ]
-    if campaign is not None:
-        notes.append(
-            f"The one-constant guess for every task is {constant!r:.60}."
-            if labels
-            else f"The one-constant guess for every task is {constant:.4g}."
-        )
     if not informative:
+        guess = f"{constant!r:.60}" if labels else f"{constant:.4g}"
         notes.append(
-            "The reports tell little more than that constant. Collect more reports for each task, or raise "
-            "epsilon per report; `hushstat crowd simulate` shows how far."
+            f"The reports tell little more than guessing {guess} for every task. Collect more reports for "
+            "each task, or raise epsilon per report; `hushstat crowd simulate` shows how far."
         )
     if campaign is None and graph.per_task.max() == 1:
         notes.append("No task has two reports, so errors cannot be judged. Each truth is its one report.")
     if "reports" not in estimate.tasks and (unreported := int((counts == 0).sum())):
-        notes.append(f"{unreported:,} task(s) had no report, so their truth is a guess from the other tasks.")
+        notes.append(f"{counted(unreported, 'task')} had no report, and got a guess from the other tasks.")
     return Inference(truths, workers, dropped, method, campaign, constant, informative, notes, places)

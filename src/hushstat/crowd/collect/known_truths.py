@@ -11,6 +11,7 @@ from hushstat.crowd.device.readings import Item
 from hushstat.crowd.rows import Layout, Table, refuse, with_composed_labels
 from hushstat.errors import InputError
 from hushstat.sources.options import ReadOptions
+from hushstat.wording import counted
 
 
 class Known(NamedTuple):
@@ -53,7 +54,7 @@ def read_known(
         raise InputError(
             f"No task has a truth in {table.label}. Check that both tables spell the tasks alike."
         )
-    notes = [f"{empty:,} row(s) of {table.label} have an empty truth, and were left out."] if empty else []
+    notes = [f"Left out {counted(empty, 'row')} of {table.label} with an empty truth."] if empty else []
     if unmatched := len(values) - empty - found:
-        notes.append(f"{unmatched:,} row(s) of {table.label} name a task without reports, and were left out.")
+        notes.append(f"Left out {counted(unmatched, 'row')} of {table.label} whose task has no reports.")
     return Known(truths, notes)

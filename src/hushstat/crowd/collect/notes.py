@@ -7,6 +7,7 @@ from hushstat.crowd.campaign import Campaign
 from hushstat.crowd.methods.gold import FEWEST
 from hushstat.crowd.methods.model import Estimate, Graph
 from hushstat.crowd.methods.truth_prior import FEWEST_TASKS
+from hushstat.wording import counted
 
 LITTLE = 0.15  # a smaller share of the constant's error removed is worth a warning
 # A task with this many reports and less agreement than this looks like a survey question.
@@ -40,16 +41,16 @@ def meaning_notes(estimate: Estimate, graph: Graph, gold: Floats | None) -> list
         ]
     else:
         known = int(np.sum(~np.isnan(gold)))
-        notes = [f"{known:,} task(s) are gold, and show their known truth. The rest are judged by them."]
+        notes = [f"The known truth (gold) is shown for {counted(known, 'task')}, and corrects the others."]
         if known < FEWEST:
             notes.append(f"It takes at least {FEWEST} gold tasks to correct an error that the workers share.")
     if contested := int(np.sum(tasks.get("contested", 0))):
-        notes.append(f"{contested:,} task(s) are contested: a large minority stands apart from the rest.")
+        notes.append(f"A large minority stands apart on {counted(contested, 'task')}, marked as contested.")
     if "agreement" in tasks:
         divided = tasks["agreement"][(graph.per_task >= MANY_REPORTS) & (tasks["agreement"] < DIVIDED)]
         if len(divided):
             notes.append(
-                f"On {len(divided):,} task(s) as few as {divided.min():.0%} of the workers agree. If these "
-                "are opinions, --survey gives each label's share."
+                f"On {counted(len(divided), 'task')} as few as {divided.min():.0%} of the workers agree. "
+                "If these are opinions, --survey gives each label's share."
             )
     return notes

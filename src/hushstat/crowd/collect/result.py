@@ -10,6 +10,7 @@ from hushstat.crowd.places.layout import Places
 from hushstat.output import tables as output
 from hushstat.result_table import Field, ResultTable, Role, title_of
 from hushstat.sources.paths import PathName
+from hushstat.wording import counted
 
 SURVEY = "survey"  # stands in the place of a method's name
 
@@ -35,7 +36,7 @@ class Inference:
     dropped: dict[str, Any]
     method: str
     campaign: Campaign | None
-    constant: float | str | None  # the one-constant guess: the best single answer for all tasks
+    constant: float | str | None  # the best single answer for all tasks
     informative: bool  # False if the reports tell little more than that constant
     notes: list[str]
     places: Places | None = None  # the rows of `truths` are their items, once for each measure
@@ -76,11 +77,12 @@ class Inference:
 
     def __repr__(self) -> str:
         if self.method == SURVEY:
-            reports, workers = self.workers["reports"].sum(), len(self.workers["worker"])
-            return f"Found the spread of answers in {reports:,} report(s) by {workers:,} worker(s)."
+            reports = counted(self.workers["reports"].sum(), "report")
+            workers = counted(len(self.workers["worker"]), "worker")
+            return f"Found the spread of answers in {reports} by {workers}."
         measures = len(set(self.truths.get("measure", "1")))
-        sent = f"{self.workers['reports'].sum():,} {'report' if measures == 1 else 'value'}(s)"
+        sent = counted(self.workers["reports"].sum(), "report" if measures == 1 else "value")
         return (
-            f"Found truths for {len(self.truths['task']) // measures:,} task(s) from {sent} by "
-            f"{len(set(self.workers['worker'])):,} worker(s), with {self.method}."
+            f"Found truths for {counted(len(self.truths['task']) // measures, 'task')} from {sent} by "
+            f"{counted(len(set(self.workers['worker'])), 'worker')}, with the method {self.method}."
         )

@@ -33,6 +33,7 @@ from hushstat.crowd.device.subset import random_subset, shuffled
 from hushstat.crowd.report_text import LEFT_OUT
 from hushstat.errors import BudgetExhausted, InputError
 from hushstat.privacy.cost import Amount, format_amount, parse_epsilon
+from hushstat.wording import counted
 
 DEFAULT_MAX_EPSILON = 10
 _TASK_BITS = MAX_TASKS.bit_length()
@@ -125,14 +126,15 @@ def check_cap(campaign: Campaign, max_epsilon: Amount) -> Fraction:
 
 def held_back(campaign: Campaign, who: str, sent: Sent) -> BudgetExhausted:
     """Why there is no report at all."""
+    allowed = counted(campaign.max_reports, "report")
     if sent.paced:
         return BudgetExhausted(
-            f"No report is due yet: a device spreads its {campaign.max_reports:,} report(s) over the "
+            f"No report is due yet: a device spreads its {allowed} over the "
             f"{campaign.clock.per}. Nothing was sent. Offer later readings, or turn pacing off (--no-pace)."
         )
     renewal = f" It renews each {campaign.clock.per}." if campaign.clock.per else ""
     return BudgetExhausted(
-        f"{who} has sent the {campaign.max_reports:,} report(s) that this campaign allows, at epsilon "
+        f"{who} has sent the {allowed} that this campaign allows, at epsilon "
         f"{format_amount(campaign.epsilon)} {_in_each_period(campaign)}. Nothing was sent."
         + (renewal or " A campaign made with --per day, week or month renews.")
     )

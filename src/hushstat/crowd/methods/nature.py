@@ -14,6 +14,7 @@ from hushstat.crowd.arrays import Floats, Mask
 from hushstat.crowd.methods.model import Estimate, Graph, Numbers
 from hushstat.crowd.methods.nwie import Fit, estimate_from, fit, mixture
 from hushstat.crowd.methods.weighted import FLOOR, summarise
+from hushstat.wording import counted
 
 MAX_PASSES = 4
 MAX_STEPS = 12
@@ -45,7 +46,7 @@ def nature(data: Numbers) -> Estimate:
     estimate.dropped = ~keep
     whole = int((estimate.workers["dropped"] == graph.per_worker).sum())
     estimate.notes.append(
-        f"Pruning dropped {(~keep).sum():,} report(s), including all of {whole:,} worker(s)."
+        f"Pruning dropped {counted((~keep).sum(), 'report')}, including all of {counted(whole, 'worker')}."
     )
     return estimate
 

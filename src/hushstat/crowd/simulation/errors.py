@@ -20,6 +20,7 @@ from hushstat.errors import InputError
 from hushstat.output import tables as output
 from hushstat.privacy.cost import Amount, format_amount
 from hushstat.sources.options import ReadOptions
+from hushstat.wording import counted
 
 MAX_READINGS = 10_000_000  # in one crowd
 MAX_RUNS = 5_000
@@ -226,7 +227,9 @@ def own_crowd(table: Table, truth: object, subject: Campaign) -> tuple[Crowd, li
     position = None if scale else subject.label_position
     truths, notes = read_known(truth, readings.items, table.layout, table.options, position)
     if unknown := int(np.isnan(truths).sum()):
-        notes.append(f"{unknown:,} of {len(truths):,} task(s) have no truth, so the errors leave them out.")
+        notes.append(
+            f"The errors leave out {unknown:,} of {counted(len(truths), 'task')} for want of a truth."
+        )
     graph = Graph(readings.worker, readings.item, len(readings.workers), len(readings.items))
     if scale is None:
         return Crowd(graph, readings.values, truths), notes
