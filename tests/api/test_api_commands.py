@@ -2,6 +2,7 @@ import csv
 import json
 import shlex
 import sys
+from importlib.metadata import version
 
 import duckdb
 import pytest
@@ -122,3 +123,21 @@ def test_a_listing_keeps_formulas_as_text(run, shop):
     assert not any(
         cell.startswith("=") for row in csv.reader(run("release list").out.splitlines()) for cell in row
     )
+
+
+def test_a_table_without_a_name_is_called_after_its_file(run):
+    ask = "sql 'SELECT count(*) FROM purchases' --person customer --table"
+    assert run(f"{ask} purchases.csv").out == run(f"{ask} purchases=purchases.csv").out
+    assert spent(run) == 1
+
+
+@pytest.mark.parametrize(
+    ("slip", "advice"),
+    [("--mean amount,year", "repeat the option"), ("--count --where city=Oslo", "single quotes")],
+)
+def test_a_beginners_slip_gets_its_remedy(run, slip, advice):
+    assert advice in run(f"{ASK} {slip}", status=2).err
+
+
+def test_the_version_is_shown(run):
+    assert run("--version").out == f"hushstat {version('hushstat')}\n"

@@ -40,3 +40,18 @@ def test_the_roles_of_a_result_of_format_1_are_recovered():
     assert roles(table) == ROLES
     assert table.columns["too_noisy_"] == ["all rows mean_value", "", ""]
     assert [table.too_noisy[name].tolist() for name in ("all rows", "mean_value")] == [[0], [0]]
+
+
+def test_a_title_leaves_out_an_alias_that_adds_nothing():
+    shop = hs.protect(shoppers(2_000), "person")
+    release = shop.agg(hs.share("value > 5"), n=hs.count(), value=hs.mean("value")).publish()
+    titles = ["Share of rows where value > 5", "Number of rows", "Mean value"]
+    assert [figure.title for figure in release.table.figures] == titles
+
+
+def test_a_printed_release_shows_its_first_rows_and_its_receipt():
+    question = hs.protect({"k": list(range(30))}, one_row_per_person=True).group_by("k").agg(hs.count())
+    assert "publish" in repr(question)
+    lines = str(question.publish(groups=list(range(30)))).splitlines()
+    assert [line.split()[0] for line in lines[2:22]] == list(map(str, range(20)))
+    assert "10 more rows" in lines[22] and lines[23].startswith("Release:")

@@ -55,13 +55,17 @@ class Grouped:
         return replace(groups, selection=Selection(tuple(dict.fromkeys(outputs))))  # each is shown once
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Aggregation:
     """In its methods, `col("n")` and SQL text name the columns of the result so far."""
 
     grouped: Grouped
     statistics: tuple[Statistic, ...]
     selection: Selection
+
+    def __repr__(self) -> str:
+        columns = ", ".join(name for name, _ in self.selection.outputs)
+        return f"<Question with the columns {columns}. Call .publish(epsilon=...) to get its figures.>"
 
     def with_columns(self, **columns: Written) -> "Aggregation":
         """Add columns computed from the result's own, or put them in the place of those of their names."""

@@ -120,7 +120,7 @@ class Protected:
         name, source = next(iter(self.sources.items()))
         known = {one.casefold() for one in tables or ()}
         left = [one for one in tables_named(text) if given_name(one, known) is None]
-        if left and source.label is None and not _name_of(source.data, ""):
+        if left and source.label is None and not default_name(source.data, ""):
             name = left[0].rpartition(".")[2]
         elif left and not any(given_name(one, [name.casefold()]) for one in left):
             raise InputError(
@@ -167,10 +167,10 @@ def protect(
     """
     if (person is None) == (not one_row_per_person):
         raise InputError(
-            "Say who is protected, in one of two ways: name the person column (--person COL), or say that "
-            "each row is a different person (--one-row-per-person)."
+            "Say who is protected, in one of two ways: name the person column (--person COL, or person=), "
+            "or say that each row is a different person (--one-row-per-person, or one_row_per_person=)."
         )
-    label, name = name, name or _name_of(source, "data")
+    label, name = name, name or default_name(source, "data")
     return Protected(Table(name, person), {name: _source(source, label, version, reading)}, budget, engine)
 
 
@@ -178,7 +178,7 @@ def public(
     source: object, *, name: str | None = None, version: str | None = None, **reading: Any
 ) -> Protected:
     """A table about nobody, such as a list of shops, to join to a protected one."""
-    label, name = name, name or _name_of(source, "lookup")
+    label, name = name, name or default_name(source, "lookup")
     return Protected(Table(name, public=True), {name: _source(source, label, version, reading)})
 
 
@@ -205,7 +205,7 @@ def _source(data: object, label: str | None, version: str | None, reading: Mappi
     return Source(data, ReadOptions(**reading), None if version is None else str(version), label=label)
 
 
-def _name_of(source: object, otherwise: str) -> str:
+def default_name(source: object, otherwise: str) -> str:
     last = os.path.basename(source_name(source) or "").rpartition("table=")[2].removeprefix("spark:")
     name = last.rpartition(".")[2] if home_engine(source) else last.partition(".")[0]  # less schema or suffix
     return re.sub(r"\W+", "_", name).strip("_") or otherwise

@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
@@ -43,10 +43,26 @@ class _Commands(TyperGroup):
             raise typer.Exit(_INTERRUPTED) from None
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"hushstat {version('hushstat')}")
+        raise typer.Exit
+
+
+def _common_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def _app_with(names: Iterable[str]) -> typer.Typer:
     made = typer.Typer(
         cls=_Commands,
-        callback=lambda: None,  # so that a single command keeps its name
+        callback=_common_options,  # with a callback, a single command keeps its name
         help="Publish private statistics, and find the truth in privately randomised crowd reports.",
         add_completion=False,
         no_args_is_help=True,

@@ -27,7 +27,8 @@ class Reading:
         bool, Option("--one-row-per-person", help="Say instead that each row is a different person.")
     ] = False
     version: Annotated[
-        str | None, Option(metavar="TEXT", help="Your name for this state of the data, to get free repeats.")
+        str | None,
+        Option(metavar="TEXT", help="A name for this state of the data. Repeats under it are free."),
     ] = None
     encoding: Encoding = None
     decimal: DecimalMark = None
@@ -45,15 +46,17 @@ class Asking:
         str, Argument(metavar="SOURCE", help="A file, a glob, a postgresql:// URL or spark:TABLE.")
     ]
     by: Annotated[
-        list[str] | None, _repeated("--by", "COL,COL", "Keys to group by, or such as year(COL).")
+        list[str] | None, _repeated("--by", "COL,COL", "Group by columns, or by calls such as year(COL).")
     ] = None
-    bin: Annotated[list[str] | None, _repeated("--bin", "COL=0,50,100", "A key made of intervals.")] = None
+    bin: Annotated[
+        list[str] | None, _repeated("--bin", "COL=0,50,100", "Group by intervals of a column.")
+    ] = None
     where: Annotated[
         list[str] | None, _repeated("--where", "EXPR", "Keep rows that meet a SQL condition.")
     ] = None
     count: Annotated[bool, Option("--count", help="The number of rows.")] = False
     people: Annotated[bool, Option("--people", help="The number of people.")] = False
-    sum: Annotated[list[str] | None, _repeated("--sum", "COL", "The total.")] = None
+    sum: Annotated[list[str] | None, _repeated("--sum", "COL", "The sum over rows.")] = None
     mean: Annotated[list[str] | None, _repeated("--mean", "COL", "The mean over rows.")] = None
     mean_per_person: Annotated[
         list[str] | None, _repeated("--mean-per-person", "COL", "The mean, over people, of each one's total.")
@@ -62,7 +65,9 @@ class Asking:
     variance: Annotated[list[str] | None, _repeated("--variance", "COL", "The variance over rows.")] = None
     median: Annotated[list[str] | None, _repeated("--median", "COL", "The median over rows.")] = None
     quantile: Annotated[list[str] | None, _repeated("--quantile", "COL=0.9", "A quantile over rows.")] = None
-    share: Annotated[list[str] | None, _repeated("--share", "EXPR", "The share of rows that meet it.")] = None
+    share: Annotated[
+        list[str] | None, _repeated("--share", "EXPR", "The share of rows that meet a condition.")
+    ] = None
     distinct: Annotated[
         list[str] | None, _repeated("--distinct", "COL", "The number of different values.")
     ] = None

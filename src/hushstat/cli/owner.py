@@ -78,7 +78,9 @@ def plan(
     out: Out = None,
     report: Report = None,
 ) -> None:
-    """NOT PRIVATE: show the error and the groups to expect at epsilon 0.1 to 10. Spends nothing.
+    """NOT PRIVATE: show the error to expect at each epsilon.
+
+    It tries epsilon 0.1 to 10, and spends nothing.
 
     It takes the options of `publish`, and adds your --epsilon to those that it tries.
     """

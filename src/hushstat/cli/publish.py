@@ -35,7 +35,14 @@ def publish(
     report: Report = None,
     title: Title = None,
 ) -> None:
-    """Publish statistics about people, with noise, and charge a budget."""
+    """Publish statistics about people, and charge a budget.
+
+    Say who is protected, with --person or --one-row-per-person, and ask for one or more statistics. The
+    other options can be left out. For example:
+
+    \b
+      hushstat publish purchases.csv --person customer --by city --mean amount
+    """
     from hushstat.cli import questions
 
     question = questions.aggregation(asking, reading).question()
@@ -47,8 +54,13 @@ def sql(
     text: Annotated[str, Argument(metavar="SELECT", help="One SELECT with aggregates.")],
     reading: Reading,
     options: Options[str],
-    table: Annotated[list[str] | None, Option(metavar="NAME=SOURCE", help="A private table.")] = None,
-    public: Annotated[list[str] | None, Option(metavar="NAME=SOURCE", help="A table about nobody.")] = None,
+    table: Annotated[
+        list[str] | None,
+        Option(metavar="[NAME=]SOURCE", help="A table about people. SQL calls it NAME, or by its file."),
+    ] = None,
+    public: Annotated[
+        list[str] | None, Option(metavar="[NAME=]SOURCE", help="A table about nobody, to join to.")
+    ] = None,
     person_of: Annotated[
         list[str] | None, Option(metavar="NAME=COL", help="A table's person column, if it is not --person.")
     ] = None,
@@ -56,13 +68,20 @@ def sql(
     report: Report = None,
     title: Title = None,
 ) -> None:
-    """Publish the answer to a SQL query, with noise, and charge a budget."""
+    """Publish the answer to a SQL query, and charge a budget.
+
+    For example:
+
+    \b
+      hushstat sql "SELECT city, AVG(amount) FROM purchases GROUP BY city" \\
+          --table purchases.csv --person customer
+    """
     from hushstat.api import protected
     from hushstat.cli import questions
 
-    private = questions.pairs(table, "--table", "NAME=SOURCE", name_first=True)
+    private = questions.tables(table, "--table")
     if not private:
-        raise InputError("Name the private table that the query reads: --table NAME=SOURCE.")
+        raise InputError("Give the table that the query reads: --table FILE, or --table NAME=SOURCE.")
     people = dict(questions.pairs(person_of, "--person-of", "NAME=COL", name_first=True))
     if unknown := people.keys() - dict(private).keys():
         raise InputError(f"--person-of names {min(unknown)}, which no --table gives.")
@@ -70,7 +89,7 @@ def sql(
         questions.protected(source, replace(reading, person=people.get(name, reading.person)), name)
         for name, source in private
     ]
-    for name, source in questions.pairs(public, "--public", "NAME=SOURCE", name_first=True):
+    for name, source in questions.tables(public, "--public"):
         how = {option: getattr(reading, option) for option in ("encoding", "decimal", "date_format")}
         tables.append(protected.public(source, name=name, **how))
     _release(protected.sql_question(text, tables), options, out, report, title)
@@ -171,9 +190,12 @@ def show_release(
 
 def example(
     file: Annotated[Path, Argument(metavar="FILE", help="A new .csv, .parquet or .json file.")],
-    customers: Annotated[int, Option(min=1, max=10_000_000, metavar="N")] = 20_000,
+    customers: Annotated[int, Option(min=1, max=10_000_000, metavar="N", help="How many people.")] = 20_000,
 ) -> None:
-    """Write made-up purchases (customer, city, year, amount) to try the other commands on."""
+    """Write made-up purchases to try the commands on.
+
+    The columns are customer, city, year and amount.
+    """
     from hushstat.example import purchases
     from hushstat.output.tables import check_new, write_table
 

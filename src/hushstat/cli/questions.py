@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 import hushstat as hs
-from hushstat.api.protected import Aggregation, Protected, protect
+from hushstat.api.protected import Aggregation, Protected, default_name, protect
 from hushstat.api.statistics import Asked, asked, of_two
 from hushstat.cli.asking import Asking, Reading
 from hushstat.errors import InputError
@@ -76,6 +76,14 @@ def pairs(
     if any(not (name.strip() and value.strip()) or "://" in name for name, _, value in parts):
         raise InputError(f"Write {flag} as {form}.")
     return [(name.strip(), value.strip()) for name, _, value in parts]
+
+
+def tables(texts: list[str] | None, flag: str) -> list[tuple[str, str]]:
+    """Names with their sources. A file that is given without a name is called after itself, as in Python."""
+    named = [
+        text if "=" in text or "://" in text else f"{default_name(text, '')}={text}" for text in texts or ()
+    ]
+    return pairs(named, flag, "NAME=SOURCE", name_first=True)
 
 
 def _number(text: str, flag: str) -> float:

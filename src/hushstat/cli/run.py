@@ -21,14 +21,24 @@ def run_publication(
         bool, Option("--check", help="Check every table and show the cost. Spends nothing.")
     ] = False,
     rehearse: Annotated[
-        bool, Option("--rehearse", help="Write files that are not for publication. Spends nothing.")
+        bool, Option("--rehearse", help="Try the report out, for your eyes only. Spends nothing.")
     ] = False,
     period: Annotated[
         str | None,
         Option(metavar="COL=2024-03", help="Release a period's rows once, or each of COL=2024-01:2024-12."),
     ] = None,
 ) -> None:
-    """Publish many tables for one charge, with figures that agree. Running it again is free."""
+    """Publish a report of many tables for one charge.
+
+    The tables agree with each other, and running the file again is free. A small file looks like this:
+
+    \b
+      source = "purchases.csv"
+      person = "customer"
+      epsilon = 1
+      [tables.cities]
+      sql = "SELECT city, COUNT(*) FROM purchases GROUP BY city"
+    """
     from hushstat.publications import running
 
     if check and rehearse:

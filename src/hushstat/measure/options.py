@@ -25,13 +25,19 @@ class Options(Generic[Value]):
 
     # The ledger tells requests apart by their cost and budget, and the job by the groups that they list.
     epsilon: Amount = field(
-        default=1, metadata=_flag(str, "E", "What the whole release costs.", fingerprint=False)
+        default=1,
+        metadata=_flag(
+            str, "E", "The privacy cost of the release. Less is more private, and noisier.", fingerprint=False
+        ),
     )
     _: KW_ONLY
     delta: Amount | None = field(
         default=None,
         metadata=_flag(
-            str, "D", "Pays for choosing groups. Giving it allows Gaussian noise.", fingerprint=False
+            str,
+            "D",
+            "The chance that the guarantee fails. Only choosing groups and Gaussian noise need it.",
+            fingerprint=False,
         ),
     )
     budget: str | None = field(
@@ -40,20 +46,20 @@ class Options(Generic[Value]):
     groups: object = field(
         default=None,
         metadata=_flag(
-            str, "FILE", "A table of public keys. Otherwise groups are chosen privately.", fingerprint=False
+            str, "FILE", "A table that lists the groups, if they are public knowledge.", fingerprint=False
         ),
     )
     engine: str | None = field(
         default=None,
-        metadata=_flag(str, "NAME", "duckdb or spark; by the source if left out.", fingerprint=False),
+        metadata=_flag(
+            str, "NAME", "duckdb or spark. The source decides if it is left out.", fingerprint=False
+        ),
     )
 
     # It makes several jobs of one.
     totals: bool = field(
         default=False,
-        metadata=_flag(
-            bool, None, "Add every total, and a remainder, so that all adds up.", fingerprint=False
-        ),
+        metadata=_flag(bool, None, "Add totals, and a row for the groups left out.", fingerprint=False),
     )
 
     # The job writes it into the query.
@@ -68,7 +74,7 @@ class Options(Generic[Value]):
     )
 
     bounds: Mapping[Value, tuple[float, float]] = field(
-        default_factory=dict, metadata=_flag(list[str], "COL=LO:HI", "Clamp each value.")
+        default_factory=dict, metadata=_flag(list[str], "COL=LO:HI", "Clamp each value to a range.")
     )
     max_total: Mapping[Value, float] = field(
         default_factory=dict, metadata=_flag(list[str], "COL=T", "Scale down people with a larger total.")
@@ -89,7 +95,7 @@ class Options(Generic[Value]):
     # These only estimate from the measurements, so a release that is paid for can be had in every such way.
     direct: bool = field(
         default=False,
-        metadata=_flag(bool, None, "Each group's figure from its own measurements alone.", fingerprint=False),
+        metadata=_flag(bool, None, "Do not draw noisy groups toward the others.", fingerprint=False),
     )
     confidence: float = field(
         default=0.95, metadata=_flag(float, "P", "The level of the intervals.", fingerprint=False)

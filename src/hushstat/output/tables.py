@@ -119,6 +119,13 @@ def show_table(columns: Columns, file: TextIO | None = None, fields: Iterable["F
     if not file.isatty():
         write_csv(columns, file)
         return
+    print_aligned(columns, file, fields, _ROWS_ON_A_TERMINAL, "Use --out or a pipe to get them all.")
+
+
+def print_aligned(
+    columns: Columns, file: TextIO, fields: Iterable["Field"], rows: int, for_more: str
+) -> None:
+    """The first rows, for a person to read."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -128,18 +135,16 @@ def show_table(columns: Columns, file: TextIO | None = None, fields: Iterable["F
         text = "" if value is None else str(value)
         return Text(text if text.isprintable() else repr(text)[1:-1])  # neither markup nor escape codes
 
-    shown = _compact(
-        {name: _printed(column[:_ROWS_ON_A_TERMINAL]) for name, column in columns.items()}, fields
-    )
+    shown = _compact({name: _printed(column[:rows]) for name, column in columns.items()}, fields)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name, values in shown:
         table.add_column(cell(name), justify="left" if any(isinstance(v, str) for v in values) else "right")
     for row in zip(*(values for _, values in shown), strict=True):
         table.add_row(*map(cell, row))
     # Wider than any terminal, since a figure cut short would be a wrong figure.
-    Console(file=file, width=100_000).print(table)
-    if (hidden := max(map(len, columns.values()), default=0) - _ROWS_ON_A_TERMINAL) > 0:
-        print(f"... and {hidden:,} more rows. Use --out or a pipe to get them all.", file=file)
+    Console(file=file, width=100_000, force_jupyter=False).print(table)
+    if (hidden := max(map(len, columns.values()), default=0) - rows) > 0:
+        print(f"... and {hidden:,} more rows. {for_more}", file=file)
 
 
 def _compact(columns: dict[str, list[Any]], fields: Iterable["Field"]) -> list[tuple[str, list[Any]]]:

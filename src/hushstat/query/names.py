@@ -212,9 +212,13 @@ class Names:
         known = list(dict.fromkeys(n for source in candidates for n in self.known(source)))
         close = get_close_matches(name, known, n=1)
         listed = ", ".join(known[:20]) + (", ..." if len(known) > 20 else "")
-        return f"There is no column {name!r}. " + (
-            f"Did you mean {close[0]!r}?" if close else f"The columns are: {listed}."
-        )
+        if "," in name and all(part.strip() in known for part in name.split(",")):
+            advice = "Name one column at a time, and repeat the option for the others."
+        elif close:
+            advice = f"Did you mean {close[0]!r}?"
+        else:
+            advice = f"The columns are: {listed}. In a condition, text goes in single quotes."
+        return f"There is no column {name!r}. {advice}"
 
 
 def _require_grouped(output: Expression, keys: set[Expression]) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from hushstat.measure.selecting import Selection
 from hushstat.query.expressions import describe
 from hushstat.query.model import Query
+from hushstat.wording import counted
 
 
 def selection_facts(selection: Selection | None, query: Query) -> dict[str, Any]:
@@ -36,5 +37,8 @@ def selection_line(facts: Mapping[str, Any]) -> str:
 
 def selections_line(selections: Sequence[Mapping[str, Any]]) -> str:
     """For tables that were measured together, whose keys were each selected once."""
-    each = (f"{one['groups']:,} of {one['of']}, from about {one['threshold']:,} people" for one in selections)
+    each = (
+        f"{counted(one['groups'], 'value')} of {one['of']} (each needs about {one['threshold']:,} people)"
+        for one in selections
+    )
     return f"chosen privately: {'; '.join(each)}"

@@ -128,8 +128,14 @@ def _field(name: str, expression: Expression, asked: Estimand | None, key_title:
     if asked is None:
         return Field(name, Role.FIGURE, title_of(name), low, high)
     words = asked.title
-    is_default = name in (asked.asked.name, asked.asked.kind) or title_of(name) == title_of(words)
-    title = title_of(words if is_default else f"{name} ({words})")
+    # An alias that only shortens the words, as "n" does "number of rows", is not worth showing.
+    adds_nothing = f" {name.replace('_', ' ')}".casefold() in f" {words.replace('_', ' ')}".casefold()
+    is_default = name in (
+        asked.asked.name,
+        asked.asked.kind,
+        *(f"share_{describe(v)}" for v in asked.asked.values),
+    )
+    title = title_of(words if is_default or adds_nothing else f"{name} ({words})")
     return Field(name, Role.FIGURE, title, low, high, is_total=asked.is_total)
 
 

@@ -1,5 +1,6 @@
 """A published table with its receipt."""
 
+import io
 from typing import Any
 
 from hushstat.errors import InputError
@@ -9,6 +10,8 @@ from hushstat.releases.result import Result
 from hushstat.releases.stored_measurements import measurement_table
 from hushstat.result_table import ResultTable
 from hushstat.sources.paths import PathName
+
+_ROWS_SHOWN = 20
 
 
 class Release:
@@ -36,7 +39,7 @@ class Release:
         return output.to_arrow(self.columns)
 
     def write(self, path: PathName) -> None:
-        """As .csv, .parquet or .json. The last two carry the receipt."""
+        """As .csv, .xlsx, .parquet or .json. Parquet and JSON files carry the receipt."""
         output.write_table(self.columns, path, {"receipt": self.receipt.to_json()})
 
     def measurements(self) -> dict[str, Any]:
@@ -65,6 +68,6 @@ class Release:
         return release_summary(self.table, self.receipt.lines()).markup
 
     def __repr__(self) -> str:
-        return (
-            f"<Release {self.receipt['id']}: {len(self):,} rows of {', '.join(self.columns)}>\n{self.receipt}"
-        )
+        text = io.StringIO()
+        output.print_aligned(self.columns, text, self.table.fields, _ROWS_SHOWN, "rows() gives them all.")
+        return f"{text.getvalue()}{self.receipt}"

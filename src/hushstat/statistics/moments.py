@@ -7,6 +7,7 @@ import numpy as np
 from hushstat.estimate.figures import Figure, Floats, combined
 from hushstat.measure import needs
 from hushstat.measure.needs import Need, Product, mean_of
+from hushstat.query.expressions import CONDITIONS, describe, is_call
 from hushstat.statistics.estimand import Estimand, Total
 from hushstat.statistics.estimates import Estimates
 
@@ -63,6 +64,11 @@ class Sum(Estimand):
 
 class Mean(Estimand):
     words = "mean {}"
+
+    @property
+    def title(self) -> str:
+        (value,) = self.asked.values
+        return f"share of rows where {describe(value)}" if is_call(value, *CONDITIONS) else super().title
 
     def needs(self) -> list[Need]:
         return [mean_of(self.value)]
