@@ -185,3 +185,14 @@ def test_a_period_s_fingerprint_never_changes(ledger):
     question = hs.protect(visits(1), "id", name="visits").group_by("billed").agg(hs.people()).question()
     purchase = Purchase(ledger, [Job(question, Options(period="seen=2024-01"))], lambda _: cost(1), "")
     assert purchase.request.fingerprint == "0e0806b6879c8630e451f3c22e0f1cd04e23fc99caf69f59a892deb00f983b10"
+
+
+def test_a_range_is_not_described_by_the_dates_of_its_last_period(export, tmp_path):
+    visits = hs.protect(export(2), "id").where("id > 5")
+    release = visits.agg(hs.count()).publish(period="seen=2024-01:2024-02")
+    release.report(tmp_path / "page.html")
+    assert release.receipt["filter"] == "id > 5"
+    assert (
+        "the period 2024-01 to 2024-02, and in it the rows where id &gt; 5."
+        in (tmp_path / "page.html").read_text()
+    )

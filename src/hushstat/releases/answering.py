@@ -69,7 +69,7 @@ def _completed(purchase: Purchase, opener: Opener | None = None) -> Release:
         if way != (job.settings.direct, job.settings.confidence):
             result = estimated(job, result)
         names = dict(sorted(zip(job.key_positions, job.question.key_names, strict=True)))
-        words = {"filter": filter_of(job.question.query.relation), "keys": [*names.values()]}
+        words = {"filter": filter_of(job.asked_relation), "keys": [*names.values()]}
         return replace(result, facts=result.facts | words)
 
     def compute(source: "Opened", spender: Spender) -> bytes:

@@ -54,6 +54,7 @@ class Job:
             )
         question = _in_plainest_form(top_only(question, options.top), options)
         self.dated = None if options.period is None else Dated.of(options.period, question.query.relation)
+        self.asked_relation = question.query.relation  # without the period's own conditions
         if self.dated:
             relation = self.dated.restricted(question.query.relation)
             question = replace(question, query=replace(question.query, relation=relation))
