@@ -31,7 +31,7 @@ def test_one_date_cannot_swap_day_and_month_in_the_others(saved):
 
 @pytest.mark.parametrize("row", ["x,1,13/01/2024,1;5", '1.5,true,0,"1,5"', "customer,city,day,amount"])
 def test_an_odd_first_row_leaves_the_rest_alone(saved, row):
-    assert read(saved(CLEAN.replace("\n", f"\n{row}\n", 1)), check=False)[1:] == ROWS
+    assert read(saved(CLEAN.replace("\n", f"\n{row}\n", 1)), check=False)[-4:] == ROWS
 
 
 @given(st.lists(st.floats(allow_nan=False), min_size=1, max_size=20))

@@ -14,6 +14,7 @@ from hushstat.sources.binding import listed, literal, quoted
 from hushstat.sources.formats import compression_of
 from hushstat.sources.header import MAX_LINE_BYTES, Header, find_header
 from hushstat.sources.parts import Column, Part, Reading, combined
+from hushstat.sources.quotes import count_lines, has_quotes, refuse_swallowed_rows
 from hushstat.sources.table import OpenTable
 from hushstat.sources.text import copy_as_utf8, copy_with_tidy_lines, open_text
 
@@ -26,7 +27,9 @@ def open_delimited(reading: Reading, files: list[Path]) -> OpenTable:
             return copy_as_utf8(path, reading.options.encoding, reading.connection.new_path())
         return path
 
-    return _open_utf8(reading, {readable(path): reading.label_of(path, files) for path in files})
+    return _open_utf8(
+        reading, {readable(path): reading.label_of(path, files) for path in files}, may_stray=True
+    )
 
 
 def open_workbooks(reading: Reading, files: list[Path]) -> OpenTable:
@@ -45,20 +48,21 @@ def open_workbooks(reading: Reading, files: list[Path]) -> OpenTable:
     return table
 
 
-def _open_utf8(reading: Reading, labels: dict[Path, str]) -> OpenTable:
+def _open_utf8(reading: Reading, labels: dict[Path, str], *, may_stray: bool = False) -> OpenTable:
+    """With `may_stray`, another program wrote the files, and a quote in them may be a part of a value."""
     headers = {path: _header(reading, path, label) for path, label in labels.items()}
     # The engine miscounts lines when a cell above the data holds a line break, and then loses rows. It
     # refuses short rows, mixed line ends and lines of spaces. Those files are read from a tidied copy.
     if not any(header.has_line_breaks for header in headers.values()):
         with suppress(duckdb.InvalidInputException):
-            return _load(reading, headers, labels)
+            return _load(reading, headers, labels, may_stray)
     copies = {
         copy_with_tidy_lines(path, header, reading.connection.new_path(), labels[path]): path
         for path, header in headers.items()
     }
     labels = {copy: labels[path] for copy, path in copies.items()}
     try:
-        return _load(reading, {copy: headers[path] for copy, path in copies.items()}, labels)
+        return _load(reading, {copy: headers[path] for copy, path in copies.items()}, labels, may_stray)
     except duckdb.InvalidInputException as error:
         raise _explain(str(error), labels) from None
 
@@ -79,13 +83,33 @@ def _header(reading: Reading, path: Path, label: str) -> Header:
     return find_header(start, reading.wanted or (), reading.options, label, only_counted=only_counted)
 
 
-def _load(reading: Reading, headers: dict[Path, Header], labels: dict[Path, str]) -> OpenTable:
+def _load(
+    reading: Reading, headers: dict[Path, Header], labels: dict[Path, str], may_stray: bool
+) -> OpenTable:
     alike: dict[tuple[Header, str | None], list[Path]] = defaultdict(list)
     for path, header in headers.items():
         alike[header, compression_of(path)].append(path)
     parts = [_part(reading, paths, header, labels[paths[0]]) for (header, _), paths in alike.items()]
-    has_semicolons = any(header.separator == ";" for header in headers.values())
-    return replace(combined(reading, parts, store=True), has_semicolons=has_semicolons)
+    table = combined(reading, parts, store=True)
+    if may_stray and not reading.names_only:
+        _require_every_row(reading, table, headers, labels)
+    return replace(table, has_semicolons=any(header.separator == ";" for header in headers.values()))
+
+
+def _require_every_row(
+    reading: Reading, table: OpenTable, headers: dict[Path, Header], labels: dict[Path, str]
+) -> None:
+    """The files are parsed again only if they have quotes, and some line did not become a row."""
+    if not (quoting := list(filter(has_quotes, headers))):
+        return
+    ((rows,),) = reading.connection.database.execute(f"SELECT count(*) FROM ({table.query.text})").fetchall()
+    if rows != sum(count_lines(path) - header.lines for path, header in headers.items()):
+        for path in quoting:
+            header = headers[path]
+            records = _records([path], header)
+            refuse_swallowed_rows(
+                reading.connection, records, len(header.names), header.separator, labels[path]
+            )
 
 
 def _part(reading: Reading, paths: list[Path], header: Header, label: str) -> Part:
@@ -96,16 +120,23 @@ def _part(reading: Reading, paths: list[Path], header: Header, label: str) -> Pa
         name: Column(f"if(c{p} BETWEEN '''' AND '(', regexp_replace(c{p}, {guarded}, '\\1'), c{p})")
         for name, p in choice.chosen.items()
     }
-    types = ", ".join(f"{cell}: 'VARCHAR'" for cell in cells)
+    is_row = f"CASE WHEN c0 >= '!' THEN true ELSE trim(concat({', '.join(cells)})) <> '' END"
+    if len(cells) > 1 and header.names[1]:  # files that were joined end to end repeat their header
+        texts = ", ".join(f"coalesce(trim({cell}, ' \"' || chr(65279)), '')" for cell in cells)
+        names = ", ".join(map(literal, header.names))
+        is_row = f"CASE WHEN c1 = {literal(header.names[1])} THEN [{texts}] <> [{names}] ELSE {is_row} END"
+    return Part(label, f"(SELECT * FROM {_records(paths, header)} WHERE {is_row})", choice, columns)
+
+
+def _records(paths: list[Path], header: Header) -> str:
+    types = ", ".join(f"c{position}: 'VARCHAR'" for position in range(len(header.names)))
     compression = "gzip" if compression_of(paths[0]) else "none"
-    rows = (
-        f"(SELECT * FROM read_csv({listed(paths)}, auto_detect = false, header = false, "
+    return (
+        f"read_csv({listed(paths)}, auto_detect = false, header = false, "
         f"skip = {header.lines}, delim = {literal(header.separator)}, quote = '\"', escape = '\"', "
         f"columns = {{{types}}}, max_line_size = {MAX_LINE_BYTES}, hive_partitioning = false, "
-        f"compression = '{compression}') "
-        f"WHERE CASE WHEN c0 >= '!' THEN true ELSE trim(concat({', '.join(cells)})) <> '' END)"
+        f"compression = '{compression}')"
     )
-    return Part(label, rows, choice, columns)
 
 
 def _explain(message: str, labels: dict[Path, str]) -> Exception:

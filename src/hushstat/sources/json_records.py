@@ -2,15 +2,17 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from pathlib import Path
 
 import duckdb
 
 from hushstat.errors import InputError
-from hushstat.sources.binding import listed, literal
+from hushstat.sources.binding import listed, literal, quoted
 from hushstat.sources.header import MAX_COLUMNS, MAX_LINE_BYTES, loose_key, name_key
+from hushstat.sources.ids import unfit_id
 from hushstat.sources.parts import Column, Part, Reading, combined
-from hushstat.sources.table import OpenTable
+from hushstat.sources.table import OpenTable, match, missing_column
 from hushstat.sources.text import copy_as_utf8
 
 _MAX_SPELLINGS = 100  # of one key
@@ -18,7 +20,9 @@ _MAX_SPELLINGS = 100  # of one key
 
 def open_json(reading: Reading, files: list[Path]) -> OpenTable:
     connection, label = reading.connection, reading.label
-    records = _records(reading, files)
+    # The engine takes no byte-order mark in JSON, so those files are copied like other encodings.
+    copies = {copy_as_utf8(path, reading.options.encoding, connection.new_path()): path for path in files}
+    records = _records(reading, list(copies))
     spellings: dict[str, list[str]] = defaultdict(list)
     for (key,) in connection.database.execute(
         "SELECT key FROM (SELECT unnest(keys) AS key, generate_subscripts(keys, 1) AS place "
@@ -39,7 +43,58 @@ def open_json(reading: Reading, files: list[Path]) -> OpenTable:
         name: Column(_value(name, spellings[loose_key(name)], reading.options.decimal))
         for name in choice.chosen
     }
-    return combined(reading, [Part(label, records, choice, columns)], store=True)
+    if connection.has_row(records, "NOT starts_with(json, '{')"):
+        raise InputError(f'{label} holds a value that is no object. Every record must be like {{"id": 1}}.')
+    table = combined(reading, [Part(label, records, choice, columns)], store=True)
+    if not reading.names_only:
+        keys = {name: spellings[loose_key(name)] for name in choice.chosen or choice.named}
+        _refuse_nesting(reading, records, len(files), keys, table)
+        if len(files) > 1:
+            _refuse_renamed_keys(reading, records, copies, choice.chosen)
+    return table
+
+
+def _refuse_nesting(
+    reading: Reading, records: str, files: int, keys: dict[str, list[str]], table: OpenTable
+) -> None:
+    """A file that is one object around its table would be read as one row."""
+    connection = reading.connection
+
+    def is_nested(names: Collection[str]) -> bool:
+        pointers = ", ".join(_pointer(key) for name in names for key in keys[name])
+        return connection.has_row(
+            records, f"list_has_any(json_type(json, [{pointers}]), ['OBJECT', 'ARRAY'])"
+        )
+
+    if not connection.has_row(f"(FROM {records} OFFSET {files})", "true") and is_nested(keys):
+        raise InputError(
+            f"{reading.label} is one object with lists or objects inside, which would count as one row. Save "
+            "the records alone, as pandas does with to_json(orient='records')."
+        )
+    if person := reading.person and match(reading.person, table.chosen):
+        may_be = f"starts_with({quoted(person)}, '{{') OR starts_with({quoted(person)}, '[')"
+        if connection.has_row(f"({table.query.text})", may_be) and is_nested([person]):
+            raise unfit_id(person, reading.label, "object or list")
+
+
+def _refuse_renamed_keys(
+    reading: Reading, records: str, copies: dict[Path, Path], names: Collection[str]
+) -> None:
+    """Writers leave out a key that has no value, so a file may lack one, unless it has another of its own."""
+    found = reading.connection.database.execute(
+        f"SELECT filename, list(DISTINCT key) FROM (SELECT filename, unnest(keys) AS key "
+        f"FROM (SELECT DISTINCT filename, json_keys(json) AS keys FROM {records})) GROUP BY ALL ORDER BY ALL"
+    ).fetchall()
+    files = {copies[Path(copy)]: {loose_key(key): key for key in keys} for copy, keys in found}
+    for name in names:
+        usual = {key for keys in files.values() if loose_key(name) in keys for key in keys}
+        for path, keys in files.items():
+            if keys.keys() - usual:
+                raise missing_column(name, sorted(keys.values()), str(path))
+
+
+def _pointer(key: str) -> str:
+    return literal("/" + key.replace("~", "~0").replace("/", "~1"))
 
 
 def _value(name: str, keys: list[str], decimal: str | None) -> str:
@@ -48,7 +103,7 @@ def _value(name: str, keys: list[str], decimal: str | None) -> str:
         raise InputError(f"The key {name!r} is spelled in over {_MAX_SPELLINGS} ways. Give it one spelling.")
     branches = []
     for key in sorted(keys, key=lambda key: (key != name, name_key(key) != name_key(name), key)):
-        pointer = literal("/" + key.replace("~", "~0").replace("/", "~1"))
+        pointer = _pointer(key)
         text = f"json_extract_string(json, {pointer})"
         # The number 7.0 is the id 7. JSON's own numbers have a point whatever its strings have.
         number = f"replace(regexp_replace({text}, '[.]0+$', ''), '.', {literal(decimal or '.')})"
@@ -59,13 +114,12 @@ def _value(name: str, keys: list[str], decimal: str | None) -> str:
     return f"CASE {' '.join(branches)} END"
 
 
-def _records(reading: Reading, files: list[Path]) -> str:
+def _records(reading: Reading, paths: list[Path]) -> str:
     connection = reading.connection
-    # The engine takes no byte-order mark in JSON, so those files are copied like other encodings.
-    paths = [copy_as_utf8(path, reading.options.encoding, connection.new_path()) for path in files]
     try:
         records = connection.store(
-            f"SELECT json FROM read_json_objects({listed(paths)}, format = 'auto', "
+            f"SELECT json, {'filename' if len(paths) > 1 else 'NULL AS filename'} "
+            f"FROM read_json_objects({listed(paths)}, format = 'auto', "
             f"hive_partitioning = false, maximum_object_size = {MAX_LINE_BYTES})"
         )
     except duckdb.InvalidInputException as error:
@@ -75,6 +129,9 @@ def _records(reading: Reading, files: list[Path]) -> str:
             f"object on each line, or one list of objects, each of at most {MAX_LINE_BYTES:,} bytes."
         ) from None
     is_our_result = "json_exists(json, '/format_version') AND json_type(json, '/rows') = 'ARRAY'"
-    if connection.database.execute(f"SELECT {is_our_result} FROM {records} LIMIT 2").fetchall() == [(True,)]:
-        return connection.store(f"SELECT unnest(json_extract(json, '$.rows[*]')) AS json FROM {records}")
+    first = connection.database.execute(f"SELECT {is_our_result} FROM {records} LIMIT {len(paths) + 1}")
+    if first.fetchall() == [(True,)] * len(paths):
+        return connection.store(
+            f"SELECT unnest(json_extract(json, '$.rows[*]')) AS json, filename FROM {records}"
+        )
     return records

@@ -33,7 +33,9 @@ def matching_files(source: PathName) -> list[Path]:
     elif os.path.exists(name):
         raise InputError(f"{name} is a pipe or a device. Save the table to a file and name that.")
     else:
-        found = [Path(p) for p in glob.glob(name, recursive=True)]
+        # Spark and Hadoop write their unfinished attempts under _temporary.
+        matches = map(Path, glob.glob(name, recursive=True))
+        found = [path for path in matches if "_temporary" not in set(path.parts) - set(Path(name).parts)]
     files = sorted({path.absolute() for path in found if path.is_file()})
     if not files:
         raise InputError(f"There is no file at {name}. Check the path.")
@@ -51,11 +53,17 @@ def locate(source: PathName) -> tuple[Format, list[Path]]:
         return Format.DELTA, [Path(name).absolute()]
     refuse_table_formats(files)
     # A file that is also reached through a link would count its people twice.
-    files = sorted({path.resolve(): path for path in reversed(files)}.values())
+    files = sorted({_file_itself(path): path for path in reversed(files)}.values())
     first, *others = sorted({format_of(path) for path in files})
     if others:
         raise InputError(f"{source} mixes {first} and {others[0]} files. Use a pattern that fits one kind.")
     return first, files
+
+
+def _file_itself(path: Path) -> object:
+    """The same through any link. Some file systems number no files."""
+    status = path.stat()
+    return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()
 
 
 def would_match(source: PathName, path: Path) -> bool:

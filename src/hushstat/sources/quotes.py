@@ -1,0 +1,71 @@
+"""Rows that a stray quote has swallowed.
+
+A program that joins cells without quoting them writes one person's " as it is. If a later row has one too,
+the file is valid CSV in which all the rows between the two are a single cell.
+"""
+
+import gzip
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from hushstat.errors import InputError
+from hushstat.sources.connection import Connection
+from hushstat.sources.formats import compression_of
+from hushstat.sources.table import shown
+
+_CHUNK_BYTES = 1 << 20
+
+
+def has_quotes(path: Path) -> bool:
+    with (gzip.open if compression_of(path) else open)(path, "rb") as file:
+        return any(b'"' in chunk for chunk in iter(lambda: file.read(_CHUNK_BYTES), b""))
+
+
+def count_lines(path: Path) -> int:
+    lines, last = 0, b"\n"
+    with (gzip.open if compression_of(path) else open)(path, "rb") as file:
+        while chunk := file.read(_CHUNK_BYTES) + file.readline(_CHUNK_BYTES):  # so as not to part CR from LF
+            codes, last = np.frombuffer(chunk, np.uint8), chunk[-1:]
+            ends = codes == ord("\n")
+            if b"\r" in chunk:
+                ends |= (codes == ord("\r")) & ~np.append(ends[1:], False)
+            lines += int(np.count_nonzero(ends))
+    return lines + (last not in b"\r\n")
+
+
+def refuse_swallowed_rows(connection: Connection, rows: str, width: int, separator: str, label: str) -> None:
+    """`rows` has the cells c0, c1, ..."""
+    text = f"concat({', '.join(f'c{i}' for i in range(width))})"
+    with connection.working():
+        found = connection.database.execute(
+            f"SELECT * FROM {rows} WHERE contains({text}, chr(10)) OR contains({text}, chr(13))"
+        )
+        while some := found.fetchmany(1000):
+            for cells in some:
+                if lines := _as_rows(cells, separator):
+                    raise InputError(
+                        f"In {label}, a quote in the row {shown(lines[0])!r} joins {len(lines):,} lines, "
+                        "though they look like rows. Remove that quote, or export the table with quoting. "
+                        "If they are one row, save the table as Parquet or a workbook."
+                    )
+
+
+def _as_rows(cells: Sequence[str | None], separator: str) -> list[str]:
+    """A record's lines, if without its quotes most of them would be whole rows that begin as it does."""
+    texts = [cell or "" for cell in cells]
+    written = separator.join(
+        text if re.search("[\r\n]", text) else text.replace(separator, "") for text in texts
+    )
+    lines = [line for line in re.split("[\r\n]+", written) if line.strip()]
+    split = [line.split(separator) for line in lines]
+    whole = sum(len(row) == len(cells) and _could_follow(row[0], split[0][0]) for row in split)
+    return lines if whole > max(len(lines) / 2, 1) else []
+
+
+def _could_follow(cell: str, above: str) -> bool:
+    """Below an id or a date, the words of an address or a comment start no row."""
+    has_digit, above_has_digit = (bool(re.search("[0-9]", text)) for text in (cell, above))
+    return not above_has_digit or (has_digit and len(cell.split()) == len(above.split()))

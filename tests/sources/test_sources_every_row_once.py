@@ -1,0 +1,101 @@
+"""Each row of a file is one row of the table: none is swallowed, doubled or made up."""
+
+import csv
+import gzip
+import json
+
+import pandas as pd
+import pytest
+
+from hushstat.backends.duckdb import DuckDBSession
+from hushstat.compile.parsing import as_text
+from hushstat.errors import InputError
+from tests.sources.reading import CLEAN, ROWS, read
+
+IDS = {"customer": as_text}
+OTHERS = "".join(f"{i},Oslo,fine\n" for i in range(1, 20))
+STRAY = {
+    "closed by inches": f'90,Oslo,"so good\n{OTHERS}91,Oslo,a screen of 15"\n',
+    "ditto marks": f'90,Oslo,"\n{OTHERS}91,Oslo,"\n',
+    "in the next row": f'{OTHERS}90,Oslo,"\n91,Oslo,"\n',
+    "in a middle column": f'90,"Oslo,a\n{OTHERS}91,Rome",b\n{OTHERS}',
+    "in the first column": f'"90,Oslo,a\n{OTHERS}91",Rome,b\n',
+    "beside a short row": f'89,Oslo\n90,Oslo,"a\n{OTHERS}91,Oslo,b"\n',
+    "beside a proper cell": f'90,"Paris, TX","a\n{OTHERS}91,Oslo,b"',
+}
+
+
+def count_rows(source):
+    with DuckDBSession() as session:
+        return len(session.fetch(session.open(source, wanted=[]).query.select())["one"])
+
+
+@pytest.mark.parametrize(("suffix", "end"), [(".csv", "\n"), (".csv.gz", "\r\n"), (".csv", "\r")])
+@pytest.mark.parametrize("rows", STRAY.values(), ids=STRAY)
+def test_two_stray_quotes_do_not_swallow_the_rows_between(tmp_path, rows, suffix, end):
+    content = f"customer,city,note\n{rows}".replace("\n", end).encode()
+    (path := tmp_path / f"t{suffix}").write_bytes(gzip.compress(content) if "gz" in suffix else content)
+    with pytest.raises(InputError, match="look like rows"):
+        read(path, IDS)
+
+
+@pytest.mark.parametrize("before", [0, 1, 3])
+@pytest.mark.parametrize(
+    "note", ["Good.\nThanks, Ann", "12 High St\n62701 Springfield, IL, USA", "a\n\nb\nc, d\ne", "one\n", "\n"]
+)
+def test_text_of_several_lines_is_one_cell(tmp_path, note, before):
+    with (path := tmp_path / "t.csv").open("w", newline="") as file:
+        middle = [f"m{i}" for i in range(before)]
+        csv.writer(file).writerows([["customer", *middle, "note"], [1, *middle, note], [2, *middle, "x"]])
+    assert read(path, IDS) == [("1",), ("2",)]
+
+
+def test_a_workbook_s_cell_may_hold_what_looks_like_rows(tmp_path):
+    pd.DataFrame({"customer": [1], "note": ["a\n2,b\n3,c"]}).to_excel(tmp_path / "t.xlsx", index=False)
+    assert read(tmp_path / "t.xlsx", IDS) == [("1",)]
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_the_header_of_a_file_that_was_appended_is_no_row(tmp_path, mark):
+    (path := tmp_path / "t.csv").write_text((mark + CLEAN) * 2 + "5,city,,\n", "utf-8")
+    assert read(path) == [*ROWS, *ROWS, ("5", "city", None, None)]
+    assert count_rows(path) == 9
+
+
+def test_neither_a_hard_link_nor_an_unfinished_attempt_doubles_a_file(tmp_path):
+    (tmp_path / "_temporary").mkdir()
+    for path in (tmp_path / "a.csv", tmp_path / "_temporary" / "a.csv"):
+        path.write_text(CLEAN, "utf-8")
+    (tmp_path / "b.csv").hardlink_to(tmp_path / "a.csv")
+    assert read(tmp_path) == read(tmp_path / "**" / "*.csv") == read(tmp_path / "_temporary" / "*") == ROWS
+
+
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "table"])
+def test_json_around_a_table_is_not_one_row(tmp_path, orient):
+    pd.DataFrame({"customer": [1, 2, 3]}).to_json(path := tmp_path / "t.json", orient=orient)
+    with pytest.raises(InputError, match="would count as one row"):
+        count_rows(path)
+    with pytest.raises(InputError, match=r"would count as one row|no column 'customer'"):
+        read(path, IDS)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [("[1, 2]", "no object"), ("null", "no object"), ('{"customer": {"a": 1}}', "cannot name a person")],
+)
+def test_json_that_is_no_record_of_a_person(tmp_path, line, cause):
+    (path := tmp_path / "t.jsonl").write_text('  {"customer": "{1}", "tags": []}\n{"customer": 2}\n')
+    assert read(path, IDS) == [("{1}",), ("2",)]
+    path.write_text(f"{path.read_text()}{line}\n")
+    with pytest.raises(InputError, match=cause):
+        read(path, IDS)
+
+
+def test_a_json_file_may_leave_a_key_out_but_not_rename_it(tmp_path):
+    roles = IDS | {"city": as_text}
+    (tmp_path / "a.json").write_text(json.dumps({"customer": 1, "city": "Oslo"}))
+    (tmp_path / "b.json").write_text(json.dumps({"Customer": 2}))
+    assert read(tmp_path, roles) == [("1", "Oslo"), ("2", None)]
+    (tmp_path / "b.json").write_text(json.dumps({"customer": 2, "town": "Rome"}))
+    with pytest.raises(InputError, match=r"b\.json has no column 'city'"):
+        read(tmp_path, roles)
