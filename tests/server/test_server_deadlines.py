@@ -20,6 +20,7 @@ from hushstat.privacy.totals import Totals
 from hushstat.server import answers, capacity, deadlines, prices, work
 from hushstat.server.config import ServerConfig
 from hushstat.server.deadlines import Deadline, Deadlines
+from hushstat.server.dialect import ServerDialect
 from hushstat.server.metering import MeteredSpender
 from hushstat.server.tables import Served
 from hushstat.server.turns import Turns
@@ -164,7 +165,7 @@ def test_an_overrun_ends_at_a_doubling_and_a_slow_machine_gets_longer(clock, tak
 
 def test_dear_queries_are_refused_before_the_charge_without_opening_a_row(serve, monkeypatch):
     site, token = serve(PURCHASES.replace("2_000", "1_000_000"), slowness=1), make_token()
-    monkeypatch.delattr(Served, "open")
+    monkeypatch.delattr(Served, "with_rows")
     copies = " || ".join(f"LOWER(city || '{i}')" for i in range(8))
     for sql, words in {
         f"{COUNT} WHERE {GROWN} LIKE '%a_a%b'": "could take",
@@ -225,8 +226,8 @@ def test_a_table_whose_sampled_people_have_too_many_rows_is_not_served(serve, fo
 
 
 def test_people_whose_ids_would_become_one_number_are_not_served(serve, monkeypatch):
-    monkeypatch.setattr(capacity, "person_number", lambda identity: f"length({identity})")
-    with pytest.raises(hs.InputError, match="same hash"):
+    monkeypatch.setattr(ServerDialect, "person_number", lambda _, identity: f"length({identity})")
+    with pytest.raises(hs.InputError, match="same number"):
         serve()
 
 
@@ -244,7 +245,7 @@ def test_a_failure_after_the_charge_is_told_to_the_owner_alone(serve, monkeypatc
     site, token = serve(PURCHASES + 'groups = {city = ["York", "Hull"]}'), make_token()
     usual = site.ask(token, sql, epsilon=2).json()
     with monkeypatch.context() as patch:
-        patch.setattr(Served, "open", lambda *_: int("a private value"))
+        patch.setattr(Served, "with_rows", lambda *_: int("a private value"))
         reply = site.ask(token, sql)
     assert reply.status_code == 200 and "private value" not in reply.text and "private value" in caplog.text
     assert [list(row) for row in reply.json()["rows"]] == [list(row) for row in usual["rows"]]

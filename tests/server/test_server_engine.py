@@ -14,7 +14,7 @@ from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.ledger.ledger import Ledger
 from hushstat.server.config import TableConfig
-from hushstat.server.engine import ServerSession, require_linear, require_scattered
+from hushstat.server.engine import ServerSession, require_linear
 from hushstat.server.tables import serve_tables
 from hushstat.server.work import work_for
 from tests.query.examples import EXPRESSIONS, QUERIES
@@ -38,11 +38,23 @@ def served(tmp_path):
         return serve_tables(configs, ledger, tmp_path)
 
 
+def rows_of(columns, names):
+    """People and counted values have other numbers on the server, so each stands as how often it occurs."""
+
+    def comparable(name):
+        if name.startswith(("person", "d")):
+            times = Counter(columns[name])
+            return [value is not None and times[value] for value in columns[name]]
+        return columns.get(f"spelled_{name}", columns[name])
+
+    return Counter(zip(*map(comparable, names), strict=True))
+
+
 def test_every_example_has_a_price_and_the_usual_rows(served):
     texts = [*QUERIES, *(f"SELECT COUNT(*) FROM sales GROUP BY ({expression})" for expression in EXPRESSIONS)]
     usual, multiplying = opened(shop()), 0
     with ServerSession() as session:
-        real = {name: table.open(session) for name, table in served.items()}
+        real = {name: table.with_rows() for name, table in served.items()}
         empty = real | {name: served[name].without_rows(session) for name in ("sales", "members")}
         for text in texts:
             for query in (part.query for part in statement(text).presentation.parts):
@@ -50,14 +62,17 @@ def test_every_example_has_a_price_and_the_usual_rows(served):
                     refuse_many_to_many(session, query, empty, ["members"])
                     joins = work_for(query, served, session).single_row_joins
                 except InputError as error:
-                    assert re.search("can match|UNION of rows|two pieces", str(error)), text
+                    assert re.search("can match|UNION of rows", str(error)), text
                     multiplying += 1
                     continue
                 require_linear(session, open_rows(session, query, empty, check=False).select, joins)
                 found = session.fetch(open_rows(session, query, real, check=False).select)
+                found = {name: column.tolist() for name, column in found.items()}
                 wanted = fetch_rows(query, usual)
-                rows = zip(*(column.tolist() for column in found.values()), strict=True)
-                assert Counter(rows) == Counter(zip(*wanted.values(), strict=True)), text
+                assert rows_of(found, wanted) == rows_of(wanted, wanted), text
+                for key in (name for name in wanted if name.startswith("k")):
+                    codes, keys = found[key], found[f"spelled_{key}"]
+                    assert len(set(codes)) == len(set(keys)) == len(set(zip(codes, keys, strict=True))), text
     assert multiplying < 15
 
 
@@ -74,24 +89,15 @@ def test_every_example_has_a_price_and_the_usual_rows(served):
         (Kind.BOOLEAN, "BOOLEAN", [True, False, None]),
     ],
 )
-def test_listed_groups_are_joined_by_a_salted_hash_and_lose_no_row(kind, sql_type, keys):
+def test_listed_groups_are_joined_by_their_codes_and_lose_no_row(kind, sql_type, keys):
     with ServerSession() as session:
         texts = [
             None if key is None else "-0.0" if key == 0 and kind is Kind.NUMBER else str(key) for key in keys
         ]
         rows = session.upload({"text": (Kind.TEXT, texts)}).select({"k0": f"CAST(text AS {sql_type})"})
-        groups = [(key,) for key in keys]
-        require_scattered(session, [kind], groups)
-        numbered = with_group_numbers(session, rows, [kind], groups)
+        coded = rows.select({"k0": session.dialect.coded("k0", kind)})
+        numbered = with_group_numbers(session, coded, [kind], [(key,) for key in keys])
         assert sorted(session.fetch(numbered)["g"]) == list(range(len(keys)))
-        assert session.fetch(rows)["k0"].tolist() == keys
-        assert numbered.text.count(str(session.dialect._salt)) == 3  # the list's grouping, and both sides
-
-
-def test_listed_groups_with_one_hash_are_refused(monkeypatch):
-    monkeypatch.setattr(ServerSession.dialect, "scattered", lambda keys: [f"{keys[0]} % 2"])
-    with ServerSession() as session, pytest.raises(InputError, match="this list of groups"):
-        require_scattered(session, [Kind.INTEGER], [(i,) for i in range(10)])
 
 
 def test_a_plan_that_compares_every_row_with_every_other_is_refused(served):

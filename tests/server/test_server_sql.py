@@ -26,25 +26,6 @@ def test_windows_subqueries_and_outer_selects_are_answered(serve):
     assert figure(f"SELECT SUM(s) AS x FROM ({shares}) WHERE c LIKE '%'") == pytest.approx(1)
 
 
-def test_text_that_could_crowd_a_hash_table_is_refused(serve):
-    site, token = serve(), make_token()
-    spaced = " || ".join(f"'aaaaaaa' || SUBSTR(city, {i}, 1)" for i in (1, 2, 3))
-    for key in (spaced, "LOWER(REPLACE(city, 'a', 'aaaaaaaa'))"):
-        own = f"(SELECT customer, {key} AS k FROM purchases)"
-        for text in (
-            f"SELECT k, COUNT(*) FROM {own} GROUP BY k",
-            f"SELECT COUNT(DISTINCT k) FROM {own}",
-            f"SELECT AVG(n) FROM (SELECT COUNT(DISTINCT k) AS n FROM {own} GROUP BY customer)",
-            f"SELECT MEDIAN(n) FROM (SELECT COUNT(*) AS n FROM {own} GROUP BY customer, k)",
-            f"SELECT COUNT(*) FROM {own} a JOIN (SELECT customer, MIN(TRIM(city)) AS c FROM purchases "
-            "GROUP BY customer) b ON a.customer = b.customer AND a.k = b.c",
-        ):
-            assert "more than two pieces" in site.ask(token, text).text, text
-    assert spent() == 0
-    for key in ("CONCAT(city, '-', amount)", "STRFTIME(day, '%Y-%m-%d')", "REPLACE(city, ' ', '_')"):
-        assert site.ask(token, f"SELECT {key}, COUNT(*) FROM purchases GROUP BY 1").status_code == 200, key
-
-
 def test_a_paid_answer_can_be_had_directly_and_at_another_confidence(serve):
     client, text = hs.connect(serve().url, make_token()), "SELECT COUNT(*) AS n FROM purchases"
     usual, narrow = client.sql(text), client.sql(text, direct=True, confidence=0.5)
@@ -57,7 +38,7 @@ def test_a_paid_answer_can_be_had_directly_and_at_another_confidence(serve):
 
 def test_the_range_of_a_key_is_not_named_by_another_analysts_alias(serve, monkeypatch):
     def with_range(self, delta):
-        return replace(choose(self, delta), key_range=(0, 1, 2, 1))
+        return replace(choose(self, delta), key_range=selecting.KeyRange(0, 1, 2, 1))
 
     choose = selecting._Chooser.choose
     monkeypatch.setattr(selecting._Chooser, "choose", with_range)

@@ -62,7 +62,7 @@ class DuckDBSession:
 
     def keep(self, query: Select) -> Select:
         try:
-            return DUCKDB.table(self.connection.store(query.text), query.columns)
+            return self.dialect.table(self.connection.store(query.text), query.columns)
         except _READ_ERRORS:
             raise _unreadable() from None
 
@@ -78,7 +78,7 @@ class DuckDBSession:
             f"{unpacked(DUCKDB.types[kind])} AS {quoted(name)}" for name, (kind, _) in columns.items()
         )
         lists = (packed(values) for _, values in columns.values())
-        return DUCKDB.table(self.connection.store(f"SELECT {outputs}", *lists), list(columns))
+        return self.dialect.table(self.connection.store(f"SELECT {outputs}", *lists), list(columns))
 
     def close(self) -> None:
         self.connection.close()

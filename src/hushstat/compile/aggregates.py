@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from hushstat.compile import arithmetic
 from hushstat.compile.expressions import Writer
-from hushstat.compile.terms import Term, cast, collated, either
+from hushstat.compile.terms import Term, cast, coded, collated, either
 from hushstat.kinds import Kind
 from hushstat.query.expressions import Call
 
@@ -23,8 +23,10 @@ def aggregate(expression: Call, kind: Kind, rows: Writer, aggregated: Aggregated
         if name == "sum":
             return total
         return arithmetic.divide(total, _whole(cast(aggregated("COUNT", value), Kind.NUMBER)))
-    value = rows.write(argument, rows.roles.settled(argument))
-    return _whole(aggregated("COUNT DISTINCT" if name == "count_distinct" else "COUNT", value))
+    value = rows.write(argument, own := rows.roles.settled(argument))
+    if name == "count_distinct":
+        return _whole(aggregated("COUNT DISTINCT", coded(value, own)))
+    return _whole(aggregated("COUNT", value))
 
 
 def extreme(name: str, value: Term, kind: Kind, aggregated: Aggregated) -> Term:

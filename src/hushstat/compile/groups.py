@@ -48,7 +48,7 @@ def with_positions(
     )
 
 
-def listed_column(kind: Kind, values: list[Any]) -> tuple[Kind, list[Any]]:
+def _listed_column(kind: Kind, values: list[Any]) -> tuple[Kind, list[Any]]:
     """One key of a list, as it is uploaded. Integers beyond 64 bits go as text."""
     if kind is Kind.INTEGER and any(v is not None and not -(2**63) <= v < 2**63 for v in values):
         return Kind.TEXT, canonical_keys(values, Kind.TEXT)
@@ -63,20 +63,18 @@ def _listed(
         raise ValueError("A group that is listed twice would count its rows twice.")
     dialect, matches = session.dialect, []
     columns: dict[str, tuple[Kind, Sequence[Any]]] = {"g": (Kind.INTEGER, numbers)}
-    own = []
+    codes = {}
     for position, (name, found) in enumerate(keys.items()):
-        kind, values = columns[name] = listed_column(found, [group[position] for group in groups])
-        key = f"r.{name}" if kind is found else dialect.cast(f"r.{name}", Kind.TEXT)
-        own.append(dialect.try_cast(key, dialect.types[kind]))
+        kind, values = columns[name] = _listed_column(found, [group[position] for group in groups])
+        codes[name] = dialect.coded(name, found)
+        key = f"r.{name}" if kind is found or dialect.codes_keys else dialect.cast(f"r.{name}", Kind.TEXT)
         if None in values:
             filler = dialect.cast(_ANY_VALUE.get(kind, "'0'"), kind)
             matches.append(dialect.same_or_missing(key, f"listed.{name}", filler))
         else:
             matches.append(f"({key} = listed.{name})")
-    sides = (dialect.scattered(side) for side in (own, [f"listed.{name}" for name in keys]))
-    matches += [f"({mine} = {theirs})" for mine, theirs in zip(*sides, strict=True)]
+    listed = session.upload(columns)
+    listed = listed.select("g", codes) if dialect.codes_keys else listed
     # Privacy: keys that differ here but not to the engine would otherwise count a row twice.
-    distinct = session.upload(columns).select(
-        {"g": "MIN(g)"}, *keys, group_by=[*keys, *dialect.scattered([*keys])]
-    )
+    distinct = listed.select({"g": "MIN(g)"}, *keys, group_by=[*keys])
     return f"{distinct.aliased('listed')} ON {all_of(*matches)}"

@@ -11,9 +11,10 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import NamedTuple
 
-from hushstat.compile.terms import Node, Term, in_order
+from hushstat.compile.terms import Node, Term, all_of, column, constant, function, in_order, operator
 from hushstat.dialects import Dialect, Select
 from hushstat.errors import InputError
+from hushstat.kinds import Kind
 
 MAX_COLUMNS = 1_500  # PostgreSQL allows 1,600
 MAX_CHARACTERS = 2_000_000
@@ -43,6 +44,7 @@ class Layers:
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self.computed: list[list[Node]] = []  # for each call, the nodes that it evaluates for every row
+        self.definitions: dict[str, Term] = {}  # of the columns that pass between SELECTs
         self.joins = 0
         self._numbers = count()
         self._expansions: dict[str, int] = {}
@@ -61,9 +63,9 @@ class Layers:
         passed_on = []
         for layer in reversed(layers):
             passed_on.append(needed)
-            needed = needed.union(*(column.needs for column in layer.values()))
+            needed = needed.union(*(one.needs for one in layer.values()))
         for layer, needed in zip(layers, reversed(passed_on), strict=True):
-            columns = {name: column.sql for name, column in layer.items()}
+            columns = {name: one.sql for name, one in layer.items()}
             rows = self._checked(rows.select(*(name for name in rows.columns if name in needed), columns))
         last = {}
         for name, root in zip(outputs, roots, strict=True):
@@ -122,9 +124,23 @@ class Layers:
         outputs = {name: self._inline(term.node, {}) for name, term in aggregates.items()}
         return self._checked(rows.select(*keys, outputs or {self.new_name(): "COUNT(*)"}, group_by=keys))
 
-    def joined(self, left: Select, right: Select, how: str, condition: Term) -> Select:
-        """Whatever the condition computes from one side alone is computed before the join."""
+    def joined(
+        self, left: Select, right: Select, how: str, condition: Term, keys: Sequence[tuple[Term, Term]]
+    ) -> Select:
+        """Whatever the condition computes from one side alone is computed before the join.
+
+        It holds each pair of `keys` equal. Where those are codes, the engine matches on them and on no more.
+        """
         self.joins += 1
+        columns = (*left.columns, *right.columns)
+        if self.dialect.codes_keys and keys:
+            mine, theirs = ({self.new_name(): term for term in side} for side in zip(*keys, strict=True))
+            # Hidden, so that a constant is a key too, and not a test of each pair that the other keys match.
+            left = self.select(left, mine, keep=left.columns, hidden=True)
+            right = self.select(right, theirs, keep=right.columns, hidden=True)
+            equal = [operator("=", column(a), column(b)) for a, b in zip(mine, theirs, strict=True)]
+            self.definitions |= mine | theirs
+            condition = all_of([*equal, function("COALESCE", condition, constant(False, Kind.BOOLEAN))])
         sides: dict[Node, set[int]] = {}
         for node in in_order([condition.node]):
             sides[node] = set().union(*(sides[operand] for operand in node.operands))
@@ -144,7 +160,7 @@ class Layers:
                 ).aliased(f"side{side}")
             )
         both = f"{parts[0]} {how.upper()} JOIN {parts[1]} ON {self._inline(condition.node, names)}"
-        return self._checked(self.dialect.select(both, *left.columns, *right.columns))
+        return self._checked(self.dialect.select(both, *columns))
 
     def stacked(self, first: Select, second: Select) -> Select:
         """The rows of both, each with nulls in the columns of the other."""

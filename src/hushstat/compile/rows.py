@@ -10,6 +10,7 @@ from hushstat.compile.scopes import Context, Match, Scope, Side, scope_of
 from hushstat.compile.session import Session
 from hushstat.compile.terms import (
     Term,
+    coded,
     is_null,
     negated,
 )
@@ -31,7 +32,8 @@ __all__ = ["Rows", "columns_used", "compiled", "looked_up", "open_rows", "refuse
 class Rows:
     """`select` has `person` (unless `one_row_each`), keys k0, k1, ... and doubles v0, v1, ...
 
-    Where the different values behind vi are counted, di holds them as a key would.
+    Where the different values behind vi are counted, di holds them as a key would. Where the dialect codes
+    keys, ki and di are codes, and `spelled_ki` is the key itself.
     """
 
     select: Select
@@ -90,15 +92,26 @@ def compiled(
 
 
 def _outputs(query: Query, scope: Scope, context: Context) -> tuple[dict[str, Term], tuple[Kind, ...]]:
-    keys = [_key(context.names.expression(key, scope.relation), scope) for key in query.keys]
-    outputs = {f"k{i}": term for i, (term, _) in enumerate(keys)}
+    outputs, kinds = {}, []
+
+    def add_key(name: str, key: Expression) -> tuple[Term, Kind]:
+        term, kind = _key(key := context.names.expression(key, scope.relation), scope)
+        outputs[name] = term
+        if context.layers.dialect.codes_keys:
+            outputs[name] = scope.code(key, kind) if kind is Kind.TEXT else coded(term, kind)
+        return term, kind
+
+    for i, key in enumerate(query.keys):
+        term, kind = add_key(f"k{i}", key)
+        kinds.append(kind)
+        if context.layers.dialect.codes_keys:
+            outputs[f"spelled_k{i}"] = term
     for i, value in enumerate(query.values):
         outputs[f"v{i}"] = scope.writer.write(context.names.expression(value, scope.relation), Kind.NUMBER)
     for statistic in query.statistics:
         if statistic.kind == "distinct" and isinstance(statistic.value, Call):
-            counted = context.names.expression(statistic.value.arguments[0], scope.relation)
-            outputs[f"d{query.values.index(statistic.value)}"] = _key(counted, scope)[0]
-    return outputs, tuple(kind for _, kind in keys)
+            add_key(f"d{query.values.index(statistic.value)}", statistic.value.arguments[0])
+    return outputs, tuple(kinds)
 
 
 def refuse_many_to_many(
@@ -178,7 +191,7 @@ def _stored_as(term: Term, context: Context) -> tuple[str, str] | None:
     node = term.node
     while node.value not in context.stored:
         if node.operation == "column":
-            node = context.definitions[str(node.value)].node
+            node = context.layers.definitions[str(node.value)].node
         elif node.operation in (
             "text as text",
             "OVER LAG",

@@ -17,6 +17,7 @@ from hushstat.compile.layers import Layers
 from hushstat.compile.terms import (
     Term,
     all_of,
+    coded,
     collated,
     column,
     constant,
@@ -55,7 +56,6 @@ class Context:
         default_factory=lambda: defaultdict(lambda: defaultdict(set))
     )
     matches: list["Match"] = field(default_factory=list)
-    definitions: dict[str, Term] = field(default_factory=dict)  # of the columns that pass between SELECTs
     stored: dict[str, tuple[str, str]] = field(default_factory=dict)  # a table's own columns: table, name
     groupings: list[list[Term]] = field(default_factory=list)  # the keys of each subquery that groups
     unsure: list[tuple[Term, bool]] = field(default_factory=list)  # see `Columns.unsure`
@@ -70,7 +70,7 @@ class Layer:
 
     def add(self, term: Term) -> Term:
         name = self._context.layers.new_name()
-        self.outputs[name] = self._context.definitions[name] = term
+        self.outputs[name] = self._context.layers.definitions[name] = term
         return column(name, term)
 
 
@@ -95,15 +95,27 @@ class TableSource:
             name = self.table.find(table.person)
             # Integers stay integers, which group faster.
             is_integer = self.table.columns[name] is Kind.INTEGER and not context.people_as_text
-            self.person = self.layer.add(self._parsed(name, Kind.INTEGER if is_integer else Kind.TEXT))
+            if (name, "person") in self.table.prepared:
+                person = self._column(name, "person").within(0, 17, whole=True)
+            else:
+                person = self._parsed(name, Kind.INTEGER if is_integer else Kind.TEXT)
+            self.person = self.layer.add(person)
+
+    def _column(self, name: str, role: str) -> Term:
+        stored = self.table.prepared.get((name, role), name)
+        ours = self._stored.setdefault(stored, self.context.layers.new_name())
+        self.context.stored[ours] = (self.name, stored)
+        return column(ours)
 
     def _parsed(self, name: str, kind: Kind) -> Term:
-        prepared = self.table.prepared.get((name, kind))
-        ours = self._stored.setdefault(prepared or name, self.context.layers.new_name())
-        self.context.stored[ours] = (self.name, prepared or name)
-        if prepared:
-            return column(ours)
-        return parsed(column(ours), self.table.columns[name], kind, self.table.options)
+        stored = self._column(name, kind)
+        if (name, kind) in self.table.prepared:
+            return stored
+        return parsed(stored, self.table.columns[name], kind, self.table.options)
+
+    def stored_code(self, name: str) -> Term | None:
+        name = self.table.find(name)
+        return self.layer.add(self._column(name, "code")) if (name, "code") in self.table.prepared else None
 
     def kind(self, name: str) -> Found:
         kind = self.table.columns[self.table.find(name)]
@@ -144,6 +156,8 @@ class GroupWriter(Writer):
             *(self.rows.write(k, self.roles.settled(k)) for k in others if columns_in(k)),
         ]
         self.grouped_by = [key for key in (self.person, *self.grouping.values()) if key is not None]
+        if context.layers.dialect.codes_keys:
+            self.grouped_by += [self.layer.add(scope.code(k, self.roles.settled(k))) for k in others]
         context.groupings.append(self.grouped_by)
 
     def _input(self, expression: Expression, kind: Kind) -> Term:
@@ -184,7 +198,7 @@ class Windows:
         self.place = cache(lambda: self._places.add(integer(1)))  # it is defined once all is read
         self.writer = WindowWriter(self, self.person, self.place)
         self._read: dict[tuple[str, str, Kind], Term] = {}
-        self._definitions = context.definitions
+        self._definitions = context.layers.definitions
 
     def read(self, column: Column, kind: Kind) -> Term:
         name = (column.name.casefold(), str(column.table).casefold(), kind)
@@ -256,7 +270,7 @@ class Scope:
     one_each: bool
     layers: Layers
     unsure: list[tuple[Term, bool]]
-    joins: tuple[tuple[str, Term], ...] = ()
+    joins: tuple[tuple[str, Term, list[tuple[Term, Term]]], ...] = ()  # how, on what, and the keys in that
     conditions: tuple[Term, ...] = ()
     lookups: tuple["Side", ...] = ()
 
@@ -277,16 +291,24 @@ class Scope:
     def options(self, column: Column) -> ReadOptions:
         return self._source(column).options(column.name)
 
+    def code(self, expression: Expression, kind: Kind) -> Term:
+        """See `Dialect.coded`. That of a table's own text may be stored with it."""
+        if kind is Kind.TEXT and isinstance(expression, Column):
+            source = self._source(expression)
+            if isinstance(source, TableSource) and (stored := source.stored_code(expression.name)):
+                return stored
+        return coded(self.writer.write(expression, kind), kind)
+
     def owns(self, expression: Expression) -> bool:
         return all((column.table or "").casefold() in self.sources for column in columns_in(expression))
 
     def select(self, outputs: Mapping[str, Term]) -> Select:
         rows, *others = (source.select() for source in self.sources.values())
-        for other, (how, condition) in zip(others, self.joins, strict=True):
-            layers = self.layers
-            rows = (
-                layers.stacked(rows, other) if how == "stack" else layers.joined(rows, other, how, condition)
-            )
+        for other, (how, condition, keys) in zip(others, self.joins, strict=True):
+            if how == "stack":
+                rows = self.layers.stacked(rows, other)
+            else:
+                rows = self.layers.joined(rows, other, how, condition, keys)
         if self.conditions:
             rows = self.layers.filtered(rows, all_of(self.conditions))
         return self.layers.select(rows, outputs)
@@ -294,7 +316,7 @@ class Scope:
 
 @dataclass(frozen=True)
 class Side:
-    """One side of a join: its rows, and the values that the join holds equal to the other side's."""
+    """One side of a join: its rows, and the values that the join holds equal to the other side's, coded."""
 
     scope: Scope
     keys: list[tuple[Expression, Term]]
@@ -368,14 +390,13 @@ def _joined(join: Join, context: Context) -> Scope:
         one_each=all(side.one_each for side in private),
     )
     if join.how == "stack":
-        return replace(
-            scope, person=_either_person(private), one_each=False, joins=(("stack", integer(0)),), lookups=()
-        )
+        stack = ("stack", integer(0), list[tuple[Term, Term]]())
+        return replace(scope, person=_either_person(private), one_each=False, joins=(stack,), lookups=())
     match = Match(Side(left, []), Side(right, []))
-    conditions = list(right.conditions)
+    conditions, keys = list(right.conditions), []
     if len(private) == 2:
         assert left.person is not None and right.person is not None
-        people = [left.person, right.person]
+        keys.append(people := (left.person, right.person))
         conditions.append(
             operator("=", *of_one_type(people, Kind.INTEGER if left.person.whole else Kind.TEXT))
         )
@@ -384,14 +405,13 @@ def _joined(join: Join, context: Context) -> Scope:
             continue
         conditions.append(scope.writer.write(condition, Kind.BOOLEAN))
         if isinstance(condition, Call) and is_call(condition, "eq"):
-            a, b = zip(
-                condition.arguments, scope.writer.compared(condition.arguments, ordered=False), strict=True
-            )
-            for mine, theirs in ((a, b), (b, a)):
-                if left.owns(mine[0]) and right.owns(theirs[0]):
-                    match.left.keys.append(mine)
-                    match.right.keys.append(theirs)
+            kind = scope.writer.roles.compared(condition.arguments, ordered=False)
+            for mine, theirs in (condition.arguments, condition.arguments[::-1]):
+                if left.owns(mine) and right.owns(theirs):
+                    keys.append(codes := (scope.code(mine, kind), scope.code(theirs, kind)))
+                    match.left.keys.append((mine, codes[0]))
+                    match.right.keys.append((theirs, codes[1]))
     context.matches.append(match)
     public = [side for side in (match.left, match.right) if private and not side.scope.private]
     lookups = (*(lookup for side in private for lookup in side.lookups), *public)
-    return replace(scope, joins=(*left.joins, (join.how, all_of(conditions))), lookups=lookups)
+    return replace(scope, joins=(*left.joins, (join.how, all_of(conditions), keys)), lookups=lookups)

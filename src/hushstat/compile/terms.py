@@ -117,6 +117,11 @@ def collated(text: Term) -> Term:
     return written("COLLATE", lambda dialect, x: dialect.by_code_point(x), text)
 
 
+def coded(term: Term, kind: Kind) -> Term:
+    """To group, join or count by."""
+    return written("DIGEST" if kind is Kind.TEXT else "CODE", lambda dialect, x: dialect.coded(x, kind), term)
+
+
 def _constant(value: Value, write: Callable[[Dialect], str]) -> Term:
     return Term(Node("constant", write, value=value))
 

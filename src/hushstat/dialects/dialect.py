@@ -59,6 +59,8 @@ class Dialect:
     most_layers: ClassVar[int] = 150
     # Whether to keep the engine from moving a condition, which may compute its parts again.
     filters_in_place: ClassVar[bool] = False
+    # Whether `coded` gives codes, where values could be chosen to crowd a hash table.
+    codes_keys: ClassVar[bool] = False
     # Whether a column of numbers can hold more digits than a double.
     has_long_numbers: ClassVar[bool] = False
 
@@ -152,9 +154,9 @@ class Dialect:
         """FLOOR, CEIL or TRUNC, as a double."""
         return call(direction, double)
 
-    def scattered(self, keys: Sequence[str]) -> list[str]:
-        """Further keys to group and join by, where keys could be chosen to crowd a hash table."""
-        return []
+    def coded(self, value: str, kind: Kind) -> str:
+        """What to group or join by. Two codes are equal just when their values are, and null stays null."""
+        return value
 
     def hashed(self, value: str) -> str:
         """An integer that follows from the value alone, with no pattern in its last bits.

@@ -1,8 +1,6 @@
 """DuckDB's SQL."""
 
 import re
-import secrets
-from collections.abc import Sequence
 
 from hushstat.dialects.dialect import Dialect
 from hushstat.dialects.words import all_of, any_of, between, call, negated
@@ -48,19 +46,6 @@ class DuckDB(Dialect):
             any_of(between(text, "'0'", "':'"), between(text, "'-0'", "'-:'")),
             *(negated(call("contains", text, self.text(mark))) for mark in marks),
         )
-
-
-class GuardedDuckDB(DuckDB):
-    """For the server. Every expression is total already, and this holds even if one turns out not to be."""
-
-    filters_in_place = True
-    _salt = secrets.randbits(62) | 2**62
-
-    def scattered(self, keys: Sequence[str]) -> list[str]:
-        return [f"CAST(hash(xor(hash({', '.join(keys)}), CAST({self._salt} AS UBIGINT))) >> 1 AS BIGINT)"]
-
-    def guarded(self, value: str) -> str:
-        return f"TRY({value})"
 
 
 DUCKDB = DuckDB()

@@ -12,7 +12,7 @@ import numpy as np
 from hushstat.compile.groups import with_group_numbers
 from hushstat.estimate.figures import Floats
 from hushstat.kinds import Kind
-from hushstat.privacy.bounding import EQUAL_WEIGHTS, Contribution, bounded_totals
+from hushstat.privacy.bounding import EQUAL_WEIGHTS, Contribution, bounded_totals, headcount
 from hushstat.privacy.cells import People
 from hushstat.privacy.spender import Spender, Stage
 from hushstat.privacy.totals import Integers, Totals
@@ -38,11 +38,11 @@ def key_range(spender: Spender, cells: People, kind: Kind, people: float, *, dat
         noisy = spender.add_noise(Stage.SELECTION, purpose, totals, epsilon)
         return noisy.values.ravel() * float(epsilon), float(1 / epsilon)
 
-    everywhere = _histogram(cells, kind, keys)
-    heights, scale = look("looking for a range of keys", everywhere.summed(0), 20, 0.02)
+    among = _among(cells, kind, keys)
+    heights, scale = look("looking for a range of keys", headcount(among), 20, 0.02)
     if heights[0] * scale < people / 2:
         return []
-    heights, _ = look("finding the range of a key", everywhere, 240, 0.12)
+    heights, _ = look("finding the range of a key", _histogram(among, len(keys)), 240, 0.12)
     windows = [(*_best_window(heights[one]), i) for i, one in enumerate(series)]
     score, start, stop, best = max(windows)
     if score < _SIGNIFICANT:
@@ -54,7 +54,9 @@ def key_range(spender: Spender, cells: People, kind: Kind, people: float, *, dat
     for _ in range(4):
         reach = max(stop - start, 10)
         before, after = along[:start][::-1][:reach], along[stop:][:reach]
-        beyond = _histogram(cells, kind, [keys[i] for i in (*before, *after)])
+        beyond = _histogram(
+            _among(cells, kind, [keys[i] for i in (*before, *after)]), len(before) + len(after)
+        )
         heights, _ = look("finding the ends of a range", beyond, 150, 0.04)
         earlier, later = map(_continuation, np.split(heights, [len(before)]))
         start, stop = start - earlier, stop + later
@@ -78,12 +80,15 @@ def _candidates(kind: Kind, dates_only: bool) -> tuple[list[Value], list[Integer
     return [*_DAYS.astype(str).tolist(), *months, *map(str, integers)], series
 
 
-def _histogram(cells: People, kind: Kind, keys: list[Value]) -> Totals:
-    """Each person shares a weight of 1 among those of the keys that they have."""
+def _among(cells: People, kind: Kind, keys: list[Value]) -> People:
     renamed = cells.derived(*cells.identity[:-1], {"k0": cells.keys[0]})
     numbered = with_group_numbers(cells.session, renamed.select, [kind], [(key,) for key in keys])
-    listed = replace(cells, select=numbered, keys=("g",))
-    return bounded_totals(listed, Contribution(("1",)), EQUAL_WEIGHTS, max(len(keys), 1))
+    return replace(cells, select=numbered, keys=("g",))
+
+
+def _histogram(listed: People, keys: int) -> Totals:
+    """Each person shares a weight of 1 among those of the keys that they have."""
+    return bounded_totals(listed, Contribution(("1",)), EQUAL_WEIGHTS, max(keys, 1))
 
 
 def _best_window(heights: Floats) -> tuple[float, int, int]:

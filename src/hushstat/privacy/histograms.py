@@ -86,7 +86,8 @@ class ScaledValues:
         listed = session.upload(
             {"g": (Kind.INTEGER, own), "place": (Kind.INTEGER, np.arange(own.size)), **columns}
         )
-        both = f"{self.rows.select.aliased('source')} JOIN {listed.aliased('listed')} USING (g)"
+        same = " = ".join(sql.coded(f"{side}.g", Kind.INTEGER) for side in ("source", "listed"))
+        both = f"{self.rows.select.aliased('source')} JOIN {listed.aliased('listed')} ON {same}"
         joined = sql.select(both, {"g": "place"}, "v", "rung", "lower", "upper", *columns)
         looked_up = self._binned(replace(self.rows, select=joined), list(columns), own.size)
         if exact is None:

@@ -30,7 +30,7 @@ from hushstat.releases.release import Release
 from hushstat.releases.result import Result
 from hushstat.server.config import ServerConfig
 from hushstat.server.deadlines import Deadline, Deadlines
-from hushstat.server.engine import ServerSession, person_number, require_linear, require_scattered
+from hushstat.server.engine import ServerSession, require_linear
 from hushstat.server.jobs import Asked, job_for
 from hushstat.server.labels import without_aliases
 from hushstat.server.metering import MeteredSession, MeteredSpender
@@ -95,8 +95,6 @@ class Answerer:
             )
             opened = _on(session, job, tables, private_rows=False)
             require_linear(session, opened.rows.select, work.single_row_joins)
-            if job.query.keys and opened.groups:
-                require_scattered(session, opened.rows.key_kinds, opened.groups)
         self.turns.require_running()
         yield cast(Opened, _Charged(partial(self._compute, analyst, job, tables, work)))
 
@@ -131,7 +129,7 @@ class _Charged:
 
 def _on(session: DuckDBSession, job: Job, tables: Mapping[str, Served], *, private_rows: bool) -> Opened:
     opened = {
-        name: served.open(session) if private_rows or served.table.public else served.without_rows(session)
+        name: served.with_rows() if private_rows or served.table.public else served.without_rows(session)
         for name, served in tables.items()
     }
     if not private_rows:
@@ -146,10 +144,8 @@ def measured(
     """Moves the deadline by each step that the mechanism takes."""
     with MeteredSession() as session:
         opened = _on(session, job, tables, private_rows=private_rows)
-        select = opened.rows.select
-        select = select.select(*({n: person_number(n)} if n == "person" else n for n in select.columns))
         # Stored, so that the analyst's expressions are computed once however often the mechanism reads them.
-        rows = replace(opened.rows, select=session.keep_rows(select, deadline))
+        rows = replace(opened.rows, select=session.keep_rows(opened.rows.select, deadline))
         return replace(opened, job=without_aliases(job), rows=rows).measure(MeteredSpender(spender, deadline))
 
 

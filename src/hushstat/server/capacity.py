@@ -1,15 +1,17 @@
 """How much a table may hold. Deadlines follow from it, so for a private table it is declared."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from hushstat.backends.duckdb import DuckDBSession
 from hushstat.compile.parsing import as_text
 from hushstat.compile.session import Session
+from hushstat.dialects import Select
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.privacy.cells import in_sample
 from hushstat.server.config import TableConfig
-from hushstat.server.engine import person_number
+from hushstat.server.dialect import SERVER_DIALECT
 from hushstat.server.prices import Size
 from hushstat.sources.table import OpenTable
 
@@ -57,21 +59,32 @@ def capacity_of(session: Session, table: OpenTable, config: TableConfig) -> Capa
             )
     capacity = Capacity(config.capacity, sizes)
     if config.person is not None:
-        _check_people(session, table, table.find(config.person), capacity)
+        _check_sample(session, table, table.find(config.person), capacity)
     return capacity
 
 
-def _check_people(session: Session, table: OpenTable, person: str, capacity: Capacity) -> None:
-    identity = as_text(session.dialect.quoted(person), table.columns[person], table.options, session.dialect)
-    rows = table.query.select({"id": identity})
-    sample = rows.select({"person": person_number("id")}, where="id IS NOT NULL").select(
-        {"n": "COUNT(*)"}, where=in_sample(session.dialect)
+def _people(table: OpenTable, person: str) -> Select:
+    identity = as_text(SERVER_DIALECT.quoted(person), table.columns[person], table.options, SERVER_DIALECT)
+    return table.query.select(
+        {"id": identity, "person": SERVER_DIALECT.quoted(table.prepared[person, "person"])}
     )
+
+
+def _check_sample(session: Session, table: OpenTable, person: str, capacity: Capacity) -> None:
+    sample = _people(table, person).select({"n": "COUNT(*)"}, where=in_sample(SERVER_DIALECT))
     if (sampled := int(session.fetch(sample)["n"][0])) > capacity.sampled_rows:
         raise InputError(
             f"a few ids in {person!r} have a large part of its rows. Remove any id that stands for many "
             f"people, such as a guest's, or raise its capacity to a round number above {5 * sampled:_}."
         )
-    ids = rows.select("id", group_by=["id"])
-    if len(session.fetch(ids.select(group_by=[person_number("id")], having="COUNT(*) > 1", limit=1))["one"]):
-        raise InputError(f"two ids in {person!r} have the same hash. Put a letter before every id.")
+
+
+def require_numbers_apart(tables: Sequence[tuple[OpenTable, str]]) -> None:
+    """Of tables with their person columns. Two ids that shared a number would count as one person."""
+    if not tables:
+        return
+    everyone = " UNION ALL ".join(_people(table, person).text for table, person in tables)
+    shared = SERVER_DIALECT.select(f"({everyone})", group_by=["person"], having="MIN(id) <> MAX(id)", limit=1)
+    with DuckDBSession() as session:
+        if len(session.fetch(shared)["one"]):
+            raise InputError("By a rare chance, two ids drew the same number. Start the server again.")

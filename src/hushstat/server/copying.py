@@ -25,6 +25,8 @@ from hushstat.kinds import Kind
 from hushstat.ledger.store import explained, state_folder
 from hushstat.server.capacity import Capacity, capacity_of
 from hushstat.server.config import TableConfig
+from hushstat.server.dialect import SERVER_DIALECT
+from hushstat.sources.binding import listed
 from hushstat.sources.formats import Format
 from hushstat.sources.identity import Files, source_version
 from hushstat.sources.paths import locate
@@ -36,7 +38,8 @@ _CLAIM = "claim"
 
 @dataclass(frozen=True)
 class Copy:
-    table: OpenTable  # for its columns and their kinds: its query is no longer open
+    table: OpenTable  # its query reads the copy, in any session
+    types: Mapping[str, str]  # in SQL, of the columns of that query
     fingerprint: str  # of the source's content
     capacity: Capacity
 
@@ -76,32 +79,65 @@ def copy_table(config: TableConfig, path: Path) -> Copy:
             _check_people(session, table, config, declared)
         check_types(session, table, declared)
         rows, table = converted(table, declared), replace(table, columns=table.columns | declared)
-        rows, prepared = _prepared(rows, table)
-        session.save(rows, path)
-        capacity = capacity_of(session, replace(table, query=session.open(path).query), config)
+        rows, prepared = _prepared(rows, table, config.person and table.find(config.person))
+        table = replace(table, query=_saved(session, rows, path), prepared=prepared)
+        types = _types(session, table.query)
+        capacity = capacity_of(session, table, config)
     if source_version(config.source) != before:
         raise InputError("its source changed while it was read. Start again once it is written.")
-    return Copy(replace(table, prepared=prepared), fingerprint, capacity)
+    return Copy(table, types, fingerprint, capacity)
 
 
-def _prepared(rows: Select, table: OpenTable) -> tuple[Select, dict[tuple[str, Kind], str]]:
-    """Text is trimmed and read as a number once, here. Otherwise each query's deadline would allow for it."""
-    outputs, dialect = {}, rows.dialect
-    prepared: dict[tuple[str, Kind], str] = {}
-    for number, (name, kind) in enumerate(table.columns.items()):
-        outputs[name] = column = dialect.quoted(name)
+def _prepared(
+    rows: Select, table: OpenTable, person: str | None
+) -> tuple[Select, dict[tuple[str, str], str]]:
+    """Text is trimmed, read as a number and coded once, here. Otherwise each deadline would allow for it."""
+    dialect, prepared = SERVER_DIALECT, dict[tuple[str, str], str]()
+    read = {name: dialect.quoted(name) for name in table.columns}
+    codes = {}
+
+    def ours(name: str, role: str) -> str:
+        return prepared.setdefault((name, role), f"hushstat {role} {len(prepared)}")
+
+    for name, kind in table.columns.items():
+        column = dialect.quoted(name)
         if kind is Kind.TEXT:
-            prepared |= {(name, kind): name, (name, Kind.NUMBER): (ours := f"hushstat number {number}")}
-            outputs[name] = as_text(column, kind, table.options, dialect)
-            outputs[ours] = as_number(column, kind, table.options, dialect)
-    return rows.select(outputs), prepared
+            prepared[name, kind] = name
+            read[name] = as_text(column, kind, table.options, dialect)
+            read[ours(name, Kind.NUMBER)] = as_number(column, kind, table.options, dialect)
+            codes[ours(name, "code")] = dialect.coded(column, kind)
+        if name == person:
+            identity = column if kind is Kind.TEXT else as_text(column, kind, table.options, dialect)
+            codes[ours(name, "person")] = dialect.person_number(identity)
+    return rows.select(read).select(*read, codes), prepared
+
+
+def _types(session: DuckDBSession, rows: Select) -> dict[str, str]:
+    described = session.connection.database.execute(f"DESCRIBE {rows.text}").fetchall()
+    return {name: own for name, own, *_ in described}
+
+
+def _saved(session: DuckDBSession, rows: Select, path: Path) -> Select:
+    """Wide integers are saved in halves. Parquet would round them, or make slow decimals of them."""
+    dialect, written, read = SERVER_DIALECT, dict[str, str](), dict[str, str]()
+    for i, (name, own) in enumerate(_types(session, rows).items()):
+        written[name] = read[name] = column = dialect.quoted(name)
+        if own.endswith(("HUGEINT", ",0)")):
+            wide = dialect.widest(column)
+            written[name] = f"CAST({wide} & {2**64 - 1} AS UBIGINT)"
+            written[f"hushstat high {i}"] = f"CAST({wide} >> 64 AS BIGINT)"
+            read[name] = f'"hushstat high {i}" * {dialect.integer(2**64)} + {column}'
+    session.save(rows.select(written), path)
+    return dialect.select(
+        f"read_parquet({listed([path])}, hive_partitioning = false, can_have_nan = true)", read
+    )
 
 
 def _visible(table: OpenTable, config: TableConfig) -> OpenTable:
     hidden = {table.find(name) for name in config.hidden} | table.repeated
     # In the owner's order, since that of JSON keys depends on the rows.
-    listed = config.columns and map(table.find, [*config.columns, *filter(None, [config.person])])
-    kept = {name: table.columns[name] for name in listed or table.columns if name not in hidden}
+    named = config.columns and map(table.find, [*config.columns, *filter(None, [config.person])])
+    kept = {name: table.columns[name] for name in named or table.columns if name not in hidden}
     for name in config.declared:
         if table.find(name) not in kept:
             raise InputError(

@@ -5,12 +5,14 @@ Both follow from the query and from earlier noisy results, and never from what a
 """
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, cast
 
+import numpy as np
 from numpy.typing import NDArray
 
-from hushstat.backends.duckdb import EXACT_IN_NUMPY
 from hushstat.dialects import Select
 from hushstat.kinds import Kind
 from hushstat.privacy.cells import in_sample
@@ -20,7 +22,7 @@ from hushstat.server.deadlines import Deadline
 from hushstat.server.engine import ServerSession
 
 _NANOSECOND = 1e-9
-_KEY, _COUNTED = r"\bk\d+\b", r"\b(?:d\d+|x)\b"  # the columns that may hold text
+_KEY, _COUNTED = r"\bk\d+\b", r"\b(?:d\d+|x)\b"  # the columns that hold codes
 
 # Nanoseconds of one core for each row, and for each time that a statement holds the pattern.
 _SCAN, _ARITHMETIC = 30, 0.035  # the second is for each character
@@ -36,17 +38,27 @@ _PATTERNS = {
 _FOR_A_PERSON = {r"GROUP BY person(?!,)": 175, r"USING \(person\)": 65}
 # A binary search among bins is long, but a row passes few of its branches.
 _BRANCH, _BRANCH_CHARACTERS, _FOR_A_BRANCH, _FOR_A_HALVING = "CASE WHEN v <= ", 65, 0.1, 12
-_FOR_A_BYTE = 1.2  # of a text that is grouped by, joined on or stored
+_FOR_A_CODE = 15  # that is grouped by, joined on or stored
+_SPELLING, _SPELLING_A_KEY = 80, 40  # to find the keys behind selected codes
 
 # Nanoseconds that cores cannot share.
 _PLANNING, _FOR_A_CHARACTER = 4e6, 1_000
 _UPLOADED = 1_800  # a value, with its part in the joins that follow
-_FETCHED, _FETCHED_TEXT, _FETCHED_SLOWLY = 40, 150, 450  # a value, where each row may have a key of its own
+_FETCHED = 25  # a number, where each row may have a key of its own
 _NOISE = {"laplace": 200, "gaussian": 500}  # an entry
 _ENTRY = 200  # to add it up and fetch it
 
 _HEADCOUNT = "counting people's groups"  # a look at everyone, whose entries add up to their number
 _DOUBT = 60  # scales of noise, which its two entries together pass with a chance under 1e-24
+
+
+@dataclass(frozen=True)
+class _CodedKeys:
+    name: str
+    look_up: Callable[[tuple[int, ...]], Mapping[str, NDArray[Any]]]
+
+    def __getitem__(self, positions: Integers) -> NDArray[Any]:
+        return self.look_up(tuple(positions.tolist()))[self.name]
 
 
 class MeteredSession(ServerSession):
@@ -57,14 +69,11 @@ class MeteredSession(ServerSession):
         self._deadline: Deadline | None = None
         self._samples: set[str] = set()
         self._uploads: set[str] = set()
-        self._types: dict[str, str] = {}
 
     def keep_rows(self, rows: Select, deadline: Deadline) -> Select:
         """The work of making these is in the deadline already."""
-        kept = super().keep(rows)
-        described = self.connection.database.execute(f"DESCRIBE {kept.text}").fetchall()
-        self._types, self._deadline = {name: own for name, own, *_ in described}, deadline
-        return kept
+        self._rows, self._deadline = super().keep(rows), deadline
+        return self._rows.select(*(name for name in rows.columns if not name.startswith("spelled")))
 
     def keep(self, query: Select) -> Select:
         self._price(query, stored=query.columns)
@@ -74,13 +83,33 @@ class MeteredSession(ServerSession):
         return kept
 
     def fetch(self, query: Select) -> dict[str, NDArray[Any]]:
-        self._price(query)
-        keys = [self._types[name] for name in query.columns if name in self._types]
-        if self._deadline and keys:
-            each = _FETCHED * len(query.columns) + _FETCHED_TEXT * keys.count("VARCHAR")
-            each = each if EXACT_IN_NUMPY.issuperset(keys) else _FETCHED_SLOWLY * len(query.columns)
-            self._deadline.alone += self._deadline.work.rows * each * _NANOSECOND
-        return super().fetch(query)
+        """Keys stay in the engine as codes. Only those that are picked out of their column are looked up."""
+        keys = [name for name in query.columns if re.fullmatch(_KEY, name)]
+        if not (self._deadline and keys):
+            self._price(query)
+            return super().fetch(query)
+        self._price(query, stored=keys)
+        table, others = self.connection.store(query.text), [n for n in query.columns if n not in keys]
+        self._deadline.alone += self._deadline.work.rows * _FETCHED * len(others) * _NANOSECOND
+        found = super().fetch(self.dialect.select(table, *others))
+        look_up = cache(lambda positions: self._spelled(table, keys, positions))
+        return found | {key: cast(NDArray[Any], _CodedKeys(key, look_up)) for key in keys}
+
+    def _spelled(self, table: str, keys: list[str], positions: tuple[int, ...]) -> dict[str, NDArray[Any]]:
+        """The keys in these rows of a table of codes."""
+        assert self._deadline
+        wanted = self.upload({"i": (Kind.INTEGER, range(len(positions))), "at": (Kind.INTEGER, positions)})
+        picked = f'{table} JOIN {wanted.aliased("wanted")} ON {table}.rowid = wanted."at"'
+        codes = super().keep(self.dialect.select(picked, "i", *keys))
+        both = f"{self._rows.aliased('r')} JOIN {codes.aliased('c')} ON " + " AND ".join(
+            f"r.{key} IS NOT DISTINCT FROM c.{key}" for key in keys
+        )
+        spellings = {key: f"ANY_VALUE(spelled_{key})" for key in keys}
+        found = super().fetch(self.dialect.select(both, "i", spellings, group_by=["i"]))
+        each = _SPELLING + _SPELLING_A_KEY * len(keys)
+        self._deadline.shared += self._deadline.work.rows * each * _NANOSECOND
+        self._deadline.alone += (2 * _PLANNING + _UPLOADED * len(positions) * len(keys)) * _NANOSECOND
+        return {key: found[key][np.argsort(found["i"])] for key in keys}
 
     def upload(self, columns: Mapping[str, tuple[Kind, Sequence[Any] | NDArray[Any]]]) -> Select:
         if self._deadline:
@@ -104,9 +133,8 @@ class MeteredSession(ServerSession):
         else:
             rows = work.rows
             self._deadline.for_a_person += _priced(_FOR_A_PERSON, text) * _NANOSECOND
-        uses = [*re.findall(r"GROUP BY [\w, ]+|AS listed ON .*?k\d+", text), " ".join(stored)]
-        for columns, size in ((_KEY, work.key_bytes), (_COUNTED, work.counted_bytes)):
-            each += _FOR_A_BYTE * size * sum(bool(re.search(columns, use)) for use in uses)
+        uses = [*re.findall(r"GROUP BY [\w, ]+|listed\.k\d+", text), " ".join(stored)]
+        each += _FOR_A_CODE * len(re.findall(f"{_KEY}|{_COUNTED}", " ".join(uses)))
         self._deadline.shared += rows * each * _NANOSECOND
         self._deadline.alone += (_PLANNING + _FOR_A_CHARACTER * len(text)) * _NANOSECOND
 

@@ -107,6 +107,8 @@ PRICES = {
     **_alike("LN, LOG10, EXP, POWER, EXTRACT, DATE_TRUNC, MAKE_DATE, + INTERVAL", Price(80)),
     **_alike("SIN, COS, TAN, ASIN, ACOS, ATAN", Price(200)),
     **_alike("=, <>, <, <=, >, >=", Price(6, 0.2)),
+    "CODE": Price(25),
+    "DIGEST": Price(250, 4.5),
     "IN": Price(10, 0.2),
     **_alike("CASE, COALESCE", Price(8, gives=_one_of)),
     **_alike("LEAST, GREATEST", Price(10, 0.5, gives=_one_of)),

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hushstat.backends.columns import read_columns
 from hushstat.backends.duckdb import DuckDBSession
+from hushstat.dialects import Select
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.ledger.ledger import Ledger
@@ -20,9 +21,9 @@ from hushstat.query.relations import Table
 from hushstat.releases.dating import read_period
 from hushstat.releases.origins import Source, full_footprint
 from hushstat.releases.series import require_rows
-from hushstat.server.capacity import Capacity
+from hushstat.server.capacity import require_numbers_apart
 from hushstat.server.config import TableConfig
-from hushstat.server.copying import copy_table
+from hushstat.server.copying import Copy, copy_table
 from hushstat.sources.identity import footprint, likenesses, require_apart, source_name
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.table import OpenTable
@@ -41,25 +42,23 @@ class Served:
     groups: Mapping[str, list[Value]]
     dated_by: str | None  # the column that gives each row its period
     periods: list[Period]  # which the owner says are complete
-    capacity: Capacity
+    copy: Copy
     path: Path  # of the copy
-    prepared: Mapping[tuple[str, Kind], str]
 
     def is_offered_to(self, budget: str) -> bool:
         return self.config.public or self.config.budget == budget
 
-    def open(self, session: DuckDBSession) -> OpenTable:
-        table = session.open(self.path, self.source.options)
-        columns = {name: table.columns[name] for name in self.columns}
-        return replace(table, columns=columns, label=self.table.name, prepared=self.prepared)
+    def with_rows(self) -> OpenTable:
+        return self._reading(self.copy.table.query)
 
     def without_rows(self, session: DuckDBSession) -> OpenTable:
         """Its columns, for whatever must not depend on its rows."""
-        kinds = {**self.columns, **{ours: kind for (_, kind), ours in self.prepared.items()}}
-        query = session.upload({name: (kind, []) for name, kind in kinds.items()})
-        return OpenTable(
-            query, dict(self.columns), self.source.options, self.table.name, prepared=self.prepared
-        )
+        nulls = {name: f"CAST(NULL AS {own})" for name, own in self.copy.types.items()}
+        return self._reading(session.keep(session.dialect.select("range(0)", nulls)))
+
+    def _reading(self, rows: Select) -> OpenTable:
+        prepared = self.copy.table.prepared
+        return OpenTable(rows, dict(self.columns), self.source.options, self.table.name, prepared=prepared)
 
 
 def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Path) -> dict[str, Served]:
@@ -67,11 +66,12 @@ def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Pat
     tables, pins = {}, []
     for number, (name, config) in enumerate(configs.items()):
         with _about(name):
-            tables[name], fingerprint = _served(name, config, folder / f"{number}.parquet")
+            tables[name] = _served(name, config, folder / f"{number}.parquet")
         # Under both names, so that neither renaming the table nor swapping its file passes unnoticed.
         names = [str(tables[name].source.ledger_name)]
         names += [] if config.public else [f"{name} of the budget {config.budget}"]
-        pins += [(known_as, config.version, fingerprint) for known_as in reversed(names)]
+        pins += [(known_as, config.version, tables[name].copy.fingerprint) for known_as in reversed(names)]
+    require_numbers_apart([(one.copy.table, one.table.person) for one in tables.values() if one.table.person])
     for pin in pins:  # last, so that a table refused for a fault can be corrected under its version
         ledger.pin_version(*pin)
     return tables
@@ -86,7 +86,7 @@ def _about(table: str) -> Iterator[None]:
         raise InputError(f"Cannot serve the table {table}: {message}") from None
 
 
-def _served(name: str, config: TableConfig, path: Path) -> tuple[Served, str]:
+def _served(name: str, config: TableConfig, path: Path) -> Served:
     copy = copy_table(config, path)
     find, kinds = copy.table.find, copy.table.columns
     bounds = {find(column): checked_bounds(column, given) for column, given in config.bounds.items()}
@@ -108,19 +108,7 @@ def _served(name: str, config: TableConfig, path: Path) -> tuple[Served, str]:
         if kinds[dated_by := find(column)] not in (Kind.DATE, Kind.TIMESTAMP):
             raise InputError(f'its periods need dates. Declare them, as in types = {{{column} = "date"}}.')
         require_rows(replace(source, options=ReadOptions()), table, dated_by, periods)
-    return Served(
-        config,
-        table,
-        source,
-        kinds,
-        bounds,
-        groups,
-        dated_by,
-        periods,
-        copy.capacity,
-        path,
-        copy.table.prepared,
-    ), copy.fingerprint
+    return Served(config, table, source, kinds, bounds, groups, dated_by, periods, copy, path)
 
 
 def _groups(column: str, kind: Kind, config: TableConfig) -> list[Value]:

@@ -5,7 +5,7 @@ work is greatest when every table is as full as it may be, however the rows are 
 The bound covers the making of the rows. The mechanism's steps are only foretold here: `metering` bounds them.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,7 +15,6 @@ from hushstat.compile.scopes import Context
 from hushstat.compile.terms import Node, Term, in_order
 from hushstat.errors import InputError
 from hushstat.query.model import Query
-from hushstat.server.built_text import require_few_pieces
 from hushstat.server.prices import Size, price_of
 from hushstat.server.tables import Served
 
@@ -38,9 +37,7 @@ class Step(NamedTuple):
 _READ = Step(15, 1)  # a column of a table
 _HASH = Step(500, 5)  # grouping, or one side of a join
 _CARRY = Step(20, 1)  # a column through a join, or into the stored rows
-_SELECTION = Step(650, 4)
-_NUMBERING = 80  # nanoseconds to turn an id into a number
-_PASS = Step(430, 2)  # of the mechanism over the rows, where people have ids
+_PASS, _SELECTION = 430, 650  # nanoseconds of the mechanism for each row, where people have ids
 _PASS_WITHOUT_IDS = 0.5  # of that
 
 # For each statistic: the passes that it usually takes, and the seconds for each group.
@@ -68,8 +65,6 @@ class Work:
     memory: float  # bytes
     rows: int
     sampled_rows: int = 0
-    key_bytes: float = 0  # in a row, on average
-    counted_bytes: float = 0  # the same for the values of a distinct count
     quantiles: int = 0
     usual_passes: float = 0  # shared seconds that the mechanism is expected to add
     for_a_group: float = 0  # seconds that are expected for each group, with its estimates
@@ -93,7 +88,6 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
 
     cost = sum(_READ.row + _READ.byte * sizes.stored(name).usual for name in context.stored)
     computed = [node for nodes in context.layers.computed for node in nodes if node.operands]
-    require_few_pieces(_hashed(context, outputs.values(), computed), context.definitions, sizes.of)
     # A few long values can hold all of a column's text, and then one core does all the work on it.
     prices = [(price_of(node), [sizes.of(operand) for operand in node.operands]) for node in computed]
     spread = sum(price.of([size.evenly_spread() for size in own]) for price, own in prices)
@@ -101,9 +95,9 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
     cost += spread
     cost += sum(over(_HASH, own) for own in context.groupings)
     windows = sum(node.operation.startswith("OVER") for node in computed)
-    cost += windows * sum(over(_CARRY, [term]) for term in context.definitions.values())
+    cost += windows * sum(over(_CARRY, [term]) for term in context.layers.definitions.values())
     held = [*outputs.values(), *outputs.values(), *(key for own in context.groupings for key in own)]
-    rows = most = max(served.capacity.rows for served in tables.values())
+    rows = most = max(served.copy.capacity.rows for served in tables.values())
     for joined in context.matches:
         # A join gives a row for each on its left, and at most one more for each on its right.
         is_lookup = [id(side) for side in looked_up(joined, context.names)][:1] == [id(joined.right)]
@@ -113,23 +107,17 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
             cost += over(_HASH, carried) + _CARRY.row * len(carried)
             held += carried
 
-    keys = [term for name, term in outputs.items() if name != "person"]  # which is a number by now
     passes, for_a_group = _mechanism(query)
-    each_pass = over(_PASS, keys) * (1 if "person" in outputs else _PASS_WITHOUT_IDS)
-    cost += _NUMBERING if "person" in outputs else 0
+    each_pass = _PASS * (1 if "person" in outputs else _PASS_WITHOUT_IDS)
     cost += sum(over(_CARRY, [term]) for term in outputs.values())
-    selection = over(_SELECTION, keys) if query.keys else 0
+    selection = _SELECTION if query.keys else 0
     # Each join has its public side computed once more, to see that it has no repeats.
-    public = sum(served.capacity.rows for served in tables.values() if served.table.public)
+    public = sum(served.copy.capacity.rows for served in tables.values() if served.table.public)
     width = sum(16 + sizes.of(term.node).usual for term in held)
     width += sum(sizes.of(node).usual for node in computed if price_of(node).copies)
     width += _KEPT_BYTES * max(passes / 2 - 3, 0)
-    sampled = max(served.capacity.sampled_rows for served in tables.values() if not served.table.public)
+    sampled = max(served.copy.capacity.sampled_rows for served in tables.values() if not served.table.public)
     planning = _START + _FOR_A_CHARACTER * len(select.text) + _FOR_A_MEASUREMENT * len(query.statistics)
-
-    def text_in(prefix: str) -> list[float]:
-        return [sizes.of(term.node).usual for name, term in outputs.items() if name.startswith(prefix)]
-
     made = rows + public * len(context.matches)
     return Work(
         made * cost * _NANOSECOND,
@@ -137,21 +125,11 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
         rows * (_ROW_BYTES + width),
         rows,
         rows // max(most, 1) * sampled,
-        sum(text_in("k")),
-        max(text_in("d"), default=0),
         sum(statistic.kind == "quantile" for statistic in query.statistics),
         rows * (passes * each_pass + selection) * _NANOSECOND,
         for_a_group,
         sum(any(not (s.keys or s.scope.private) for s in (m.left, m.right)) for m in context.matches),
     )
-
-
-def _hashed(context: Context, outputs: Iterable[Term], computed: Iterable[Node]) -> Iterator[Node]:
-    yield from (term.node for terms in (outputs, *context.groupings) for term in terms)
-    for node in computed:
-        may_join = node.operation in ("=", "<>") and all(o.operation != "constant" for o in node.operands)
-        if node.operation == "COUNT DISTINCT" or (may_join and context.matches):
-            yield from node.operands
 
 
 def _mechanism(query: Query) -> tuple[float, float]:
@@ -187,7 +165,7 @@ class _Sizes:
 
     def stored(self, name: str) -> Size:
         table, column = self._context.stored[name]
-        return self._tables[table].capacity.sizes.get(column, Size())
+        return self._tables[table].copy.capacity.sizes.get(column, Size())
 
     def of(self, root: Node) -> Size:
         for node in in_order([root], self._found):
@@ -203,5 +181,5 @@ class _Sizes:
         name = str(node.value)
         if name in self._context.stored:
             return self.stored(name)
-        size = self.of(self._context.definitions[name].node)
+        size = self.of(self._context.layers.definitions[name].node)
         return size.repeated() if name in self._repeated else size

@@ -27,8 +27,8 @@ class OpenTable:
     promoted: frozenset[str] = frozenset()  # read as floats, though some files hold integers
     has_semicolons: bool = False  # in such files 1.234 often means 1234
     chosen: tuple[str, ...] = ()  # the columns that `query` gives
-    # For a column and a role, the column of `query` that holds it already read in that role.
-    prepared: Mapping[tuple[str, Kind], str] = field(default_factory=dict)
+    # For a column and a role (a kind, "code" or "person"), the column of `query` that holds it in that role.
+    prepared: Mapping[tuple[str, str], str] = field(default_factory=dict)
 
     @property
     def chosen_kinds(self) -> dict[str, Kind]:
