@@ -96,3 +96,17 @@ def test_a_full_standard_output_gives_no_traceback(table, command, status):
     assert done.stderr.splitlines()[-1].startswith("hushstat: ")
     assert "Error" not in done.stderr
     assert ("release show 1" in done.stderr) == (status == 4)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows ends a process without telling it")
+def test_a_release_that_is_told_to_stop_says_what_was_charged_and_leaves_no_rows(table, tmp_path):
+    script = (
+        "import signal, hushstat.cli, hushstat.releases.computing as computing\n"
+        "computing.Opened.compute = lambda *_: signal.raise_signal(signal.SIGTERM)\n"
+        "hushstat.cli.run()"
+    )
+    (scratch := tmp_path / "scratch").mkdir()
+    command = [sys.executable, "-c", script, "publish", table, "--person=id", "--count"]
+    done = subprocess.run(command, env=os.environ | {"TMPDIR": str(scratch)}, capture_output=True, text=True)
+    assert (done.returncode, list(scratch.iterdir())) == (130, [])
+    assert "Release 1 was charged" in done.stderr

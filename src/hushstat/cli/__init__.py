@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any
@@ -84,6 +85,9 @@ def run() -> None:
     """As a process of its own. Collecting garbage amid imports and at exit would slow a small job."""
     gc.set_threshold(500_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on the engine's cores
+    if sys.argv[1:2] in (["publish"], ["sql"], ["run"]):
+        # A scheduler's time limit then says what was charged, and leaves no private rows in TMPDIR.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         main()
     finally:

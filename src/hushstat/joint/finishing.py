@@ -24,7 +24,7 @@ from hushstat.joint.wanted import Population, WantedTable
 from hushstat.kinds import Kind
 from hushstat.measure.needs import ALL_ROWS, Count, Mean, People, Quantity, Sum
 from hushstat.query.expressions import Value
-from hushstat.query.keys import REMAINDER_LABEL, as_kind
+from hushstat.query.keys import as_kind, remainder_label
 from hushstat.query.model import Statistic
 from hushstat.statistics.kinds import estimand
 
@@ -164,8 +164,5 @@ class _Finisher:
             self.layout.places(axis, axes)[shown],
         )
         if (places == REMAINDER).any():
-            label = REMAINDER_LABEL
-            while label in values:
-                label = f"({label})"
-            values = [*(as_kind(value, Kind.TEXT) for value in values), label]
+            values = [*(as_kind(value, Kind.TEXT) for value in values), remainder_label(values)]
         return [values[i] for i in places.tolist()]

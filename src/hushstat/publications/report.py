@@ -17,6 +17,7 @@ from hushstat.sources.paths import PathName
 
 WORKBOOK, PAGE, METHODS, RECEIPT = "report.xlsx", "report.html", "methods.md", "receipt.json"
 _MOST_ROWS_ON_A_SHEET = 100_000
+_MARK = "not_for_publication"  # the first column of a rehearsal's tables
 
 
 class Report(Mapping[str, Release]):
@@ -32,6 +33,7 @@ class Report(Mapping[str, Release]):
             str(entry.name): Release(
                 _marked(table) if self.is_rehearsal else table,
                 Receipt({**found.receipt, "filter": entry_filter(entry)}),
+                found.result,
             )
             for entry, table in zip(publication.entries, found.tables, strict=True)
         }
@@ -61,7 +63,7 @@ class Report(Mapping[str, Release]):
         from hushstat.publications.methods import methods_note
         from hushstat.publications.page import report_page
 
-        check_folder(folder, self.publication)
+        check_folder(folder, self.publication, is_rehearsal=self.is_rehearsal)
         target = Path(folder).expanduser()
         target.mkdir(parents=True, exist_ok=True)
         about = {"receipt": self.receipt.to_json()}
@@ -79,7 +81,7 @@ class Report(Mapping[str, Release]):
 
     def _sheets(self) -> dict[str, output.Columns]:
         """A table that is too long to read in a spreadsheet points to its CSV file."""
-        warning = {"not_for_publication": [REHEARSAL]} if self.is_rehearsal else {}
+        warning = {_MARK: [REHEARSAL]} if self.is_rehearsal else {}
         return {
             name: release.columns
             if len(release) <= _MOST_ROWS_ON_A_SHEET
@@ -88,7 +90,7 @@ class Report(Mapping[str, Release]):
         }
 
 
-def check_folder(folder: PathName, publication: Publication) -> None:
+def check_folder(folder: PathName, publication: Publication, *, is_rehearsal: bool) -> None:
     """Call it before anything is spent. It creates nothing."""
     target = Path(folder).expanduser()
     existing = next(path for path in (target, *target.absolute().parents) if path.exists())
@@ -96,11 +98,26 @@ def check_folder(folder: PathName, publication: Publication) -> None:
         raise InputError(f"Cannot write to {folder}: {existing} is a file. Choose a folder.")
     for name in (*(f"{entry.name}.csv" for entry in publication.entries), WORKBOOK, PAGE, METHODS, RECEIPT):
         output.check_writable(target / name, publication.inputs, (Path(name).suffix,), within=existing)
+    if not is_rehearsal:
+        _refuse_rehearsed_tables(target, publication)
+
+
+def _refuse_rehearsed_tables(folder: Path, publication: Publication) -> None:
+    """A table that was dropped or renamed after a rehearsal would go out with the report, unpaid for."""
+    replaced = {f"{entry.name}.csv" for entry in publication.entries}
+    for path in sorted(folder.glob("*.csv")):
+        if path.name not in replaced and path.is_file():
+            with path.open("rb") as file:
+                if _MARK.encode() in file.readline(len(_MARK) + 4):
+                    raise InputError(
+                        f"{path} is left from a rehearsal, and must not go out with the report. Delete it, "
+                        "or choose another folder."
+                    )
 
 
 def _marked(table: ResultTable) -> ResultTable:
     """On every row, so that no copied part loses the warning."""
-    name = "not_for_publication"
+    name = _MARK
     while name in table.columns:
         name += "_"
     columns = {name: ["REHEARSAL: not for publication"] * len(table), **table.columns}

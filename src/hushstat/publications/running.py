@@ -79,7 +79,7 @@ def run(
     read = read_publication(publication, period)
     jobs = joint_jobs(read.entries, read.options)
     if out is not None:
-        check_folder(out, read)
+        check_folder(out, read, is_rehearsal=rehearse)
     if check:
         return _quote(jobs)
     report = Report(read, _rehearsed(jobs) if rehearse else publish_jointly(jobs))

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
@@ -98,3 +98,11 @@ def value_order(value: Value) -> tuple[Any, ...]:
 def key_order(key: tuple[Value, ...]) -> tuple[Any, ...]:
     """For `sorted`: a total order on tuples of canonical keys."""
     return tuple(map(value_order, key))
+
+
+def remainder_label(values: Collection[Value]) -> str:
+    """In more brackets where a group has that name."""
+    label = REMAINDER_LABEL
+    while label in values:
+        label = f"({label})"
+    return label

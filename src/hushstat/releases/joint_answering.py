@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 class Answered:
     tables: list[ResultTable]  # one for each entry
     receipt: Receipt
+    result: Result | None = None  # as it is stored, unless there are several periods
 
 
 def joint_jobs(entries: Sequence[Entry], options: Options[str]) -> list[JointJob]:
@@ -56,7 +57,7 @@ def publish_with_totals(question: Question, options: Options[str]) -> Release:
     """One question that has several parts."""
     entry = Entry(question, totals=options.totals)
     found = publish_jointly(joint_jobs([entry], options))
-    return Release(found.tables[0], Receipt({**found.receipt, "filter": entry_filter(entry)}))
+    return Release(found.tables[0], Receipt({**found.receipt, "filter": entry_filter(entry)}), found.result)
 
 
 def entry_filter(entry: Entry) -> str | None:
@@ -130,7 +131,9 @@ def _completed(purchase: Purchase, job: JointJob) -> Answered:
             f"{facts['confidence']:g}, and cannot be estimated in another way. Ask for them as before, or "
             "under a new version, which is charged."
         )
-    return Answered(shown_tables(job, result) if stored.replayed else tables, Receipt.of(stored, facts))
+    return Answered(
+        shown_tables(job, result) if stored.replayed else tables, Receipt.of(stored, facts), result
+    )
 
 
 def _as_one(names: Sequence[str], tables: Sequence[ResultTable]) -> ResultTable:

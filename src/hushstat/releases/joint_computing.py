@@ -23,6 +23,7 @@ from hushstat.releases.estimating import triple_of
 from hushstat.releases.job import Job
 from hushstat.releases.joint_facts import joint_facts
 from hushstat.releases.joint_job import JointJob, named
+from hushstat.releases.joint_measurements import measured_tables
 from hushstat.releases.populations import SharedRows
 from hushstat.releases.presenting import try_presenting
 from hushstat.releases.result import Result
@@ -61,7 +62,8 @@ class JointOpened:
         ]
         facts = joint_facts(self.job, self.populations, outcomes, finished, spender.steps)
         spans = [span if math.isfinite(span) else None for table in finished for span in table.spans]
-        return Result([column for table in finished for column in table.keys], figures, facts, spans)
+        keys = [column for table in finished for column in table.keys]
+        return Result(keys, figures, facts, spans, None, measured_tables(self.populations, outcomes))
 
 
 @contextmanager

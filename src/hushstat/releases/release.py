@@ -7,7 +7,11 @@ from hushstat.errors import InputError
 from hushstat.output import tables as output
 from hushstat.releases.receipt import Receipt
 from hushstat.releases.result import Result
-from hushstat.releases.stored_measurements import measurement_table
+from hushstat.releases.stored_measurements import (
+    MOST_ENTRIES_KEPT,
+    joint_measurement_table,
+    measurement_table,
+)
 from hushstat.result_table import ResultTable
 from hushstat.sources.paths import PathName
 
@@ -44,9 +48,12 @@ class Release:
 
     def measurements(self) -> dict[str, Any]:
         """The noisy measurements behind the figures, with their variances. They are as safe to share."""
+        if self._result and self._result.measured_tables:
+            return joint_measurement_table(self._result.measured_tables)
         if self._result is None or self._result.measurements is None:
             raise InputError(
-                "No measurements are stored with this answer. For periods, ask for one at a time."
+                "No measurements are stored with this answer. For periods, ask for one at a time. "
+                f"Tables that were measured together keep theirs up to {MOST_ENTRIES_KEPT:,} entries."
             )
         keys = dict(zip(self.receipt["keys"], self._result.keys, strict=True))
         return measurement_table(

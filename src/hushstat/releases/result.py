@@ -1,8 +1,8 @@
 """What a release consists of, and the bytes that the ledger keeps of it.
 
 Format 2: a line of JSON, then the columns that it lists, each as little-endian numbers or as a JSON list.
-Format 1 was the same without `layout`, which says what each column of the shown table is for, `spans` and
-`measurements`.
+Format 1 was the same without `layout`, which says what each column of the shown table is for, `spans`,
+`measurements` and `measured_tables`.
 """
 
 import json
@@ -18,7 +18,7 @@ from hushstat.measure.measured import Measurements
 from hushstat.query.expressions import Value
 from hushstat.query.released import Triple
 from hushstat.releases.migrations import facts_of_format_1, table_of_format_1
-from hushstat.releases.stored_measurements import packed, unpacked
+from hushstat.releases.stored_measurements import MeasuredTable, packed, unpacked
 from hushstat.result_table import ResultTable
 
 FORMAT_VERSION = 2
@@ -34,6 +34,7 @@ class Result:
     facts: dict[str, Any]  # for the receipt
     spans: Sequence[float | None] = ()  # how far apart each statistic's figures could be, where that is known
     measurements: Measurements | None = None
+    measured_tables: Sequence[MeasuredTable] = ()  # in their place, where several were measured together
 
 
 def to_bytes(result: Result, table: ResultTable | None = None) -> bytes:
@@ -53,6 +54,7 @@ def to_bytes(result: Result, table: ResultTable | None = None) -> bytes:
         "facts": result.facts,
         "spans": result.spans,
         "measurements": packed(result.measurements, place),
+        "measured_tables": packed(result.measured_tables, place),
     }
     header["columns"] = [(form, len(data)) for form, data in stored]
     return b"".join([json.dumps(header).encode(), b"\n", *(data for _, data in stored)])
@@ -72,9 +74,8 @@ def from_bytes(payload: bytes) -> tuple[Result, ResultTable]:
     shown = {name: columns[i] for name, i in header["table"].items()}
     if header["format_version"] == 1:
         return Result(keys, figures, facts_of_format_1(header["facts"])), table_of_format_1(shown)
-    result = Result(
-        keys, figures, header["facts"], header["spans"], unpacked(header["measurements"], columns)
-    )
+    measured = unpacked([header["measurements"], header.get("measured_tables", [])], columns)
+    result = Result(keys, figures, header["facts"], header["spans"], *measured)
     return result, ResultTable.with_layout(shown, header["layout"])
 
 

@@ -1,10 +1,11 @@
 """A release's noisy measurements: as the ledger keeps them, and as a table for a statistician."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hushstat.estimate.quantiles.distribution import Distribution
 from hushstat.estimate.quantiles.histograms import Histograms, QuantileMeasurements
@@ -12,19 +13,35 @@ from hushstat.estimate.totals.measurement import Measurement
 from hushstat.measure import needs
 from hushstat.measure.measured import Measured, Measurements, Slots
 from hushstat.query.expressions import Value
+from hushstat.query.keys import TOTAL_LABEL
+
+MOST_ENTRIES_KEPT = 5_000_000  # of tables that were measured together, which is 40 MB of the ledger
+Coded = tuple[NDArray[Any], NDArray[np.intp]]  # a key's values, and which of them each group has
+
+
+@dataclass(frozen=True)
+class MeasuredTable:
+    """One of several that were measured together."""
+
+    subjects: tuple[str, ...]
+    keys: Mapping[str, Coded]
+    found: Measurements
+
 
 # The names and fields of these records are part of the stored format.
 _RECORDS = {
     record.__name__: record
     for record in (
         *(Measurements, Measured, Measurement, Slots, QuantileMeasurements, Histograms, Distribution),
-        *(needs.Count, needs.People, needs.Sum, needs.Product, needs.Distinct),
+        *(MeasuredTable, needs.Count, needs.People, needs.Sum, needs.Product, needs.Distinct),
     )
 }
 
 
 def packed(item: Any, place: Callable[[Any], int]) -> Any:
     """As JSON. `place` stores an array's numbers, and says where."""
+    if isinstance(item, np.ndarray) and item.dtype == object:
+        return {"texts": place(item.tolist())}
     if isinstance(item, np.ndarray):
         return {"array": place(item.ravel()), "shape": item.shape, "mask": item.dtype == bool}
     if is_dataclass(item):
@@ -41,6 +58,8 @@ def unpacked(item: Any, columns: Sequence[Any]) -> Any:
     match item:
         case {"array": place, "shape": shape, "mask": is_mask}:
             return columns[place].reshape(shape).astype(bool if is_mask else columns[place].dtype, copy=False)
+        case {"texts": place}:
+            return np.array(columns[place], object)
         case {"record": name, "fields": own}:
             return _RECORDS[name](**{field: unpacked(part, columns) for field, part in own.items()})
         case {"pairs": pairs}:
@@ -78,6 +97,23 @@ def measurement_table(
             else np.concatenate([np.zeros(0, int), *pieces])
         )
     return table
+
+
+def joint_measurement_table(tables: Sequence[MeasuredTable]) -> dict[str, Any]:
+    """Their rows one after another. A key by which a table is not split has the label of a total."""
+    names = dict.fromkeys(name for table in tables for name in table.keys)
+    parts = []
+    for table in tables:
+        own = {name: labels[codes].tolist() for name, (labels, codes) in table.keys.items()}
+        groups = max(map(len, own.values()), default=1)
+        keys = {name: own.get(name, [TOTAL_LABEL] * groups) for name in names}
+        parts.append(measurement_table(table.found, keys, table.subjects))
+    return {
+        name: np.concatenate([part[name] for part in parts])
+        if isinstance(first, np.ndarray)
+        else [cell for part in parts for cell in part[name]]
+        for name, first in parts[0].items()
+    }
 
 
 def _totals(one: Measured) -> Iterator[dict[str, Any]]:

@@ -1,0 +1,79 @@
+"""What the ledger keeps of a publication, and what a repeat or an interruption makes of it."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hushstat as hs
+from hushstat.ledger.ledger import Ledger
+from hushstat.releases import joint_measurements
+from hushstat.releases.joint_computing import JointOpened
+
+BY_SEX = {"by_sex": "SELECT sex, COUNT(*) n FROM t GROUP BY sex"}
+
+
+def publication(source, queries=BY_SEX, **settings):
+    tables = {name: {"sql": sql} for name, sql in queries.items()}
+    whole = {"source": source, "name": "t", "one_row_per_person": True, "budget": "ample", "epsilon": 2}
+    return whole | settings | {"tables": tables}
+
+
+def test_measurements_are_unbiased_for_the_cells_that_they_name(survey):
+    queries = {
+        "towns": "SELECT region, town, COUNT(*), SUM(grade) FROM t GROUP BY ROLLUP (region, town)",
+        "jobs": "SELECT job, sex, COUNT(*), MEDIAN(pay) FROM t GROUP BY job, sex",
+    }
+    report = hs.run(publication(survey, queries, epsilon=50, bounds={"grade": [0, 4]}))
+    np.testing.assert_equal(hs.release(1).measurements(), report["towns"].measurements())
+    rows = pd.DataFrame(report["towns"].measurements()).query("round == 1")
+    keys = ["region", "town", "job", "sex"]
+    truth = survey.assign(job=survey.job.where(survey.job.isin(["cook", "nurse"]), "(other)"))
+    assert set(rows.job) == {"cook", "nurse", "(other)", "(all)"}
+    assert {"north0", "east2"} < set(rows.town)
+    for (_, *cell), own in rows.groupby(["measurement", *keys]):
+        wanted = {key: value for key, value in zip(keys, cell, strict=True) if value != "(all)"}
+        people = truth[(truth[[*wanted]] == pd.Series(wanted)).all(axis=1)]
+        for weights, exact in ((own.count_weight, len(people)), (own.sum_weight, people.grade.sum())):
+            if weights.notna().all():
+                # Laplace noise passes 16 deviations once in 10^10, and there are under 1,000 cells.
+                deviation = math.sqrt(weights**2 @ own.variance)
+                assert weights @ own.noisy == pytest.approx(exact, abs=16 * deviation + 0.1)
+
+
+def test_a_query_with_totals_has_its_measurements_unless_they_are_too_many(survey, monkeypatch):
+    asked = hs.protect(survey, "id", budget="ample").group_by("sex").agg(hs.count())
+    assert {"f", "m"} <= set(asked.publish(2, totals=True).measurements()["sex"])
+    monkeypatch.setattr(joint_measurements, "MOST_ENTRIES_KEPT", 1)
+    with pytest.raises(hs.InputError, match="No measurements"):
+        asked.publish(3, totals=True).measurements()
+
+
+def test_a_table_that_was_dropped_after_the_rehearsal_does_not_go_out(survey, tmp_path):
+    hs.run(publication(survey, BY_SEX | {"all": "SELECT COUNT(*) FROM t"}), tmp_path, rehearse=True)
+    with pytest.raises(hs.InputError, match=r"all\.csv is left from a rehearsal"):
+        hs.run(publication(survey), tmp_path)
+    (tmp_path / "all.csv").write_text("the owner's own")
+    assert hs.run(publication(survey), tmp_path).receipt["id"] == 1
+
+
+def test_a_version_holds_a_publication_to_its_rows(survey, tmp_path):
+    survey.to_parquet(path := tmp_path / "t.parquet")
+    assert [hs.run(publication(path, version="1")).receipt["id"] for _ in range(2)] == [1, 1]
+    survey[1:].to_parquet(path)
+    for check in (True, False):
+        with pytest.raises(hs.InputError, match="new version"):
+            hs.run(publication(path, version="1"), check=check)
+
+
+def test_an_interrupted_publication_is_finished_under_its_charge(survey, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt, match="Release 1 was charged"):
+        patch.setattr(JointOpened, "compute", interrupted)
+        hs.run(publication(survey))
+    assert hs.run(publication(survey)).receipt["id"] == 1
+    with Ledger() as ledger:
+        assert ledger.budget("ample").balance.spent.epsilon == 2
