@@ -149,7 +149,7 @@ def limit_in_l2_under_laplace_noise(plant):
 
 @caught_by("replay: counts", r"the totals move by 1\.00000000")
 def contributions_rounded_up(plant):
-    plant.wrap(words, "whole", lambda real, value: real(f"CEIL({value})"))
+    plant.wrap(words, "whole", lambda real, value, *to: real(f"CEIL({value})", *to))
 
 
 @caught_by("replay: bins", "the totals move by .* in counting people")

@@ -99,11 +99,13 @@ class Dialect:
         columns: dict[str, str] = {}
         for output in outputs:
             columns |= {output: self.quoted(output)} if isinstance(output, str) else output
-        listed = ", ".join(f"{value} AS {self.quoted(name)}" for name, value in columns.items()) or "1 AS one"
+        named = ((value, self.quoted(name)) for name, value in columns.items())
+        listed = ", ".join(name if value == name else f"{value} AS {name}" for value, name in named)
         clauses = {"WHERE": where, "GROUP BY": ", ".join(group_by) or None, "HAVING": having, "LIMIT": limit}
         rest = "".join(f" {word} {clause}" for word, clause in clauses.items() if clause is not None)
         computes = limit is None and any(output and not isinstance(output, str) for output in outputs)
-        return Select(self, f"SELECT {listed} FROM {source}{rest}", tuple(columns) or ("one",), computes)
+        text = f"SELECT {listed or '1 AS one'} FROM {source}{rest}"
+        return Select(self, text, tuple(columns) or ("one",), computes)
 
     def arranged(self, rows: Select, keys: Sequence[str]) -> Select:
         """The same rows, placed so that grouping by `keys`, which are `person` and more, is quick."""
@@ -145,6 +147,10 @@ class Dialect:
     def wide(self, integer: str) -> str:
         """An integer whose SUM cannot wrap. Most engines widen a sum by themselves."""
         return integer
+
+    def sum_as_double(self, column: str) -> str:
+        """As `as_double`, for a column that holds a SUM of integers."""
+        return self.as_double(column)
 
     def widest(self, integer: str) -> str:
         """In a type that holds every integer. Most engines find one by themselves."""

@@ -1,5 +1,6 @@
 """DuckDB's SQL."""
 
+import math
 import re
 
 from hushstat.dialects.dialect import Dialect
@@ -11,6 +12,14 @@ class DuckDB(Dialect):
 
     def integer(self, value: int) -> str:
         return super().integer(value) if abs(value) < 2**63 else f"CAST('{value}' AS HUGEINT)"
+
+    def double(self, value: float) -> str:
+        if not math.isfinite(value):
+            return super().double(value)
+        # With an exponent it is read as a double, and each cast that is saved shortens the planning.
+        spelled = repr(float(value))
+        spelled += "" if "e" in spelled else "e0"
+        return f"({spelled})" if spelled.startswith("-") else spelled
 
     def opaque(self, column: str) -> str:
         return f"unnest([{column}])"

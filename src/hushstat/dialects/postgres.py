@@ -34,6 +34,11 @@ class Postgres(Dialect):
             (f"CAST({value} AS TEXT) <> 'NaN'", self.double(math.inf)),
         )
 
+    def sum_as_double(self, column: str) -> str:
+        # The sum is a NUMERIC, which becomes a double by way of text. By way of BIGINT it is the same double.
+        fits = between(column, -(2**62), 2**62)
+        return case((fits, self.as_double(self.cast(column, Kind.INTEGER))), default=self.as_double(column))
+
     def digits_as_double(self, digits: str) -> str:
         return self.nearest_double(f"CAST({digits} AS DECIMAL)")
 
@@ -51,6 +56,10 @@ class Postgres(Dialect):
 
     def position(self, text: str, part: str) -> str:
         return call("strpos", text, part)
+
+    def is_bare(self, text: str) -> str:
+        # BETWEEN would find each character twice. These are the codes from 33 to 126.
+        return all_of(*(f"(abs(2 * ascii({end}) - 159) <= 93)" for end in (text, self._last(text))))
 
     def timestamp_text(self, moment: str) -> str:
         return call("to_char", moment, "'YYYY-MM-DD HH24:MI:SS'")  # a cast would follow DateStyle

@@ -49,6 +49,6 @@ def between(value: str, low: str | float, high: str | float) -> str:
     return f"({value} BETWEEN {low} AND {high})"
 
 
-def whole(value: str) -> str:
-    """Rounded down to a BIGINT, which the value must fit."""
-    return f"CAST(FLOOR({value}) AS BIGINT)"
+def whole(value: str, integer_type: str = "BIGINT") -> str:
+    """Rounded down to a type that the value must fit."""
+    return f"CAST(FLOOR({value}) AS {integer_type})"

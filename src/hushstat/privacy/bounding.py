@@ -22,12 +22,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushstat.dialects import Dialect
+from hushstat.dialects.dialect import Output
 from hushstat.dialects.words import whole
 from hushstat.privacy.cells import LARGEST, People
 from hushstat.privacy.totals import WEIGHT, Norm, Totals
 
 _UNIT = 2.0**24  # amounts are rounded to multiples of 1 / _UNIT
-_LARGEST_TERM = math.nextafter(LARGEST, 0)  # so that the sum of two fits 64 bits
+_TERMS_IN_A_SUM = 4  # since each SUM takes time and memory
 _SIDES = ("lower", "upper")  # the two levels that a person is shared between
 
 
@@ -80,27 +81,28 @@ def scaled_cells(
     sql = cells.session.dialect
     aggregates, sizing = _sizing(contribution, norm, sql)
     size = _size(sql)
-    lowest = (
-        f"LEAST(FLOOR(LN(GREATEST(size, 1)) * {sql.double(1 / math.log(ladder.ratio))}), {ladder.count - 2})"
-    )
-    upper = sql.clamped(f"(height - 1) / {sql.double(ladder.ratio - 1)}", 0, 1)
-    several = ladder.count > 1
-    weights = {"lower": f"rate * LEAST(height, 1 - {upper if several else 0})"}
-    weights |= {"upper": f"rate * {upper}"} if several else {}
+    sized = {
+        "size": f"{size} / {sql.double(ladder.base)}",
+        "rate": f"{sql.double(WEIGHT)} / GREATEST(magnitude, 1)",
+        "kept": f"{size} * {sql.double(_UNIT)} / GREATEST(magnitude, 1)",
+    }
     return _in_units(cells, contribution, carried).beside_person(
-        aggregates,
-        [sizing],
-        [
-            {
-                "size": f"{size} / {sql.double(ladder.base)}",
-                "rate": f"{sql.double(WEIGHT)} / GREATEST(magnitude, 1)",
-                "kept": f"{size} * {sql.double(_UNIT)} / GREATEST(magnitude, 1)",
-            }
-        ],
-        ["size", "rate", "kept", {"rung": lowest if several else "0"}],
+        aggregates, [sizing], [sized], *_between_levels(ladder, sql)
+    )
+
+
+def _between_levels(ladder: Ladder, sql: Dialect) -> list[list[Output]]:
+    """From a person's `size`, in units of the lowest level, to their `rung` and its two factors."""
+    if ladder.count == 1:
+        return [["kept", {"rung": "CAST(0 AS BIGINT)", "lower": "rate * LEAST(size, 1)"}]]
+    lowest = f"FLOOR(LN(GREATEST(size, 1)) * {sql.double(1 / math.log(ladder.ratio))})"
+    upper = sql.clamped(f"(height - 1) / {sql.double(ladder.ratio - 1)}", 0, 1)
+    weights = {"lower": f"rate * LEAST(height, 1 - {upper})", "upper": f"rate * {upper}"}
+    return [
+        ["size", "rate", "kept", {"rung": f"LEAST({lowest}, {ladder.count - 2})"}],
         ["rate", "kept", "rung", {"height": f"size / POWER({sql.double(ladder.ratio)}, rung)"}],
         ["kept", {"rung": "CAST(rung AS BIGINT)"}, weights],
-    )
+    ]
 
 
 def bounded_totals(
@@ -125,11 +127,12 @@ def bounded_tables(
     """
     entries, scaled = _entries(contribution, ladder), scaled_cells(cells, contribution, ladder, Norm.L1)
     small = {name: f"CAST({name} AS SMALLINT)" for name in ("rung", "slot")}
-    small |= {name: f"CAST({entry} AS INTEGER)" for name, entry in entries.items()}  # none is over WEIGHT
-    stored = scaled.derived(*cells.keys, small)
+    stored = scaled.derived(*cells.keys, small, entries)
     stored = stored.kept() if len(groupings) > 1 else stored
     for number, groups in groupings:
-        numbered = stored.derived({"g": number}, {name: f"CAST({name} AS BIGINT)" for name in small})
+        numbered = stored.derived(
+            {"g": number}, {name: f"CAST({name} AS BIGINT)" for name in small}, *entries
+        )
         yield Totals(
             _added_up(numbered, {name: name for name in entries}, contribution, ladder, groups), WEIGHT
         )
@@ -139,7 +142,7 @@ def _entries(contribution: Contribution, ladder: Ladder) -> dict[str, str]:
     """What a scaled cell adds to each of its entries, rounded toward zero."""
 
     def toward_zero(term: str, side: str) -> str:
-        size = whole(f"ABS({term}) * {side}")
+        size = whole(f"{_absolute(term, contribution)} * {side}", "INTEGER")  # none is over WEIGHT
         return f"CASE WHEN {term} < 0 THEN -{size} ELSE {size} END" if contribution.signed else size
 
     terms = _term_names(contribution)
@@ -183,23 +186,26 @@ def _term_names(contribution: Contribution) -> list[str]:
     return [f"term{i}" for i in range(len(contribution.amounts) + len(contribution.fixed))]
 
 
+def _absolute(term: str, contribution: Contribution) -> str:
+    return f"ABS({term})" if contribution.signed else term
+
+
 def _in_units(cells: People, contribution: Contribution, carried: Sequence[str] = ()) -> People:
     """Each cell's slot and amounts, and what its limits count, as integers."""
     sql = cells.session.dialect
     for columns in contribution.prepared:
         cells = cells.derived(*cells.select.columns, columns)
-    least, last = (
-        -_LARGEST_TERM if contribution.signed else 0,
-        contribution.moving_slots - len(contribution.amounts),
-    )
-    amounts = zip(_term_names(contribution), (*contribution.amounts, *contribution.fixed), strict=True)
+    names, last = _term_names(contribution), contribution.moving_slots - len(contribution.amounts)
+    most = math.nextafter(LARGEST if len(names) <= 2 else 2**63 / _TERMS_IN_A_SUM, 0)  # added in 64 bits
+    least = -most if contribution.signed else 0
+    amounts = zip(names, (*contribution.amounts, *contribution.fixed), strict=True)
     terms = {term: f"({amount}) * {sql.double(_UNIT)} + {sql.double(0.5)}" for term, amount in amounts}
     counted = {f"counted{i}": counted for i, counted in enumerate(contribution.limits)}
     return cells.derived(*cells.identity, *carried, {"slot": contribution.slot}, terms, counted).derived(
         *cells.identity,
         *carried,
         {"slot": f"CAST({sql.clamped('slot', 0, last)} AS BIGINT)"},
-        {term: whole(sql.clamped(term, least, _LARGEST_TERM)) for term in terms},
+        {term: whole(sql.clamped(term, least, most)) for term in terms},
         *counted,
     )
 
@@ -213,8 +219,11 @@ def _sizing(
     """
     terms = _term_names(contribution)
     if norm is Norm.L1:
-        sizes = [f"ABS({term})" for term in terms]  # in pairs, since each SUM takes time and memory
-        parts = [sql.wide(" + ".join(sizes[i : i + 2])) for i in range(0, len(sizes), 2)]
+        sizes, starts = (
+            [_absolute(term, contribution) for term in terms],
+            range(0, len(terms), _TERMS_IN_A_SUM),
+        )
+        parts = [sql.wide(" + ".join(sizes[i : i + _TERMS_IN_A_SUM])) for i in starts]
     else:  # squares are rounded up to units that fit 38 digits
         squares = (
             f"{sql.as_double(term)} * {term} / {sql.double(_UNIT)} + 0.5 * SIGN(ABS({term}))"
@@ -222,12 +231,12 @@ def _sizing(
         )
         parts = [f"CAST({square} AS DECIMAL(38, 0))" for square in squares]
     aggregates = {f"part{i}": ("SUM", part) for i, part in enumerate(parts)}
-    total = " + ".join(map(sql.as_double, aggregates))
+    total = " + ".join(map(sql.sum_as_double, aggregates))
     length = f"({total})" if norm is Norm.L1 else f"SQRT(({total}) * {sql.double(_UNIT)})"
     factors = [sql.double(1)]
     for i, limit in enumerate(contribution.limits.values()):
         aggregates[f"all{i}"] = ("SUM", sql.wide(f"counted{i}"))
-        factors.append(f"{sql.double(limit)} / GREATEST({sql.as_double(f'all{i}')}, 1)")
+        factors.append(f"{sql.double(limit)} / GREATEST({sql.sum_as_double(f'all{i}')}, 1)")
     factor = f"LEAST({', '.join(factors)})" if contribution.limits else factors[0]
     return aggregates, {"magnitude": length, "factor": factor}
 
