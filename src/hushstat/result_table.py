@@ -1,12 +1,14 @@
 """A table of results that knows what each of its columns is for."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, field
 from enum import StrEnum
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from hushstat.records import record
 
 
 class Role(StrEnum):
@@ -16,7 +18,7 @@ class Role(StrEnum):
     MARKS = "marks"  # names a row's too noisy statistics, for files and frames
 
 
-@dataclass(frozen=True)
+@record
 class Field:
     """A column, or a figure's column together with the two that hold its interval."""
 
@@ -34,7 +36,7 @@ class Field:
         return f"{self.confidence * 100:g}% interval"
 
 
-@dataclass(frozen=True)
+@record
 class ResultTable:
     columns: dict[str, Any]  # each a list or an array, as files and frames show them
     fields: tuple[Field, ...] = ()

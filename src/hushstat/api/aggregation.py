@@ -27,6 +27,7 @@ from hushstat.query.model import Query, Statistic
 from hushstat.query.presentation import Part, Presentation
 from hushstat.query.steps import Measured, Named, Regrouping, Selection
 from hushstat.query.windows import Sort, Window, has_window
+from hushstat.records import record
 from hushstat.releases.job import Question
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
 _SUMMARIES = {"count": "count", "sum": "sum", "mean": "avg", "std": "stddev_pop", "variance": "var_pop"}
 
 
-@dataclass(frozen=True)
+@record
 class Grouped:
     table: "Protected"
     keys: Named
@@ -163,7 +164,7 @@ class Aggregation:
         return replace(self, selection=Selection(_passed_on(last), source=last))
 
 
-@dataclass(frozen=True)
+@record
 class Regrouped:
     """Groups of a result's rows."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 from urllib.parse import quote
 
@@ -12,6 +12,7 @@ from hushstat.errors import BudgetExhausted, InputError
 from hushstat.kinds import Kind
 from hushstat.privacy.cost import Amount, parse_delta, parse_epsilon
 from hushstat.query.keys import as_kind
+from hushstat.records import record
 from hushstat.releases.receipt import Receipt
 from hushstat.releases.release import Release
 from hushstat.result_table import ResultTable
@@ -29,7 +30,7 @@ def _release(reply: Mapping[str, Any]) -> Release:
     return Release(ResultTable.with_layout(columns, reply), Receipt(reply["receipt"]))
 
 
-@dataclass(frozen=True)
+@record
 class Client:
     """Made by `connect`. It holds no open connection, so threads can share it."""
 

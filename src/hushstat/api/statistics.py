@@ -1,6 +1,6 @@
 """The statistics that `agg` takes. Each reads a column's name or an expression made with `col`."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from numbers import Real
 
 from hushstat.api.terms import Written, formula, named
@@ -8,9 +8,10 @@ from hushstat.errors import InputError
 from hushstat.query.builder import Term
 from hushstat.query.expressions import CONDITIONS, Column, call, describe, is_call
 from hushstat.query.model import Statistic, people_where
+from hushstat.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Measure(Column):
     """Stands for a statistic in arithmetic, such as `sum("x") / count()`."""
 

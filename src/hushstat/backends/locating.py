@@ -3,12 +3,12 @@
 import json
 import os
 from collections.abc import Collection
-from dataclasses import dataclass
 
 from hushstat.backends.opening import open_session
 from hushstat.dialects import POSTGRES, Select
 from hushstat.extras import require
 from hushstat.kinds import Kind
+from hushstat.records import record
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import home_engine, postgres_table, spark_table
 
@@ -37,7 +37,7 @@ _SPARK_CATALOG_SETTINGS = ("spark.sql.warehouse.dir", "spark.hadoop.hive.metasto
 _POSTGRES_SERVER = "SELECT system_identifier::text AS server FROM pg_control_system()"
 
 
-@dataclass(frozen=True)
+@record
 class Location:
     viewpoint: str | None  # all that decides which rows the name stands for; None if only the rows can tell
     places: frozenset[str]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hushstat.compile.parsing import CURRENCY, as_number, as_text, as_timestamp
 from hushstat.compile.session import Session
@@ -11,6 +11,7 @@ from hushstat.dialects import Dialect
 from hushstat.dialects.words import all_of, among, any_of, between, call, case, is_null, negated
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
+from hushstat.records import record
 from hushstat.sources.table import OpenTable, shown
 
 MISSING = (
@@ -23,7 +24,7 @@ _CELL_ERRORS = ("#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SP
 _TOTALS = ("Total", "TOTAL", "Totals", "Grand Total", "Grand total")
 
 
-@dataclass(frozen=True)
+@record
 class Fault:
     column: str
     found: str  # true in a row that shows the fault

@@ -7,7 +7,7 @@ named more than once becomes a column of a SELECT underneath, and is computed on
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from hushstat.compile.terms import Node, Term, all_of, column, constant, functio
 from hushstat.dialects import Dialect, Select
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
+from hushstat.records import record
 
 MAX_COLUMNS = 1_500  # PostgreSQL allows 1,600
 MAX_CHARACTERS = 2_000_000
@@ -24,7 +25,7 @@ _DEEPEST = 40  # operations inside each other, in one column
 _LONGEST_EXPANSION = 30_000
 
 
-@dataclass(frozen=True)
+@record
 class _Sql:
     sql: str
     needs: frozenset[str]  # the columns that it names

@@ -1,7 +1,7 @@
 """A query's private rows as one SELECT: the person, the keys and the values, before any limit."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hushstat.compile import arithmetic
 from hushstat.compile.checks import check_columns
@@ -23,12 +23,13 @@ from hushstat.query.names import Names, folded
 from hushstat.query.relations import Relation, Subquery, sources, tables_in
 from hushstat.query.roles import MOMENTS
 from hushstat.query.usage import columns_used
+from hushstat.records import record
 from hushstat.sources.table import OpenTable, match
 
 __all__ = ["Rows", "columns_used", "compiled", "looked_up", "open_rows", "refuse_many_to_many"]
 
 
-@dataclass(frozen=True)
+@record
 class Rows:
     """`select` has `person` (unless `one_row_each`), keys k0, k1, ... and doubles v0, v1, ...
 

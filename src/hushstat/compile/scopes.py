@@ -39,6 +39,7 @@ from hushstat.query.names import Names, equated, folded
 from hushstat.query.relations import Filter, Join, Relation, Subquery, Table
 from hushstat.query.roles import OPEN, Found
 from hushstat.query.windows import has_window
+from hushstat.records import record
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.table import OpenTable
 
@@ -314,7 +315,7 @@ class Scope:
         return self.layers.select(rows, outputs)
 
 
-@dataclass(frozen=True)
+@record
 class Side:
     """One side of a join: its rows, and the values that the join holds equal to the other side's, coded."""
 
@@ -322,7 +323,7 @@ class Side:
     keys: list[tuple[Expression, Term]]
 
 
-@dataclass(frozen=True)
+@record
 class Match:
     left: Side
     right: Side

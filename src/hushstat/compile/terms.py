@@ -14,6 +14,7 @@ from hushstat.dialects import Dialect, words
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.query.expressions import Value
+from hushstat.records import record
 
 INTEGER_DIGITS = 38  # the most that every engine can hold
 
@@ -29,7 +30,7 @@ class Node:
     reads_rows: bool = False  # an aggregate or a window, which cannot stand inside another
 
 
-@dataclass(frozen=True)
+@record
 class Term:
     """A number that is not zero lies between 10**low and 10**high in magnitude."""
 

@@ -1,17 +1,17 @@
 """What the engines write differently, and the SELECT that is built from it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import ClassVar, TypeAlias
 
 from hushstat.dialects.words import all_of, between, call
 from hushstat.kinds import Kind
+from hushstat.records import record
 
 # The name of a column that is passed on, or names with the SQL that computes each.
 Output: TypeAlias = str | Mapping[str, str]
 
 
-@dataclass(frozen=True)
+@record
 class Select:
     """A query as text, with the names of its columns."""
 

@@ -5,7 +5,6 @@ A budget that is not by period is the case in which every release is of that kin
 """
 
 import json
-from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import Literal
 
@@ -13,11 +12,12 @@ from hushstat.errors import BudgetExhausted
 from hushstat.ledger.balance import Balance
 from hushstat.ledger.schema import decode_balance, encode_balance
 from hushstat.privacy.cost import Cost
+from hushstat.records import record
 
 _OTHERS = ""  # stands for the periods that have no balance of their own
 
 
-@dataclass(frozen=True)
+@record
 class Account:
     table: Literal["budgets", "analysts"]
     name: str

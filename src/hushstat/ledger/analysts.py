@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from dataclasses import dataclass
 from datetime import datetime
 from fractions import Fraction
 from sqlite3 import Connection, Row
@@ -14,11 +13,12 @@ from hushstat.ledger.balance import Balance
 from hushstat.ledger.schema import check_name, decode_balance, encode_balance, now, reading_record
 from hushstat.periods import Unit
 from hushstat.privacy.cost import Cost
+from hushstat.records import record
 
 _SELECT = "SELECT *, (SELECT per FROM budgets WHERE budgets.name = budget) AS per FROM analysts"
 
 
-@dataclass(frozen=True)
+@record
 class Analyst:
     name: str
     budget: str

@@ -6,20 +6,21 @@ them valid when each cost is chosen after seeing earlier answers: for sums, Roge
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from typing import Literal
 
 from hushstat.errors import InputError
 from hushstat.privacy import zcdp
 from hushstat.privacy.cost import MIN_DELTA, Cost, format_amount
+from hushstat.records import record
 
 Accounting = Literal["sum", "zcdp"]
 
 _FINEST = 10**500
 
 
-@dataclass(frozen=True)
+@record
 class Balance:
     accounting: Accounting
     total: Cost

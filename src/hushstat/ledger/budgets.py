@@ -1,7 +1,6 @@
 """Named budgets. Every function runs inside the caller's transaction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from sqlite3 import Connection
 
@@ -12,12 +11,13 @@ from hushstat.ledger.balance import Accounting, Balance
 from hushstat.ledger.schema import check_name, damaged, decode_balance, encode_balance, reading_record
 from hushstat.periods import Unit, checked_unit
 from hushstat.privacy.cost import Cost
+from hushstat.records import record
 
 DEFAULT = "default"
 DEFAULT_TOTAL = Cost(Fraction(5), Fraction(1, 10**6))
 
 
-@dataclass(frozen=True)
+@record
 class Budget:
     name: str
     balance: Balance  # with `per`, that of a period which no release has named yet

@@ -3,13 +3,14 @@
 import sqlite3
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from dataclasses import dataclass
+
+from hushstat.records import record
 
 # SQL statements divided by semicolons, or a function. Either runs inside one transaction and must not commit.
 Migration = str | Callable[[sqlite3.Connection], None]
 
 
-@dataclass(frozen=True)
+@record
 class Formats:
     """A new file is made as format 1 and then migrated, so new and upgraded files cannot differ."""
 

@@ -7,14 +7,14 @@ recognise it by. They prove nothing, so a likeness never chooses a budget: it on
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
 from sqlite3 import Connection
 
 from hushstat.ledger.schema import reading_record
+from hushstat.records import record
 from hushstat.sources.header import loose_key
 
 
-@dataclass(frozen=True)
+@record
 class Layout:
     """Names are kept as hashes, since a file without a header has someone's row in their place."""
 
@@ -32,7 +32,7 @@ class Layout:
         return self.columns == other.columns or (has_one_person and shared > max(fewest / 2, 1))
 
 
-@dataclass(frozen=True)
+@record
 class Paid:
     source: str
     budget: str

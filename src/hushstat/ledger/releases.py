@@ -1,7 +1,6 @@
 """The record of charges, results and who asked. Every function runs inside the caller's transaction."""
 
 import json
-from dataclasses import dataclass
 from datetime import datetime
 from fractions import Fraction
 from sqlite3 import Connection, Row
@@ -12,11 +11,12 @@ from hushstat.ledger.request import Request
 from hushstat.ledger.schema import decode_balance, encode_balance, now, reading_record, sealed, unsealed
 from hushstat.periods import Unit
 from hushstat.privacy.cost import Cost
+from hushstat.records import record
 
 _CHARGE = "charges.*, EXISTS (SELECT 1 FROM results WHERE results.id = charges.id) AS finished"
 
 
-@dataclass(frozen=True)
+@record
 class PeriodsCharged:
     """Where a budget by period stood after a charge."""
 
@@ -26,7 +26,7 @@ class PeriodsCharged:
     overall: Cost  # what all releases so far cost someone who is in every period
 
 
-@dataclass(frozen=True)
+@record
 class Charge:
     id: int
     budget: str
@@ -39,13 +39,13 @@ class Charge:
     by_period: PeriodsCharged | None
 
 
-@dataclass(frozen=True)
+@record
 class StoredRelease(Charge):
     payload: bytes
     replayed: bool
 
 
-@dataclass(frozen=True)
+@record
 class Question:
     """One entry of an analyst's history. A replayed one cost them nothing."""
 

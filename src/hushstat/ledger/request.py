@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime
 from typing import NamedTuple
 
 from hushstat.periods import Period
 from hushstat.privacy.cost import Cost
+from hushstat.records import record
 
 
 class Pin(NamedTuple):
@@ -26,7 +27,7 @@ class EarlierFingerprint(NamedTuple):
     files_written: datetime  # only an answer that was paid for since then is known to be about them
 
 
-@dataclass(frozen=True)
+@record
 class Request:
     cost: Cost
     description: str

@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from hushstat.pages.numbers import tick_label
+from hushstat.records import record
 
 MOST_TICKS = 7
 _LETTERS_ON_AN_AXIS = 66
 Tick = tuple[float, str]
 
 
-@dataclass(frozen=True)
+@record
 class Axis:
     low: float
     high: float

@@ -1,7 +1,6 @@
 """Charts to place in a page. They fill its width, and their labels are whole at any width."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from hushstat.pages import drawing as draw
@@ -10,11 +9,12 @@ from hushstat.pages.escaping import escaped
 from hushstat.pages.numbers import number
 from hushstat.pages.plots import Series as Series
 from hushstat.pages.plots import Values, line_plot
+from hushstat.records import record
 
 _STRIP = 'width="100%" height="22" overflow="visible"'
 
 
-@dataclass(frozen=True)
+@record
 class Row:
     label: str
     value: float | None

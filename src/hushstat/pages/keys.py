@@ -3,13 +3,13 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import Enum, auto
 
 from hushstat.cell_text import cell_text
 from hushstat.pages.axes import MOST_TICKS, Axis
 from hushstat.pages.numbers import number
+from hushstat.records import record
 
 _NUMBER = r"-?[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?"
 _BIN = re.compile(rf"\[({_NUMBER}), ({_NUMBER})\)|< ({_NUMBER})|>= ({_NUMBER})")
@@ -26,7 +26,7 @@ class Scale(Enum):
     NUMBERS = auto()
 
 
-@dataclass(frozen=True)
+@record
 class Order:
     scale: Scale
     places: dict[object, float]  # by key. Those that have none, such as a missing one, are left out.

@@ -7,7 +7,6 @@ The page loads nothing and runs no script but its own, and its content security 
 
 from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from hashlib import sha256
 from numbers import Integral, Real
 from pathlib import Path
@@ -16,6 +15,7 @@ from typing import Any, Literal
 from hushstat.output.tables import check_writable, replacing
 from hushstat.pages.escaping import escaped
 from hushstat.pages.numbers import number
+from hushstat.records import record
 from hushstat.sources.paths import PathName
 
 SUFFIXES = (".html", ".htm")
@@ -26,7 +26,7 @@ _MOST_NARROW_COLUMNS = 3
 _LETTERS_NEVER_BROKEN = 10  # a date
 
 
-@dataclass(frozen=True)
+@record
 class Html:
     """Markup in which all text has been escaped. A notebook displays it."""
 
@@ -93,7 +93,7 @@ def chart(drawn: str, caption: str = "") -> Html:
     )
 
 
-@dataclass(frozen=True)
+@record
 class TableColumn:
     title: str
     cells: Sequence[Html | str]

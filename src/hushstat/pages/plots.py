@@ -1,12 +1,12 @@
 """Charts with two axes: lines, points and histograms."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 from hushstat.pages import drawing as draw
 from hushstat.pages.axes import Axis
 from hushstat.pages.escaping import escaped
+from hushstat.records import record
 
 Values = Sequence[float | None]
 
@@ -14,7 +14,7 @@ _HEIGHT = 240
 _MOST_LARGE_DOTS = 60
 
 
-@dataclass(frozen=True)
+@record
 class Series:
     name: str
     x: Values
@@ -25,7 +25,7 @@ class Series:
     too_noisy: Sequence[bool] = ()
 
 
-@dataclass(frozen=True)
+@record
 class Plot:
     marks: str
     across: Axis
@@ -120,7 +120,7 @@ def picture(plots: Sequence[Plot]) -> str:
     )
 
 
-@dataclass(frozen=True)
+@record
 class _Point:
     """In percent from the top left."""
 

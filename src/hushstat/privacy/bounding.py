@@ -15,7 +15,7 @@ and covered by one more unit of sensitivity in L2.
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -26,13 +26,14 @@ from hushstat.dialects.dialect import Output
 from hushstat.dialects.words import whole
 from hushstat.privacy.cells import LARGEST, People
 from hushstat.privacy.totals import WEIGHT, Norm, Totals
+from hushstat.records import record
 
 _UNIT = 2.0**24  # amounts are rounded to multiples of 1 / _UNIT
 _TERMS_IN_A_SUM = 4  # since each SUM takes time and memory
 _SIDES = ("lower", "upper")  # the two levels that a person is shared between
 
 
-@dataclass(frozen=True)
+@record
 class Ladder:
     """The clipping levels base * ratio^j."""
 
@@ -48,7 +49,7 @@ class Ladder:
 EQUAL_WEIGHTS = Ladder(1 / _UNIT)  # everyone who adds anything weighs exactly 1
 
 
-@dataclass(frozen=True)
+@record
 class Contribution:
     """What one cell adds, as SQL over its own columns that is never null and cannot fail.
 

@@ -6,7 +6,7 @@ depends on its person's rows alone, and not on the order in which an engine meet
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from numpy.typing import NDArray
@@ -18,12 +18,13 @@ from hushstat.dialects import Dialect, Select
 from hushstat.dialects.dialect import Output
 from hushstat.dialects.words import whole
 from hushstat.query.expressions import Value
+from hushstat.records import record
 
 LARGEST = 2.0**62
 _LIGHTEST, _HEAVIEST = 1e-30, 1e9  # a row's weight; a lighter one adds nothing, but could underflow
 
 
-@dataclass(frozen=True)
+@record
 class Grid:
     """Values are clamped to [low, high] and counted in whole steps."""
 
@@ -44,7 +45,7 @@ class Grid:
         )
 
 
-@dataclass(frozen=True)
+@record
 class People:
     """A SELECT whose rows each belong to one person, with a group number `g` or the keys k0, k1, ..."""
 
@@ -136,7 +137,7 @@ def people_of(session: Session, rows: Rows) -> People:
     return People(session, rows.select, tuple(f"k{i}" for i in range(len(rows.key_kinds))), rows.one_row_each)
 
 
-@dataclass(frozen=True)
+@record
 class Cells:
     """Columns: `n` rows, `t` groups, and for each value i its count `n{i}` and its sum `s{i}` in steps."""
 

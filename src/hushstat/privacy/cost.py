@@ -1,11 +1,11 @@
 """Privacy costs as exact fractions, so that ten charges of 0.1 come to exactly 1."""
 
-from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from fractions import Fraction
 from typing import Literal
 
 from hushstat.errors import InputError
+from hushstat.records import record
 
 Amount = float | int | str | Fraction | Decimal
 
@@ -15,7 +15,7 @@ _MAX_CHARACTERS = 200
 _ROUNDING = {"nearest": ROUND_HALF_EVEN, "down": ROUND_FLOOR, "up": ROUND_CEILING}
 
 
-@dataclass(frozen=True)
+@record
 class Cost:
     epsilon: Fraction
     delta: Fraction = Fraction(0)

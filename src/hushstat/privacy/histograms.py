@@ -7,7 +7,7 @@ moves a histogram by at most WEIGHT in L1, wherever its edges and limits are.
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from hushstat.kinds import Kind
 from hushstat.privacy.bounding import Contribution, Ladder, scaled_cells
 from hushstat.privacy.cells import People
 from hushstat.privacy.totals import WEIGHT, Integers, Norm, Totals
+from hushstat.records import record
 
 _POWERS = 480  # of 4, on each side of 1
 # The quarter keeps round numbers off the edges, where engines could round a logarithm differently.
@@ -26,7 +27,7 @@ STEPS = (1.0, 0.1, 0.01, 0.0)  # what a value is a multiple of; the last is for 
 LEVELS_BEYOND = 10  # that are counted above a group's limit; the last takes in all higher ones
 
 
-@dataclass(frozen=True)
+@record
 class ScaledValues:
     """Columns: group `g`, value `v`, and the row's shares `lower` at level `rung` and `upper` at the next."""
 

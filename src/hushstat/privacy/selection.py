@@ -5,7 +5,7 @@ that would add up to over SPREAD times WEIGHT. Both are rounded down, and the fl
 2^31 never rounds up to the next integer. `Spender.select` has the rest of the argument.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 from typing import Any
 
@@ -17,13 +17,14 @@ from hushstat.privacy.cells import People
 from hushstat.privacy.spender import SPREAD, Spender
 from hushstat.privacy.totals import WEIGHT, Integers, Norm, Totals
 from hushstat.query.expressions import Value
+from hushstat.records import record
 
 Key = tuple[Value, ...]
 
 MOST_DOUBLINGS = 8  # of a person's groups, that `headcount` tells apart
 
 
-@dataclass(frozen=True)
+@record
 class GroupWeights:
     """Of every group in the data, in the engine's order. Only what the spender lets through may leave."""
 

@@ -4,7 +4,6 @@ Privacy: a step's epsilon may depend on earlier noisy results. That is sound bec
 never pass a cost that was fixed beforehand (Rogers et al., 2016; for zCDP, Feldman and Zrnic, 2021).
 """
 
-from dataclasses import dataclass
 from enum import StrEnum
 from fractions import Fraction
 
@@ -17,6 +16,7 @@ from hushstat.privacy.cost import Cost
 from hushstat.privacy.totals import Integers as Integers
 from hushstat.privacy.totals import Norm, Totals
 from hushstat.privacy.zcdp import best_order, rho_for
+from hushstat.records import record
 
 SPREAD = 16  # the most, in people, that one person's selection weights in L2 add up to
 
@@ -27,7 +27,7 @@ class Stage(StrEnum):
     MEASUREMENT = "measurement"
 
 
-@dataclass(frozen=True)
+@record
 class Noisy:
     """Totals with their noise, in units of one person's weight. Anyone may see them."""
 
@@ -36,7 +36,7 @@ class Noisy:
     gaussian: bool
 
 
-@dataclass(frozen=True)
+@record
 class Step:
     purpose: str
     noise: str  # "laplace" or "gaussian"

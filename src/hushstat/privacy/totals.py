@@ -1,10 +1,12 @@
 """Exact totals, sealed with the most that one person can move them."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import Enum
 
 import numpy as np
 from numpy.typing import NDArray
+
+from hushstat.records import record
 
 Integers = NDArray[np.int64]
 
@@ -16,7 +18,7 @@ class Norm(Enum):
     L2 = 2  # gets Gaussian noise
 
 
-@dataclass(frozen=True)
+@record
 class Totals:
     """Adding or removing one person moves the array by at most `sensitivity`, in this `norm`.
 

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import date, datetime
 from fractions import Fraction
 from itertools import pairwise
@@ -13,6 +13,7 @@ from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.query.functions import FUNCTIONS, Constant, Family, names_giving, names_of
 from hushstat.query.functions import MAX_TEXT as MAX_TEXT
+from hushstat.records import record
 
 MAX_DEPTH = 64
 MAX_SIZE = 25_000
@@ -29,7 +30,7 @@ CONDITIONS = names_giving(Kind.BOOLEAN)
 AGGREGATES = names_of(Family.AGGREGATE)
 
 
-@dataclass(frozen=True)
+@record
 class Column:
     """`table` is the name or alias of a table in the relation, needed only where two share the column."""
 
@@ -41,7 +42,7 @@ class Column:
             raise InputError(f"A column is named by text that is not empty, not by {self.name!r}.")
 
 
-@dataclass(frozen=True)
+@record
 class Literal:
     value: Value
     kind: Kind | None = field(init=False)  # compared too, because Python holds True equal to 1
@@ -52,7 +53,7 @@ class Literal:
         object.__setattr__(self, "kind", kind)
 
 
-@dataclass(frozen=True)
+@record
 class Call:
     function: str
     arguments: tuple["Expression", ...]

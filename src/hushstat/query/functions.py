@@ -4,11 +4,11 @@ A function exists only if it is listed here, and the compiler makes each one tot
 To add one, give it a line here and its SQL in `hushstat.compile`.
 """
 
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple, TypeAlias
 
 from hushstat.kinds import Kind
+from hushstat.records import record
 
 MAX_LIST = 10_000
 MAX_TEXT = 2_000
@@ -43,7 +43,7 @@ class Constant(NamedTuple):
 Parameter: TypeAlias = Kind | Constant | None
 
 
-@dataclass(frozen=True)
+@record
 class Function:
     """Each argument is converted to the kind that `takes` gives for it. None there means that the function
     settles the kind from all its arguments. `gives` is None where the result has the kind of an argument.

@@ -1,17 +1,17 @@
 """One question, however it was asked: by flags, in Python or in SQL."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 from hushstat.errors import InputError
 from hushstat.query.expressions import Call, Expression, Literal, call, describe
 from hushstat.query.relations import Relation, is_public, require_single_row
+from hushstat.records import record
 
 MAX_KEYS = 32
 MAX_STATISTICS = 200
 
 
-@dataclass(frozen=True)
+@record
 class Statistic:
     """A statistic as it is asked for. Its `kind` names the class in `hushstat.statistics` that answers it.
 
@@ -51,7 +51,7 @@ def people_where(condition: Expression) -> Statistic:
     return Statistic("people", call("present", call("case", condition, Literal(True), Literal(None))))
 
 
-@dataclass(frozen=True)
+@record
 class Query:
     relation: Relation
     keys: tuple[Expression, ...]

@@ -1,7 +1,7 @@
 """Which table each column belongs to, and which columns hold the person. Letter case never matters."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import TypeAlias
 
@@ -29,6 +29,7 @@ from hushstat.query.relations import (
     sources,
 )
 from hushstat.query.windows import SUMMARIES, Window, windows_in
+from hushstat.records import record
 
 Columns: TypeAlias = Mapping[str, Sequence[str]]
 
@@ -50,7 +51,7 @@ def equated(condition: Expression | None) -> list[tuple[Column, Column]]:
     return pairs
 
 
-@dataclass(frozen=True)
+@record
 class Names:
     """Resolves names by the tables' columns. Without those, a column of a join may keep no table."""
 

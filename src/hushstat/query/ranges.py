@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from hushstat.query.expressions import CONDITIONS, Call, Expression, Literal, case_results
 from hushstat.query.functions import FUNCTIONS
+from hushstat.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Range:
     """Of the values that are not missing. With `only_ends`, none lies in between."""
 

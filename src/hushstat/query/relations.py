@@ -1,19 +1,19 @@
 """Where rows come from. Every private row belongs to one person, and depends on no one else's rows."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Literal, TypeAlias, TypeGuard
 
 from hushstat.errors import InputError
 from hushstat.query.expressions import Expression, has_aggregate
 from hushstat.query.expressions import Literal as Constant
 from hushstat.query.windows import has_window
+from hushstat.records import record
 
 MAX_TABLES = 16
 MAX_NESTING = 48
 
 
-@dataclass(frozen=True)
+@record
 class Table:
     """`person` is None where each row is one person, and in a public table, which is about nobody."""
 
@@ -31,7 +31,7 @@ class Table:
         return self.alias or self.name
 
 
-@dataclass(frozen=True)
+@record
 class Filter:
     source: "Relation"
     condition: Expression
@@ -41,7 +41,7 @@ class Filter:
         require_single_row(self.condition, "WHERE")
 
 
-@dataclass(frozen=True)
+@record
 class Join:
     """Rows match where the `using` columns are equal on both sides and `condition` holds.
 
@@ -75,7 +75,7 @@ class Join:
             raise InputError(f"Two joined tables are called {labels[-1]}. Give one of them an alias.")
 
 
-@dataclass(frozen=True)
+@record
 class Subquery:
     """Named columns computed from each row, or from each group when `group_by` is given.
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from datetime import date
 from typing import Any, TypeAlias
 
@@ -28,6 +28,7 @@ from hushstat.query.intervals import Figure, Floats, exact
 from hushstat.query.keys import as_kind, value_order
 from hushstat.query.roles import CHOICES, choices
 from hushstat.query.windows import PICKS, Window
+from hushstat.records import record
 
 Triple: TypeAlias = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
@@ -103,7 +104,7 @@ def has_interval(expression: Expression) -> bool:
     return is_noisy(expression) and not is_label(expression) and not is_condition(expression)
 
 
-@dataclass(frozen=True)
+@record
 class Released:
     """Rows of a result. A condition on noisy figures may keep a row wrongly or drop one wrongly, so each row
     is `shown` or not, and `sure` to belong or not. Rows that are not shown only widen later intervals.

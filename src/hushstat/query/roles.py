@@ -5,7 +5,6 @@ A text column is OPEN: it is read as a number, a date or text according to how t
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Final, TypeAlias
 from typing import Literal as Only
@@ -23,6 +22,7 @@ from hushstat.query.expressions import (
 )
 from hushstat.query.functions import FUNCTIONS, Family, names_giving
 from hushstat.query.windows import PICKS, Window
+from hushstat.records import record
 
 OPEN: Final = "open"
 Found: TypeAlias = Kind | Only["open"] | None  # None is the kind of NULL
@@ -44,7 +44,7 @@ def choices(expression: Call) -> Sequence[Expression]:
     return expression.arguments[:1] if expression.function == "nullif" else expression.arguments
 
 
-@dataclass(frozen=True)
+@record
 class Roles:
     column_kind: Callable[[Column], Found]
 

@@ -28,12 +28,13 @@ from hushstat.query.released import (
 from hushstat.query.released import key as exact_column
 from hushstat.query.summaries import Ranges, summary, with_groups_missing
 from hushstat.query.windows import SHIFTS, Sort, Window, replace_windows, windows_in
+from hushstat.records import record
 
 Named: TypeAlias = tuple[tuple[str, Expression], ...]
 Cells: TypeAlias = list[Value] | Figure
 
 
-@dataclass(frozen=True)
+@record
 class Measured:
     """The released table of one query, whose columns are `key(i)` and `statistic(i)`."""
 

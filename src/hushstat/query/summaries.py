@@ -1,6 +1,5 @@
 """Aggregates of noisy figures, over ranges of sorted rows, with intervals that follow from theirs."""
 
-from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
@@ -11,11 +10,12 @@ from hushstat.query.expressions import Expression, Literal, Value
 from hushstat.query.intervals import Figure, Floats, exact
 from hushstat.query.released import Positions, Released, is_label, is_noisy, taken
 from hushstat.query.windows import Window
+from hushstat.records import record
 
 _NEUTRAL: dict[np.ufunc, float] = {np.add: 0.0, np.maximum: -np.inf}
 
 
-@dataclass(frozen=True)
+@record
 class Ranges:
     """Each covers the rows from its start up to, but without, its end."""
 

@@ -1,11 +1,11 @@
 """Window functions. They run over one person's rows, or over the rows of a finished result."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
 from hushstat.errors import InputError
 from hushstat.query.expressions import Call, Expression, Literal, call, is_call, walk
+from hushstat.records import record
 
 MAX_OFFSET = 1_000
 MAX_SORTS = 32
@@ -32,7 +32,7 @@ _ARGUMENTS = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Sort:
     expression: Expression
     descending: bool = False
@@ -50,13 +50,13 @@ class Frame(NamedTuple):
     peers: bool = True
 
 
-@dataclass(frozen=True)
+@record
 class Window:
     function: str
     arguments: tuple[Expression, ...] = ()
     partition: tuple[Expression, ...] = ()
     order: tuple[Sort, ...] = ()
-    frame: Frame = Frame()  # noqa: RUF009
+    frame: Frame = Frame()
 
     def __post_init__(self) -> None:
         name, (start, end, _) = self.function.upper(), self.frame

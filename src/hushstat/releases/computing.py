@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from hushstat.backends.listed_keys import read_keys, refuse_respelled
 from hushstat.backends.opening import open_session
@@ -14,6 +13,7 @@ from hushstat.privacy.selection import Key
 from hushstat.privacy.spender import Spender
 from hushstat.query.expressions import Value
 from hushstat.query.ordering import distinct_sorted
+from hushstat.records import record
 from hushstat.releases.chosen_groups import selection_facts
 from hushstat.releases.estimating import estimated
 from hushstat.releases.facts import method_facts
@@ -24,7 +24,7 @@ from hushstat.sources.table import OpenTable
 from hushstat.statistics.kinds import plan_for
 
 
-@dataclass(frozen=True)
+@record
 class Opened:
     job: Job
     session: Session

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
 from hushstat.errors import InputError
 from hushstat.periods import Period, parse_range
 from hushstat.query.expressions import Call, Column, Expression, Literal
 from hushstat.query.relations import Filter, Join, Relation, Table, tables_in
+from hushstat.records import record
 from hushstat.sources.header import name_key
 from hushstat.sources.options import ReadOptions
 
@@ -47,7 +48,7 @@ def day_of(column: str) -> Expression:
     return Call("to_date", (Column(column),))
 
 
-@dataclass(frozen=True)
+@record
 class Dated:
     period: Period
     columns: Mapping[str, str]  # the date of each table's rows, by `Table.name`

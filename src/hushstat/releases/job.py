@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ from hushstat.query.relations import tables_in
 from hushstat.query.released import has_interval
 from hushstat.query.totals import without_person_totals
 from hushstat.query.windows import Sort
+from hushstat.records import record
 from hushstat.releases.dating import Dated
 from hushstat.releases.origins import Source
 from hushstat.releases.public_groups import public_keys
@@ -33,7 +34,7 @@ _GAUSSIAN_MAY_WIN = 10  # groups or statistics
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@record
 class Question:
     query: Query
     presentation: Presentation

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -13,6 +13,7 @@ from hushstat.privacy.cost import Cost
 from hushstat.query.expressions import Column, Expression, describe, public_values
 from hushstat.query.margins import with_totals
 from hushstat.query.presentation import Part, Presentation
+from hushstat.records import record
 from hushstat.releases.job import DEFAULT_DELTA, Job, Options, Question, names_value, top_only
 from hushstat.releases.populations import shared_rows
 from hushstat.releases.public_groups import Texts, public_keys
@@ -24,7 +25,7 @@ MOST_PARTS = 1_000
 _LEAST_EPSILON = Fraction(1, 10_000)  # for each statistic of each part, so that noise fits in 64 bits
 
 
-@dataclass(frozen=True)
+@record
 class Entry:
     """One table as it is shown. Those of a publication have a name, and always show their remainder."""
 
@@ -34,7 +35,7 @@ class Entry:
     name: str | None = None
 
 
-@dataclass(frozen=True)
+@record
 class Piece:
     """One table as it is measured."""
 

@@ -15,11 +15,12 @@ from hushstat.query.expressions import (
 )
 from hushstat.query.model import Query, Statistic
 from hushstat.query.relations import Filter, Relation, Subquery, sources, tables_in
+from hushstat.records import record
 from hushstat.releases.job import Job
 from hushstat.releases.public_groups import Texts
 
 
-@dataclass(frozen=True)
+@record
 class Member:
     """A job in the words of the rows that it shares. Keys and statistics stand in the job's own order."""
 

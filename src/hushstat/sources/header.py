@@ -5,11 +5,11 @@ import io
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
 from hushstat.errors import InputError
+from hushstat.records import record
 from hushstat.sources.options import ReadOptions
 
 MAX_COLUMNS = 10_000
@@ -18,7 +18,7 @@ ROWS_SEARCHED = 50
 _SEPARATORS = ",;\t|"
 
 
-@dataclass(frozen=True)
+@record
 class Header:
     names: tuple[str, ...]
     separator: str

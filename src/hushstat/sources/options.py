@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from hushstat.errors import InputError
+from hushstat.records import record
 
 MAX_HEADER_ROWS = 20
 _FIELD_OF_DIRECTIVE = {
@@ -20,7 +20,7 @@ _FIELD_OF_DIRECTIVE = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class ReadOptions:
     """None leaves an option unsaid: UTF-8, a decimal point, unambiguous dates and the only sheet."""
 

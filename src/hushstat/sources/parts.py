@@ -1,12 +1,12 @@
 """One table out of a source's files. Each file is read by its own header and types, never by another's."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from hushstat.dialects import DUCKDB
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
+from hushstat.records import record
 from hushstat.sources.binding import quoted
 from hushstat.sources.connection import Connection
 from hushstat.sources.header import name_key
@@ -19,7 +19,7 @@ _TEXT_IDS = ("VARCHAR", "UUID", "BLOB", "ENUM", _NO_TYPE)
 _EXACT_IN_A_DOUBLE = 2**53
 
 
-@dataclass(frozen=True)
+@record
 class Reading:
     """What is asked of a reader."""
 
@@ -40,7 +40,7 @@ class Reading:
         return self.person and match(self.person, choice.named)
 
 
-@dataclass(frozen=True)
+@record
 class Column:
     sql: str
     type: str = "VARCHAR"
@@ -59,7 +59,7 @@ class Column:
         return {"DATE": Kind.DATE, "BOOLEAN": Kind.BOOLEAN}.get(self.type, Kind.TEXT)
 
 
-@dataclass(frozen=True)
+@record
 class Part:
     """Files with the same columns, or a frame."""
 

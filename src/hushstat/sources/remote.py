@@ -2,10 +2,11 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from urllib.parse import quote, unquote
 
 from hushstat.errors import InputError
+from hushstat.records import record
 
 SPARK_PREFIX = "spark:"
 _SCHEME = re.compile(r"^postgres(?:ql)?(?:\+\w+)?://")  # SQLAlchemy adds its driver's name
@@ -17,7 +18,7 @@ _POSTGRES_URL = re.compile(
 _HOSTS = re.compile(r"(?:(?:\[[^\]]*\]|[^:,]*)(?::[0-9]*)?(?:,|$))*")
 
 
-@dataclass(frozen=True)
+@record
 class PostgresTable:
     """`postgresql://user:password@host:port/database?table=name`, with any other setting that libpq knows."""
 

@@ -3,18 +3,19 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from hushstat.dialects import Select
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
+from hushstat.records import record
 from hushstat.sources.header import MAX_COLUMNS, loose_key, name_key
 from hushstat.sources.options import ReadOptions
 
 _LISTED_COLUMNS = 30
 
 
-@dataclass(frozen=True)
+@record
 class OpenTable:
     """`columns` describes every column. `query` gives those that were wanted on opening, by those names."""
 
@@ -73,7 +74,7 @@ def repeated_header(name: str, label: str) -> InputError:
     return InputError(f"{label} has more than one column named {name!r}. Rename all but one.")
 
 
-@dataclass(frozen=True)
+@record
 class Choice:
     """A header's usable names and those to read, each with its position."""
 

@@ -1,7 +1,7 @@
 """What a SELECT reads: tables, CTEs and subqueries. Each SELECT gives either rows or a finished result."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cache, partial
 
 from sqlglot import exp
@@ -17,13 +17,14 @@ from hushstat.query.sql.joins import joined_tables
 from hushstat.query.sql.results import Finished, Results
 from hushstat.query.sql.syntax import only, refuse, unbracketed
 from hushstat.query.sql.within import subquery, union_of_rows
+from hushstat.records import record
 
 MAX_CTES = 32
 
 Read = Subquery | Finished
 
 
-@dataclass(frozen=True)
+@record
 class Catalogue:
     """The tables and CTEs that a SELECT can name, in lower case. A CTE is read when it is first used."""
 

@@ -1,7 +1,7 @@
 """SQLGlot's expressions as ours. Whatever is not named here is refused."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from typing import NoReturn
 
@@ -27,6 +27,7 @@ from hushstat.query.sql import aggregates, conditions, dates, windows
 from hushstat.query.sql.aggregates import Aggregate
 from hushstat.query.sql.syntax import bare, only, refuse
 from hushstat.query.windows import RANKINGS, SHIFTS, Window
+from hushstat.records import record
 
 _ONLY_WINDOWS = (*RANKINGS, *SHIFTS, "first_value", "last_value")
 _OPERATORS: dict[type[exp.Expr], str] = {
@@ -86,7 +87,7 @@ def no_subqueries(node: exp.Expr, _: Expression | None) -> NoReturn:
     refuse(node, "a subquery cannot stand here. Put it in the WHERE of a whole SELECT")
 
 
-@dataclass(frozen=True)
+@record
 class Reader:
     """`aggregate`, `column` and `nested` say what those and a subquery mean in a clause.
 

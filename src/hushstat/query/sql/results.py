@@ -1,7 +1,7 @@
 """The results that one statement reads and the tables that it must measure for them."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 from typing import cast
 
@@ -25,6 +25,7 @@ from hushstat.query.released import is_noisy, key
 from hushstat.query.sql.stand_ins import is_reference
 from hushstat.query.sql.syntax import is_star, only, refuse
 from hushstat.query.steps import Listed, Measured, Named, Pairing, Selection, Step
+from hushstat.records import record
 
 MAX_PARTS = 64
 MAX_USES = 256  # of measured tables, each counted as often as it is read
@@ -37,7 +38,7 @@ Unique = (
 ReadPublic = Callable[[str, Collection[str] | None], Mapping[str, list[Value]]]
 
 
-@dataclass(frozen=True)
+@record
 class Finished:
     selection: Selection
     names: tuple[str, ...]
