@@ -1,5 +1,6 @@
 """Small and middling tables read into arrays: public groups, and crowd readings and reports."""
 
+import secrets
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,10 +14,11 @@ from hushstat.compile.parsing import as_number, as_text
 from hushstat.dialects import DUCKDB
 from hushstat.dialects.words import case
 from hushstat.errors import InputError
-from hushstat.kinds import Kind
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.readers import open_source
 from hushstat.sources.table import OpenTable, shown
+
+_ROWS_AT_ONCE = 2**16  # so that their arrays stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -99,21 +101,47 @@ def _floats(session: DuckDBSession, table: OpenTable, name: str) -> NDArray[np.f
 
 
 def _coded(session: DuckDBSession, table: OpenTable, name: str) -> Coded:
-    """Text is trimmed once for each spelling, not once for each row."""
-    connection, kind, column = session.connection, table.columns[name], DUCKDB.quoted(name)
-    written = column if kind is Kind.TEXT else as_text(column, kind, table.options, session.dialect)
-    values = connection.store(_select(table, written))
-    label = as_text("value", Kind.TEXT, table.options, session.dialect)
-    spellings = connection.store(
-        f"SELECT value, {label} AS label FROM (SELECT DISTINCT value FROM {values}) "
-        "WHERE label IS NOT NULL ORDER BY label"
-    )
-    labels = _array(session, f"SELECT label AS value FROM {spellings}")
-    is_new = np.append(True, labels[1:] != labels[:-1])[: len(labels)]
-    # A join loses the order of the rows, so each brings its number along: in one column, which is faster.
-    pairs = _array(
-        session, f"SELECT (v.rowid << 32) + s.rowid AS value FROM {values} v JOIN {spellings} s USING (value)"
-    )
-    codes = np.full(_array(session, f"SELECT count(*) AS value FROM {values}")[0], -1)
-    codes[pairs >> 32] = (np.cumsum(is_new) - 1)[pairs & 0xFFFFFFFF]
-    return Coded(codes, labels[is_new].tolist())
+    """Text is made once for each distinct value. Rows come as hashes, which is faster than a join."""
+    column = DUCKDB.quoted(name)
+    label = as_text(column, table.columns[name], table.options, session.dialect)
+    distinct = table.query.select(name, group_by=[column])
+    key = f"hash({column})"
+    while True:
+        # Blank labels come last. A filter on them would be moved before the grouping, and trim every row.
+        spellings = session.connection.store(
+            f"SELECT * FROM ({distinct.select({'key': key, 'label': label}).text}) ORDER BY label NULLS LAST"
+        )
+        keys = _array(session, f"SELECT key AS value FROM {spellings}")
+        labels = _array(session, f"SELECT label AS value FROM {spellings} WHERE label IS NOT NULL")
+        is_new = np.append(True, labels[1:] != labels[:-1])[: len(labels)]
+        codes = np.append(np.cumsum(is_new) - 1, np.full(len(keys) - len(labels), -1))
+        order = np.argsort(keys)
+        keys, codes = keys[order], codes[order]
+        if not ((keys[1:] == keys[:-1]) & (codes[1:] != codes[:-1])).any():
+            break
+        # Names can be made to share the engine's quick hash, but not one with a secret in it.
+        key = f"coalesce(md5_number_lower('{secrets.token_hex()}' || {label}), 0)"
+    wanted = _array(session, _select(table, key))
+    places = _places_among(keys, wanted)
+    if places is None:
+        raise InputError(f"{table.label} changed while it was read. Try again.")
+    return Coded(codes.take(places), labels[is_new].tolist())
+
+
+def _places_among(keys: NDArray[np.uint64], wanted: NDArray[np.uint64]) -> NDArray[np.intp] | None:
+    """Where each wanted hash is among the sorted `keys`; None if one is not. Leading bits find most."""
+    if not len(keys):
+        return None if len(wanted) else np.zeros(0, np.intp)
+    bits = len(keys).bit_length() + 2
+    by_start = np.zeros(2**bits, np.int32)
+    by_start[(keys >> 64 - bits).view(np.int64)] = np.arange(len(keys))
+    places = np.empty(len(wanted), np.intp)
+    for start in range(0, len(wanted), _ROWS_AT_ONCE):
+        some = wanted[start : start + _ROWS_AT_ONCE]
+        found = by_start.take((some >> 64 - bits).view(np.int64))
+        rest = np.flatnonzero(keys.take(found) != some)
+        found[rest] = np.searchsorted(keys, some[rest]).clip(max=len(keys) - 1)
+        if (keys.take(found[rest]) != some[rest]).any():
+            return None
+        places[start : start + _ROWS_AT_ONCE] = found
+    return places

@@ -11,32 +11,43 @@ from typing import Any
 import numpy as np
 
 from hushstat.backends.columns import Coded
+from hushstat.sources.frames import frame_header
+from hushstat.sources.table import loose_key
+
+_WHOLE_IN_ANY_FLOAT = 2**24
 
 
 def plain_names(source: object) -> list[str] | None:
-    """The column names of a pandas frame, if they are plain words and its index has no name to be one."""
+    """The column names of a pandas frame, if they need no tidying and none could be taken for another."""
     pandas = sys.modules.get("pandas")
-    if pandas is None or not isinstance(source, pandas.DataFrame) or source.index.names != [None]:
+    if pandas is None or not isinstance(source, pandas.DataFrame):
         return None
-    names = list(source.columns)
-    plain = all(isinstance(name, str) and name.isidentifier() for name in names)
-    return names if plain and len({name.lower() for name in names}) == len(names) else None
+    names: list[Any] = frame_header(source)
+    return names if all(map(_is_tidy, names)) and len(set(map(loose_key, names))) == len(names) else None
 
 
 def plain_text(frame: Any, names: Sequence[str]) -> dict[str, Coded] | None:
-    """None unless every column holds whole numbers, or text with nothing to trim, and nothing is missing."""
+    """None unless every column holds values of one plain kind, and nothing is missing."""
     columns = {}
     for name in names:
-        codes, values = frame[name].factorize()
-        labels = values.tolist()
-        if frame[name].dtype.kind in "iu":
-            labels = list(map(str, labels))
-        elif not all(
-            isinstance(x, str) and x.isascii() and x.isprintable() and x == x.strip() for x in labels
-        ):
+        if name not in frame.columns:  # but in its index
             return None
-        if not labels or codes.min() < 0 or "" in labels:
+        codes, values = frame[name].factorize()
+        kind = getattr(values, "categories", values).dtype.kind
+        if not len(values) or codes.min() < 0 or not (labels := _spelled(values.tolist(), kind)):
             return None
         order = sorted(range(len(labels)), key=labels.__getitem__)
         columns[name] = Coded(np.argsort(order)[codes], [labels[position] for position in order])
     return columns
+
+
+def _spelled(values: list[Any], kind: str) -> list[str] | None:
+    if kind == "b":
+        return [str(value).lower() for value in values]
+    if kind in "iu" or (kind == "f" and all(x.is_integer() and abs(x) < _WHOLE_IN_ANY_FLOAT for x in values)):
+        return [str(int(value)) for value in values]
+    return values if all(map(_is_tidy, values)) else None
+
+
+def _is_tidy(text: object) -> bool:
+    return isinstance(text, str) and text.isprintable() and text.strip() == text != ""

@@ -182,7 +182,10 @@ def read_tasks(source: object, options: ReadOptions | None = None) -> list[str]:
 
 
 def with_composed_labels(column: Coded) -> Coded:
-    if (labels := list(map(composed, column.labels))) == column.labels:
+    if (
+        all(map(str.isascii, column.labels))
+        or (labels := list(map(composed, column.labels))) == column.labels
+    ):
         return column
     merged = _coded(labels)
     return Coded(np.append(merged.codes, -1)[column.codes], merged.labels)
@@ -207,16 +210,17 @@ def checked_rows(label: str, values: Any, worker: Coded, task: Coded, rounds: Co
     if rounds is None:
         items, item = [(name,) for name in task.labels], task.codes
     else:
-        order = sorted(range(len(rounds.labels)), key=[*map(natural_key, rounds.labels)].__getitem__)
-        rounds = Coded(np.argsort(order)[rounds.codes], [rounds.labels[position] for position in order])
+        in_turn = sorted(range(len(rounds.labels)), key=[*map(natural_key, rounds.labels)].__getitem__)
+        rounds = Coded(np.argsort(in_turn)[rounds.codes], [rounds.labels[position] for position in in_turn])
         pairs, item = np.unique(task.codes * len(rounds.labels) + rounds.codes, return_inverse=True)
         tasks, turns = np.divmod(pairs, len(rounds.labels))
         items = [
             (task.labels[t], rounds.labels[r]) for t, r in zip(tasks.tolist(), turns.tolist(), strict=True)
         ]
     cells = worker.codes * len(items) + item
-    rows = Rows(label, worker.labels, items, worker.codes, item, np.argsort(cells), values)
-    if not np.diff(cells[rows.order]).all():
+    order, rising = _sorted(cells)
+    rows = Rows(label, worker.labels, items, worker.codes, item, order, values)
+    if (rising[1:] == rising[:-1]).any():
         _, firsts, positions = np.unique(cells, return_index=True, return_inverse=True)
         rows.refuse(
             firsts[positions] != np.arange(len(cells)),
@@ -226,6 +230,20 @@ def checked_rows(label: str, values: Any, worker: Coded, task: Coded, rounds: Co
             ),
         )
     return rows
+
+
+def _sorted(numbers: Ints) -> tuple[Ints, Ints]:
+    """Their order, and themselves in it. If each has room for its position, a plain sort is faster."""
+    bits = len(numbers).bit_length()
+    if int(numbers.max(initial=0)).bit_length() + bits > 63:
+        order = np.argsort(numbers)
+        return order, numbers[order]
+    both = numbers << bits
+    both += np.arange(len(numbers))
+    both.sort()
+    order = both & (1 << bits) - 1
+    both >>= bits
+    return order, both
 
 
 def _coded(names: list[str]) -> Coded:

@@ -156,6 +156,7 @@ def open_store(
     version: int,
     schema: str,
     migrations: Mapping[int, Migration] | None = None,
+    page_size: int = 4096,
 ) -> Store:
     """Open the file in format `version`, creating it if there is none and migrating it if it is older.
 
@@ -166,14 +167,14 @@ def open_store(
     path = Path(path).expanduser().absolute()
     with explained("open", name, path):
         path = Path(os.path.realpath(path))
-        created = not path.exists() and _create(path, name, formats)
+        created = not path.exists() and _create(path, name, formats, page_size)
         store = Store(path, name, formats, created)
         with store._turn:
             store._connection()
     return store
 
 
-def _create(path: Path, name: str, formats: Formats) -> bool:
+def _create(path: Path, name: str, formats: Formats, page_size: int) -> bool:
     """Build the file aside and link it into place: of racing creators one wins, and none sees half a file."""
     log = Path(f"{path}-wal")
     if log.exists() and not path.exists():  # SQLite would replay the old log into the new file
@@ -184,6 +185,7 @@ def _create(path: Path, name: str, formats: Formats) -> bool:
     try:
         with closing(sqlite3.connect(draft, isolation_level=None)) as db:
             db.row_factory = sqlite3.Row
+            db.execute(f"PRAGMA page_size = {page_size}")
             db.executescript(f"PRAGMA fullfsync = ON; BEGIN; PRAGMA application_id = {_application_id(name)}")
             formats.upgrade(db, 0, formats.newest)
             db.commit()

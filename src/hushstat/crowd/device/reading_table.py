@@ -47,7 +47,8 @@ def read_readings(table: Table, campaign: Campaign, names: Whereabouts) -> tuple
     worker, rounds = columns[layout.worker], columns.get(turn or "")
     if not grid:
         task = columns[layout.task]
-        check_tasks(table.label, task.codes, task.labels, campaign.accepts)
+        if campaign.places:
+            check_tasks(table.label, task.codes, task.labels, campaign.accepts)
     if not is_sensed(campaign):
         return checked_rows(table.label, values, worker, task, rounds).readings(values), 0
     if turn is None:

@@ -89,14 +89,16 @@ def send(
         # A record holds all of a worker's reports in one period, so the earlier ones are written again.
         kept = np.flatnonzero(np.append(added > 0, False)[account])
         accounts = np.concatenate([account[kept], allowed.of_reading[chosen]])
-        order = np.argsort(accounts, kind="stable")
+        records = np.concatenate([opaque(history.entries)[kept], drawn]) if len(kept) else drawn
+        if (accounts[1:] < accounts[:-1]).any():
+            records = records.take(np.argsort(accounts, kind="stable"))
         changed = np.flatnonzero(added)
         file.save(
             campaign,
             [readings.workers[worker] for worker in allowed.worker[changed].tolist()],
             [allowed.periods[period] for period in allowed.period[changed].tolist()],
             (counts + added)[changed],
-            np.concatenate([opaque(history.entries)[kept], drawn]).take(order),
+            records,
         )
     if campaign.location:
         owners = np.concatenate([history.worker, readings.worker[chosen]])
