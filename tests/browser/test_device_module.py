@@ -246,7 +246,7 @@ def test_the_order_of_hidden_tasks_does_not_show(node, served):
 
 def test_the_manuals_example_runs(node, served, tmp_path):
     site, link = served(tasks=None)
-    manual = (Path(__file__).parents[2] / "docs/crowd-apps.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/crowd-devices.md").read_text()
     (tmp_path / "app.mjs").write_text(manual.split("```js\n")[1].partition("```")[0])
     done = subprocess.run(["node", "app.mjs", link], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.startswith("delivered") and site.exported()[0][1] == "high street"

@@ -201,7 +201,7 @@ def sql_question(text: str, tables: Sequence[Protected]) -> Question:
 
 def _source(data: object, label: str | None, version: str | None, reading: Mapping[str, Any]) -> Source:
     if unknown := reading.keys() - ReadOptions.__annotations__.keys():
-        raise InputError(f"There is no option {min(unknown)}. See docs/python.md for those that exist.")
+        raise InputError(f"There is no option {min(unknown)}. See docs/reference.md for those that exist.")
     return Source(data, ReadOptions(**reading), None if version is None else str(version), label=label)
 
 

@@ -4,7 +4,7 @@
 //   await device.report({ task: "high street", value: 61.5 });
 //
 // It checks the campaign's channels, keeps the budget, and stores each report before it sends it. No raw value
-// or position is stored or sent. docs/crowd-apps.md is its manual, and docs/crowd-format.md gives the format.
+// or position is stored or sent. docs/crowd-devices.md is its manual, and gives the format.
 
 const MICRO = 1_000_000;
 const DAY = 86_400_000;
