@@ -121,7 +121,7 @@ class Aggregation:
     def publish(self, epsilon: Amount = 1, **options: Any) -> "Release":
         """Charge the budget and release the figures. Asking the same again is free.
 
-        The options are the fields of `hushstat.measure.options.Options`, and docs/python.md explains them.
+        The options are the fields of `hushstat.measure.options.Options`, and docs/reference.md has them.
         """
         return self.grouped.table.publish(self.question(), epsilon, options)
 
