@@ -18,6 +18,8 @@ from hushstat.backends.duckdb import DuckDBSession
 from hushstat.compile.parsing import as_date, as_number, as_text
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
+from hushstat.ledger.ledger import Ledger
+from hushstat.privacy.cost import Cost
 from hushstat.server.config import TableConfig
 from hushstat.server.copying import copy_table
 from hushstat.sources.options import ReadOptions
@@ -34,6 +36,39 @@ def folder(tmp_path):
         return tmp_path
 
     return write
+
+
+def test_a_uuid_in_two_letter_cases_is_not_two_people():
+    roles, digits = {"customer": as_text}, str(uuid.UUID(int=1))
+    for ids in ([str(ID), digits], [str(ID).upper(), digits]):
+        assert len(read({"customer": ids}, roles)) == 2
+    with pytest.raises(InputError, match="beside UUIDs in small letters"):
+        read({"customer": [str(ID), str(ID).upper()]}, roles)
+
+
+@pytest.mark.parametrize(
+    ("ids", "condition"),
+    [
+        (["a", "b", "", None], "id IS NOT NULL"),
+        (["a", "b", " NA", None], "id <> 'NA'"),
+        (["a", "b", "NA", "NULL"], "id NOT IN ('NA', 'NULL')"),
+        (pa.array([1, 2, None, None]), "id IS NOT NULL"),
+        (np.array([1, 2, nan, nan]), "id IS NOT NULL"),
+    ],
+)
+def test_a_filter_may_leave_out_the_rows_without_an_id(ids, condition):
+    with Ledger() as ledger:
+        ledger.create_budget("default", Cost(10**6))
+    table = hs.protect(pa.table({"id": ids, "x": [1] * 4}), "id")
+    for other in (table, table.where("x IS NOT NULL"), table.where(f"{condition} OR x = 1")):
+        with pytest.raises(InputError, match="leave those rows out with the filter id "):
+            other.agg(hs.count()).publish()
+    assert table.where(f"x = 1 AND {condition}").agg(hs.count()).publish(10**6).rows()[0]["count"] == 2
+
+
+def test_leaving_out_empty_ids_does_not_make_a_person_of_na():
+    with pytest.raises(InputError, match="id <> 'NA'"):
+        hs.protect({"id": ["a", "NA", None]}, "id").where("id IS NOT NULL").agg(hs.count()).publish()
 
 
 def test_nan_is_missing_though_the_statistics_leave_it_out(folder, tmp_path):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from hushstat.compile.parsing import CURRENCY, as_number, as_text, as_timestamp
 from hushstat.compile.session import Session
 from hushstat.compile.spaces import trimmed
-from hushstat.dialects import Dialect
+from hushstat.dialects import DUCKDB, Dialect
 from hushstat.dialects.words import all_of, among, any_of, between, call, case, is_null, negated
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
@@ -42,11 +42,12 @@ def check_columns(
     numbers: Collection[str] = (),
     dates: Collection[str] = (),
     required: Collection[str] = (),
+    left_out: Collection[str] = (),
     unsure: Collection[tuple[str, bool]] = (),
 ) -> None:
-    """Its messages quote values, so they must never reach an analyst."""
+    """Its messages quote values, so they must never reach an analyst. `left_out` are ids that may stay."""
     faults = [
-        *(f for name in required for f in _id_faults(table, table.find(name), session.dialect)),
+        *(f for name in required for f in _id_faults(table, table.find(name), session.dialect, left_out)),
         *(f for name in numbers for f in number_faults(table, table.find(name), session.dialect)),
         *(f for name in dates for f in _date_faults(table, table.find(name), session.dialect)),
         *(f for name, strict in unsure for f in _unsure_faults(table, name, session.dialect, strict=strict)),
@@ -84,32 +85,56 @@ def _unreadable(parsed: str, text: str, dialect: Dialect) -> str:
     )
 
 
-def _id_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fault]:
+def _id_faults(table: OpenTable, name: str, dialect: Dialect, left_out: Collection[str]) -> Iterator[Fault]:
     kind, column = table.columns[name], dialect.quoted(name)
 
     def explain(value: str) -> str:
         if value in _TOTALS:
             return f"holds {value!r}, which looks like a row of totals. Remove that row."
         spelled = f" (written {value!r})" if value else ""
+        test = f"<> '{value}'" if value else "IS NOT NULL"
         return (
-            f"has missing ids{spelled}. Every row must belong to someone: fill them in or remove those rows."
+            f"has missing ids{spelled}. Every row must belong to someone: fill them in, or leave those rows "
+            f"out with the filter {name if name.isidentifier() else DUCKDB.quoted(name)} {test}."
         )
 
     if kind is Kind.TEXT:
-        is_no_id = among(
-            call("coalesce", trimmed(column, dialect), "''"),
-            *map(dialect.text, ("", *_NO_ID, *_CELL_ERRORS, *_TOTALS)),
-        )
+        no_ids = [text for text in ("", *_NO_ID, *_CELL_ERRORS, *_TOTALS) if text not in left_out]
+        text = call("coalesce", trimmed(column, dialect), "''")
+        is_no_id = among(text, *map(dialect.text, no_ids)) if no_ids else "FALSE"
         yield Fault(name, case((between(column, "'0'", "':'"), "FALSE"), default=is_no_id), explain)
         yield from _float_id_faults(name, dialect)
+        yield _uuid_fault(name, dialect)
     elif kind is Kind.NUMBER:
-        yield Fault(name, is_null(as_number(column, kind, table.options, dialect)), explain)
+        number = as_number(column, kind, table.options, dialect)
+        if not left_out:
+            yield Fault(name, is_null(number), explain)
         if not dialect.has_long_numbers:
-            yield Fault(name, f"abs({dialect.nearest_double(column)}) >= {2**53}", _explain_rounded)
+            yield Fault(name, f"abs({number}) >= {2**53}", _explain_rounded)
+    elif left_out:
+        return
     elif kind is not Kind.INTEGER:
         yield Fault(name, is_null(as_text(column, kind, table.options, dialect)), explain)
     elif name not in table.never_null:
         yield Fault(name, is_null(column), explain)
+
+
+def _uuid_fault(name: str, dialect: Dialect) -> Fault:
+    """Some databases export a UUID in capitals, and others in small letters."""
+    column = dialect.quoted(name)
+
+    def written_with(letters: str) -> str:
+        digit = f"[0-9{letters}]"
+        is_uuid = dialect.matches(column, f"{digit}{{8}}(?:-{digit}{{4}}){{3}}-{digit}{{12}}")
+        has_letter = dialect.matches(column, f".*[{letters}].*")
+        return case((f"length({column}) <> 36", "FALSE"), (is_uuid, has_letter))
+
+    def explain(value: str) -> str:
+        return (
+            f"holds {value!r} beside UUIDs in small letters, so one person could have two. Write all alike."
+        )
+
+    return Fault(name, written_with("A-F"), explain, beside=lambda _: written_with("a-f"))
 
 
 def _explain_rounded(value: str) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from hushstat.compile import arithmetic
 from hushstat.compile.checks import check_columns
 from hushstat.compile.layers import Layers
+from hushstat.compile.left_out import ids_left_out
 from hushstat.compile.scopes import Context, Match, Scope, Side, scope_of
 from hushstat.compile.session import Session
 from hushstat.compile.terms import (
@@ -57,7 +58,7 @@ def open_rows(session: Session, query: Query, tables: Mapping[str, OpenTable], *
             )
         outputs = {"person": scope.person, **outputs}
     if check:
-        _check(session, query, context)
+        _check(session, relation, context)
     return Rows(scope.select(outputs), kinds, one_row_each)
 
 
@@ -206,16 +207,17 @@ def _stored_as(term: Term, context: Context) -> tuple[str, str] | None:
     return context.stored[str(node.value)] if node.operation == "column" else None
 
 
-def _check(session: Session, query: Query, context: Context) -> None:
+def _check(session: Session, relation: Relation, context: Context) -> None:
     unsure = [(*found, strict) for term, strict in context.unsure if (found := _stored_as(term, context))]
     for name, roles in context.roles.items():
         table = context.tables[name]
-        people = {table.find(t.person) for t in tables_in(query.relation) if t.name == name and t.person}
+        people = {table.find(t.person) for t in tables_in(relation) if t.name == name and t.person}
         check_columns(
             session,
             table,
             numbers=[column for column, kinds in roles.items() if Kind.NUMBER in kinds],
             dates=[column for column, kinds in roles.items() if kinds & MOMENTS],
             required=sorted(people),
+            left_out=ids_left_out(relation, name, context.names),
             unsure=sorted({(column, strict) for of, column, strict in unsure if of == name}),
         )
