@@ -53,6 +53,24 @@ def test_a_database_is_fresh_though_nobody_changed_unless_it_has_a_version(tmp_p
     assert [total(path, version=version)["id"] for version in (None, None, "june", "june")] == [1, 2, 3, 3]
 
 
+@pytest.mark.parametrize("version", [None, "june"])
+def test_a_live_sqlite_database_can_be_released_while_it_is_written(tmp_path, monkeypatch, version):
+    compute = Opened.compute
+    with closing(sqlite3.connect(path := tmp_path / "shop", isolation_level=None)) as live:
+        live.executescript("PRAGMA journal_mode = wal; CREATE TABLE t AS SELECT 1 AS id, 5 AS pay")
+        monkeypatch.setattr(Opened, "compute", lambda *a: live.execute("DELETE FROM t") and compute(*a))
+        assert total(path, version=version)["id"] == 1
+
+
+def test_a_partition_that_is_renamed_is_other_data(tmp_path):
+    pl.DataFrame(people()).write_parquet(tmp_path / "rows.parquet")
+    (folder := tmp_path / "sales" / "year=2023").mkdir(parents=True)
+    (folder / "a.parquet").symlink_to(tmp_path / "rows.parquet")
+    assert [total(folder.parent, version=version)["id"] for version in (None, "june", None)] == [1, 2, 1]
+    folder.rename(folder.with_name("year=2024"))
+    assert [total(folder.parent, version=version)["id"] for version in (None, "june")] == [3, 4]
+
+
 def test_a_version_holds_a_file_to_its_content(table, ledger):
     total(table, version="june")
     assert total(write_people(table), version="june")["replayed"]

@@ -99,3 +99,17 @@ def test_a_json_file_may_leave_a_key_out_but_not_rename_it(tmp_path):
     (tmp_path / "b.json").write_text(json.dumps({"customer": 2, "town": "Rome"}))
     with pytest.raises(InputError, match=r"b\.json has no column 'city'"):
         read(tmp_path, roles)
+
+
+def test_a_json_record_cannot_hold_one_key_in_two_letter_cases(tmp_path):
+    (path := tmp_path / "t.jsonl").write_text('{"customer": 1, "Customer": 2}')
+    with pytest.raises(InputError, match="more than one column named"):
+        read(path, IDS)
+
+
+def test_a_link_to_a_file_that_is_gone_is_not_passed_over(tmp_path):
+    (tmp_path / "a.csv").write_text(CLEAN, "utf-8")
+    (tmp_path / "b.csv").symlink_to(tmp_path / "unmounted" / "b.csv")
+    for source in (tmp_path, tmp_path / "*.csv"):
+        with pytest.raises(InputError, match=r"b\.csv is a link to a file that is gone"):
+            read(source)

@@ -49,6 +49,7 @@ class Origin:
         self.is_copy = source.name is not None
         self.files = Files(data) if is_path(data) and not home_engine(data) and not self.is_copy else None
         self._location = _located(data) if home_engine(data) else None
+        self._is_database = bool(self.files and self.files.is_database)
         self.pin: Pin | None = None
         self.title = source.ledger_name or f"the frame {source.label or 'with no name'}"
         self.state = (self._state_by_period if by_period else self._state)(wanted, is_public)
@@ -67,7 +68,7 @@ class Origin:
     @property
     def earlier_state(self) -> str | None:
         """As a ledger of format 1 had it, where the time of a charge can show that it read these rows."""
-        if self.files is None or self.files.is_database:  # format 1 counted a Delta table's deleted rows
+        if self.files is None or self._is_database:  # format 1 counted a Delta table's deleted rows
             return None
         return self._quick_digest if self.source.version is None else f"named {self.source.version}"
 
@@ -81,6 +82,8 @@ class Origin:
                     f"The rows of {self.title} changed while they were read, so no version can stand for "
                     "them. Leave out the version, or release from a copy that stays as it is."
                 )
+        if self._is_database and (is_computed or self.state is None):
+            return  # it is read whole on opening, from a snapshot, while others may go on writing
         try:
             is_same = self.files is None or Files(str(self.source.data)).stamp == self.files.stamp
         except InputError:
@@ -96,13 +99,13 @@ class Origin:
         source, version = self.source, self.source.version
         if self.is_copy:
             return f"named {version}"
-        if version is None and self.files and self.files.is_database and not is_public:
+        if version is None and self._is_database and not is_public:
             return None  # a replay would tell readers that nobody's rows had changed
         if version is None:
             return f"{self._quick_digest} {self.files.stamp}" if self.files else source_version(source.data)
         if self.files:
             self.pin = Pin(self.title, version, self.files.content())
-            return json.dumps([version, self.pin.content])
+            return json.dumps([version, self.pin.content]) + self.files.partitions
         # Only what is read is compared: frames of other columns may well share a version, and a database
         # may withhold a column.
         columns = ", ".join(sorted(map(str.casefold, wanted)))

@@ -57,8 +57,25 @@ class Files:
     @property
     def stamp(self) -> str:
         """Changes whenever a file is written, even with the same bytes or with its time put back."""
-        states = [(str(p), s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in self._statuses.items()]
-        return hashlib.sha256(ascii(states).encode()).hexdigest()
+        # Run as root, SQLite sets the owner of its log whenever it opens it, which moves that time.
+        states = [
+            (
+                str(path),
+                status.st_size,
+                status.st_mtime_ns,
+                0 if path.name.endswith("-wal") else status.st_ctime_ns,
+            )
+            for path, status in self._statuses.items()
+        ]
+        return hashlib.sha256((ascii(states) + self.partitions).encode()).hexdigest()
+
+    @property
+    def partitions(self) -> str:
+        """A folder such as year=2024 is a column, and can be renamed without touching a file."""
+        if os.path.isfile(local_name(self._source)):
+            return ""
+        folders = [[name for name in path.parent.parts if "=" in name] for path in self._paths]
+        return ascii(folders) if any(folders) else ""
 
     @property
     def written(self) -> datetime:

@@ -12,7 +12,7 @@ from hushstat.sources.binding import listed, literal, quoted
 from hushstat.sources.header import MAX_COLUMNS, MAX_LINE_BYTES, loose_key, name_key
 from hushstat.sources.ids import unfit_id
 from hushstat.sources.parts import Column, Part, Reading, combined
-from hushstat.sources.table import OpenTable, match, missing_column
+from hushstat.sources.table import OpenTable, match, missing_column, repeated_header
 from hushstat.sources.text import copy_as_utf8
 
 _MAX_SPELLINGS = 100  # of one key
@@ -45,6 +45,8 @@ def open_json(reading: Reading, files: list[Path]) -> OpenTable:
     }
     if connection.has_row(records, "NOT starts_with(json, '{')"):
         raise InputError(f'{label} holds a value that is no object. Every record must be like {{"id": 1}}.')
+    for name in choice.chosen:
+        _refuse_repeated_key(reading, records, name, spellings[loose_key(name)])
     table = combined(reading, [Part(label, records, choice, columns)], store=True)
     if not reading.names_only:
         keys = {name: spellings[loose_key(name)] for name in choice.chosen or choice.named}
@@ -52,6 +54,13 @@ def open_json(reading: Reading, files: list[Path]) -> OpenTable:
         if len(files) > 1:
             _refuse_renamed_keys(reading, records, copies, choice.chosen)
     return table
+
+
+def _refuse_repeated_key(reading: Reading, records: str, name: str, keys: list[str]) -> None:
+    """Questions about Pay and about pay are one question, so no record may tell them apart."""
+    held = [f"json_exists(json, {_pointer(key)})::INTEGER" for key in keys if name_key(key) == name_key(name)]
+    if len(held) > 1 and reading.connection.has_row(records, f"{' + '.join(held)} > 1"):
+        raise repeated_header(name, reading.label)
 
 
 def _refuse_nesting(
@@ -102,7 +111,7 @@ def _value(name: str, keys: list[str], decimal: str | None) -> str:
     if len(keys) > _MAX_SPELLINGS:
         raise InputError(f"The key {name!r} is spelled in over {_MAX_SPELLINGS} ways. Give it one spelling.")
     branches = []
-    for key in sorted(keys, key=lambda key: (key != name, name_key(key) != name_key(name), key)):
+    for key in sorted(keys, key=lambda key: (name_key(key) != name_key(name), key)):
         pointer = _pointer(key)
         text = f"json_extract_string(json, {pointer})"
         # The number 7.0 is the id 7. JSON's own numbers have a point whatever its strings have.

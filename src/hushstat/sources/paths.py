@@ -37,6 +37,10 @@ def matching_files(source: PathName) -> list[Path]:
         matches = map(Path, glob.glob(name, recursive=True))
         found = [path for path in matches if "_temporary" not in set(path.parts) - set(Path(name).parts)]
     files = sorted({path.absolute() for path in found if path.is_file()})
+    if gone := [path for path in found if not path.exists() and path.is_symlink()]:
+        raise InputError(
+            f"{min(gone)} is a link to a file that is gone. Restore the file, or remove the link."
+        )
     if not files:
         raise InputError(f"There is no file at {name}. Check the path.")
     if len(files) > MAX_FILES:
