@@ -7,6 +7,7 @@ import json
 import pandas as pd
 import pytest
 
+import hushstat as hs
 from hushstat.backends.duckdb import DuckDBSession
 from hushstat.compile.parsing import as_text
 from hushstat.errors import InputError
@@ -113,3 +114,17 @@ def test_a_link_to_a_file_that_is_gone_is_not_passed_over(tmp_path):
     for source in (tmp_path, tmp_path / "*.csv"):
         with pytest.raises(InputError, match=r"b\.csv is a link to a file that is gone"):
             read(source)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".csv.gz", ".xlsx"])
+@pytest.mark.parametrize("label", [["Total", None], [None, "Grand Total:"]])
+def test_a_row_of_totals_is_no_person(tmp_path, suffix, label):
+    frame = pd.DataFrame([["a", "x", 1], [*label, 3], [None] * 3], columns=["name", "team", "pay"])
+    save = pd.DataFrame.to_excel if suffix == ".xlsx" else pd.DataFrame.to_csv
+    table = hs.protect(path := tmp_path / f"t{suffix}", one_row_per_person=True)
+    save(frame, path, index=False)
+    for asked in (hs.count(), hs.sum("pay")):
+        with pytest.raises(InputError, match="looks like a row of totals"):
+            table.agg(asked).publish()
+    save(frame[::-1], path, index=False)
+    assert table.agg(hs.count()).publish().receipt["id"] == 1

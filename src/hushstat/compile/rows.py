@@ -212,6 +212,11 @@ def _check(session: Session, relation: Relation, context: Context) -> None:
     for name, roles in context.roles.items():
         table = context.tables[name]
         people = {table.find(t.person) for t in tables_in(relation) if t.name == name and t.person}
+        if table.ends_in_totals and any(t.name == name and not t.public for t in tables_in(relation)):
+            raise InputError(
+                f"The last row of {table.ends_in_totals} looks like a row of totals, which would count as a "
+                "person. Remove it or, if it is someone's, move it up."
+            )
         check_columns(
             session,
             table,

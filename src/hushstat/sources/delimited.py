@@ -15,8 +15,8 @@ from hushstat.sources.formats import compression_of
 from hushstat.sources.header import MAX_LINE_BYTES, Header, find_header
 from hushstat.sources.parts import Column, Part, Reading, combined
 from hushstat.sources.quotes import count_lines, has_quotes, refuse_swallowed_rows
-from hushstat.sources.table import OpenTable
-from hushstat.sources.text import copy_as_utf8, copy_with_tidy_lines, open_text
+from hushstat.sources.table import TOTAL_WORDS, OpenTable
+from hushstat.sources.text import copy_as_utf8, copy_with_tidy_lines, last_cells, open_text
 
 _LINES_SEARCHED = 1000
 
@@ -93,7 +93,15 @@ def _load(
     table = combined(reading, parts, store=True)
     if may_stray and not reading.names_only:
         _require_every_row(reading, table, headers, labels)
+    if reading.person is None and not reading.names_only:
+        summed = (labels[path] for path, header in headers.items() if _ends_in_totals(path, header))
+        table = replace(table, ends_in_totals=next(summed, None))
     return replace(table, has_semicolons=any(header.separator == ";" for header in headers.values()))
+
+
+def _ends_in_totals(path: Path, header: Header) -> bool:
+    cells = last_cells(path, header.separator)
+    return next(filter(None, cells), "").rstrip(":") in TOTAL_WORDS and tuple(cells) != header.names
 
 
 def _require_every_row(

@@ -13,6 +13,7 @@ from hushstat.sources.header import MAX_COLUMNS, loose_key, name_key
 from hushstat.sources.options import ReadOptions
 
 _LISTED_COLUMNS = 30
+TOTAL_WORDS = ("Total", "TOTAL", "Totals", "Grand Total", "Grand total")  # that label a row of totals
 
 
 @record
@@ -28,6 +29,7 @@ class OpenTable:
     promoted: frozenset[str] = frozenset()  # read as floats, though some files hold integers
     has_semicolons: bool = False  # in such files 1.234 often means 1234
     chosen: tuple[str, ...] = ()  # the columns that `query` gives
+    ends_in_totals: str | None = None  # a file that does, where no person column would show it
     # For a column and a role (a kind, "code" or "person"), the column of `query` that holds it in that role.
     prepared: Mapping[tuple[str, str], str] = field(default_factory=dict)
 

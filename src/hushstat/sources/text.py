@@ -1,9 +1,11 @@
 """Text files, brought to the plain UTF-8 that the engine reads."""
 
 import csv
+import gzip
 import shutil
 import sys
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -17,6 +19,7 @@ from hushstat.sources.header import MAX_LINE_BYTES, Header, records
 
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _MODULE_OF_COMPRESSION = {None: "io", ".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+_END_BYTES = 1 << 16
 
 
 @contextmanager
@@ -29,6 +32,15 @@ def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
             yield text
     except damage as error:
         raise OSError(str(error)) from None
+
+
+def last_cells(path: Path, separator: str) -> list[str]:
+    """Of the last line that holds anything, in a file that the engine can read."""
+    with (gzip.open if compression_of(path) else open)(path, "rb") as file:
+        file.seek(0 if compression_of(path) else max(path.stat().st_size - _END_BYTES, 0))
+        end = b"".join(deque(iter(lambda: file.read(_END_BYTES), b""), maxlen=2))
+    lines = end.decode(errors="replace").rstrip(f' \r\n"{separator}').splitlines()
+    return [cell.strip(' "') for line in lines[-1:] for cell in line.split(separator)]
 
 
 def copy_as_utf8(path: Path, encoding: str | None, target: Path) -> Path:
