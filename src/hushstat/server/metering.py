@@ -20,30 +20,16 @@ from hushstat.privacy.spender import SPREAD, Spender, Stage, Step
 from hushstat.privacy.totals import Integers
 from hushstat.server.deadlines import Deadline
 from hushstat.server.engine import ServerSession
+from hushstat.server.statements import CODE, FOR_A_CODE, Extent, priced
 
 _NANOSECOND = 1e-9
-_KEY, _COUNTED = r"\bk\d+\b", r"\b(?:d\d+|x)\b"  # the columns that hold codes
-
-# Nanoseconds of one core for each row, and for each time that a statement holds the pattern.
-_SCAN, _ARITHMETIC = 30, 0.035  # the second is for each character
-_PATTERNS = {
-    r"SUM\(": 25,
-    r"GROUP BY": 40,
-    rf"GROUP BY (?:\w+, )*?(?:person,|{_KEY}|{_COUNTED})": 200,  # which may make a group of each row
-    r"GROUP BY person(?!,)|USING \(person\)": 25,
-    rf"GROUP BY (?:\w+, )*?{_COUNTED}": 400,  # each value has a sum for every clipping level
-    r" JOIN ": 60,
-    r" OVER \(": 900,
-}
-_FOR_A_PERSON = {r"GROUP BY person(?!,)": 175, r"USING \(person\)": 65}
-# A binary search among bins is long, but a row passes few of its branches.
-_BRANCH, _BRANCH_CHARACTERS, _FOR_A_BRANCH, _FOR_A_HALVING = "CASE WHEN v <= ", 65, 0.1, 12
-_FOR_A_CODE = 15  # that is grouped by, joined on or stored
+# Nanoseconds of one core for each row.
+_STORED = 6  # a column
 _SPELLING, _SPELLING_A_KEY = 80, 40  # to find the keys behind selected codes
 
 # Nanoseconds that cores cannot share.
 _PLANNING, _FOR_A_CHARACTER = 4e6, 1_000
-_UPLOADED = 1_800  # a value, with its part in the joins that follow
+_UPLOADED, _UPLOADED_BYTE = 1_500, 40  # a value, with its part in the joins that follow
 _FETCHED = 25  # a number, where each row may have a key of its own
 _NOISE = {"laplace": 200, "gaussian": 500}  # an entry
 _ENTRY = 200  # to add it up and fetch it
@@ -67,8 +53,7 @@ class MeteredSession(ServerSession):
     def __init__(self) -> None:
         super().__init__()
         self._deadline: Deadline | None = None
-        self._samples: set[str] = set()
-        self._uploads: set[str] = set()
+        self._extents: dict[str, Extent] = {}
 
     def keep_rows(self, rows: Select, deadline: Deadline) -> Select:
         """The work of making these is in the deadline already."""
@@ -76,15 +61,12 @@ class MeteredSession(ServerSession):
         return self._rows.select(*(name for name in rows.columns if not name.startswith("spelled")))
 
     def keep(self, query: Select) -> Select:
-        self._price(query, stored=query.columns)
-        kept = super().keep(query)
-        if in_sample(self.dialect) in query.text:
-            self._samples |= _tables(kept)
-        return kept
+        extent = self._price(query, stored=query.columns)
+        return self._noted(super().keep(query), extent)
 
     def fetch(self, query: Select) -> dict[str, NDArray[Any]]:
         """Keys stay in the engine as codes. Only those that are picked out of their column are looked up."""
-        keys = [name for name in query.columns if re.fullmatch(_KEY, name)]
+        keys = [name for name in query.columns if re.fullmatch(r"k\d+", name)]
         if not (self._deadline and keys):
             self._price(query)
             return super().fetch(query)
@@ -113,38 +95,28 @@ class MeteredSession(ServerSession):
 
     def upload(self, columns: Mapping[str, tuple[Kind, Sequence[Any] | NDArray[Any]]]) -> Select:
         if self._deadline:
-            values = sum(len(values) for _, values in columns.values())
-            self._deadline.alone += (_PLANNING + _UPLOADED * values) * _NANOSECOND
-        uploaded = super().upload(columns)
-        self._uploads |= _tables(uploaded)
-        return uploaded
+            lists = [values for _, values in columns.values()]
+            text = sum(
+                len(v) for values in lists if isinstance(values, list) for v in values if type(v) is str
+            )
+            cost = _PLANNING + _UPLOADED * sum(map(len, lists)) + _UPLOADED_BYTE * text
+            self._deadline.alone += cost * _NANOSECOND
+        return self._noted(super().upload(columns), Extent.LISTED)
 
-    def _price(self, query: Select, stored: Sequence[str] = ()) -> None:
-        if self._deadline is None:
-            return
-        work = self._deadline.work
-        # An uploaded list of groups is made distinct, which is part of its own price.
-        text = re.sub(r"GROUP BY (?:(?!SELECT).)*?\) AS listed", ") AS listed", query.text)
-        branches = text.count(_BRANCH)
-        each = _SCAN + _priced(_PATTERNS, text) + _ARITHMETIC * (len(text) - _BRANCH_CHARACTERS * branches)
-        each += _FOR_A_BRANCH * branches + _FOR_A_HALVING * branches.bit_length()
-        if _tables(query) - self._uploads <= self._samples:
-            rows, each = work.sampled_rows, each + _priced(_FOR_A_PERSON, text)
-        else:
-            rows = work.rows
-            self._deadline.for_a_person += _priced(_FOR_A_PERSON, text) * _NANOSECOND
-        uses = [*re.findall(r"GROUP BY [\w, ]+|listed\.k\d+", text), " ".join(stored)]
-        each += _FOR_A_CODE * len(re.findall(f"{_KEY}|{_COUNTED}", " ".join(uses)))
-        self._deadline.shared += rows * each * _NANOSECOND
-        self._deadline.alone += (_PLANNING + _FOR_A_CHARACTER * len(text)) * _NANOSECOND
+    def _noted(self, table: Select, extent: Extent) -> Select:
+        self._extents[table.text.split()[-1]] = extent
+        return table
 
-
-def _priced(prices: Mapping[str, float], text: str) -> float:
-    return sum(price * len(re.findall(pattern, text)) for pattern, price in prices.items())
-
-
-def _tables(query: Select) -> set[str]:
-    return set(re.findall(r"\bhushstat_\d+\b", query.text))
+    def _price(self, query: Select, stored: Sequence[str] = ()) -> Extent:
+        if (deadline := self._deadline) is None:
+            return Extent.ROW
+        prices, extent = priced(query.text, self._extents, in_sample(self.dialect))
+        prices[extent] += _STORED * len(stored) + FOR_A_CODE * len(re.findall(CODE, " ".join(stored)))
+        shared = deadline.work.rows * prices[Extent.ROW] + deadline.work.sampled_rows * prices[Extent.SAMPLED]
+        deadline.shared += shared * _NANOSECOND
+        deadline.for_a_person += prices[Extent.PERSON] * _NANOSECOND
+        deadline.alone += (_PLANNING + _FOR_A_CHARACTER * len(query.text)) * _NANOSECOND
+        return extent
 
 
 class MeteredSpender(Spender):

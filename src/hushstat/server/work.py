@@ -19,7 +19,7 @@ from hushstat.server.prices import Size, price_of
 from hushstat.server.tables import Served
 
 _NANOSECOND = 1e-9
-_START = 0.1  # seconds to open the tables and to close them
+_START = 0.06  # seconds to open the tables and to close them
 _FOR_A_CHARACTER = 6e-6  # seconds to plan the query's SQL
 _FOR_A_MEASUREMENT = 0.02  # seconds to design it from noisy looks
 _AIMING, _AIMING_A_GROUP = 0.01, 2e-4  # seconds to place the edges of one quantile's next round
