@@ -2,7 +2,8 @@
 
     python -m benchmarks.server_time [--only bounds|presence|ordinary] [--rows N] [--matching PATTERN]
 
-Run it with nothing else on the machine. It needs the `test` extra.
+Run it with nothing else on the machine. It needs the `test` extra, and takes under two minutes.
+`--only bounds --rows 1048576` checks the prices at the default capacity, which takes several.
 """
 
 import argparse
@@ -27,13 +28,15 @@ from hushstat.privacy.spender import Spender
 from hushstat.server import answers
 from hushstat.server.config import ServerConfig, load_config
 from hushstat.server.deadlines import Deadline, Deadlines
-from hushstat.server.engine import ServerSession
 from hushstat.server.jobs import Asked, job_for
+from hushstat.server.metering import MeteredSession
 from hushstat.server.tables import serve_tables
 from hushstat.server.work import work_for
 from tests.server import serving
 
 # Every row is another person, and every value is as long as it may be and takes the slowest path.
+# The texts in `crowd` differ only in each eighth byte, so thousands of them share a hash in DuckDB.
+CROWD = " || ".join(f"'-------' || chr((33 + i // {90**place} % 90)::INT)" for place in range(4))
 WORST_ROWS = """SELECT 'é' || md5(i::TEXT) || 'éé ' AS id, 'é' || md5('u' || i) || 'éé ' AS own,
     'é' || md5((hash(i) % 30)::TEXT) || 'éé ' AS city, 'é' || md5((hash(i) % 10000)::TEXT) || 'éé ' AS town,
     repeat('a', 40) AS run, repeat('Ɐ', 13) AS wide,
@@ -41,7 +44,8 @@ WORST_ROWS = """SELECT 'é' || md5(i::TEXT) || 'éé ' AS id, 'é' || md5('u' ||
     ' September 25th, 1965, 12:05:59.' || i % 1000 || ' pm ' AS stamp, exp(hash(i, 1) % 20000 / 1000) AS x,
     (hash(i) >> 2)::BIGINT AS n, DATE '2020-01-01' + (i % 999)::INT AS day, 'giant' AS giant,
     repeat('Ɐa', CASE WHEN i = 0 THEN 10 * {rows} ELSE 0 END) AS lump,
-    (hash(i, 2) % 30000)::SMALLINT AS small
+    (hash(i, 2) % 30000)::SMALLINT AS small, {crowd} AS crowd,
+    (i * 18446744073709551617)::DECIMAL(38, 0) AS huge
     FROM range({rows}) AS numbers(i)"""
 TABLES = """
 [tables.t]
@@ -83,18 +87,25 @@ WORST_CONDITIONS = (
     *("TAN(x * 1e60) = 0", "day + INTERVAL 3 MONTH = day"),
     *("WEEK(DATE_TRUNC('week', day + x)) = 0", f"n IN ({', '.join(map(str, range(500)))})"),
     f"own IN ({', '.join(repr(f'é{i:032}éé') for i in range(200))})",
+    f"crowd IN ({', '.join(repr(f'-------!-------!-------!----{i:04}') for i in range(400))})",
     f"BIN(x, {', '.join(str(i * i) for i in range(300))}) = 'a'",
     "CASE " + " ".join(f"WHEN x < -{i} THEN {i}" for i in range(100)) + " END = 1",
 )
 OPTIONS = {  # for a query that has the name in a comment
     "listed": {"groups": [[i] for i in range(20_000)]},
     "tiny epsilon": {"groups": [[i] for i in range(20_000)], "epsilon": 0.002, "max_rows": 3},
+    "same hash in Python": {"groups": [[i * (2**61 - 1)] for i in range(5_000)]},
     "huge epsilon": {"epsilon": 1000},
     "gaussian": {"groups": [[i] for i in range(20_000)], "delta": 1e-8, "max_groups": 500, "max_rows": 500},
 }
 WORST_QUERIES = (
     *(f"SELECT {figure} FROM t" for figure in ("COUNT(*)", "SUM(x)", "AVG(x)", "MEDIAN(x)")),
-    *(f"SELECT {key}, AVG(x) FROM t GROUP BY 1" for key in ("city", "town", "own")),
+    *(f"SELECT {key}, AVG(x) FROM t GROUP BY 1" for key in ("city", "town", "own", "crowd", "huge")),
+    "SELECT LOWER(crowd), COUNT(DISTINCT UPPER(crowd)) FROM giant GROUP BY 1",
+    "SELECT COUNT(*) FROM (SELECT TRIM(crowd) AS c, COUNT(DISTINCT huge) AS k FROM giant GROUP BY giant, 1) "
+    "WHERE k > 1",
+    "SELECT COUNT(*) FROM (SELECT giant, n + 0 AS m FROM giant GROUP BY 1, 2) a LEFT JOIN giant b "
+    "ON a.giant = b.giant AND a.m = 7",
     "SELECT city, COUNT(*), COUNT(DISTINCT id) FROM t GROUP BY 1",
     "SELECT own, day, n, COUNT(*) FROM t GROUP BY 1, 2, 3",
     "SELECT city, STDDEV(x), AVG(n) FROM t GROUP BY 1",
@@ -142,60 +153,77 @@ WORST_QUERIES = (
 )
 
 
+def opened_tables(config, folder):
+    with Ledger() as ledger:
+        return serve_tables(load_config(config).tables, ledger, folder)
+
+
+def worked(sql, served, budget="default"):
+    """The query's deadline, and the seconds of the processor and of the clock that its work really takes."""
+    job = job_for(Asked(sql=sql, **next((o for key, o in OPTIONS.items() if key in sql), {})), served, budget)
+    tables, session = {name: served[name] for name in job.tables}, MeteredSession()
+    deadline, opened = Deadline(work_for(job.query, tables, session)), answers.prepared(session, job, tables)
+    start = time.process_time(), time.perf_counter()
+    answers.measured(opened, Spender(job.cost(concentrated=False)), deadline)
+    return deadline, (time.process_time() - start[0], time.perf_counter() - start[1])
+
+
 def bounds(folder, options):
     """Time on the worst rows, as a part of what the deadline allows. It must stay below 1.
 
     Processor time is held against the deadline for one core, and the clock against the one for two.
     """
-    duckdb.execute(f"COPY ({WORST_ROWS.format(rows=options.rows)}) TO '{folder}/worst.parquet'")
+    duckdb.execute(f"COPY ({WORST_ROWS.format(rows=options.rows, crowd=CROWD)}) TO '{folder}/worst.parquet'")
     towns = f"SELECT town, min(n) AS n FROM '{folder}/worst.parquet' GROUP BY 1"
     duckdb.execute(f"COPY ({towns}) TO '{folder}/towns.parquet'")
-    config = load_config(serving.write_config(folder, TABLES.format(rows=options.rows)))
-    with Ledger() as ledger:
-        served = serve_tables(config.tables, ledger, folder)
+    served = opened_tables(serving.write_config(folder, TABLES.format(rows=options.rows)), folder)
     parts, keepers = [], [Deadlines(ServerConfig(), cores, memory=0) for cores in (1, 2)]
     for sql in (WORST_QUERIES[2], *(sql for sql in WORST_QUERIES if re.search(options.matching, sql))):
-        job = job_for(
-            Asked(sql=sql, **next((o for key, o in OPTIONS.items() if key in sql), {})), served, "default"
-        )
-        tables = {name: served[name] for name in job.tables}
-        with ServerSession() as session:
-            work = work_for(job.query, tables, session)
-        deadline, start = Deadline(work), (time.process_time(), time.perf_counter())
-        answers.measured(job, tables, Spender(job.cost(concentrated=False)), deadline)
-        used = time.process_time() - start[0], time.perf_counter() - start[1]
+        deadline, used = worked(sql, served)
         allowed = [keeper.seconds(deadline) for keeper in keepers]
         parts.append([a / b for a, b in zip(used, allowed, strict=True)])
         times = (f"{a:5.2f} of {b:5.2f} s {a / b:4.2f}" for a, b in zip(used, allowed, strict=True))
-        print(" | ".join(times), f"{work.memory / 1e6:5.0f} MB  {sql[7:60]} {sql[60:][-30:]}", flush=True)
+        print(
+            " | ".join(times),
+            f"{deadline.work.memory / 1e6:5.0f} MB  {sql[7:60]} {sql[60:][-30:]}",
+            flush=True,
+        )
     processor, clock = map(max, zip(*parts[1:], strict=True))
     print(f"At most {processor:.2f} of the bound by processor time, and {clock:.2f} by the clock.")
     print("The first line also loads the libraries, and is left out.")
 
 
-# One person has as many rows as all the others together, and a value of a megabyte.
-PEOPLE = """SELECT 'p' || i % 20000 AS id, 'note' AS note, i % 100 AS pay FROM range(100000) AS numbers(i)"""
-TARGET = """SELECT 'x', repeat('a', CASE WHEN i = 0 THEN 1000000 ELSE 60 END), i FROM range(100000) AS n(i)"""
+# One person has four times as many rows as all the others, keys that share a hash, and one very long value.
+PEOPLE = (
+    """SELECT 'p' || i % 2000 AS id, 'note' AS note, 'key' AS key, i % 100 AS pay FROM range(8000) AS n(i)"""
+)
+TARGET = f"""SELECT 'x', repeat('a', CASE WHEN i = 0 THEN 500000 ELSE 30 END), {CROWD}, i
+    FROM range(32000) AS n(i)"""
 PROBES = (
-    "SELECT COUNT(*) FROM t WHERE id = 'x' AND REPLACE(note, 'a', 'aaaa') LIKE '%a_a%a_a%b'",
-    f"SELECT COUNT(*) FROM t WHERE id = 'x' AND CONTAINS(UPPER(note), '{'A' * 60}BA')",
-    "SELECT pay, AVG(pay) FROM t WHERE id = 'x' GROUP BY 1",
-    "SELECT COUNT(*) FROM t WHERE CASE WHEN id = 'x' THEN YEAR(note) > 0 END",
+    "SELECT COUNT(*) FROM t WHERE id = 'x' AND REPLACE(note, 'a', 'aa') LIKE '%a_a%b'",
+    "SELECT key, AVG(pay) FROM t WHERE id = 'x' GROUP BY 1",
+    "SELECT COUNT(*) FROM (SELECT id, pay + 0 AS p FROM t GROUP BY 1, 2) a LEFT JOIN t b "
+    "ON a.id = b.id AND a.p = 7",
+    f"SELECT COUNT(*) FROM t WHERE CASE WHEN id = 'x' THEN LENGTH(id) = '{2**127}' END",
 )
 
 
 def presence(folder, options):
-    """Two servers differ in one person. It times the query, and a second token's requests meanwhile."""
+    """Two servers differ in one person. It times the query, and a second token's requests meanwhile.
+
+    The work itself is timed too, to show what the deadline hides.
+    """
     serving.make_budget()
     configs = []
     for name, rows in (("without", PEOPLE), ("with", f"{PEOPLE} UNION ALL {TARGET}")):
         (folder / name).mkdir()
         duckdb.execute(f"COPY ({rows}) TO '{folder}/{name}/t.parquet'")
         table = f'source = "t.parquet"\nperson = "id"\nbudget = "shoppers"\nversion = "{name}"'
-        settings = {"slowness": options.slowness, "time_step": 0.1}
+        settings = {"slowness": options.slowness, "time_step": 0.01, "queries_per_minute": 1000}
         configs.append(
-            serving.write_config(folder / name, f"[tables.t]\n{table}\ncapacity = 200_000", **settings)
+            serving.write_config(folder / name, f"[tables.t]\n{table}\ncapacity = 40_000", **settings)
         )
+    tables = [opened_tables(config, config.parent) for config in configs]
     asker, watcher, steps = serving.make_token(), serving.make_token(), count(1)
 
     def times(url, sql):
@@ -203,7 +231,7 @@ def presence(folder, options):
             start = time.perf_counter()
 
             def ask():
-                body = {"sql": sql, "epsilon": 0.001 + next(steps) * 0.002}
+                body = {"sql": sql, "epsilon": 0.01 + next(steps) * 1e-6}
                 http.post("/v1/query", json=body, headers=serving.bearer(asker)).raise_for_status()
                 return time.perf_counter() - start
 
@@ -219,7 +247,9 @@ def presence(folder, options):
         for sql in (sql for sql in PROBES if re.search(options.matching, sql)):
             pairs = [(*times(without, sql), *times(present, sql)) for _ in range(options.runs + 1)][1:]
             columns = list(zip(*pairs, strict=True))
+            works = [min(worked(sql, served, "shoppers")[1][1] for _ in range(2)) for served in tables]
             print(sql[:100])
+            print(f"  {'the work':<15} {works[0]:.4f} s without, {works[1]:.4f} s with")
             for who, a, b in (("the asker", *columns[::2]), ("a second token", *columns[1::2])):
                 medians = f"{statistics.median(a):.4f} s without, {statistics.median(b):.4f} s with"
                 print(f"  {who:<15} {medians}, p = {mannwhitneyu(a, b).pvalue:.2f}", flush=True)
@@ -247,7 +277,8 @@ def ordinary(folder, options):
     print(f"{len(rows['amount']):,} rows")
     with serving.as_command(config) as (_, url):
         client = hs.connect(url, serving.make_token())
-        for sql in (s.replace("FROM t", f"FROM {form}") for form in ("parquet", "csv") for s in ORDINARY):
+        asked = [s.replace("FROM t", "FROM parquet") for s in ORDINARY]
+        for sql in (*asked, ORDINARY[3].replace("FROM t", "FROM csv")):
             start = time.perf_counter()
             client.sql(sql, epsilon=1)
             print(f"{time.perf_counter() - start:5.1f} s  {sql}", flush=True)
@@ -257,12 +288,13 @@ def main():
     parts = {part.__name__: part for part in (bounds, presence, ordinary)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
-    parser.add_argument("--rows", type=int, default=2**20, help="for bounds")
-    parser.add_argument("--runs", type=int, default=20, help="for presence")
+    parser.add_argument("--rows", type=int, default=2**16, help="for bounds")
+    parser.add_argument("--runs", type=int, default=8, help="for presence")
     parser.add_argument("--slowness", type=float, default=1, help="for presence")
     parser.add_argument("--matching", default="", help="only the queries that match this regular expression")
     options = parser.parse_args()
     for name in [options.only] if options.only else parts:
+        print(f"\n{name}: {parts[name].__doc__.splitlines()[0]}")
         with tempfile.TemporaryDirectory() as folder:
             os.environ["HUSHSTAT_LEDGER"] = os.path.join(folder, "ledger.sqlite")
             parts[name](Path(folder), options)

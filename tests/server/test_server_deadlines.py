@@ -17,11 +17,14 @@ from hushstat.ledger.ledger import Ledger
 from hushstat.privacy.cost import Cost
 from hushstat.privacy.spender import Spender
 from hushstat.privacy.totals import Totals
+from hushstat.releases import computing
 from hushstat.server import answers, capacity, deadlines, prices, work
 from hushstat.server.config import ServerConfig
 from hushstat.server.deadlines import Deadline, Deadlines
-from hushstat.server.dialect import ServerDialect
-from hushstat.server.metering import MeteredSpender
+from hushstat.server.dialect import SERVER_DIALECT, ServerDialect
+from hushstat.server.engine import ServerSession
+from hushstat.server.metering import MeteredSession, MeteredSpender
+from hushstat.server.statements import Extent, priced
 from hushstat.server.tables import Served
 from hushstat.server.turns import Turns
 from hushstat.statistics.kinds import KINDS
@@ -245,7 +248,8 @@ def test_a_failure_after_the_charge_is_told_to_the_owner_alone(serve, monkeypatc
     site, token = serve(PURCHASES + 'groups = {city = ["York", "Hull"]}'), make_token()
     usual = site.ask(token, sql, epsilon=2).json()
     with monkeypatch.context() as patch:
-        patch.setattr(Served, "with_rows", lambda *_: int("a private value"))
+        keep, failures = MeteredSession.keep_rows, iter([lambda *_: int("a private value")])
+        patch.setattr(MeteredSession, "keep_rows", lambda *arguments: next(failures, keep)(*arguments))
         reply = site.ask(token, sql)
     assert reply.status_code == 200 and "private value" not in reply.text and "private value" in caplog.text
     assert [list(row) for row in reply.json()["rows"]] == [list(row) for row in usual["rows"]]
@@ -254,6 +258,53 @@ def test_a_failure_after_the_charge_is_told_to_the_owner_alone(serve, monkeypatc
     assert site.ask(token, sql).json()["rows"] == reply.json()["rows"]
     assert site.ask(token, sql, epsilon=3).status_code == 403 and spent() == 3
     assert site.ask(make_token(), sql, epsilon=3).json()["rows"][0]["n"] is not None
+
+
+def test_the_engine_has_no_limit_of_its_own_for_rows_to_run_into(monkeypatch):
+    monkeypatch.setenv("HUSHSTAT_MEMORY", "250MB")
+    with ServerSession() as session:
+        database = session.connection.database
+        database.execute(
+            "CREATE TEMP TABLE big AS SELECT repeat('a', 1000) || i AS x FROM range(250000) AS n(i)"
+        )
+        ((held, spilled),) = database.execute(
+            "SELECT SUM(memory_usage_bytes), SUM(temporary_storage_bytes) FROM duckdb_memory()"
+        ).fetchall()
+    assert held > 250e6 and spilled == 0
+
+
+def test_memory_that_the_machine_lacks_is_not_counted_on(serve, monkeypatch):
+    monkeypatch.setenv("HUSHSTAT_MEMORY", "900TB")
+    with pytest.raises(hs.InputError, match="machine"):
+        serve(PURCHASES.replace("2_000", "100_000_000_000"), slowness=1e-6)
+
+
+def test_work_that_an_analyst_can_lengthen_at_will_lies_outside_the_deadline(serve, monkeypatch):
+    """Inside it, it could fill all but the time that one person's rows take."""
+    events, kept = [], Deadlines.kept
+    monkeypatch.setattr(Deadlines, "kept", lambda self, one: events.append("clock") or kept(self, one))
+    for name in ("open_rows", "try_presenting", "distinct_sorted"):
+        step = getattr(computing, name)
+        monkeypatch.setattr(computing, name, lambda *a, f=step, **k: events.append("work") or f(*a, **k))
+    serve().ask(make_token(), "SELECT UPPER(city), COUNT(*) FROM purchases GROUP BY city", groups=[["York"]])
+    assert events[0] == "work" and events.index("clock") == len(events) - 1
+
+
+def test_each_part_of_a_statement_is_priced_for_the_rows_that_can_reach_it():
+    rows = SERVER_DIALECT.table("hushstat_1", ["person", "v"])
+    people = rows.select({"total": "SUM(v)"}, group_by=["person"])
+    arithmetic = {"size": " + ".join(["ABS(1)"] * 500)}
+
+    def added(below, extent=Extent.ROW):
+        before, after = (
+            priced(s.text, {"hushstat_1": extent}, "v = 0")[0] for s in (below, below.select(arithmetic))
+        )
+        return list(after - before)
+
+    assert added(rows) == [Extent.ROW] and added(people) == [Extent.PERSON]
+    assert added(rows.select("v", where="v = 0")) == added(people, Extent.SAMPLED) == [Extent.SAMPLED]
+    both = f"{people.aliased('a')} JOIN {rows.aliased('b')} USING (person)"
+    assert added(SERVER_DIALECT.select(both, "v")) == [Extent.ROW]
 
 
 def test_analysts_take_turns(serve, monkeypatch):

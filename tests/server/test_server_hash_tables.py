@@ -86,7 +86,7 @@ BY_AMOUNT = "(SELECT customer, amount + 0 AS paid, MIN(TRIM(city)) AS c FROM pur
 )
 def test_a_join_matches_on_exactly_the_keys_that_make_one_side_unique(serve, statements, joined):
     assert serve().ask(make_token(), f"SELECT COUNT(*) FROM {joined}").status_code == 200
-    (join,) = (step for step in statements[0][1] if "JOIN" in step["name"])
+    (join,) = (step for _, steps in statements for step in steps if "JOIN" in step["name"])
     conditions = join["extra_info"]["Conditions"]
     assert len([one for one in conditions if re.fullmatch(r"\(?\S+ = \S+\)?", one)]) == 2, conditions
 

@@ -59,9 +59,9 @@ def _listed(
     session: Session, keys: Mapping[str, Kind], groups: Sequence[tuple[Value, ...]], numbers: Sequence[int]
 ) -> str:
     """The right side of a join to the rows `r`, with its condition. A row matches one group at most."""
-    if len(set(groups)) < len(groups):
-        raise ValueError("A group that is listed twice would count its rows twice.")
     dialect, matches = session.dialect, []
+    if not dialect.codes_keys and len(set(groups)) < len(groups):  # chosen keys could crowd that set too
+        raise ValueError("A group that is listed twice would count its rows twice.")
     columns: dict[str, tuple[Kind, Sequence[Any]]] = {"g": (Kind.INTEGER, numbers)}
     codes = {}
     for position, (name, found) in enumerate(keys.items()):

@@ -22,7 +22,7 @@ from hushstat.privacy.spender import Spender, Stage
 from hushstat.privacy.totals import Norm, Totals
 from hushstat.query.expressions import Value
 from hushstat.query.keys import canonical_keys
-from hushstat.query.ordering import sorting_order
+from hushstat.query.ordering import distinct_sorted, sorting_order
 
 _LEAST, _MOST = 0.1, 0.45  # of epsilon, for the threshold
 _FEW, _MANY = 60, 200  # people in light groups, times epsilon, at which it gets the least and the most
@@ -119,13 +119,8 @@ class _Chooser:
             if len(self.kinds) > 1:  # an audit takes the keys of a selection from the last that were read
                 weights = group_weights(self.cells)
         named, threshold = self._named(weights, self.kinds, part, delta)
-        groups = list(dict.fromkeys([*filled, *named]))[: self.most]
-        order = (
-            sorting_order([list(column) for column in zip(*groups, strict=True)])
-            if groups
-            else np.zeros(0, int)
-        )
-        return Selection([groups[i] for i in order.tolist()], threshold, self.spread, ends)
+        columns = distinct_sorted(list(zip(*[*filled, *named][: self.most], strict=True)))
+        return Selection(list(zip(*columns, strict=True)), threshold, self.spread, ends)
 
     def _range(self) -> tuple[int, list[Value]] | None:
         """The first key that has one, with dates tried before integers, and those before text.

@@ -35,6 +35,12 @@ def _ranks(column: Sequence[Value], order: _Order = value_order) -> NDArray[np.i
     if order is value_order and set(map(type, column)) == {int}:
         with suppress(OverflowError):
             return np.array(column, np.int64)
+    if order is value_order and set(map(type, column)) <= {int, float, type(None)}:
+        # By sorting, since numbers can be chosen to crowd a dict.
+        values = np.fromiter(column, object, len(column))
+        ranks, known = np.full(len(column), len(column), np.int64), np.not_equal(values, np.array(None))
+        ranks[known] = np.unique(values[known], return_inverse=True)[1]
+        return ranks
     rank = {value: i for i, value in enumerate(sorted(dict.fromkeys(column), key=order))}
     return np.fromiter(map(rank.__getitem__, column), np.int64, len(column))
 

@@ -23,11 +23,31 @@ if TYPE_CHECKING:
     from hushstat.releases.computing import Opened
 
 Opener = Callable[[Job], AbstractContextManager["Opened"]]
+Shower = Callable[[Job, Result], tuple[Result, ResultTable]]
 
 
-def answer(job: Job, ledger: Ledger, *, analyst: str | None = None, opener: Opener | None = None) -> Release:
-    """A server passes the analyst who asks, and an opener whose errors never depend on the data."""
-    return _completed(_purchase(job, ledger, analyst), opener)
+def as_asked(job: Job, result: Result) -> tuple[Result, ResultTable]:
+    """In this asker's own words, and estimated in the way that they ask."""
+    way = result.facts.get("estimator") == "direct", result.facts.get("confidence", 0.95)
+    if way != (job.settings.direct, job.settings.confidence):
+        result = estimated(job, result)
+    names = dict(sorted(zip(job.key_positions, job.question.key_names, strict=True)))
+    words = {"filter": filter_of(job.asked_relation), "keys": [*names.values()]}
+    result = replace(result, facts=result.facts | words)
+    table = present(job, result)
+    return result, with_period(table, job.dated.period) if job.dated else table
+
+
+def answer(
+    job: Job,
+    ledger: Ledger,
+    *,
+    analyst: str | None = None,
+    opener: Opener | None = None,
+    show: Shower = as_asked,
+) -> Release:
+    """A server passes the analyst who asks, an opener whose errors never depend on the data, and a limit."""
+    return _completed(_purchase(job, ledger, analyst), opener, show)
 
 
 def publish_question(question: Question, options: Options[str]) -> Release:
@@ -51,7 +71,7 @@ def _purchase(job: Job, ledger: Ledger, analyst: str | None = None) -> Purchase:
     return Purchase(ledger, [job], lambda zcdp: job.cost(concentrated=zcdp), job.description, analyst=analyst)
 
 
-def _completed(purchase: Purchase, opener: Opener | None = None) -> Release:
+def _completed(purchase: Purchase, opener: Opener | None = None, show: Shower = as_asked) -> Release:
     (job,) = purchase.jobs
 
     def open_sources() -> AbstractContextManager["Opened"]:
@@ -59,30 +79,16 @@ def _completed(purchase: Purchase, opener: Opener | None = None) -> Release:
 
         return (opener or opened)(job)
 
-    def shown(result: Result) -> ResultTable:
-        table = present(job, result)
-        return with_period(table, job.dated.period) if job.dated else table
-
-    def as_asked(result: Result) -> Result:
-        """In this asker's own words, and estimated in the way that they ask."""
-        way = result.facts.get("estimator") == "direct", result.facts.get("confidence", 0.95)
-        if way != (job.settings.direct, job.settings.confidence):
-            result = estimated(job, result)
-        names = dict(sorted(zip(job.key_positions, job.question.key_names, strict=True)))
-        words = {"filter": filter_of(job.asked_relation), "keys": [*names.values()]}
-        return replace(result, facts=result.facts | words)
-
     def compute(source: "Opened", spender: Spender) -> bytes:
-        result = as_asked(source.compute(spender))
+        result, table = show(job, source.compute(spender))
         if job.dated:
             result.facts["period"] = str(job.dated.period)
-        return to_bytes(result, shown(result))
+        return to_bytes(result, table)
 
     stored = purchase.complete(open_sources, compute)
     result, table = from_bytes(stored.payload)
     if stored.replayed:
-        result = as_asked(result)
-        table = shown(result)
+        result, table = show(job, result)
     return Release(table, Receipt.of(stored, result.facts), result)
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from itertools import islice
 from typing import Annotated, Any
 
-from anyio import CapacityLimiter, to_thread
+from anyio import to_thread
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, Field
@@ -28,7 +28,6 @@ from hushstat.server.tables import Served
 Bearer = Annotated[
     HTTPAuthorizationCredentials | None, Depends(HTTPBearer(scheme_name="analyst", auto_error=False))
 ]
-_THREADS = 8  # analysts have their own, so that they hold up nothing else
 _OPENINGS_FOR_A_QUERY = 5
 
 
@@ -106,7 +105,6 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
     rate = Rate(config.queries_per_minute, "queries by one analyst")
     openings = Rate(_OPENINGS_FOR_A_QUERY * config.queries_per_minute, "stored answers opened by one analyst")
     kept = StoredAnswers(ledger, store)
-    threads = CapacityLimiter(_THREADS)
 
     def authenticated(bearer: Bearer) -> Analyst:
         if analyst := bearer and ledger.authenticate(bearer.credentials):
@@ -133,7 +131,7 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
                 answerer.turns.require_running()
                 if await request.is_disconnected():
                     raise Refusal(408, "Nobody is waiting for this answer any more. Nothing was spent.")
-                return await to_thread.run_sync(answered, analyst, asked, limiter=threads)
+                return await to_thread.run_sync(answered, analyst, asked)
         finally:
             await asyncio.sleep((start - time.monotonic()) % config.time_step)
 
@@ -196,6 +194,7 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
         responses={200: {"content": forms}, **problems(_404="This token has no such answer.")},
     )
     async def stored_answer(
+        request: Request,
         analyst: Annotated[Analyst, Depends(authenticated)],
         answer_id: Annotated[str, Path(pattern=ID_PATTERN)],
         form: Form = "json",
@@ -203,9 +202,10 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
     ) -> Response:
         """One of them as it was first shown, at no cost, even if its table has changed since."""
         openings.take(analyst.name)
-        return await to_thread.run_sync(
-            lambda: answer_as(form, answer_id, kept.opened(analyst.name, answer_id), title), limiter=threads
-        )
+        async with answerer.turns.turn(analyst.name, request.scope):  # a large page takes seconds
+            return await to_thread.run_sync(
+                lambda: answer_as(form, answer_id, kept.opened(analyst.name, answer_id), title)
+            )
 
     return router
 

@@ -63,7 +63,9 @@ class Deadlines:
         if seconds > self._longest:
             wanted.append(f"longest_query to {math.ceil(8 * seconds)}")
         if count.memory > self._memory:
-            wanted.append(f"HUSHSTAT_MEMORY to {math.ceil(3 * count.memory / 1e9)}GB")
+            wanted.append(
+                f"HUSHSTAT_MEMORY to {math.ceil(3 * count.memory / 1e9)}GB on a machine with thrice that"
+            )
         if wanted:
             raise InputError(
                 f"Cannot serve the table {table}: at its capacity even a count would be refused. Lower its "

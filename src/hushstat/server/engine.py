@@ -4,8 +4,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+import duckdb
+
 from hushstat.backends.duckdb import DuckDBSession
-from hushstat.dialects import Select
+from hushstat.dialects import Dialect, Select
 from hushstat.errors import InputError
 from hushstat.server.dialect import SERVER_DIALECT
 
@@ -22,13 +24,24 @@ _KEYLESS_JOINS = {"CROSS_PRODUCT", "BLOCKWISE_NL_JOIN", "NESTED_LOOP_JOIN"}
 
 
 class ServerSession(DuckDBSession):
-    dialect = SERVER_DIALECT
+    dialect: Dialect = SERVER_DIALECT
 
     def __init__(self) -> None:
         super().__init__()
         database = self.connection.database
         others = {name for (name,) in database.execute("SELECT name FROM duckdb_optimizers()").fetchall()}
         database.execute(f"SET disabled_optimizers = {self.dialect.text(','.join(others - _OPTIMIZERS))}")
+        # A limit of the engine's own, or a full disk to spill to, is something that rows could run into.
+        database.execute("SET memory_limit = '1000TB'; SET temp_directory = ''")
+
+
+def machine_memory() -> int:
+    """The bytes that DuckDB would allow itself here: 80% of the machine's, or of its container's."""
+    with duckdb.connect() as database:
+        ((size,),) = database.execute(
+            "SELECT parse_formatted_bytes(current_setting('memory_limit'))"
+        ).fetchall()
+    return int(size)
 
 
 def require_linear(session: DuckDBSession, rows: Select, single_row_joins: int) -> None:
