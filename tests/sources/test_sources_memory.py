@@ -10,6 +10,7 @@ import pytest
 from hushstat.errors import InputError
 from hushstat.sources import connection as connections
 from hushstat.sources.connection import Connection
+from hushstat.sources.resources import memory_cap
 
 
 def test_a_table_larger_than_memory_spills_to_a_private_folder(monkeypatch):
@@ -27,6 +28,13 @@ def test_a_bad_memory_cap_is_refused(monkeypatch, setting):
     monkeypatch.setenv("HUSHSTAT_MEMORY", setting)
     with pytest.raises(InputError, match="HUSHSTAT_MEMORY must be"):
         Connection()
+
+
+def test_the_default_cap_is_a_quarter_of_the_machine_and_at_least_a_gigabyte(monkeypatch):
+    monkeypatch.delenv("HUSHSTAT_MEMORY", raising=False)
+    assert [memory_cap(machine) for machine in (0, 2e9, 16e9)] == [1e9, 1e9, 4e9]
+    monkeypatch.setenv("HUSHSTAT_MEMORY", "2GB")
+    assert memory_cap(16e9) == 2e9
 
 
 def test_running_out_of_room_names_the_remedy():

@@ -8,7 +8,7 @@ from hushstat.compile.parsing import CURRENCY, as_number, as_text, as_timestamp
 from hushstat.compile.session import Session
 from hushstat.compile.spaces import trimmed
 from hushstat.dialects import DUCKDB, Dialect
-from hushstat.dialects.words import all_of, among, any_of, between, call, case, is_null, negated
+from hushstat.dialects.words import all_of, any_of, between, call, case, is_null, negated
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.records import record
@@ -81,7 +81,7 @@ def _any_row(session: Session, table: OpenTable, condition: str) -> bool:
 def _unreadable(parsed: str, text: str, dialect: Dialect) -> str:
     # A CASE, so that the list is consulted only for the few values that did not parse.
     return case(
-        (is_null(parsed), negated(among(call("lower", trimmed(text, dialect)), *map(dialect.text, MISSING))))
+        (is_null(parsed), negated(dialect.among_if_reached(call("lower", trimmed(text, dialect)), MISSING)))
     )
 
 
@@ -101,7 +101,7 @@ def _id_faults(table: OpenTable, name: str, dialect: Dialect, left_out: Collecti
     if kind is Kind.TEXT:
         no_ids = [text for text in ("", *_NO_ID, *_CELL_ERRORS, *_TOTALS) if text not in left_out]
         text = call("coalesce", trimmed(column, dialect), "''")
-        is_no_id = among(text, *map(dialect.text, no_ids)) if no_ids else "FALSE"
+        is_no_id = dialect.among_if_reached(text, no_ids) if no_ids else "FALSE"
         yield Fault(name, case((between(column, "'0'", "':'"), "FALSE"), default=is_no_id), explain)
         yield from _float_id_faults(name, dialect)
         yield _uuid_fault(name, dialect)
@@ -177,7 +177,7 @@ def _unit_fault(name: str, number: str, dialect: Dialect) -> Fault:
 
     # A sign stands at one end, so most values are passed over at little cost.
     starts_plain = any_of(between(column, "'0'", "':'"), between(column, "'-0'", "'-:'"))
-    is_plain = all_of(starts_plain, between(call("right", column, 1), "'0'", "'9'"))
+    is_plain = all_of(starts_plain, between(dialect.last(column), "'0'", "'9'"))
     return Fault(
         name,
         case((is_plain, "FALSE"), default=holds(f"{CURRENCY}|%")),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, TypeAlias
 
-from hushstat.dialects.words import all_of, between, call
+from hushstat.dialects.words import all_of, among, between, call
 from hushstat.kinds import Kind
 from hushstat.records import record
 
@@ -209,9 +209,9 @@ class Dialect:
 
     def is_bare(self, text: str) -> str:
         """A quick test that holds for most texts with no space at either end, and for no others."""
-        return all_of(*(between(call("ascii", end), ord("!"), ord("~")) for end in (text, self._last(text))))
+        return all_of(*(between(call("ascii", end), ord("!"), ord("~")) for end in (text, self.last(text))))
 
-    def _last(self, text: str) -> str:
+    def last(self, text: str) -> str:
         return call("right", text, 1)
 
     def is_plain_number(self, text: str, decimal: str) -> str:
@@ -239,6 +239,10 @@ class Dialect:
         return f"({day} + CAST({days} AS INT))"
 
     # Comparisons
+
+    def among_if_reached(self, text: str, texts: Sequence[str]) -> str:
+        """As IN with these Python strings, for a branch of a CASE that few rows take."""
+        return among(text, *map(self.text, texts))
 
     def same_or_missing(self, left: str, right: str, filler: str) -> str:
         """Equal or both null, in a form that a join can hash. `filler` is any constant of their type."""

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 
 from hushstat.dialects.dialect import Dialect
 from hushstat.dialects.words import all_of, any_of, between, call, negated
@@ -20,6 +21,10 @@ class DuckDB(Dialect):
         spelled = repr(float(value))
         spelled += "" if "e" in spelled else "e0"
         return f"({spelled})" if spelled.startswith("-") else spelled
+
+    def among_if_reached(self, text: str, texts: Sequence[str]) -> str:
+        # A long IN becomes a join, which computes its text for every row.
+        return call("list_contains", f"[{', '.join(map(self.text, texts))}]", text)
 
     def opaque(self, column: str) -> str:
         return f"unnest([{column}])"
@@ -45,7 +50,10 @@ class DuckDB(Dialect):
     def trimmed(self, text: str, characters: str) -> str:
         return call("trim", text, characters)
 
-    def _last(self, text: str) -> str:
+    def is_bare(self, text: str) -> str:
+        return all_of(between(text, "'!'", "'~'"), between(self.last(text), "'!'", "'~'"))
+
+    def last(self, text: str) -> str:
         return call("array_extract", text, -1)
 
     def is_plain_number(self, text: str, decimal: str) -> str:

@@ -59,7 +59,7 @@ class Postgres(Dialect):
 
     def is_bare(self, text: str) -> str:
         # BETWEEN would find each character twice. These are the codes from 33 to 126.
-        return all_of(*(f"(abs(2 * ascii({end}) - 159) <= 93)" for end in (text, self._last(text))))
+        return all_of(*(f"(abs(2 * ascii({end}) - 159) <= 93)" for end in (text, self.last(text))))
 
     def timestamp_text(self, moment: str) -> str:
         return call("to_char", moment, "'YYYY-MM-DD HH24:MI:SS'")  # a cast would follow DateStyle

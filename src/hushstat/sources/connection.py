@@ -16,6 +16,7 @@ from hushstat.sources.resources import PrivateFolder, memory_cap
 
 # Python, its libraries and DuckDB's own unaccounted memory take the rest.
 _ENGINE_SHARE = 0.7
+_OWN_SHARE = 0.8  # of the machine's or the container's memory, which DuckDB would take by itself
 _BYTES_PER_THREAD = 125 * 10**6
 _QUIET_SECONDS = 1.5
 T = TypeVar("T")
@@ -23,7 +24,6 @@ T = TypeVar("T")
 
 class Connection:
     def __init__(self) -> None:
-        memory = self._memory = int(memory_cap() * _ENGINE_SHARE)
         self._folder = PrivateFolder()
         self.folder = self._folder.path
         self._numbers = count()
@@ -34,11 +34,14 @@ class Connection:
                 "python_enable_replacements": False,
                 "enable_external_file_cache": False,
                 "temp_directory": str(self.folder / "spill"),
-                "memory_limit": f"{memory}B",
             }
         )
         self.database.execute("SET enable_progress_bar_print = false")  # it would go to standard output
-        ((threads,),) = self.database.execute("SELECT current_setting('threads')").fetchall()
+        ((threads, own_limit),) = self.database.execute(
+            "SELECT current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
+        ).fetchall()
+        memory = self._memory = int(memory_cap(own_limit / _OWN_SHARE) * _ENGINE_SHARE)
+        self.database.execute(f"SET memory_limit = '{memory}B'")
         self.database.execute(f"SET threads = {min(threads, memory // _BYTES_PER_THREAD)}")
         self._shows_progress = sys.stderr is not None and sys.stderr.isatty()
         self.database.execute(f"SET enable_progress_bar = {self._shows_progress}")

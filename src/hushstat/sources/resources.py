@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hushstat.errors import InputError
 
-_DEFAULT_MEMORY = "1GB"
+_LEAST_DEFAULT, _MACHINE_SHARE = 10**9, 0.25
 _UNITS = {"m": 10**6, "g": 10**9, "t": 10**12, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 _LEAST_MEMORY = 250 * 10**6
 
@@ -27,8 +27,10 @@ def _remove(folder: Path, owner: int) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def memory_cap() -> float:
-    setting = os.environ.get("HUSHSTAT_MEMORY") or _DEFAULT_MEMORY
+def memory_cap(machine: float = 0) -> float:
+    """In bytes. Unless the user sets it, it is a share of the `machine`'s memory, where that is known."""
+    if not (setting := os.environ.get("HUSHSTAT_MEMORY")):
+        return max(_MACHINE_SHARE * machine, _LEAST_DEFAULT)
     parts = re.fullmatch(r"([0-9]{1,6}(?:\.[0-9]+)?) *([mgt]i?)b?", setting.strip().lower())
     if not parts or (cap := float(parts[1]) * _UNITS[parts[2]]) < _LEAST_MEMORY:
         raise InputError(f"HUSHSTAT_MEMORY must be a size of at least 250MB, such as 4GB, not {setting!r}.")
