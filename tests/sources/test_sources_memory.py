@@ -43,7 +43,9 @@ def test_running_out_of_room_names_the_remedy():
         connection.store("SELECT hash(range) FROM range(5000000)")
 
 
-def test_work_that_runs_out_of_memory_is_tried_again_in_smaller_parts():
+def test_work_that_runs_out_of_memory_is_tried_again_in_smaller_parts(monkeypatch):
+    monkeypatch.setenv("HUSHSTAT_MEMORY", "1GB")
+
     def work():
         ((limit,),) = connection.database.execute(
             "SELECT current_setting('operator_memory_limit')"
