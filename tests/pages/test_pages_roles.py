@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import hushstat as hs
+from hushstat.pages.release import default_title
 from hushstat.releases.result import from_bytes
 from tests.measure.publishing import shoppers
 
@@ -47,6 +48,7 @@ def test_a_title_leaves_out_an_alias_that_adds_nothing():
     release = shop.agg(hs.share("value > 5"), n=hs.count(), value=hs.mean("value")).publish()
     titles = ["Share of rows where value > 5", "Number of rows", "Mean value"]
     assert [figure.title for figure in release.table.figures] == titles
+    assert default_title(shop.agg(visits=hs.count()).publish().table) == "Visits"
 
 
 def test_a_printed_release_shows_its_first_rows_and_its_receipt():

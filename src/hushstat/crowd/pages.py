@@ -108,7 +108,12 @@ def _quality_chart(workers: dict[str, Any]) -> Html:
 
 def _weakest_first(found: Inference) -> Html:
     order = np.argsort(found.workers["quality"], kind="stable")
-    return table({title_of(name): column[order] for name, column in found.workers.items()})
+    first = [
+        name
+        for name in ("measure", "worker", "quality", "quality_low", "quality_high")
+        if name in found.workers
+    ]
+    return table({title_of(name): found.workers[name][order] for name in (*first, *found.workers)})
 
 
 def _receipt(found: Inference) -> Part:

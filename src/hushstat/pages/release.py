@@ -11,7 +11,7 @@ from hushstat.pages.page import Html, Part, aside, facts, joined, page, section,
 from hushstat.pages.protection import belief_in_percent, verdict
 from hushstat.pages.result_charts import figure_chart
 from hushstat.pages.result_tables import figure_table
-from hushstat.result_table import ResultTable
+from hushstat.result_table import ResultTable, title_of
 
 Entries = Mapping[str, Any]  # of the receipt
 Lines = Sequence[tuple[str, str]]  # the receipt in words
@@ -41,7 +41,10 @@ def release_summary(result: ResultTable, lines: Lines) -> Html:
 
 def default_title(result: ResultTable) -> str:
     """Such as "Number of people and mean amount, by city and year"."""
-    titles = [figure.title for figure in result.figures]
+    titles = [  # an alias stands alone here, without its meaning in brackets
+        alias if figure.title.startswith(f"{(alias := title_of(figure.name))} (") else figure.title
+        for figure in result.figures
+    ]
     if len(titles) > _MOST_TITLED:
         titles[_MOST_TITLED - 1 :] = [f"{len(titles) - _MOST_TITLED + 1} more figures"]
     what = _listed([*titles[:1], *map(_in_a_sentence, titles[1:])]) or "Groups"

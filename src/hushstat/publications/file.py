@@ -71,7 +71,10 @@ def read_publication(given: PathName | Mapping[str, Any], period: object = None)
         raise InputError("This publication was written for a newer hushstat. Upgrade hushstat to run it.")
     _check(settings, _TOP, "The publication")
     if "epsilon" not in settings:
-        raise InputError("The publication needs an epsilon for all its tables together, such as epsilon = 1.")
+        raise InputError(
+            "The publication needs an epsilon for all its tables together. Write it as epsilon = 1, above "
+            "the first [section]."
+        )
     sources = _sources(settings, folder)
     options: dict[str, Any] = {name: settings[name] for name in _OPTIONS if name in settings} | (
         {"period": period} if period else {}

@@ -29,12 +29,14 @@ def joint_facts(
     tables: Sequence[FinishedTable],
     steps: Sequence[Step],
 ) -> dict[str, Any]:
-    pairs = list(zip(populations, outcomes, strict=True))
+    # A population's conditions are named only where they tell it from another.
+    scopes = [_scope(population) if len(populations) > 1 else "" for population in populations]
+    parts = list(zip(populations, outcomes, scopes, strict=True))
     each = [method_facts(outcome.division.plan, Measurements(True), steps) for outcome in outcomes]
     limits = {
         name: {k: v for facts in each for k, v in facts[name].items()} for name in ("bounds", "max_total")
     }
-    selections = [entry for population, outcome in pairs for entry in _selections(population, outcome)]
+    selections = [entry for part in parts for entry in _selections(*part)]
     losses = [_first(one) for outcome in outcomes for one in outcome.covered]
     notes = loss_notes(
         [*losses, *(one for outcome in outcomes for some in outcome.apart.values() for one in some.totals)]
@@ -48,22 +50,20 @@ def joint_facts(
         "selections": selections,
         **each[0],
         **limits,
-        "measurements": [
-            entry for population, outcome in pairs for entry in _measurements(population, outcome)
-        ],
+        "measurements": [entry for part in parts for entry in _measurements(*part)],
         "estimator": "direct" if job.options.direct else "shrinkage",
         "confidence": job.options.confidence,
         "notes": list(dict.fromkeys(notes)),
     }
 
 
-def _selections(population: Population, outcome: JointOutcome) -> Iterator[dict[str, Any]]:
+def _selections(population: Population, outcome: JointOutcome, scope: str) -> Iterator[dict[str, Any]]:
     for keys, found in outcome.chosen.selections.items():
         names = " and ".join(describe(population.query.keys[key]) for key in keys)
-        yield {"of": names + _scope(population), "groups": len(found.groups), "threshold": found.threshold}
+        yield {"of": names + scope, "groups": len(found.groups), "threshold": found.threshold}
 
 
-def _measurements(population: Population, outcome: JointOutcome) -> Iterator[dict[str, Any]]:
+def _measurements(population: Population, outcome: JointOutcome, scope: str) -> Iterator[dict[str, Any]]:
     def by(axes: Axes) -> list[str]:
         own = (outcome.chosen.layout.axes[axis] for axis in axes)
         return [describe(population.query.keys[key]) for axis in own for key in axis.keys[: axis.own_keys]]
@@ -87,11 +87,11 @@ def _measurements(population: Population, outcome: JointOutcome) -> Iterator[dic
         )
         deviation = least if least == most else f"{least} to {most}"
         words = [where, *words, f"each entry's noise has a standard deviation of {deviation} people"]
-        yield entry | {"of": entry["of"] + _scope(population), "tables": tables, "words": "; ".join(words)}
+        yield entry | {"of": entry["of"] + scope, "tables": tables, "words": "; ".join(words)}
     for axes, found in outcome.apart.items():
         for entry in method_facts(outcome.division.apart[axes][0], found, ())["measurements"]:
             keys = f" by {', '.join(by(axes))}" if axes else ""
-            yield entry | {"of": f"{entry['of']}{keys}{_scope(population)}"}
+            yield entry | {"of": f"{entry['of']}{keys}{scope}"}
 
 
 def _first(covered: Covered) -> Measured:
