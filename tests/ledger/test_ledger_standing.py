@@ -33,6 +33,7 @@ LATER = {
     "other spellings and a column more": lambda path: saved(
         pd.DataFrame({"Team": "a", "PAY": [5], "Id": [1]}), path
     ),
+    "one of its columns": lambda _: {"id": [1]},
     "a frame": lambda _: pd.DataFrame(people()),
 }
 

@@ -12,7 +12,7 @@ from hushstat.dialects.words import all_of, any_of, between, call, case, is_null
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.records import record
-from hushstat.sources.table import OpenTable, shown
+from hushstat.sources.table import TOTAL_WORDS, OpenTable, shown
 
 MISSING = (
     *("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing", "\\n"),
@@ -21,7 +21,6 @@ MISSING = (
 # In exact letter case, since Nan and Na are names.
 _NO_ID = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
 _CELL_ERRORS = ("#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
-_TOTALS = ("Total", "TOTAL", "Totals", "Grand Total", "Grand total")
 
 
 @record
@@ -89,7 +88,7 @@ def _id_faults(table: OpenTable, name: str, dialect: Dialect, left_out: Collecti
     kind, column = table.columns[name], dialect.quoted(name)
 
     def explain(value: str) -> str:
-        if value in _TOTALS:
+        if value in TOTAL_WORDS:
             return f"holds {value!r}, which looks like a row of totals. Remove that row."
         spelled = f" (written {value!r})" if value else ""
         test = f"<> '{value}'" if value else "IS NOT NULL"
@@ -99,7 +98,7 @@ def _id_faults(table: OpenTable, name: str, dialect: Dialect, left_out: Collecti
         )
 
     if kind is Kind.TEXT:
-        no_ids = [text for text in ("", *_NO_ID, *_CELL_ERRORS, *_TOTALS) if text not in left_out]
+        no_ids = [text for text in ("", *_NO_ID, *_CELL_ERRORS, *TOTAL_WORDS) if text not in left_out]
         text = call("coalesce", trimmed(column, dialect), "''")
         is_no_id = dialect.among_if_reached(text, no_ids) if no_ids else "FALSE"
         yield Fault(name, case((between(column, "'0'", "':'"), "FALSE"), default=is_no_id), explain)

@@ -12,7 +12,7 @@ import numpy as np
 
 from hushstat.backends.columns import Coded
 from hushstat.sources.frames import frame_header
-from hushstat.sources.table import loose_key
+from hushstat.sources.header import loose_key
 
 _WHOLE_IN_ANY_FLOAT = 2**24
 
