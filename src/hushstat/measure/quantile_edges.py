@@ -23,13 +23,16 @@ _WORTH_A_ROUND = 80  # the error that wide bins leave, in scales of the next rou
 _FEW_GROUPS = 0.005  # of all, for whose sake the others pay for no further round
 _VERY_MANY = 5000
 _FARTHEST = 2.5  # in log odds from the estimate, for an edge that is to close the interval
+_TAIL = 0.15  # the levels within this of 0 or 1
+_FALLBACKS = (4, 8, 20)  # noises from the estimate, for edges that close one end of a tail's interval
+_DEEPEST = 0.8  # of the way to the other end, for those edges
 _LEAST_GAP = 3  # scales of noise between the edges of different levels
 
 
 def first_edges(pooled: Distribution, levels: Sequence[float], size: float, epsilon: float) -> Floats:
     """One row of edges for all groups, which hold `size` people on average."""
     scale = np.full((1, 1), 1 / epsilon)
-    aimed = [_aimed(before_measuring(q, size), q, size, scale, len(levels), None) for q in levels]
+    aimed = [_aimed(before_measuring(q, size), q, size, scale, levels, None) for q in levels]
     return _merged(pooled, aimed)
 
 
@@ -56,7 +59,7 @@ def next_edges(
         size = latest.size * unit + latest.clipped[:, None]
         for i, level in enumerate(levels):
             posterior = evidence.posterior(level, priors[i])
-            aimed[i].append(_aimed(posterior, level, size, scale, len(levels), missing if last else None))
+            aimed[i].append(_aimed(posterior, level, size, scale, levels, missing if last else None))
             error, (low, high) = posterior.error, map(some.pooled.value, some.interval(level, 0.95))
             settled = np.isclose(low, high, rtol=1e-9, atol=0)[:, None] | (error < 5 * latest.scale * unit)
             # A group whose limit has just risen was hardly in the bins.
@@ -82,7 +85,7 @@ def _aimed(
     level: float,
     size: Floats | float,
     scale: Floats,
-    levels: int,
+    levels: Sequence[float],
     clipped: Floats | None,
 ) -> Floats:
     """For each edge: its pooled rank or NaN, its side of a tie, and the scales of rows below it.
@@ -91,7 +94,7 @@ def _aimed(
     round, for which `clipped` is given, two more stand where the balance should be just significant.
     """
     noise, error = 2 * math.hypot(level, 1 - level) * scale, posterior.error
-    most, last = max(min(16, 48 // levels), 1), clipped is not None
+    most, last = max(min(16, 48 // len(levels)), 1), clipped is not None
     count = np.rint(1.2 * np.sqrt(error / noise) + (not last)).clip(min(2 - last, most), most)
     spread = (2 * np.arange(most) + 1) / count - 1  # from -1 to 1, and beyond for edges that are not needed
     needed = int(count.max())
@@ -108,7 +111,23 @@ def _aimed(
         both = np.tile([-1.0, 1.0], (len(outer), 1))
         ranks, sides = np.hstack([ranks, outer]), np.hstack([sides, both])
         offsets = np.hstack([offsets, both * (2.4 * noise + 2 * error)])
+        if side := _side_of_the_bulk(level, levels):
+            bulk = max(level, 1 - level) * size
+            away = np.minimum(noise * np.array(_FALLBACKS) / bulk, _DEEPEST)
+            inner = posterior.median * (1 - away) + away * (side > 0)
+            ranks, sides = np.hstack([ranks, inner]), np.hstack([sides, np.full(inner.shape, side)])
+            offsets = np.hstack([offsets, side * away * bulk])
     return np.array([ranks, sides, (level * size + offsets).clip(0, size) / scale])
+
+
+def _side_of_the_bulk(level: float, levels: Sequence[float]) -> int:
+    """Where most rows lie, below (-1) or above (1), if the level is in a tail and no other has edges there.
+
+    A bin on that side hardly weighs in the level's balance, so edges there close its interval for nothing.
+    """
+    if level > 1 - _TAIL and not any(_TAIL <= other < level for other in levels):
+        return -1
+    return int(level < _TAIL and not any(level < other <= 1 - _TAIL for other in levels))
 
 
 def _merged(pooled: Distribution, aimed: Sequence[Floats]) -> Floats:
