@@ -100,6 +100,8 @@ class TableSource:
                 person = self._column(name, "person").within(0, 17, whole=True)
             else:
                 person = self._parsed(name, Kind.INTEGER if is_integer else Kind.TEXT)
+                if not is_integer:
+                    person = written("COALESCE", lambda dialect, text: dialect.unfiltered(text), person)
             self.person = self.layer.add(person)
 
     def _column(self, name: str, role: str) -> Term:

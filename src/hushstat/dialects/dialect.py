@@ -115,6 +115,10 @@ class Dialect:
         """A whole column of a SELECT, which the engine must not copy to where it is used."""
         return column
 
+    def unfiltered(self, text: str) -> str:
+        """A whole column of text, which a filter above it should read and not compute again."""
+        return text
+
     def guarded(self, value: str) -> str:
         """Null where the value would fail, on a dialect that has such a second line of defence."""
         return value

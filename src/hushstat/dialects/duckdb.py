@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 
 from hushstat.dialects.dialect import Dialect
-from hushstat.dialects.words import all_of, any_of, between, call, negated
+from hushstat.dialects.words import all_of, any_of, between, call, case, negated
+from hushstat.kinds import Kind
 
 
 class DuckDB(Dialect):
@@ -28,6 +29,16 @@ class DuckDB(Dialect):
 
     def opaque(self, column: str) -> str:
         return f"unnest([{column}])"
+
+    def unfiltered(self, text: str) -> str:
+        # The branch is never taken, but no filter is moved past a call of random().
+        return f"COALESCE({text}, CASE WHEN random() < 0 THEN '' END)"
+
+    def hashed(self, value: str) -> str:
+        # A cast that fails is slow, and no integer of 64 bits is spelled like this.
+        text = self.cast(value, Kind.TEXT)
+        no_integer = all_of(f"typeof({value}) = 'VARCHAR'", any_of(f"strlen({text}) > 20", f"{text} >= ':'"))
+        return case((no_integer, call("hash", text)), default=super().hashed(value))
 
     def clamped(self, value: str, low: float, high: float) -> str:
         if not (value.isidentifier() and low <= high):
