@@ -37,9 +37,9 @@ def test_measurements_are_unbiased_for_the_cells_that_they_name(survey):
         people = truth[(truth[[*wanted]] == pd.Series(wanted)).all(axis=1)]
         for weights, exact in ((own.count_weight, len(people)), (own.sum_weight, people.grade.sum())):
             if weights.notna().all():
-                # Laplace noise passes 16 deviations once in 10^10, and there are under 1,000 cells.
-                deviation = math.sqrt(weights**2 @ own.variance)
-                assert weights @ own.noisy == pytest.approx(exact, abs=16 * deviation + 0.1)
+                # Laplace noise passes 16 deviations and 3 steps once in 10^10. There are under 1,000 cells.
+                reach = 16 * math.sqrt(weights**2 @ own.variance) + 3 * weights.abs().max()
+                assert weights @ own.noisy == pytest.approx(exact, abs=reach)
 
 
 def test_a_query_with_totals_has_its_measurements_unless_they_are_too_many(survey, monkeypatch):
