@@ -141,3 +141,14 @@ def test_a_beginners_slip_gets_its_remedy(run, slip, advice):
 
 def test_the_version_is_shown(run):
     assert run("--version").out == f"hushstat {version('hushstat')}\n"
+
+
+def test_a_terminal_shows_a_computed_figure_without_false_digits(run, monkeypatch):
+    ask = "sql 'SELECT count(*) / 7 AS week FROM purchases' --table purchases.csv --person customer"
+    (row,) = csv.DictReader(run(ask).out.splitlines())
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    value, low, _, high = run(ask).out.splitlines()[2].split()
+    width = float(row["week_high"]) - float(row["week_low"])
+    for shown, column in ((value, "week"), (low, "week_low"), (high, "week_high")):
+        assert float(shown) == pytest.approx(float(row[column]), abs=max(width / 1000, 1e-3))
+        assert len(shown.partition(".")[2]) <= 5

@@ -204,7 +204,7 @@ def number_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fau
             return f"holds {value!r}, which has a decimal point. Correct it or leave out --decimal ','."
         if re.match(r"[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]", value):
             return f"holds {value!r} where a number is needed. If it is a date, write DATE(column) there."
-        return f"holds {value!r}, which is not a number. Correct it."
+        return f"holds {value!r}, which is not a number. Correct it, or use the column as text."
 
     def explain_doubt(value: str) -> str:
         return f"holds {value!r}, which can be read two ways. Name its decimal mark: --decimal '.' or ','."

@@ -152,15 +152,28 @@ def _compact(columns: dict[str, list[Any]], fields: Iterable["Field"]) -> list[t
     shown = {name: (name, values) for name, values in columns.items()}
     for field in fields:
         if field.low and field.high:
-            ends = zip(columns[field.low], columns[field.high], strict=True)
+            triples = zip(columns[field.name], columns[field.low], columns[field.high], strict=True)
+            rows = [
+                [_shortened(one, low, high) for one in (value, low, high)] for value, low, high in triples
+            ]
+            shown[field.name] = (field.name, [value for value, _, _ in rows])
             shown[field.low] = (
                 field.interval_title,
-                [None if None in (a, b) else f"{a} to {b}" for a, b in ends],
+                [None if None in (a, b) else f"{a} to {b}" for _, a, b in rows],
             )
             del shown[field.high]
         elif field.role == "marks" and not any(columns[field.name]):
             del shown[field.name]
     return list(shown.values())
+
+
+def _shortened(value: Any, low: Any, high: Any) -> Any:
+    """Without digits below a thousandth of the interval, which arithmetic on figures leaves behind."""
+    if not (isinstance(value, float) and 0 < abs(value) < 1e15):
+        return value
+    if None not in (low, high) and 0 < high - low < math.inf:
+        value = round(value, max(3 - math.floor(math.log10(min(high - low, abs(value)))), 0))
+    return int(value) if value.is_integer() else value
 
 
 def plain_rows(columns: Columns) -> list[dict[str, Any]]:
