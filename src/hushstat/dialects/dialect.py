@@ -19,9 +19,12 @@ class Select:
     text: str
     columns: tuple[str, ...]
     computes: bool = False  # false if it only passes columns on, or ends in a LIMIT
+    table: str | None = None  # if it is all of one
 
     def aliased(self, alias: str) -> str:
         """As it stands in a FROM clause."""
+        if self.table:  # a star would make the engine plan for each of its columns
+            return f"{self.table} AS {alias}"
         return f"({self.text}{self.dialect.compute_once if self.computes else ''}) AS {alias}"
 
     def select(
@@ -84,7 +87,7 @@ class Dialect:
 
     def table(self, name: str, columns: Sequence[str]) -> Select:
         """All of a table or view that hushstat itself has named."""
-        return Select(self, f"SELECT * FROM {name}", tuple(columns))
+        return Select(self, f"SELECT * FROM {name}", tuple(columns), table=name)
 
     def select(
         self,
