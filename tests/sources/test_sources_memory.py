@@ -3,6 +3,7 @@ import stat
 import sys
 import time
 from contextlib import closing
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from hushstat.errors import InputError
 from hushstat.sources import connection as connections
 from hushstat.sources.connection import Connection
-from hushstat.sources.resources import memory_cap
+from hushstat.sources.resources import memory_cap, one_engine
 
 
 def test_a_table_larger_than_memory_spills_to_a_private_folder(monkeypatch):
@@ -35,6 +36,20 @@ def test_the_default_cap_is_a_quarter_of_the_machine_and_at_least_a_gigabyte(mon
     assert [memory_cap(machine) for machine in (0, 2e9, 16e9)] == [1e9, 1e9, 4e9]
     monkeypatch.setenv("HUSHSTAT_MEMORY", "2GB")
     assert memory_cap(16e9) == 2e9
+
+
+def test_connections_to_one_engine_keep_their_tables_apart_and_leave_nothing():
+    with one_engine():
+        with closing(Connection()) as first:
+            table = first.store("SELECT 1 AS secret")
+            ((spill,),) = first.database.execute("SELECT current_setting('temp_directory')").fetchall()
+        with closing(Connection()) as second:
+            assert second.database.execute("SELECT current_setting('temp_directory')").fetchall() == [
+                (spill,)
+            ]
+            with pytest.raises(duckdb.CatalogException):
+                second.database.execute(f"SELECT * FROM {table}")
+    assert not any(folder.exists() for folder in (Path(spill).parent, first.folder, second.folder))
 
 
 def test_running_out_of_room_names_the_remedy():

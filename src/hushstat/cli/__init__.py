@@ -4,31 +4,31 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
-from hushstat.cli import audit, budget, crowd, owner, publish, serve, token
-from hushstat.cli.run import run_publication
 from hushstat.errors import HushstatError, in_words, interruption_behind
 
 _INTERRUPTED = 130  # as a shell reports Ctrl-C
-_COMMANDS: dict[str, Callable[..., None] | typer.Typer] = {
-    "publish": publish.publish,
-    "sql": publish.sql,
-    "run": run_publication,
-    "example": publish.example,
-    "risk": owner.risk,
-    "plan": owner.plan,
-    "audit": audit.audit,
-    "serve": serve.serve,
-    "invite": serve.invite,
-    "release": publish.release_app,
-    "budget": budget.app,
-    "crowd": crowd.app,
-    "token": token.app,
+# Each command's module, and its function or group of commands there. Only the one that is run is imported.
+_COMMANDS = {
+    "publish": ("publish", "publish"),
+    "sql": ("publish", "sql"),
+    "run": ("publication", "run_publication"),
+    "example": ("publish", "example"),
+    "risk": ("owner", "risk"),
+    "plan": ("owner", "plan"),
+    "audit": ("audit", "audit"),
+    "serve": ("serve", "serve"),
+    "invite": ("serve", "invite"),
+    "release": ("publish", "release_app"),
+    "budget": ("budget", "app"),
+    "crowd": ("crowd", "app"),
+    "token": ("token", "app"),
 }
 
 
@@ -71,14 +71,20 @@ def _app_with(names: Iterable[str]) -> typer.Typer:
         rich_markup_mode=None,
     )
     for name in names:
-        if isinstance(command := _COMMANDS[name], typer.Typer):
+        module, member = _COMMANDS[name]
+        command = getattr(import_module(f"hushstat.cli.{module}"), member)
+        if isinstance(command, typer.Typer):
             made.add_typer(command, name=name)
         else:
             made.command(name)(command)
     return made
 
 
-app = _app_with(_COMMANDS)
+def __getattr__(name: str) -> typer.Typer:
+    """`app` has all the commands."""
+    if name != "app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _app_with(_COMMANDS)
 
 
 def run() -> None:
@@ -98,7 +104,7 @@ def main() -> None:
     named = _COMMANDS.keys() & sys.argv[1:2]  # Typer prepares every command that it is given
     try:
         try:
-            (_app_with(named) if named else app)(prog_name="hushstat")
+            _app_with(named or _COMMANDS)(prog_name="hushstat")
         except SystemExit:
             sys.stdout.flush()  # here, where a full disk can still be reported
             raise

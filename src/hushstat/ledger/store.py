@@ -186,6 +186,7 @@ def _create(path: Path, name: str, formats: Formats, page_size: int) -> bool:
         with closing(sqlite3.connect(draft, isolation_level=None)) as db:
             db.row_factory = sqlite3.Row
             db.execute(f"PRAGMA page_size = {page_size}")
+            db.execute("PRAGMA journal_mode = MEMORY")  # a draft that fails is thrown away
             db.executescript(f"PRAGMA fullfsync = ON; BEGIN; PRAGMA application_id = {_application_id(name)}")
             formats.upgrade(db, 0, formats.newest)
             db.commit()

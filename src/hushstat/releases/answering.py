@@ -18,6 +18,7 @@ from hushstat.releases.release import Release
 from hushstat.releases.result import Result, from_bytes, to_bytes
 from hushstat.releases.series import check_periods, each_period, in_turn, stacked, with_period
 from hushstat.result_table import ResultTable
+from hushstat.sources.resources import one_engine
 
 if TYPE_CHECKING:
     from hushstat.releases.computing import Opened
@@ -50,6 +51,7 @@ def answer(
     return _completed(_purchase(job, ledger, analyst), opener, show)
 
 
+@one_engine()
 def publish_question(question: Question, options: Options[str]) -> Release:
     """A range of periods is one release for each, and comes back as one table."""
     if options.totals or len(question.presentation.parts) > 1:

@@ -12,7 +12,7 @@ from typing import TypeVar
 import duckdb
 
 from hushstat.errors import InputError
-from hushstat.sources.resources import PrivateFolder, memory_cap
+from hushstat.sources.resources import PrivateFolder, memory_cap, shared_engine
 
 # Python, its libraries and DuckDB's own unaccounted memory take the rest.
 _ENGINE_SHARE = 0.7
@@ -22,27 +22,41 @@ _QUIET_SECONDS = 1.5
 T = TypeVar("T")
 
 
+def _start(folder: PrivateFolder) -> tuple[duckdb.DuckDBPyConnection, int]:
+    """A database that spills into the folder, and the bytes of memory that it may use."""
+    database = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "enable_external_file_cache": False,
+            "temp_directory": str(folder.path / "spill"),
+        }
+    )
+    ((threads, own_limit),) = database.execute(
+        "SELECT current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
+    ).fetchall()
+    memory = int(memory_cap(own_limit / _OWN_SHARE) * _ENGINE_SHARE)
+    database.execute(f"SET memory_limit = '{memory}B'")
+    database.execute(f"SET threads = {min(threads, memory // _BYTES_PER_THREAD)}")
+    return database, memory
+
+
 class Connection:
     def __init__(self) -> None:
         self._folder = PrivateFolder()
         self.folder = self._folder.path
         self._numbers = count()
-        self.database = duckdb.connect(
-            config={
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "python_enable_replacements": False,
-                "enable_external_file_cache": False,
-                "temp_directory": str(self.folder / "spill"),
-            }
-        )
+        if shared := shared_engine.get():
+            if shared.started is None:
+                shared.closing.callback((folder := PrivateFolder()).remove)
+                shared.started = _start(folder)
+                shared.closing.callback(shared.started[0].close)
+            engine, self._memory = shared.started
+            self.database: duckdb.DuckDBPyConnection = engine.cursor()
+        else:
+            self.database, self._memory = _start(self._folder)
         self.database.execute("SET enable_progress_bar_print = false")  # it would go to standard output
-        ((threads, own_limit),) = self.database.execute(
-            "SELECT current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
-        ).fetchall()
-        memory = self._memory = int(memory_cap(own_limit / _OWN_SHARE) * _ENGINE_SHARE)
-        self.database.execute(f"SET memory_limit = '{memory}B'")
-        self.database.execute(f"SET threads = {min(threads, memory // _BYTES_PER_THREAD)}")
         self._shows_progress = sys.stderr is not None and sys.stderr.isatty()
         self.database.execute(f"SET enable_progress_bar = {self._shows_progress}")
 

@@ -5,7 +5,11 @@ import re
 import shutil
 import tempfile
 import weakref
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 from hushstat.errors import InputError
 
@@ -25,6 +29,23 @@ class PrivateFolder:
 def _remove(folder: Path, owner: int) -> None:
     if os.getpid() == owner:  # a forked child must leave its parent's folder alone
         shutil.rmtree(folder, ignore_errors=True)
+
+
+class SharedEngine:
+    def __init__(self, closing: ExitStack) -> None:
+        self.closing = closing
+        self.started: Any = None  # by the first connection
+
+
+shared_engine: ContextVar[SharedEngine | None] = ContextVar("shared_engine", default=None)
+
+
+@contextmanager
+def one_engine() -> Iterator[None]:
+    """Connections made in here share one DuckDB, which is slow to start. Each keeps its own tables."""
+    with ExitStack() as closing:
+        closing.callback(shared_engine.reset, shared_engine.set(SharedEngine(closing)))
+        yield
 
 
 def memory_cap(machine: float = 0) -> float:
