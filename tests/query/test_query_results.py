@@ -54,3 +54,17 @@ def test_groups_that_were_not_selected_leave_an_interval_open():
     unknown = {name for name, cells in table.items() if np.isnan(cells[0])}
     assert unknown == {"groups_high", "s_high", "least_low", "mean_low", "mean_high"}
     assert (table["groups_low"][0], table["s_low"][0]) == (2, 1380)
+
+
+@pytest.mark.parametrize(
+    "share", ["100 * n / SUM(n) OVER ()", "n * 100.0 / NULLIF(SUM(n) OVER (), 0)", "n / SUM(n) OVER () * 100"]
+)
+def test_a_share_of_a_total_has_the_range_that_its_counts_allow(share):
+    table = shown(f"SELECT {share} AS x FROM {COUNTS}", np.array([900, 100]), 20)
+    assert table["x"] == pytest.approx([90, 10])
+    assert table["x_low"] == pytest.approx([88, 8]) and table["x_high"] == pytest.approx([92, 12])
+
+
+def test_a_share_of_another_columns_total_is_not_narrowed():
+    table = shown(f"SELECT n / SUM(n + 100) OVER () AS x FROM {COUNTS}", np.array([700, 100]), 20)
+    assert table["x_low"][0] == pytest.approx(680 / 1040)

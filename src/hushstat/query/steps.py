@@ -26,6 +26,7 @@ from hushstat.query.released import (
     text_of,
 )
 from hushstat.query.released import key as exact_column
+from hushstat.query.shares import with_shares
 from hushstat.query.summaries import Ranges, summary, with_groups_missing
 from hushstat.query.windows import SHIFTS, Sort, Window, replace_windows, windows_in
 from hushstat.records import record
@@ -238,7 +239,8 @@ def _with_windows(rows: Released, expressions: list[Expression]) -> tuple[Releas
     rows = replace(
         rows, columns={**rows.columns, **columns}, complete=rows.complete and bool(rows.shown.all())
     )
-    return rows, [replace_windows(expression, names.__getitem__) for expression in expressions]
+    named = [replace_windows(expression, names.__getitem__) for expression in expressions]
+    return with_shares(rows, named, {name: Window.of(window) for window, name in names.items()})
 
 
 def _distinct(rows: Released, outputs: list[Expression]) -> Released:
