@@ -20,6 +20,6 @@ def unfinished(charge: Charge, error: BaseException, *, resumable: bool) -> Base
         error.add_note(outcome)
         return error
     cause = error.__cause__ if isinstance(error, FailedOnNoise) and error.__cause__ else error
-    told = Unfinished(f"{in_words(cause)} {outcome}")
+    told = Unfinished(f"{in_words(cause).removesuffix('.')}. {outcome}")
     told.__cause__ = cause
     return told
