@@ -80,9 +80,7 @@ def plan(
 ) -> None:
     """NOT PRIVATE: show the error to expect at each epsilon.
 
-    It tries epsilon 0.1 to 10, and spends nothing.
-
-    It takes the options of `publish`, and adds your --epsilon to those that it tries.
+    It takes the options of `publish`, tries epsilon 0.1 to 10 and your own, and spends nothing.
     """
     from hushstat.ledger.ledger import Ledger
     from hushstat.owner.plan_page import WARNING, plan_page

@@ -23,8 +23,10 @@ from hushstat.errors import InputError
 
 @with_option_groups
 def simulate(
-    readings: Annotated[str | None, Argument(help="Your own readings. Generated if left out.")] = None,
-    truth: Annotated[str | None, Option(metavar="FILE", help="task,truth for your readings.")] = None,
+    readings: Annotated[str | None, Argument(help="Your own readings. Made up if left out.")] = None,
+    truth: Annotated[
+        str | None, Option(metavar="FILE", help="The truths (task, truth) of your own readings.")
+    ] = None,
     bounds: Range = None,
     log: Log = False,
     labels: LabelList = None,
@@ -33,9 +35,15 @@ def simulate(
     max_reports: MaxReports = None,
     mechanism: Mechanism = "auto",
     workers: Annotated[str | None, Option(metavar="N,N", help="The crowd sizes to try.")] = None,
-    tasks: Annotated[int | None, Option(metavar="N", help="Generated tasks. [default: 100]")] = None,
-    readings_per_worker: Annotated[int | None, Option(metavar="N", help="Generated. [default: 20]")] = None,
-    careless: Annotated[float | None, Option(metavar="SHARE", help="Generated. [default: 0.2]")] = None,
+    tasks: Annotated[
+        int | None, Option(metavar="N", help="How many tasks to make up. [default: 100]")
+    ] = None,
+    readings_per_worker: Annotated[
+        int | None, Option(metavar="N", help="For a made-up crowd. [default: 20]")
+    ] = None,
+    careless: Annotated[
+        float | None, Option(metavar="SHARE", help="Made-up workers who answer at random. [default: 0.2]")
+    ] = None,
     method: Annotated[str | None, Option(metavar="NAME,NAME", help="The methods to compare.")] = None,
     repeats: Annotated[int, Option(metavar="N", help="Runs to average.")] = 3,
     seed: Annotated[int, Option(metavar="N")] = 0,
