@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hushstat.estimate.figures import Floats
 from hushstat.estimate.quantiles.distribution import ZERO, Distribution
@@ -19,6 +20,7 @@ _POWERS = np.abs(np.arange(len(MAGNITUDE_EDGES) - 1) - _MIDDLE) - _MIDDLE // 2
 # Zero, and values from about 0.001 to a billion, are believed on less evidence than others.
 _PLAUSIBLE = 0.002 / (1 + ((_POWERS - 4) / 8) ** 4) + 1e-6
 _PLAUSIBLE[_MIDDLE] = 0.01
+_PLAUSIBLE_ENOUGH, _NEAR, _FAR_STRIDE = 4e-5, 6, 40  # the last two are in bins
 _CLEAR_PEAK = 16
 _CROWDED = 1 / 6  # of everyone, in one bin
 _LEAST_PIECE = 8
@@ -83,9 +85,11 @@ class Looks:
         step = STEPS[int(np.argmax(on_step >= 0.75 * on_step[-1]))]
         # Values beyond a bound were moved onto it, so the first bin must take the lower bound in.
         below = bounds[0] - (step or 1e-9 * abs(bounds[0]) + ZERO)
-        knots = _between_steps(MAGNITUDE_EDGES.clip(below, bounds[1]), step)
+        kept = _edges_worth_keeping(people)
+        knots = _between_steps(MAGNITUDE_EDGES[kept].clip(below, bounds[1]), step)
         knots, ends = np.unique(knots, return_inverse=True)
-        return Distribution(knots, np.bincount((ends[1:] - 1).clip(0), people * scale).astype(float), step)
+        between = np.add.reduceat(people * scale, kept[:-1])
+        return Distribution(knots, np.bincount((ends[1:] - 1).clip(0), between).astype(float), step)
 
     def _part(self, scales: float, most: float = 0.08) -> float:
         """The part of epsilon at which everyone together comes to this height, or more if that is cheap."""
@@ -102,6 +106,13 @@ class Looks:
         epsilon = whole * Fraction(round(part * 4096), 4096)
         self.left -= epsilon
         return epsilon
+
+
+def _edges_worth_keeping(people: Floats) -> NDArray[np.intp]:
+    """All near anybody or a plausible value, and few elsewhere: each edge lengthens the next looks' SQL."""
+    near = np.convolve(people > 1, np.ones(2 * _NEAR + 1), "same") > 0
+    fine = np.flatnonzero(near | (_PLAUSIBLE > _PLAUSIBLE_ENOUGH))
+    return np.unique([*fine, *fine + 1, *range(0, len(people), _FAR_STRIDE), len(people)])
 
 
 def _split(pooled: Distribution, tail: float, strength: float) -> Floats | None:
