@@ -44,6 +44,7 @@ WORST_ROWS = """SELECT 'é' || md5(i::TEXT) || 'éé ' AS id, 'é' || md5('u' ||
     ' September 25th, 1965, 12:05:59.' || i % 1000 || ' pm ' AS stamp, exp(hash(i, 1) % 20000 / 1000) AS x,
     (hash(i) >> 2)::BIGINT AS n, DATE '2020-01-01' + (i % 999)::INT AS day, 'giant' AS giant,
     repeat('Ɐa', CASE WHEN i = 0 THEN 10 * {rows} ELSE 0 END) AS lump,
+    repeat('a', CASE WHEN i = 0 THEN 40 * {rows} ELSE 0 END) AS marks,
     (hash(i, 2) % 30000)::SMALLINT AS small, {crowd} AS crowd,
     (i * 18446744073709551617)::DECIMAL(38, 0) AS huge
     FROM range({rows}) AS numbers(i)"""
@@ -56,7 +57,7 @@ capacity = {rows}
 source = "worst.parquet"
 person = "id"
 one_row_per_person = true
-hidden = ["lump"]
+hidden = ["lump", "marks"]
 capacity = {rows}
 [tables.giant]
 source = "worst.parquet"
@@ -83,7 +84,8 @@ WORST_CONDITIONS = (
         "LTRIM(run, 'abcdefghijklmnopqrstuvwxyz') = ''",
         "YEAR(n || '') = 0",
     ),
-    *("LOWER(lump) = 'a'", "lump LIKE '%a_a%a_a%a_a%b'", "SPLIT_PART(lump, 'a', 999999) = 'b'"),
+    *("LOWER(lump) = 'a'", "lump LIKE '%a_a%a_a%a_a%b'", "SPLIT_PART(lump, 'a', 200) = 'b'"),
+    *("SPLIT_PART(marks, 'a', 2) = 'b'", "SPLIT_PART(marks, 'aab', 66) = 'b'"),
     *("TAN(x * 1e60) = 0", "day + INTERVAL 3 MONTH = day"),
     *("WEEK(DATE_TRUNC('week', day + x)) = 0", f"n IN ({', '.join(map(str, range(500)))})"),
     f"own IN ({', '.join(repr(f'é{i:032}éé') for i in range(200))})",
@@ -204,7 +206,6 @@ PROBES = (
     "SELECT key, AVG(pay) FROM t WHERE id = 'x' GROUP BY 1",
     "SELECT COUNT(*) FROM (SELECT id, pay + 0 AS p FROM t GROUP BY 1, 2) a LEFT JOIN t b "
     "ON a.id = b.id AND a.p = 7",
-    f"SELECT COUNT(*) FROM t WHERE CASE WHEN id = 'x' THEN LENGTH(id) = '{2**127}' END",
 )
 
 

@@ -43,18 +43,15 @@ GROWN = "REPLACE(REPLACE(city, 'a', 'aaaaaaaaaaaaaaaa'), 'a', 'aaaaaaaaaaaaaaaa'
 
 
 class Clock:
-    """The work takes `taken` seconds, `used` of them on the processor. Sleeping takes none."""
+    """The work starts at `now` and takes `taken` seconds. Sleeping takes none."""
 
-    def __init__(self, taken=0.0, used=0.0, asleep=lambda: None):
-        self.taken, self.used, self.asleep = taken, used, asleep
+    def __init__(self, taken=0.0, asleep=lambda: None):
+        self.now, self.taken, self.asleep = 0.0, taken, asleep
         self.ends, self._started = [], None
 
     def monotonic(self):
         self._started = self._started is not None
-        return self.taken if self._started else 0.0
-
-    def process_time(self):
-        return self.used if self._started else 0.0
+        return self.now + (self.taken if self._started else 0.0)
 
     def sleep(self, seconds):
         self.ends.append(self.taken + seconds)
@@ -155,15 +152,12 @@ def test_nothing_is_stored_or_answered_before_the_deadline(serve, clock):
     assert seen == [False, "silent"]
 
 
-@pytest.mark.parametrize(
-    ("taken", "used", "ends"), [(0.3, 0.3, [1, 1]), (2.5, 0.5, [4, 1]), (1.5, 3, [2, 2])]
-)
-def test_an_overrun_ends_at_a_doubling_and_a_slow_machine_gets_longer(clock, taken, used, ends):
+def test_an_overrun_ends_at_a_doubling_and_doubles_every_deadline_for_an_hour(clock):
     keeper = Deadlines(ServerConfig(), cores=2, memory=10**9)
-    for clock.taken, clock.used in ((taken, used), (0.1, 0.1)):
+    for clock.now, clock.taken in ((0, 0.3), (10, 2.5), (20, 2.5), (30, 2.5), (40, 0), (3615, 0), (3625, 0)):
         with keeper.kept(Deadline(work.Work(shared=0.25, alone=0.25, memory=0, rows=1), 0.25, 0.25)):
             pass
-    assert clock.ends == pytest.approx(ends)
+    assert clock.ends == pytest.approx([1, 4, 4, 4, 4, 2, 1])
 
 
 def test_dear_queries_are_refused_before_the_charge_without_opening_a_row(serve, monkeypatch):

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from datetime import date, datetime
+from itertools import product
 
 import pyarrow.parquet as pq
 import pytest
@@ -98,6 +99,27 @@ def test_listed_groups_are_joined_by_their_codes_and_lose_no_row(kind, sql_type,
         coded = rows.select({"k0": session.dialect.coded("k0", kind)})
         numbered = with_group_numbers(session, coded, [kind], [(key,) for key in keys])
         assert sorted(session.fetch(numbered)["g"]) == list(range(len(keys)))
+
+
+@pytest.mark.parametrize("mark", ["a", "aa", "ab", ".", "'", "\\", "é\n"])
+def test_text_is_cut_before_it_is_split_and_gives_the_same_parts(mark):
+    texts = ["".join(parts) for parts in product(["", "a", "b\n", mark], repeat=5)]
+    with ServerSession() as session:
+        rows = session.upload({"x": (Kind.TEXT, [*texts, None])})
+        for part in (1, 2, 4):
+            found = session.fetch(rows.select({"x": session.dialect.split_part("x", mark, part)}))["x"]
+            assert found.tolist() == [*((text.split(mark) + [""] * 4)[part - 1] for text in texts), None]
+        with pytest.raises(InputError, match="can be 200"):
+            session.dialect.split_part("x", mark, 201)
+
+
+def test_one_long_value_is_split_in_little_memory():
+    with ServerSession() as session:
+        session.connection.database.execute("SET memory_limit = '100MB'")  # its list would take 160
+        rows = session.keep(session.dialect.select("range(1)", {"x": "repeat('a', 10000000)"}))
+        assert session.fetch(rows.select({"x": session.dialect.split_part("x", "a", 2)}))["x"].tolist() == [
+            ""
+        ]
 
 
 def test_a_plan_that_compares_every_row_with_every_other_is_refused(served):

@@ -52,6 +52,10 @@ def _position(value: Term, part: str) -> Term:
     return cast(position, Kind.INTEGER).within(0, 10, whole=True)
 
 
+def _split_part(value: Term, mark: str, part: int) -> Term:
+    return written("SPLIT_PART", lambda dialect, x, _: dialect.split_part(x, mark, part), value, text(mark))
+
+
 def _trimmed(end: str, value: Term, characters: str) -> Term:
     return written("TRIM", lambda _, x, unwanted: f"TRIM({end} {unwanted} FROM {x})", value, text(characters))
 
@@ -72,7 +76,7 @@ WRITERS: dict[str, Callable[..., Term]] = {
     "right": lambda value, length: function("RIGHT", value, integer(length)),
     "substring": _substring,
     "replace": lambda value, old, new: function("REPLACE", _shortened(value), text(old), text(new)),
-    "split_part": lambda value, mark, part: function("SPLIT_PART", value, text(mark), integer(part)),
+    "split_part": _split_part,
     "like": _like,
     "starts_with": partial(_has_at, "LEFT"),
     "ends_with": partial(_has_at, "RIGHT"),

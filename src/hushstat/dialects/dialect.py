@@ -211,6 +211,10 @@ class Dialect:
     def position(self, text: str, part: str) -> str:
         return call("instr", text, part)
 
+    def split_part(self, text: str, mark: str, part: int) -> str:
+        """`mark` is a Python string."""
+        return call("split_part", text, self.text(mark), part)
+
     def trimmed(self, text: str, characters: str) -> str:
         return call("btrim", text, characters)
 

@@ -43,6 +43,7 @@ from hushstat.server.work import Work, work_for
 from hushstat.sources.resources import memory_cap
 
 log = logging.getLogger(__name__)
+_HEADROOM = 3  # the memory of a query is an estimate, and running out would depend on the rows
 
 
 class Answerer:
@@ -59,7 +60,7 @@ class Answerer:
             WORKER.run(self._longest, import_all)  # which starts it
         with ServerSession() as session:
             ((cores,),) = session.connection.database.execute("SELECT current_setting('threads')").fetchall()
-            self._deadlines = Deadlines(config, cores, min(int(memory_cap()), machine_memory() // 2))
+            self._deadlines = Deadlines(config, cores, min(int(memory_cap()), machine_memory() // _HEADROOM))
             for name, served in tables.items():
                 if not served.table.public:
                     count = Query(served.table, (), (Statistic("count"),))

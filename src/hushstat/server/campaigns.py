@@ -20,6 +20,7 @@ from hushstat.ledger.store import Store
 from hushstat.server.config import CampaignConfig
 from hushstat.server.replies import Refusal, unauthorised
 from hushstat.server.state import hashed
+from hushstat.wording import counted
 
 Parts = dict[tuple[str, str], str]  # each report's text after the campaign's id, by task and round
 
@@ -120,8 +121,8 @@ class Collection:
             if (count := self._count(db, worker, period)) + more > most:
                 raise Refusal(
                     403,
-                    f"A worker may send {most:,} report(s){f' a {per}' if per else ''} to this campaign, and "
-                    f"this one has sent {count:,}. Nothing was stored.",
+                    f"A worker may send {counted(most, 'report')}{f' a {per}' if per else ''} to this "
+                    f"campaign, and this one has sent {count:,}. Nothing was stored.",
                 )
         current = self._period(NO_ROUND)
         left = most - self._count(db, worker, current) - added[current]

@@ -157,7 +157,10 @@ def _require_public_names(format: Format, named: list[str], config: TableConfig)
     if format is Format.JSON:
         raise InputError(f"a JSON key can belong to one person alone, so keys are not shown. {remedy}")
     if not named and not config.column_names:
-        raise InputError(f"no setting names a column, so a person's row could pass for the header. {remedy}")
+        raise InputError(
+            f"it needs the setting columns. {remedy} Without it, a file with no header would show analysts "
+            "its first person's row as the names."
+        )
 
 
 def _require_own_types(table: OpenTable, config: TableConfig) -> None:

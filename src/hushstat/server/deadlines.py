@@ -14,6 +14,7 @@ from hushstat.server.work import Work
 log = logging.getLogger(__name__)
 _MOST_CORES = 2  # more are not counted on, since one person's rows may all fall to one
 _ROW_GROUP = 122_880  # rows that DuckDB gives to one core
+_REMEMBERED = 3600  # seconds
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Deadlines:
     def __init__(self, config: ServerConfig, cores: int, memory: int) -> None:
         self._slowness, self._longest = config.slowness, config.longest_query
         self._cores, self._memory = min(cores, _MOST_CORES), memory
+        self._misses: list[float] = []
 
     def seconds(self, deadline: Deadline) -> float:
         work = deadline.work
@@ -54,7 +56,8 @@ class Deadlines:
         if deadline.work.memory > self._memory:
             raise InputError(
                 "This query could run out of memory on the largest tables that the server allows. "
-                f"{remedy} raise HUSHSTAT_MEMORY, or to lower capacity or text_bytes."
+                f"{remedy} raise HUSHSTAT_MEMORY on a large enough machine, or to lower capacity or "
+                "text_bytes."
             )
 
     def require_usable(self, table: str, count: Work) -> None:
@@ -64,7 +67,7 @@ class Deadlines:
             wanted.append(f"longest_query to {math.ceil(8 * seconds)}")
         if count.memory > self._memory:
             wanted.append(
-                f"HUSHSTAT_MEMORY to {math.ceil(3 * count.memory / 1e9)}GB on a machine with thrice that"
+                f"HUSHSTAT_MEMORY to {math.ceil(3 * count.memory / 1e9)}GB on a machine with four times that"
             )
         if wanted:
             raise InputError(
@@ -74,21 +77,24 @@ class Deadlines:
 
     @contextmanager
     def kept(self, deadline: Deadline) -> Iterator[None]:
-        """The block ends at its deadline, however it ends. After an overrun, at 2, 4, 8... times that."""
-        start, used = time.monotonic(), time.process_time()
+        """The block ends at its deadline, however it ends. After an overrun, at 2, 4, 8... times that.
+
+        An analyst can see an overrun, so each doubles all deadlines for an hour. On a machine that is n times
+        too slow or too busy, there are then about log2(n) in an hour, however many queries are asked.
+        """
+        start = time.monotonic()
+        self._misses = [missed for missed in self._misses if start - missed < _REMEMBERED]
         try:
             yield
         finally:
-            allowed, taken = self.seconds(deadline), time.monotonic() - start
+            allowed, taken = self.seconds(deadline) * 2 ** len(self._misses), time.monotonic() - start
             stretch = 2 ** math.ceil(math.log2(max(taken / allowed, 1)))
             if stretch > 1:
                 log.warning(
-                    "A query took %.1f s and missed its deadline of %.1f s, which its analyst can see. Keep "
-                    "other work off this machine, or raise slowness.",
+                    "A query took %.1f s and missed its deadline of %.1f s, which its analyst can see. "
+                    "Deadlines are doubled for an hour. Keep other work off this machine, or raise slowness.",
                     taken,
                     allowed,
                 )
-                # If the machine is slow and not just busy, longer deadlines keep this from recurring.
-                if time.process_time() - used > allowed * self._cores:
-                    self._slowness *= 2
+                self._misses.append(start)
             time.sleep(max(start + stretch * allowed - time.monotonic(), 0))

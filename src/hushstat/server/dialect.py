@@ -12,6 +12,8 @@ from typing import Any
 from hushstat.dialects import Select
 from hushstat.dialects.dialect import Output
 from hushstat.dialects.duckdb import DuckDB
+from hushstat.dialects.words import call
+from hushstat.errors import InputError
 from hushstat.kinds import Kind
 
 _PREFIX = secrets.token_urlsafe(11)  # short enough for a usual text to fit one block of MD5
@@ -19,6 +21,7 @@ _MASK = f"CAST({secrets.randbits(64)} AS UBIGINT)"
 _WIDE_MASK = f"CAST('{secrets.randbits(127)}' AS HUGEINT)"
 _CODED = re.compile(r"person|k\d+")
 _PUBLIC_BITS = 255
+_LONGEST_SPLIT = 200
 
 
 class ServerDialect(DuckDB):
@@ -28,6 +31,16 @@ class ServerDialect(DuckDB):
     def guarded(self, value: str) -> str:
         """Every expression is total already, and this holds even if one turns out not to be."""
         return f"TRY({value})"
+
+    def split_part(self, text: str, mark: str, part: int) -> str:
+        """DuckDB lists every part, which takes gigabytes for one long value. So later parts are cut off."""
+        if part * len(mark) > _LONGEST_SPLIT:
+            raise InputError(
+                f"On the server, SPLIT_PART's position times its separator's length can be {_LONGEST_SPLIT}."
+            )
+        escaped = "".join(f"\\x{{{ord(character):x}}}" for character in mark)
+        start = call("regexp_extract", text, self.text(f"(?s)^(?:.*?{escaped}){{{part}}}"))
+        return super().split_part(f"COALESCE(NULLIF({start}, ''), {text})", mark, part)
 
     def coded(self, value: str, kind: Kind) -> str:
         """Text gets 128 bits of a keyed digest. Other kinds are mapped one to one."""

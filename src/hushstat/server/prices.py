@@ -120,7 +120,7 @@ PRICES = {
     "TRIM": Price(200, 12, 4, gives=_first, copies=True),
     "||": Price(40, 5, gives=_all_of, copies=True),
     "REPLACE": Price(30, 30, 0.3, gives=_replaced, copies=True),
-    "SPLIT_PART": Price(100, 30, 0.3, gives=_first, copies=True),
+    "SPLIT_PART": Price(300, 30, 0.3, gives=_first, copies=True),
     **_alike("POSITION, LIKE", Price(20, 8, 0.3)),
     "LIKE_": Price(100, 10, 12),
     #

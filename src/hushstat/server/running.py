@@ -16,6 +16,7 @@ from hushstat.server.app import Service, open_service
 from hushstat.server.config import Config, ServerConfig
 from hushstat.server.state import owner_token_path
 from hushstat.server.turns import Turns
+from hushstat.wording import counted
 
 
 class _Server(uvicorn.Server):
@@ -102,4 +103,4 @@ def _contents(service: Service) -> Iterator[str]:
     for name, collection in service.campaigns.items():
         counts, config = collection.counts(), collection.config
         state = "closed" if config.closed else f"enrolment: {config.enrolment}"
-        yield f"Campaign {name} at /join/{name}, {state}, {counts['reports']:,} report(s) so far"
+        yield f"Campaign {name} at /join/{name}, {state}, {counted(counts['reports'], 'report')} so far"

@@ -1,4 +1,4 @@
-"""A bound on the time and memory of a query, from the query and the configuration alone.
+"""A bound on the time of a query and an estimate of its memory, from the query and the configuration alone.
 
 Every step handles a bounded number of rows, and takes time in proportion to them and to their text. So the
 work is greatest when every table is as full as it may be, however the rows are shared among people.
@@ -115,6 +115,8 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
     public = sum(served.copy.capacity.rows for served in tables.values() if served.table.public)
     width = sum(16 + sizes.of(term.node).usual for term in held)
     width += sum(sizes.of(node).usual for node in computed if price_of(node).copies)
+    if windows:  # which sort a copy of all that they read
+        width += _ROW_BYTES + sum(16 + sizes.of(t.node).usual for t in context.layers.definitions.values())
     width += _KEPT_BYTES * max(passes / 2 - 3, 0)
     sampled = max(served.copy.capacity.sampled_rows for served in tables.values() if not served.table.public)
     planning = _START + _FOR_A_CHARACTER * len(select.text) + _FOR_A_MEASUREMENT * len(query.statistics)
