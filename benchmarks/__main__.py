@@ -6,11 +6,9 @@ python -m benchmarks [PART ...] [--data FOLDER] [--huge]
 import argparse
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from benchmarks.peers import python_of
-from benchmarks.speed import write_purchases
 
 
 def run(name, *arguments, python=sys.executable):
@@ -29,6 +27,7 @@ def data(options, folder=""):
 def speed(options):
     run("speed", "--only", "reference", "--rows", 1e3, 1e5, 1e6, 1e7, *[1e8] * options.huge)
     run("speed", "--only", "statistics", "interfaces", "shapes", "start", "--rows", 1e5, 1e7)
+    run("speed", "--only", "files", "many", "--rows", 1e7)
     run("publications", "--speed", 1e7, "--runs", 1)
 
 
@@ -49,11 +48,7 @@ def noise(options):
 
 
 def engines(options):
-    with tempfile.TemporaryDirectory() as folder:
-        tables = {rows: Path(folder, f"{rows}.parquet") for rows in (10**5, 10**6, 10**7)}
-        for rows, path in tables.items():
-            write_purchases(rows, path)
-        run("engines", *tables.values())
+    run("engines")
 
 
 def crowd(options):

@@ -1,6 +1,8 @@
 """Releases on DuckDB, beside OpenDP, PyDP and the same question without privacy.
 
-python -m benchmarks.speed [--only PART ...] [--rows N ...] [--runs 3] [--data PURCHASES.parquet]
+python -m benchmarks.speed [--only PART ...] [--rows N ...] [--runs 3] [--tables FOLDER]
+
+The purchases are generated. With --tables they are kept there as ROWS.parquet, and read again by later runs.
 """
 
 import argparse
@@ -11,7 +13,7 @@ from pathlib import Path
 import duckdb
 
 from benchmarks.peers import job_of
-from benchmarks.timing import compare
+from benchmarks.timing import compare, target
 from hushstat.example import CITIES, YEARS, purchases
 from hushstat.output.tables import write_table
 
@@ -21,6 +23,7 @@ PUBLIC = [*GROUPED, "--groups=groups.csv"]
 STATISTICS = ["--count", "--sum=amount", "--mean=amount"]
 LIMITS = ["--bounds=amount=0:500", "--max-rows=30"]
 SELECT = "SELECT city, year, COUNT(*), SUM(amount), AVG(amount) FROM purchases GROUP BY city, year"
+CELLS_ALONE = "(person, group) cells alone"
 ROWS_FOR_PEERS = 10**7  # past it they need more than 20 GB
 IN_PYTHON = """
 import sys, hushstat as hs
@@ -38,19 +41,16 @@ else:
     release = asked.publish(**limits)
 release.write("out.csv")
 """
+MANY_GROUPS = "customer, customer % 333334 AS city, year, amount"
 SHAPES = {
-    "text ids": ("md5(customer::TEXT) AS customer, city, year, amount", PUBLIC),
     "one person with half the rows": (
         "if(random() < 0.5, -1, customer) AS customer, city, year, amount",
         PUBLIC,
     ),
     "one row per person": ("city, year, amount", ["--one-row-per-person", *PUBLIC[1:]]),
-    "a million groups, selected": ("customer, customer % 333334 AS city, year, amount", GROUPED),
-    "a million groups, public": (
-        "customer, customer % 333334 AS city, year, amount",
-        [*GROUPED, "--groups=many.csv"],
-    ),
+    "a million groups, selected": (MANY_GROUPS, GROUPED),
 }
+TEXT_IDS = {"text ids": "'c' || customer", "text ids of 32 characters": "md5(customer::TEXT)"}
 
 
 def publish(source, *options):
@@ -73,27 +73,74 @@ def reference(source, rows, folder, runs):
         "hushstat, self-tuned": publish(source, *PUBLIC, *STATISTICS),
         "hushstat, selecting groups": publish(source, *GROUPED, *STATISTICS),
         "GROUP BY without privacy": in_duckdb(SELECT, source),
-        "(person, group) cells alone": in_duckdb(f"SELECT SUM(n), SUM(s) FROM ({cells})", source),
+        CELLS_ALONE: in_duckdb(f"SELECT SUM(n), SUM(s) FROM ({cells})", source),
     }
     if rows <= ROWS_FOR_PEERS:
         commands["OpenDP"] = job_of("opendp", source, "groups.csv", "out.csv")
         commands["pandas + PyDP"] = job_of("pydp", source, "groups.csv", "out.csv")
-    compare("The reference job", commands, folder, runs)
+    found = compare("The reference job", commands, folder, runs)
+    for name in ("hushstat", "hushstat, self-tuned"):
+        ours = found[name]
+        if rows == 10**5 and name == "hushstat":
+            target(f"pandas + PyDP over {name}", found["pandas + PyDP"].seconds / ours.seconds, least=1.3)
+        if rows == 10**7:
+            target(f"OpenDP over {name}", found["OpenDP"].seconds / ours.seconds, least=10)
+            target(f"pandas + PyDP over {name}", found["pandas + PyDP"].seconds / ours.seconds, least=5)
+            target(f"OpenDP's memory over {name}", found["OpenDP"].megabytes / ours.megabytes, least=5)
+            target(f"{name} over the cells", ours.seconds / found[CELLS_ALONE].seconds, most=1.5)
+    return {name: timing for name, timing in found.items() if name.startswith("hushstat")}
+
+
+def files(source, rows, folder, runs):
+    """The reference job on the same rows, as CSV and with other ids."""
+    table = duckdb.read_parquet(source)
+    table.write_csv(str(folder / "purchases.csv"))
+    sources = {"Parquet": source, "CSV": "purchases.csv"}
+    for name, spelled in TEXT_IDS.items():
+        sources[name] = str(folder / f"{name}.parquet")
+        table.select(f"{spelled} AS customer, city, year, amount").write_parquet(sources[name])
+    commands = {name: publish(path, *PUBLIC, *STATISTICS, *LIMITS) for name, path in sources.items()}
+    reading = in_duckdb("SELECT MAX(COLUMNS(*)) FROM purchases", "purchases.csv")
+    found = compare("Files and ids", commands | {"DuckDB reading the CSV": reading}, folder, runs)
+    parquet, read = found["Parquet"].seconds, found.pop("DuckDB reading the CSV").seconds
+    target("CSV over reading it and Parquet", found["CSV"].seconds / (read + parquet), most=1.3)
+    for name in TEXT_IDS:
+        target(f"{name} over integers", found[name].seconds / parquet, most=1.5)
+    return found
+
+
+def many(source, rows, folder, runs):
+    """Many groups, and many statistics. Neither reads more than some of the rows."""
+    listed = f"SELECT c AS city, unnest({list(YEARS)}) AS year FROM range(333334) AS cities(c)"
+    duckdb.sql(listed).write_csv(str(folder / "many.csv"))
+    table = duckdb.read_parquet(source)
+    table.limit(3 * 10**6).select(MANY_GROUPS).write_parquet(str(folder / "many.parquet"))
+    values = ", ".join(f"amount * (1 + hash(amount, {i}) % 9) AS x{i}" for i in range(200))
+    table.limit(20_000).select(f"customer % 7000 AS customer, year, {values}").write_parquet(
+        str(folder / "wide.parquet")
+    )
+    wide = ["wide.parquet", "--person=customer", "--by=year", "--epsilon=4", "--out=out.csv"]
+    commands = {
+        "a million public groups": publish("many.parquet", *GROUPED, "--groups=many.csv", *STATISTICS),
+        **{f"{n} means": publish(*wide, *(f"--mean=x{i}" for i in range(n))) for n in (20, 200)},
+    }
+    found = compare("Many groups and many statistics", commands, folder, runs)
+    target("CPU seconds for a million public groups", found["a million public groups"].cpu, most=9)
+    target("200 means over 20", found["200 means"].seconds / found["20 means"].seconds, most=12)
 
 
 def statistics(source, rows, folder, runs):
     flags = [f"--{kind}=amount" for kind in ("mean", "sum", "mean-per-person", "std", "variance", "median")]
     flags += ["--quantile=amount=0.1,0.5,0.9", "--count", "--people", "--count --bin=amount=0,50,100,500"]
-    compare(
-        "Each statistic, self-tuned", {f: publish(source, *PUBLIC, *f.split()) for f in flags}, folder, runs
-    )
+    flags += ["--distinct=amount", "--regression=amount,year", "--weight=year --mean=amount"]
+    flags += ["--share=amount>100", "--count --top=10", "--count --mean=amount --totals"]
+    commands = {flag: publish(source, *PUBLIC, *flag.split()) for flag in flags}
+    return compare("Each statistic, self-tuned", commands, folder, runs)
 
 
 def interfaces(source, rows, folder, runs):
-    duckdb.read_parquet(source).write_csv(str(folder / "purchases.csv"))
     commands = {
-        "command, Parquet": publish(source, *PUBLIC, *STATISTICS, *LIMITS),
-        "command, CSV": publish("purchases.csv", *PUBLIC, *STATISTICS, *LIMITS),
+        "command, flags": publish(source, *PUBLIC, *STATISTICS, *LIMITS),
         "command, SQL": [
             *HUSHSTAT,
             "sql",
@@ -105,12 +152,10 @@ def interfaces(source, rows, folder, runs):
         ],
         **{f"Python, {way}": in_python(source, way) for way in ("parquet", "sql", "pandas", "polars")},
     }
-    compare("Each way to ask", commands, folder, runs)
+    return compare("Each way to ask", commands, folder, runs)
 
 
 def shapes(source, rows, folder, runs):
-    many = f"SELECT c AS city, unnest({list(YEARS)}) AS year FROM range(333334) AS cities(c)"
-    duckdb.sql(many).write_csv(str(folder / "many.csv"))
     for name, (columns, options) in SHAPES.items():
         duckdb.read_parquet(source).select(columns).write_parquet(shaped := str(folder / "shaped.parquet"))
         commands = {
@@ -125,7 +170,7 @@ def start(source, rows, folder, runs):
     compare("Without an engine", commands, folder, 2 * runs + 1, HUSHSTAT_LEDGER=str(folder / "kept.ledger"))
 
 
-PARTS = {part.__name__: part for part in (reference, statistics, interfaces, shapes, start)}
+PARTS = {part.__name__: part for part in (reference, files, many, statistics, interfaces, shapes, start)}
 
 
 def write_groups(folder):
@@ -147,23 +192,36 @@ def write_purchases(rows, path):
         part.unlink()
 
 
+def purchases_in(folder, rows):
+    if not (path := folder / f"{rows}.parquet").exists():
+        folder.mkdir(exist_ok=True)
+        write_purchases(rows, draft := folder / "draft.parquet")
+        draft.rename(path)
+    return str(path.absolute())
+
+
+def add_sizes(parser, rows, runs):
+    parser.add_argument("--rows", nargs="+", type=lambda text: int(float(text)), default=rows)
+    parser.add_argument("--runs", type=int, default=runs)
+    parser.add_argument("--tables", type=Path, metavar="FOLDER", help="where to keep the purchases")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--rows", nargs="+", type=lambda text: int(float(text)), default=[10**5, 10**7])
-    parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--data", type=Path, help="purchases of your own, in place of generated ones")
-    arguments = parser.parse_args()
-    for rows in [len(duckdb.read_parquet(str(arguments.data)))] if arguments.data else arguments.rows:
+    add_sizes(parser, [10**5, 10**7], runs=3)
+    arguments, found = parser.parse_args(), {}
+    for rows in arguments.rows:
         with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            source = arguments.data.absolute() if arguments.data else folder / "purchases.parquet"
-            if not arguments.data:
-                write_purchases(rows, source)
-            write_groups(folder)
+            source = purchases_in(arguments.tables or Path(name), rows)
+            write_groups(folder := Path(name))
             print(f"\n{rows:,} rows")
             for part in arguments.only:
-                PARTS[part](str(source), rows, folder, arguments.runs)
+                runs = arguments.runs if rows <= 10**7 else 1
+                found[part, rows] = PARTS[part](source, rows, folder, runs) or {}
+                for job, smaller in found.get((part, rows / 10), {}).items():
+                    growth = found[part, rows][job].seconds / smaller.seconds
+                    target(f"{job}, over a tenth of the rows", growth, most=12)
 
 
 if __name__ == "__main__":
