@@ -167,6 +167,18 @@ def test_probabilities_allow_for_tasks_that_confuse_many_workers():
     assert right - 0.08 < found["probability"].mean() < right + 0.01
 
 
+def test_a_bloc_that_outvotes_the_rest_does_not_make_its_label_sure():
+    """Four workers copy one answer. Their agreement passes for skill, though the other seven are as good."""
+    draw = np.random.default_rng(0)
+    truths = draw.integers(2, size=2_000)
+    own = truths ^ (draw.random((8, 2_000)) < 0.25)
+    graph, values = everybody_reads(own[[0, 0, 0, *range(8)]])
+    found, vote = (solve_labels(name, graph, values, 2).tasks for name in ("bayes", "majority"))
+    overruled = found["truth"] != vote["truth"]
+    assert overruled.sum() > 100 and np.mean((found["truth"] == truths)[overruled]) < 0.5
+    assert found["probability"][overruled].max() < 0.8
+
+
 def test_gold_lowers_probabilities_that_the_whole_crowd_gets_wrong():
     crowd = generate(200, 2_000, 100, labels=2)
     truths = np.where(np.arange(2_000) % 7 < 2, 1 - crowd.truths, crowd.truths)

@@ -7,13 +7,14 @@ import numpy as np
 from hushstat.crowd.arrays import Floats, Ints
 from hushstat.crowd.methods.ambiguity import with_ambiguity
 from hushstat.crowd.methods.forgery import find_forgery
-from hushstat.crowd.methods.labels import Votes, estimate_from, normalised
+from hushstat.crowd.methods.labels import Votes, estimate_from, from_logs, normalised
 from hushstat.crowd.methods.model import Estimate, Labels
 
 SKILL_REPORTS = 12  # how many clear reports it takes for a worker's skill to count as much as the crowd's
 CONFUSION_REPORTS = 1.5  # the same for their own confusions, per label
 CROWD_REPORTS = 50  # the same for the crowd's confusions, against a worker who is right three times in four
 PRIOR_TASKS = 5  # imaginary tasks with each label, against a lopsided prior learnt from noise
+MODEL_DOUBT = 0.3  # the chance that the fitted confusions mislead, and equal votes are the better guide
 CELLS_AT_ONCE = 200_000
 
 
@@ -78,6 +79,19 @@ def bayes_labels(data: Labels) -> Estimate:
             yield rows[start : start + size], confusions.without_own(rows[start : start + size], taught)
 
     careful = with_ambiguity(data, votes.weights, chances, prior / prior.sum(), confusions.crowd)
+    # Under noise a vote is a poor judge, and the known channel makes most of the errors.
+    doubt = MODEL_DOUBT / confusions.dilution
+    careful = np.minimum(careful, (1 - doubt) * careful + doubt * _by_equal_votes(votes))
     estimate = estimate_from(data, truths, careful)
     estimate.workers = {name: column * honest for name, column in estimate.workers.items()}
     return estimate
+
+
+def _by_equal_votes(votes: Votes) -> Floats:
+    """Probabilities if all workers were equally good, and all labels equally common and equally mistaken.
+
+    Fitted confusions can feed on themselves, until a few workers outvote the rest on a whole class of tasks.
+    """
+    counts = votes.counts()
+    right = (counts.max(axis=1).sum() + 1) / (counts.sum() + votes.labels)
+    return from_logs(counts * np.log(right * (votes.labels - 1) / (1 - right)))

@@ -28,8 +28,13 @@ class Votes:
         self.by_worker = _adder(self.worker, data.graph.workers)
         self.by_label = _adder(self.label, self.labels)
 
+    def counts(self) -> Floats:
+        """By task and label."""
+        counts: Floats = (self.table @ self.by_label.T).toarray()
+        return counts
+
     def shares(self) -> Floats:
-        return normalised((self.table @ self.by_label.T).toarray() + 1e-12)
+        return normalised(self.counts() + 1e-12)
 
     def with_gold(self, truths: Floats) -> Floats:
         if self.gold is None:
