@@ -1,7 +1,7 @@
 """The most that each operation can cost on one row, in nanoseconds of one core, and how long its text can be.
 
 An operation that is not listed cannot be used on the server. List one only if its time is linear in its
-operands, or nearly so. `python -m benchmarks server_time` checks the prices on the worst rows that we know.
+operands, or nearly so. `python -m benchmarks.server_time` checks the prices on the worst rows that we know.
 """
 
 from collections.abc import Callable, Sequence
