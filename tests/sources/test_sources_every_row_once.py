@@ -51,6 +51,24 @@ def test_text_of_several_lines_is_one_cell(tmp_path, note, before):
     assert read(path, IDS) == [("1",), ("2",)]
 
 
+def test_stray_quotes_are_found_where_a_space_follows_each_comma(tmp_path):
+    (path := tmp_path / "t.csv").write_text(
+        f"customer,city,note\n{OTHERS}{STRAY['closed by inches']}".replace(",", ", ")
+    )
+    with pytest.raises(InputError, match="look like rows"):
+        read(path, IDS)
+
+
+@pytest.mark.parametrize(
+    "note", ["Great shop.\nFast, cheap, friendly", "Flat 2\n12, rue de la Paix, Paris", "a\nb, c, d\ne, f, g"]
+)
+@pytest.mark.parametrize("ids", [("ann", "bob"), ("1", "2")])
+def test_prose_with_as_many_commas_as_a_row_is_one_cell(tmp_path, ids, note):
+    with (path := tmp_path / "t.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([["customer", "stars", "note"], [ids[0], 5, note], [ids[1], 4, "x"]])
+    assert read(path, IDS) == [(one,) for one in ids]
+
+
 def test_a_workbook_s_cell_may_hold_what_looks_like_rows(tmp_path):
     pd.DataFrame({"customer": [1], "note": ["a\n2,b\n3,c"]}).to_excel(tmp_path / "t.xlsx", index=False)
     assert read(tmp_path / "t.xlsx", IDS) == [("1",)]
@@ -117,7 +135,7 @@ def test_a_link_to_a_file_that_is_gone_is_not_passed_over(tmp_path):
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".csv.gz", ".xlsx"])
-@pytest.mark.parametrize("label", [["Total", None], [None, "Grand Total:"]])
+@pytest.mark.parametrize("label", [["Total", None], ["total", "all"], [None, "Grand Total:"]])
 def test_a_row_of_totals_is_no_person(tmp_path, suffix, label):
     frame = pd.DataFrame([["a", "x", 1], [*label, 3], [None] * 3], columns=["name", "team", "pay"])
     save = pd.DataFrame.to_excel if suffix == ".xlsx" else pd.DataFrame.to_csv
@@ -128,3 +146,21 @@ def test_a_row_of_totals_is_no_person(tmp_path, suffix, label):
             table.agg(asked).publish()
     save(frame[::-1], path, index=False)
     assert table.agg(hs.count()).publish().receipt["id"] == 1
+
+
+def test_a_row_of_totals_may_be_filtered_out_by_its_own_column(tmp_path):
+    (path := tmp_path / "t.csv").write_text("Name,team,pay\na,x,1\nTotal,,1\nb,y,2\nTotal,,2\n")
+    table = hs.protect(path, one_row_per_person=True)
+    for other in ("team <> 'Total'", "name <> 'a'", "name <> 'Total' OR pay > 0"):
+        with pytest.raises(InputError, match="looks like a row of totals"):
+            table.sql(f"SELECT COUNT(*) FROM t WHERE {other}")
+    assert table.sql("SELECT COUNT(*) FROM t WHERE name <> 'Total'").receipt["id"] == 1
+
+
+def test_a_category_called_total_may_come_last(tmp_path):
+    (path := tmp_path / "t.csv").write_text("replacement,days\nTotal,4\nTotal,3\nPartial,2\nTotal,5\n")
+    asked = hs.protect(path, one_row_per_person=True).agg(hs.count())
+    assert asked.publish().receipt["id"] == 1
+    path.write_text("name,days\na,4\nTotal,4\nb,2\nTotal,2\nTotal,6\n")
+    with pytest.raises(InputError, match="looks like a row of totals"):
+        asked.publish()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from hushstat.compile import arithmetic
 from hushstat.compile.checks import check_columns
 from hushstat.compile.layers import Layers
-from hushstat.compile.left_out import ids_left_out
+from hushstat.compile.left_out import ids_left_out, require_totals_left_out
 from hushstat.compile.scopes import Context, Match, Scope, Side, scope_of
 from hushstat.compile.session import Session
 from hushstat.compile.terms import (
@@ -212,11 +212,8 @@ def _check(session: Session, relation: Relation, context: Context) -> None:
     for name, roles in context.roles.items():
         table = context.tables[name]
         people = {table.find(t.person) for t in tables_in(relation) if t.name == name and t.person}
-        if table.ends_in_totals and any(t.name == name and not t.public for t in tables_in(relation)):
-            raise InputError(
-                f"The last row of {table.ends_in_totals} looks like a row of totals, which would count as a "
-                "person. Remove it or, if it is someone's, move it up."
-            )
+        if any(t.name == name and not t.public for t in tables_in(relation)):
+            require_totals_left_out(relation, name, table)
         check_columns(
             session,
             table,

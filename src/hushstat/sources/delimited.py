@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import duckdb
@@ -15,8 +16,8 @@ from hushstat.sources.formats import compression_of
 from hushstat.sources.header import MAX_LINE_BYTES, Header, find_header
 from hushstat.sources.parts import Column, Part, Reading, combined
 from hushstat.sources.quotes import count_lines, has_quotes, refuse_swallowed_rows
-from hushstat.sources.table import TOTAL_WORDS, OpenTable
-from hushstat.sources.text import copy_as_utf8, copy_with_tidy_lines, last_cells, open_text
+from hushstat.sources.table import TOTAL_WORDS, OpenTable, TotalsRow
+from hushstat.sources.text import copy_as_utf8, copy_with_tidy_lines, last_rows, open_text
 
 _LINES_SEARCHED = 1000
 
@@ -94,14 +95,22 @@ def _load(
     if may_stray and not reading.names_only:
         _require_every_row(reading, table, headers, labels)
     if reading.person is None and not reading.names_only:
-        summed = (labels[path] for path, header in headers.items() if _ends_in_totals(path, header))
-        table = replace(table, ends_in_totals=next(summed, None))
+        found = (_totals_row(path, header, labels[path]) for path, header in headers.items())
+        table = replace(table, totals_rows=tuple(filter(None, found)))
     return replace(table, has_semicolons=any(header.separator == ";" for header in headers.values()))
 
 
-def _ends_in_totals(path: Path, header: Header) -> bool:
-    cells = last_cells(path, header.separator)
-    return next(filter(None, cells), "").rstrip(":") in TOTAL_WORDS and tuple(cells) != header.names
+def _totals_row(path: Path, header: Header, label: str) -> TotalsRow | None:
+    *above, last = last_rows(path, header.separator) or [[]]
+    column, text = next(
+        ((name, cell) for name, cell in zip(header.names, last, strict=False) if cell), ("", "")
+    )
+    if text.rstrip(":").casefold() not in map(str.casefold, TOTAL_WORDS) or tuple(last) == header.names:
+        return None
+    # The word may be a category, as for a total or partial loss. Unlike subtotals, those come in runs.
+    has_runs = any(one[0] == other[0] == text for one, other in pairwise(above))
+    is_category = has_runs and len(last) >= len(header.names) and all(last)
+    return None if is_category else TotalsRow(label, column, text)
 
 
 def _require_every_row(

@@ -17,6 +17,7 @@ from hushstat.sources.formats import compression_of
 from hushstat.sources.table import shown
 
 _CHUNK_BYTES = 1 << 20
+_ROWS_SAMPLED = 1000
 
 
 def has_quotes(path: Path) -> bool:
@@ -39,13 +40,17 @@ def count_lines(path: Path) -> int:
 def refuse_swallowed_rows(connection: Connection, rows: str, width: int, separator: str, label: str) -> None:
     """`rows` has the cells c0, c1, ..."""
     text = f"concat({', '.join(f'c{i}' for i in range(width))})"
+    is_spaced = " OR ".join(f"c{i} LIKE ' %'" for i in range(1, width)) or "false"
     with connection.working():
+        ((has_spaces,),) = connection.database.execute(
+            f"SELECT 2 * count_if({is_spaced}) > count(*) FROM (FROM {rows} LIMIT {_ROWS_SAMPLED})"
+        ).fetchall()
         found = connection.database.execute(
             f"SELECT * FROM {rows} WHERE contains({text}, chr(10)) OR contains({text}, chr(13))"
         )
         while some := found.fetchmany(1000):
             for cells in some:
-                if lines := _as_rows(cells, separator):
+                if lines := _as_rows(cells, separator, has_spaces):
                     raise InputError(
                         f"In {label}, a quote in the row {shown(lines[0])!r} joins {len(lines):,} lines, "
                         "though they look like rows. Remove that quote, or export the table with quoting. "
@@ -53,15 +58,20 @@ def refuse_swallowed_rows(connection: Connection, rows: str, width: int, separat
                     )
 
 
-def _as_rows(cells: Sequence[str | None], separator: str) -> list[str]:
-    """A record's lines, if without its quotes most of them would be whole rows that begin as it does."""
+def _as_rows(cells: Sequence[str | None], separator: str, has_spaces: bool) -> list[str]:
+    """A record's lines, if without its quotes most of them would be whole rows that begin as it does.
+
+    A space after a separator marks prose, unless the file's own rows have such spaces.
+    """
     texts = [cell or "" for cell in cells]
     written = separator.join(
         text if re.search("[\r\n]", text) else text.replace(separator, "") for text in texts
     )
     lines = [line for line in re.split("[\r\n]+", written) if line.strip()]
-    split = [line.split(separator) for line in lines]
-    whole = sum(len(row) == len(cells) and _could_follow(row[0], split[0][0]) for row in split)
+    split = [line.split(separator) for line in lines if has_spaces or f"{separator} " not in line]
+    whole = sum(
+        len(row) == len(cells) and _could_follow(row[0], lines[0].split(separator)[0]) for row in split
+    )
     return lines if whole > max(len(lines) / 2, 1) else []
 
 

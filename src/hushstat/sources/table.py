@@ -17,6 +17,15 @@ TOTAL_WORDS = ("Total", "TOTAL", "Totals", "Grand Total", "Grand total")  # that
 
 
 @record
+class TotalsRow:
+    """A file's last row, whose `text` in `column` says that it adds up the others."""
+
+    file: str
+    column: str
+    text: str
+
+
+@record
 class OpenTable:
     """`columns` describes every column. `query` gives those that were wanted on opening, by those names."""
 
@@ -29,7 +38,7 @@ class OpenTable:
     promoted: frozenset[str] = frozenset()  # read as floats, though some files hold integers
     has_semicolons: bool = False  # in such files 1.234 often means 1234
     chosen: tuple[str, ...] = ()  # the columns that `query` gives
-    ends_in_totals: str | None = None  # a file that does, where no person column would show it
+    totals_rows: tuple[TotalsRow, ...] = ()  # sought only where no person column would show them
     # For a column and a role (a kind, "code" or "person"), the column of `query` that holds it in that role.
     prepared: Mapping[tuple[str, str], str] = field(default_factory=dict)
 

@@ -34,13 +34,13 @@ def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
         raise OSError(str(error)) from None
 
 
-def last_cells(path: Path, separator: str) -> list[str]:
-    """Of the last line that holds anything, in a file that the engine can read."""
+def last_rows(path: Path, separator: str) -> list[list[str]]:
+    """Up to the last line that holds anything, in a file that the engine can read. The first may be cut."""
     with (gzip.open if compression_of(path) else open)(path, "rb") as file:
         file.seek(0 if compression_of(path) else max(path.stat().st_size - _END_BYTES, 0))
         end = b"".join(deque(iter(lambda: file.read(_END_BYTES), b""), maxlen=2))
     lines = end.decode(errors="replace").rstrip(f' \r\n"{separator}').splitlines()
-    return [cell.strip(' "') for line in lines[-1:] for cell in line.split(separator)]
+    return [[cell.strip(' "') for cell in line.split(separator)] for line in lines]
 
 
 def copy_as_utf8(path: Path, encoding: str | None, target: Path) -> Path:
