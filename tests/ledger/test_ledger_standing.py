@@ -48,6 +48,19 @@ def test_a_later_export_does_not_slip_to_the_default(small, ledger, tmp_path, la
     assert count(source, person, budget="default")["budget"] == "default"
 
 
+def test_another_person_column_hides_no_likeness(ledger):
+    ledger.create_budget("small", cost(1))
+    rest = dict.fromkeys(["home", "day", "shop", "amount"], (1,))
+    count({"customer": [1], **rest}, "customer", budget="small")
+    for later, person in (
+        ({"client": [1], **rest}, "client"),
+        ({"customer": [1], "new": [1], **rest}, "home"),
+    ):
+        with pytest.raises(hs.InputError, match="give --budget small"):
+            count(later, person)
+    assert count({"patient": [1], "day": [1], "amount": [1]}, "patient")["budget"] == "default"
+
+
 def test_a_file_that_was_given_to_the_default_stays_there(small, tmp_path):
     count(later := write_people(tmp_path / "later.csv", 201), budget="default")
     assert count(write_people(later, 202))["budget"] == "default"
@@ -76,11 +89,32 @@ def test_columns_follow_a_source_that_is_moved(table, ledger, tmp_path):
     assert count(people())["budget"] == "default"
 
 
-def test_a_budget_that_was_spent_before_columns_were_kept(small, ledger):
+def with_a_cover_sheet(frame, path):
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"About": ["Pay"]}).to_excel(book, sheet_name="Cover", index=False)
+        frame.to_excel(book, sheet_name="Rows", index=False)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "save", "options"),
+    [
+        (".csv", lambda frame, path: frame.to_csv(path, index=False), {}),
+        (".csv", lambda frame, path: frame.to_csv(path, encoding="utf-16"), {"encoding": "utf-16"}),
+        (".jsonl", lambda frame, path: frame.to_json(path, orient="records", lines=True), {}),
+        (".xlsx", with_a_cover_sheet, {}),
+    ],
+)
+def test_a_budget_that_was_spent_before_columns_were_kept(ledger, tmp_path, suffix, save, options):
+    ledger.create_budget("small", cost(1))
+    save(frame := pd.DataFrame(people()), first := tmp_path / f"first{suffix}")
+    save(frame[1:], later := tmp_path / f"later{suffix}")
+    count(first, budget="small", **options)
     with closing(sqlite3.connect(ledger.path)) as database, database:
         database.execute("DELETE FROM layouts")
-    with pytest.raises(hs.InputError, match="give --budget small"):
-        count(people())
+    for source, reading in ((later, options), *[(frame, {})] * (not options)):
+        with pytest.raises(hs.InputError, match="give --budget small"):
+            count(source, **reading)
+    assert count({"patient": [1]}, "patient")["budget"] == "default"
 
 
 @pytest.mark.parametrize("check", [True, False])

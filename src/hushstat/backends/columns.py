@@ -36,11 +36,13 @@ class Coded:
         return values
 
 
-def column_names(source: object, options: ReadOptions | None = None) -> list[str]:
+def column_names(
+    source: object, options: ReadOptions | None = None, wanted: Collection[str] = ()
+) -> list[str]:
+    """`wanted` are some of them, by which to find the sheet and the header."""
     with DuckDBSession() as session:
-        return list(
-            open_source(session.connection, source, options or ReadOptions(), (), names_only=True).columns
-        )
+        table = open_source(session.connection, source, options or ReadOptions(), wanted, names_only=True)
+        return list(table.columns)
 
 
 def read_columns(

@@ -26,10 +26,10 @@ class Layout:
         return cls(frozenset(map(_hashed, columns)), person and _hashed(person))
 
     def resembles(self, other: "Layout") -> bool:
-        """The same columns. Or most of the narrower table's, unless the two name other person columns."""
+        """Most of the narrower table's columns, or nearly all if the two name different person columns."""
         shared, fewest = len(self.columns & other.columns), min(len(self.columns), len(other.columns))
         has_one_person = len({self.person, other.person} - {None}) < 2
-        return self.columns == other.columns or (has_one_person and shared > fewest / 2)
+        return shared > fewest * (1 / 2 if has_one_person else 3 / 4)
 
 
 @record

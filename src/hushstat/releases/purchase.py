@@ -125,7 +125,7 @@ class Purchase:
             if is_fallback and not self.ledger.sharing(
                 origin.title, self.request.places.get(origin.title, ())
             ):
-                require_unlike_named(origin.title, layout, paid)
+                require_unlike_named(origin.title, opened.tables[name], layout, paid)
             if Paid(origin.title, budget, layout) not in paid:
                 new.append((origin.title, layout))
         return new

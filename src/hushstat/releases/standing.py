@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from hushstat.errors import InputError
 from hushstat.ledger.budgets import DEFAULT
@@ -11,6 +12,9 @@ from hushstat.ledger.store import ledger_path
 from hushstat.releases.origins import Source, full_footprint
 from hushstat.sources.identity import likenesses, require_apart, source_name
 from hushstat.sources.remote import home_engine
+
+if TYPE_CHECKING:
+    from hushstat.sources.table import OpenTable
 
 
 def require_public(data: object, private: Mapping[str, Source], what: str) -> None:
@@ -26,12 +30,12 @@ def require_public(data: object, private: Mapping[str, Source], what: str) -> No
         require_apart(places, {f"{other}, which the ledger has charged": places for other in charged}, what)
 
 
-def require_unlike_named(title: str, layout: Layout, paid: Sequence[Paid]) -> None:
+def require_unlike_named(title: str, table: "OpenTable", layout: Layout, paid: Sequence[Paid]) -> None:
     """For a source that would go to the default budget only because nobody has named one."""
     for one in paid:
         if (
             one.budget != DEFAULT
-            and (known := one.layout or _read_now(one.source))
+            and (known := one.layout or _read_now(one.source, table))
             and layout.resembles(known)
         ):
             raise InputError(
@@ -41,10 +45,14 @@ def require_unlike_named(title: str, layout: Layout, paid: Sequence[Paid]) -> No
             )
 
 
-def _read_now(source: str) -> Layout | None:
-    """Of a file that is still there. A database is never opened unasked."""
+def _read_now(source: str, like: "OpenTable") -> Layout | None:
+    """Of a file that is still there. A database is never opened unasked.
+
+    The ledger does not know its encoding or its sheet, but an earlier export is read as the new one is.
+    """
     from hushstat.backends.columns import column_names
 
-    with suppress(InputError):
-        return None if home_engine(source) else Layout.of(column_names(source), None)
+    for options, wanted in () if home_engine(source) else ((like.options, like.chosen), (None, ())):
+        with suppress(InputError):
+            return Layout.of(column_names(source, options, wanted), None)
     return None
