@@ -98,6 +98,25 @@ def test_a_full_standard_output_gives_no_traceback(table, command, status):
     assert ("release show 1" in done.stderr) == (status == 4)
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        ("run r.toml --out r >/dev/full", 4),
+        ("publish {} --person=id --count >/dev/full 2>&1", 4),
+        ("publish {} --person=id --count --out r.csv >&-", 0),
+    ],
+)
+def test_the_status_tells_of_a_charge_when_nothing_can_be_printed(table, tmp_path, ledger, command, status):
+    (tmp_path / "r.toml").write_text(
+        f"source = '{table}'\nname = 't'\nperson = 'id'\nepsilon = 1\ntables.n.sql = 'SELECT COUNT(*) FROM t'"
+    )
+    line = f"'{sys.executable}' -m hushstat {command.format(table)}"
+    done = subprocess.run(line, shell=True, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, spent(ledger)) == (status, 1)
+    assert "Traceback" not in done.stderr
+
+
 @pytest.mark.skipif(os.name == "nt", reason="Windows ends a process without telling it")
 def test_a_release_that_is_told_to_stop_says_what_was_charged_and_leaves_no_rows(table, tmp_path):
     script = (

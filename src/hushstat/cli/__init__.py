@@ -5,8 +5,9 @@ import os
 import signal
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 import typer
 from typer.core import TyperGroup
@@ -40,7 +41,7 @@ class _Commands(TyperGroup):
         except (KeyboardInterrupt, RuntimeError) as error:
             if not (interruption := interruption_behind(error)):
                 raise
-            print("hushstat: Interrupted.", *getattr(interruption, "__notes__", ()), file=sys.stderr)
+            _say(" ".join(["Interrupted.", *getattr(interruption, "__notes__", ())]))
             raise typer.Exit(_INTERRUPTED) from None
 
 
@@ -90,6 +91,9 @@ def __getattr__(name: str) -> typer.Typer:
 def run() -> None:
     """As a process of its own. Collecting garbage amid imports and at exit would slow a small job."""
     gc.set_threshold(500_000)
+    for stream in ("stdout", "stderr"):
+        if getattr(sys, stream) is None:  # it was closed by whoever started the command
+            setattr(sys, stream, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on the engine's cores
     if sys.argv[1:2] in (["publish"], ["sql"], ["run"]):
         # A scheduler's time limit then says what was charged, and leaves no private rows in TMPDIR.
@@ -109,15 +113,22 @@ def main() -> None:
             sys.stdout.flush()  # here, where a full disk can still be reported
             raise
     except (HushstatError, OSError, MemoryError) as error:
-        _drop_unwritable_output()
+        _flush_or_drop(sys.stdout)
         if not isinstance(error, BrokenPipeError):
-            print(f"hushstat: {in_words(error)}", file=sys.stderr)
+            _say(in_words(error))
         sys.exit(getattr(error, "exit_status", 1))
 
 
-def _drop_unwritable_output() -> None:
+def _say(message: str) -> None:
+    """Where the log is on a full disk, the exit status alone must tell whether something was charged."""
+    with suppress(OSError):
+        print(f"hushstat: {message}", file=sys.stderr)
+    _flush_or_drop(sys.stderr)
+
+
+def _flush_or_drop(stream: TextIO) -> None:
     """Python would try again as it exits, print a traceback and change the exit status."""
     try:
-        sys.stdout.flush()
+        stream.flush()
     except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

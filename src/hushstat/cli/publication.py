@@ -50,5 +50,6 @@ def run_publication(
         raise InputError("Say where the files go: --out FOLDER. To see only the cost, give --check.")
     report = running.run(publication, out, period=period, rehearse=rehearse)
     tables = f"{len(report)} table{'s' * (len(report) > 1)}"
-    print(f"Wrote {tables}, a workbook, a page and a methods note to {out}.")
-    print(report.receipt, file=sys.stderr)
+    with running.writing(report):
+        print(f"Wrote {tables}, a workbook, a page and a methods note to {out}.", flush=True)
+        print(report.receipt, file=sys.stderr)

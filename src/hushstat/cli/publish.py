@@ -11,7 +11,7 @@ from typer import Argument, Option
 from hushstat.cli.asking import Asking, Reading, with_option_groups
 from hushstat.cli.listing import print_listing
 from hushstat.cli.options import Out
-from hushstat.errors import HushstatError, InputError, Unfinished, in_words
+from hushstat.errors import InputError, already_paid
 from hushstat.measure.options import Options
 
 if TYPE_CHECKING:
@@ -116,29 +116,19 @@ def check_outputs(out: Path | None, report: Path | None, inputs: list[object]) -
 def _show(release: "Release", out: Path | None, report: Path | None, title: str | None) -> None:
     from hushstat.output.tables import show_table
 
-    try:
-        if out:
-            release.write(out)
-        else:
-            show_table(release.columns, fields=release.table.fields)
-            sys.stdout.flush()
-        if report:
-            release.report(report, title)
-    except BrokenPipeError:  # the reader has seen enough, as `head` does
-        raise
-    except (HushstatError, OSError, KeyboardInterrupt) as error:
-        again = (
-            "ask the same again"
-            if "periods" in release.receipt
-            else f"run hushstat release show {release.receipt['id']}"
-        )
-        outcome = f"The release is paid for and stored. To get it at no cost, {again}."
-        if isinstance(error, KeyboardInterrupt):
-            error.add_note(outcome)
-            raise
-        raise Unfinished(f"{in_words(error)} {outcome}") from error
-    finally:  # the receipt says how to get the release again
-        print(release.receipt, file=sys.stderr)
+    receipt = release.receipt
+    again = "ask the same again" if "periods" in receipt else f"run hushstat release show {receipt['id']}"
+    with already_paid(f"The release is paid for and stored. To get it at no cost, {again}."):
+        try:
+            if out:
+                release.write(out)
+            else:
+                show_table(release.columns, fields=release.table.fields)
+                sys.stdout.flush()
+            if report:
+                release.report(report, title)
+        finally:  # the receipt says how to get the release again
+            print(receipt, file=sys.stderr)
 
 
 @release_app.command("list")

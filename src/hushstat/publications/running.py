@@ -1,11 +1,12 @@
 """The three things to do with a publication: check it, rehearse it and publish it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Literal, overload
 
-from hushstat.errors import HushstatError, InputError, Unfinished, in_words
+from hushstat.errors import InputError, already_paid
 from hushstat.ledger.ledger import Ledger
 from hushstat.privacy.cost import Cost
 from hushstat.privacy.spender import Spender
@@ -84,7 +85,8 @@ def run(
         return _quote(jobs)
     report = Report(read, _rehearsed(jobs) if rehearse else publish_jointly(jobs))
     if out is not None:
-        _write(report, out)
+        with writing(report):
+            report.write(out)
     return report
 
 
@@ -126,14 +128,6 @@ def _rehearsed(jobs: Sequence[JointJob]) -> Answered:
     return Answered([stacked(same) for same in zip(*tables, strict=True)], Receipt(facts | result.facts))
 
 
-def _write(report: Report, out: PathName) -> None:
-    try:
-        report.write(out)
-    except (HushstatError, OSError, MemoryError, KeyboardInterrupt) as error:
-        if report.is_rehearsal:
-            raise
-        outcome = "The publication is paid for and stored. Run it again to write it at no cost."
-        if isinstance(error, KeyboardInterrupt):
-            error.add_note(outcome)
-            raise
-        raise Unfinished(f"{in_words(error)} {outcome}") from error
+def writing(report: Report) -> AbstractContextManager[None]:
+    outcome = "The publication is paid for and stored. Run it again to write it at no cost."
+    return nullcontext() if report.is_rehearsal else already_paid(outcome)
