@@ -2,7 +2,7 @@ import io
 import stat
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import duckdb
@@ -14,14 +14,20 @@ from hushstat.sources.connection import Connection
 from hushstat.sources.resources import memory_cap, one_engine
 
 
-def test_a_table_larger_than_memory_spills_to_a_private_folder(monkeypatch):
+def spill_folder(connection):
+    return Path(connection.database.execute("SELECT current_setting('temp_directory')").fetchone()[0]).parent
+
+
+@pytest.mark.parametrize("scope", [nullcontext, one_engine])
+def test_a_table_larger_than_memory_spills_to_a_private_folder(monkeypatch, scope):
     monkeypatch.setenv("HUSHSTAT_MEMORY", "250MB")
-    with closing(Connection()) as connection:
+    with scope(), closing(Connection()) as connection:
+        folder = spill_folder(connection)
         table = connection.store("SELECT hash(range) AS a, hash(-range) AS b FROM range(14000000)")
         assert connection.database.execute(f"SELECT count(*) FROM {table}").fetchall() == [(14_000_000,)]
-        assert any(file.is_file() for file in connection.folder.rglob("*"))
-        assert stat.S_IMODE(connection.folder.stat().st_mode) == 0o700
-    assert not connection.folder.exists()
+        assert any(file.is_file() for file in folder.rglob("*"))
+        assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+    assert not folder.exists()
 
 
 @pytest.mark.parametrize("setting", ["lots", "4", "10MB", "-1GB"])
@@ -42,14 +48,12 @@ def test_connections_to_one_engine_keep_their_tables_apart_and_leave_nothing():
     with one_engine():
         with closing(Connection()) as first:
             table = first.store("SELECT 1 AS secret")
-            ((spill,),) = first.database.execute("SELECT current_setting('temp_directory')").fetchall()
+            spill = spill_folder(first)
         with closing(Connection()) as second:
-            assert second.database.execute("SELECT current_setting('temp_directory')").fetchall() == [
-                (spill,)
-            ]
+            assert spill_folder(second) == spill
             with pytest.raises(duckdb.CatalogException):
                 second.database.execute(f"SELECT * FROM {table}")
-    assert not any(folder.exists() for folder in (Path(spill).parent, first.folder, second.folder))
+    assert not any(folder.exists() for folder in (spill, first.folder, second.folder))
 
 
 def test_running_out_of_room_names_the_remedy():

@@ -22,40 +22,44 @@ _QUIET_SECONDS = 1.5
 T = TypeVar("T")
 
 
-def _start(folder: PrivateFolder) -> tuple[duckdb.DuckDBPyConnection, int]:
-    """A database that spills into the folder, and the bytes of memory that it may use."""
-    database = duckdb.connect(
-        config={
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "python_enable_replacements": False,
-            "enable_external_file_cache": False,
-            "temp_directory": str(folder.path / "spill"),
-        }
-    )
-    ((threads, own_limit),) = database.execute(
-        "SELECT current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
-    ).fetchall()
-    memory = int(memory_cap(own_limit / _OWN_SHARE) * _ENGINE_SHARE)
-    database.execute(f"SET memory_limit = '{memory}B'")
-    database.execute(f"SET threads = {min(threads, memory // _BYTES_PER_THREAD)}")
-    return database, memory
+class Engine:
+    """A DuckDB, the folder that it spills into, and the bytes of memory that it may use."""
+
+    def __init__(self) -> None:
+        self._folder = PrivateFolder()
+        self.database = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "python_enable_replacements": False,
+                "enable_external_file_cache": False,
+                "temp_directory": str(self._folder.path / "spill"),
+            }
+        )
+        ((threads, own_limit),) = self.database.execute(
+            "SELECT current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
+        ).fetchall()
+        self.memory = int(memory_cap(own_limit / _OWN_SHARE) * _ENGINE_SHARE)
+        self.database.execute(f"SET memory_limit = '{self.memory}B'")
+        self.database.execute(f"SET threads = {min(threads, self.memory // _BYTES_PER_THREAD)}")
+
+    def close(self) -> None:
+        self.database.close()
+        self._folder.remove()
 
 
 class Connection:
+    """With tables of its own, and a private `folder` for copies of files."""
+
     def __init__(self) -> None:
+        shared = shared_engine.get()
+        self._engine, self._owns_engine = shared[0] if shared else Engine(), shared is None
+        if shared == []:
+            shared.append(self._engine)
         self._folder = PrivateFolder()
         self.folder = self._folder.path
         self._numbers = count()
-        if shared := shared_engine.get():
-            if shared.started is None:
-                shared.closing.callback((folder := PrivateFolder()).remove)
-                shared.started = _start(folder)
-                shared.closing.callback(shared.started[0].close)
-            engine, self._memory = shared.started
-            self.database: duckdb.DuckDBPyConnection = engine.cursor()
-        else:
-            self.database, self._memory = _start(self._folder)
+        self.database = self._engine.database.cursor()
         self.database.execute("SET enable_progress_bar_print = false")  # it would go to standard output
         self._shows_progress = sys.stderr is not None and sys.stderr.isatty()
         self.database.execute(f"SET enable_progress_bar = {self._shows_progress}")
@@ -97,7 +101,7 @@ class Connection:
             for part in (4, 16):
                 with suppress(duckdb.OutOfMemoryException):
                     return work()
-                self.database.execute(f"SET operator_memory_limit = '{self._memory // part}B'")
+                self.database.execute(f"SET operator_memory_limit = '{self._engine.memory // part}B'")
             return work()
 
     @contextmanager
@@ -122,6 +126,8 @@ class Connection:
     def close(self) -> None:
         self.database.close()
         self._folder.remove()
+        if self._owns_engine:
+            self._engine.close()
 
     def _show_progress(self, done: threading.Event) -> None:
         if done.wait(_QUIET_SECONDS):

@@ -6,12 +6,15 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from hushstat.errors import InputError
+
+if TYPE_CHECKING:
+    from hushstat.sources.connection import Engine
 
 _LEAST_DEFAULT, _MACHINE_SHARE = 10**9, 0.25
 _UNITS = {"m": 10**6, "g": 10**9, "t": 10**12, "mi": 2**20, "gi": 2**30, "ti": 2**40}
@@ -31,21 +34,21 @@ def _remove(folder: Path, owner: int) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-class SharedEngine:
-    def __init__(self, closing: ExitStack) -> None:
-        self.closing = closing
-        self.started: Any = None  # by the first connection
-
-
-shared_engine: ContextVar[SharedEngine | None] = ContextVar("shared_engine", default=None)
+# Inside `one_engine`, a list that holds the engine once a connection has started it.
+shared_engine: ContextVar[list["Engine"] | None] = ContextVar("shared_engine", default=None)
 
 
 @contextmanager
 def one_engine() -> Iterator[None]:
-    """Connections made in here share one DuckDB, which is slow to start. Each keeps its own tables."""
-    with ExitStack() as closing:
-        closing.callback(shared_engine.reset, shared_engine.set(SharedEngine(closing)))
+    """Connections made in here share one DuckDB, which is slow to start."""
+    started: list[Engine] = []
+    token = shared_engine.set(started)
+    try:
         yield
+    finally:
+        shared_engine.reset(token)
+        for engine in started:
+            engine.close()
 
 
 def memory_cap(machine: float = 0) -> float:
