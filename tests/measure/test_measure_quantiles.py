@@ -7,7 +7,11 @@ import pandas as pd
 import pytest
 
 import hushstat as hs
+from hushstat.privacy.spender import Spender
 from hushstat.privacy.totals import WEIGHT
+from hushstat.releases.computing import opened
+from hushstat.releases.job import Job, Options
+from hushstat.releases.result import from_bytes, to_bytes
 from tests.backends.watching import watched
 from tests.measure.publishing import HUGE, release, run, shoppers
 
@@ -154,6 +158,25 @@ def test_of_very_many_groups_the_unusual_ones_are_still_aimed_at():
         value, low, high = quantiles(table, 1, [0.5], groups={"group": range(5020)})
     assert value[5000:] == pytest.approx(exact(table[table["group"] >= 5000], [0.5]), rel=0.04)
     assert np.median(high / low) < 1.6
+
+
+def test_very_many_groups_of_very_unequal_sizes_are_stored_small_and_read_back_whole():
+    """Only the few large groups have many edges, and they need several rounds."""
+    factors = np.random.default_rng(0).lognormal(size=5020)
+    table = pay([4] * 5000 + [5000] * 20, factors)
+    job = Job(
+        hs.protect(table, one_row_per_person=True).group_by("group").agg(hs.median("value")).question(),
+        Options(4, groups=range(5020)),
+    )
+    with opened(job) as source, watched():
+        result = source.compute(Spender(job.cost(concentrated=False)))
+    assert result.figures[0][0][5000:] == pytest.approx(exact(table.tail(100_000), [0.5])[:, 0], rel=0.005)
+    (measured,) = result.measurements.quantiles.values()
+    (stored,) = from_bytes(payload := to_bytes(result))[0].measurements.quantiles.values()
+    assert len(measured.rounds) > 2
+    assert len(payload) < sum(one.edges.nbytes + one.counts.nbytes for one in measured.rounds)
+    for one, again in zip(measured.rounds, stored.rounds, strict=True):
+        np.testing.assert_equal((one.edges, one.counts), (again.edges, again.counts))
 
 
 def test_intervals_are_narrow_and_levels_rise():

@@ -74,6 +74,11 @@ class DuckDBSession:
             raise _unreadable() from None
 
     def upload(self, columns: Mapping[str, tuple[Kind, Sequence[Any] | NDArray[Any]]]) -> Select:
+        if all(_is_numeric_array(*column) for column in columns.values()):  # far faster than as text
+            view = self.connection.register({name: np.array(values) for name, (_, values) in columns.items()})
+            stored = self.connection.store(f"SELECT * FROM {view}")
+            self.connection.database.unregister(view)
+            return self.dialect.table(stored, list(columns))
         outputs = ", ".join(
             f"{unpacked(DUCKDB.types[kind])} AS {quoted(name)}" for name, (kind, _) in columns.items()
         )
@@ -85,6 +90,12 @@ class DuckDBSession:
 
 
 _READ_ERRORS = (duckdb.IOException, duckdb.InvalidInputException)
+
+
+def _is_numeric_array(kind: Kind, values: object) -> bool:
+    """Of the engine's own type for that kind. It would read NaN in an array as null."""
+    dtype = {Kind.INTEGER: "int64", Kind.NUMBER: "float64"}.get(kind)
+    return type(values) is np.ndarray and values.dtype.name == dtype and not np.isnan(values).any()
 
 
 def _unreadable() -> InputError:

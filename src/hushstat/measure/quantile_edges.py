@@ -22,6 +22,8 @@ from hushstat.estimate.quantiles.posterior import (
 _WORTH_A_ROUND = 80  # the error that wide bins leave, in scales of the next round's noise
 _FEW_GROUPS = 0.005  # of all, for whose sake the others pay for no further round
 _VERY_MANY = 5000
+_TYPICAL = 2  # a mean squared distance from the median group's bins, in variances of their noise
+_LARGER = 1.5  # standard deviations above the median group's size, from which a group is not typical
 _FARTHEST = 2.5  # in log odds from the estimate, for an edge that is to close the interval
 _TAIL = 0.15  # the levels within this of 0 or 1
 _FALLBACKS = (4, 8, 20)  # noises from the estimate, for edges that close one end of a tail's interval
@@ -49,11 +51,12 @@ def next_edges(
 
     `limits` are those of the next round, and `clipped` the rows that they will leave out.
     """
-    leaders, follows = np.unique(_leaders(measured), return_inverse=True)
+    leaders, places, done = _leaders(measured), np.zeros(measured.groups, np.intp), 0
     # A round before the last is for the groups that are unlike the others.
     priors = fitted_priors(measured, levels) if last else [WIDE_PRIOR] * len(levels)
     aimed, excesses = [list[Floats]() for _ in levels], np.zeros(len(levels))
-    for groups, some in measured.in_parts(leaders):
+    for groups, some in measured.in_parts(np.unique(leaders)):
+        places[groups] = np.arange(done, done := done + len(groups))
         latest, scale, missing = some.rounds[-1], limits[groups, None] / epsilon, clipped[groups, None]
         evidence, unit = Evidence(some), latest.limits[:, None]
         size = latest.size * unit + latest.clipped[:, None]
@@ -67,17 +70,29 @@ def next_edges(
             excess = np.maximum(error / scale / _WORTH_A_ROUND, risen)
             excesses[i] += excess[(excess >= 1) & ~settled].sum()
     edges = _merged(measured.pooled, [np.concatenate(parts, axis=1) for parts in aimed])
-    return edges[follows], bool(excesses.max() > _FEW_GROUPS * measured.groups)
+    return edges[places[leaders]], bool(excesses.max() > _FEW_GROUPS * measured.groups)
 
 
 def _leaders(measured: QuantileMeasurements) -> NDArray[np.intp]:
     """Whose edges each group takes. To save time, of very many groups the typical ones share theirs."""
-    first, own = measured.rounds[0], np.arange(measured.groups)
-    if len(measured.rounds) > 1 or measured.groups < _VERY_MANY:
+    own = np.arange(measured.groups)
+    if measured.groups < _VERY_MANY:
         return own
-    distance = ((first.counts - np.median(first.counts, axis=0)) ** 2).mean(axis=1) / first.variance
-    typical = (distance < 4) & (first.clipped == first.clipped[distance.argmin()])
-    return np.where(typical, distance.argmin(), own)
+    typical, distances = own, np.zeros(measured.groups)
+    for one in measured.rounds:
+        # Those that were typical in the round before shared their edges in this one.
+        counts = one.counts[typical, : int(one.bins[typical[0], 0])]
+        excess = counts - np.median(counts[:: 1 + len(counts) // _VERY_MANY], axis=0)
+        distance = (excess**2).mean(axis=1) / one.variance
+        distances[typical] += distance
+        leader = typical[distances[typical].argmin()]
+        alike = (one.clipped[typical] == one.clipped[leader]) & (one.limits[typical] == one.limits[leader])
+        alike &= (distance < _TYPICAL) & (
+            excess.sum(axis=1) < _LARGER * np.sqrt(one.variance * excess.shape[1])
+        )
+        typical = typical[alike | (typical == leader)]
+    own[typical] = leader
+    return own
 
 
 def _aimed(

@@ -54,10 +54,13 @@ def measure_quantiles(
     limits, rounds = np.full(groups, limit), list[Histograms]()
     most = min(4 + int(math.log(max(float(epsilon), 1), 3)), _MOST_ROUNDS)
     while True:
-        totals = looks.values.by_group(pooled.edge(edges), limits)
+        cuts, finite = edges.copy(), np.isfinite(edges)
+        cuts[finite] = pooled.edge(edges[finite])
+        totals, used = looks.values.by_group(cuts, limits), looks.values.entries_in_use(cuts)
         noisy = spender.add_noise(Stage.MEASUREMENT, f"measuring quantiles of {name}", totals, cost)
-        counts, beyond = np.split(noisy.values, [edges.shape[1] + 1], axis=1)
-        counts[:, 1:][np.isinf(edges)] = 0
+        entries = np.zeros(used.shape)
+        entries[used] = noisy.values
+        counts, beyond = np.split(entries, [edges.shape[1] + 1], axis=1)
         variance, units = max(noisy.variance, _LEAST_VARIANCE), ladder[limits]
         heavy = HeavyPeople.among(counts, beyond, units, variance, taken)
         clipped = heavy.rows_above(units)

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hushstat.dialects.words import whole
 from hushstat.estimate.figures import Floats
@@ -70,8 +71,17 @@ class ScaledValues:
     def by_group(self, edges: Floats, limits: Integers) -> Totals:
         """With a row of edges and a level of the ladder for each group.
 
-        Rows up to that level go to the bins, in units of it. Higher levels follow, each in one entry.
+        Rows up to that level go to the bins, in units of it. Higher levels follow, each in one entry. The
+        result lists the `entries_in_use`, since noise for the others would take most of the time.
         """
+        return Totals(self._by_group(edges, limits)[self.entries_in_use(edges)], WEIGHT)
+
+    def entries_in_use(self, edges: Floats) -> NDArray[np.bool_]:
+        """By group and entry. An infinite edge starts no bin."""
+        beyond = LEVELS_BEYOND * (self.ladder.count > 1)
+        return np.pad(np.isfinite(edges), ((0, 0), (1, beyond)), constant_values=True)
+
+    def _by_group(self, edges: Floats, limits: Integers) -> Integers:
         session, sql = self.rows.session, self.rows.session.dialect
         table = np.column_stack([edges.clip(*MAGNITUDE_EDGES[[0, -1]]), limits])
         # If most groups have the same row, it is written into the query, and only the others are looked up.
@@ -80,7 +90,7 @@ class ScaledValues:
         if own.size < len(table) / 2:
             exact = self._binned(self.rows, [sql.double(one) for one in usual], len(table))
             if not own.size:
-                return Totals(exact, WEIGHT)
+                return exact
         else:
             own, exact = np.arange(len(table)), None
         columns = {f"e{i}": (Kind.NUMBER, one) for i, one in enumerate(table[own].T)}
@@ -92,9 +102,9 @@ class ScaledValues:
         joined = sql.select(both, {"g": "place"}, "v", "rung", "lower", "upper", *columns)
         looked_up = self._binned(replace(self.rows, select=joined), list(columns), own.size)
         if exact is None:
-            return Totals(looked_up, WEIGHT)
+            return looked_up
         exact[own] = looked_up  # Privacy: replaced and not added, so each row still counts once
-        return Totals(exact, WEIGHT)
+        return exact
 
     def _binned(self, rows: People, cuts: Sequence[str], groups: int) -> Integers:
         """`cuts` are SQL for a row's edges, and last for its group's limit."""

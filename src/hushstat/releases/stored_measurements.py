@@ -36,12 +36,15 @@ _RECORDS = {
         *(MeasuredTable, needs.Count, needs.People, needs.Sum, needs.Product, needs.Distinct),
     )
 }
+_WORTH_CUTTING = 10_000  # values
 
 
 def packed(item: Any, place: Callable[[Any], int]) -> Any:
     """As JSON. `place` stores an array's numbers, and says where."""
     if isinstance(item, np.ndarray) and item.dtype == object:
         return {"texts": place(item.tolist())}
+    if isinstance(item, np.ndarray) and (cut := _without_padding(item)):
+        return {"padded": packed(cut, place), "shape": item.shape}
     if isinstance(item, np.ndarray):
         return {"array": place(item.ravel()), "shape": item.shape, "mask": item.dtype == bool}
     if is_dataclass(item):
@@ -54,12 +57,27 @@ def packed(item: Any, place: Callable[[Any], int]) -> Any:
     return item.item() if isinstance(item, np.generic) else item
 
 
+def _without_padding(rows: NDArray[Any]) -> tuple[NDArray[Any], ...] | None:
+    """If rows mostly end in repeats of one value: the values before those, their counts, and that value."""
+    if rows.ndim != 2 or rows.dtype != np.float64 or rows.size < _WORTH_CUTTING:
+        return None
+    lengths = rows.shape[1] - (rows[:, ::-1] != rows[:, -1:]).argmax(axis=1)
+    if lengths.sum() + 2 * len(rows) > rows.size / 2:
+        return None
+    return rows[np.arange(rows.shape[1]) < lengths[:, None]], lengths, rows[:, -1]
+
+
 def unpacked(item: Any, columns: Sequence[Any]) -> Any:
     match item:
         case {"array": place, "shape": shape, "mask": is_mask}:
             return columns[place].reshape(shape).astype(bool if is_mask else columns[place].dtype, copy=False)
         case {"texts": place}:
             return np.array(columns[place], object)
+        case {"padded": cut, "shape": (_, width)}:
+            values, lengths, padding = unpacked(cut, columns)
+            whole = padding.repeat(width).reshape(-1, width)
+            whole[np.arange(width) < lengths[:, None]] = values
+            return whole
         case {"record": name, "fields": own}:
             return _RECORDS[name](**{field: unpacked(part, columns) for field, part in own.items()})
         case {"pairs": pairs}:

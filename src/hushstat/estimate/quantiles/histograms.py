@@ -40,9 +40,11 @@ class Histograms:
     clipped: Floats  # by group: the rows that are believed to be missing from the bins
 
     def of(self, groups: slice | NDArray[np.intp]) -> "Histograms":
-        """Laid out column by column: NumPy is slow along rows as short as a group's."""
-        arrays = ("edges", "counts", "limits", "beyond", "clipped")
-        return replace(self, **{name: getattr(self, name)[groups].copy("F") for name in arrays})
+        """Without bins that none of them uses, and laid out by column: NumPy is slow along short rows."""
+        bins = int(self.bins[groups].max(initial=2))
+        arrays = vars(self) | {"edges": self.edges[:, : bins - 1], "counts": self.counts[:, :bins]}
+        names = ("edges", "counts", "limits", "beyond", "clipped")
+        return replace(self, **{name: arrays[name][groups].copy("F") for name in names})
 
     @property
     def scale(self) -> float:
@@ -117,6 +119,9 @@ class QuantileMeasurements:
         return replace(self, rounds=tuple(one.of(groups) for one in self.rounds))
 
     def in_parts(self, groups: NDArray[np.intp]) -> Iterator[tuple[NDArray[np.intp], "QuantileMeasurements"]]:
+        """Groups with about as many bins go together, so that few are padded."""
+        bins = np.sum([one.bins[groups, 0] for one in self.rounds], axis=0)
+        groups = groups[np.argsort(bins, kind="stable")]
         for start in range(0, len(groups), _GROUPS_AT_ONCE):
             some = groups[start : start + _GROUPS_AT_ONCE]
             yield some, self.of(some)
