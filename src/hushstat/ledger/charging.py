@@ -48,6 +48,20 @@ def charge(db: Connection, request: Request, name: str) -> Charge:
     return releases.set_standing(db, number, left, by_period)
 
 
+def replayed_under(db: Connection, request: Request, name: str) -> str | None:
+    """The fingerprint for the answer to a request that is about to be charged.
+
+    An analyst who has little delta left gets a smaller one by default, and so fewer groups. Others ask with
+    the same words, and must not be handed that answer.
+    """
+    if request.analyst is None or not request.delta_is_default:
+        return request.fingerprint
+    budget = budgets.find_stored(db, name)
+    accounts = _accounts(db, request, budget, _periods(request, budget))
+    own, usual = (_with_default_delta(request.cost, some).delta for some in (accounts, accounts[1:]))
+    return request.fingerprint if 2 * own >= usual else request.own_fingerprint
+
+
 def _record_sources(db: Connection, request: Request, budget: Budget) -> None:
     membership.require_one_budget(db, budget.name, request.sources, request.places)
     membership.join(db, budget.name, request.sources, request.places)
@@ -64,10 +78,15 @@ def _periods(request: Request, budget: Budget) -> list[str] | None:
     return [str(period) for period in touched(request.period.start, request.period.end, budget.per)]
 
 
-def _spend(db: Connection, request: Request, budget: Budget, periods: list[str] | None) -> Cost:
+def _accounts(db: Connection, request: Request, budget: Budget, periods: list[str] | None) -> list[Account]:
     accounts = [budgets.account(db, budget, periods)]
     if request.analyst is not None:
         accounts.insert(0, analysts.account(db, analysts.find(db, request.analyst), periods))
+    return accounts
+
+
+def _spend(db: Connection, request: Request, budget: Budget, periods: list[str] | None) -> Cost:
+    accounts = _accounts(db, request, budget, periods)
     cost = _with_default_delta(request.cost, accounts) if request.delta_is_default else request.cost
     for account in accounts:
         account.require_room(cost, _OWNER_REMEDY if request.analyst is None else _ANALYST_REMEDY)

@@ -94,11 +94,12 @@ class Ledger:
             charging.charge(db, request, budget)  # only to refuse before the slow part
         prepared = prepare()
         with self._store.write() as db:
+            fingerprint = charging.replayed_under(db, request, budget)
             charge = charging.charge(db, request, budget)
         try:
             payload = compute(prepared, charge.cost)
             with self._store.write() as db:
-                key = request.fingerprint and request.key(budget, request.fingerprint)
+                key = fingerprint and request.key(budget, fingerprint)
                 return releases.add_result(db, charge.id, key, payload)
         except BaseException as error:
             if request.analyst is not None:  # what an analyst hears is for the server to say

@@ -115,9 +115,11 @@ def add_question(db: Connection, analyst: str, number: int, *, replayed: bool) -
 
 
 def find_replay(db: Connection, request: Request, budget: str) -> StoredRelease | None:
-    stored = request.fingerprint and _stored_under(db, request.key(budget, request.fingerprint))
-    if stored or not request.earlier:
-        return stored or None
+    for fingerprint in filter(None, (request.own_fingerprint, request.fingerprint)):
+        if stored := _stored_under(db, request.key(budget, fingerprint)):
+            return stored
+    if not request.earlier:
+        return None
     stored = _stored_under(db, request.key(budget, request.earlier.fingerprint))
     return stored if stored and stored.created >= request.earlier.files_written else None
 

@@ -43,6 +43,11 @@ class Request:
     period: Period | None = None  # which holds every private row that is read
     dated_by: tuple[tuple[str, str], ...] = ()  # each source, with what gives its rows their period
 
+    @property
+    def own_fingerprint(self) -> str | None:
+        """For an answer that is replayed to this analyst alone."""
+        return self.fingerprint and self.analyst and f"{self.fingerprint} for {self.analyst}"
+
     def key(self, budget: str, fingerprint: str) -> str:
         identity = (budget, str(self.cost.epsilon), str(self.cost.delta), fingerprint)
         return hashlib.sha256(" ".join(identity).encode()).hexdigest()
