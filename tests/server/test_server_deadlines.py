@@ -277,11 +277,30 @@ def test_work_that_an_analyst_can_lengthen_at_will_lies_outside_the_deadline(ser
     """Inside it, it could fill all but the time that one person's rows take."""
     events, kept = [], Deadlines.kept
     monkeypatch.setattr(Deadlines, "kept", lambda self, one: events.append("clock") or kept(self, one))
-    for name in ("open_rows", "try_presenting", "distinct_sorted"):
+    for name in ("open_rows", "try_presenting", "distinct_sorted", "read_keys"):
         step = getattr(computing, name)
         monkeypatch.setattr(computing, name, lambda *a, f=step, **k: events.append("work") or f(*a, **k))
-    serve().ask(make_token(), "SELECT UPPER(city), COUNT(*) FROM purchases GROUP BY city", groups=[["York"]])
-    assert events[0] == "work" and events.index("clock") == len(events) - 1
+    site, text = serve(), "SELECT UPPER(city), COUNT(*) FROM purchases GROUP BY city"
+    for more, listed in (("", {"groups": [["York"]]}), (", CASE WHEN amount > 0 THEN -1 ELSE -2 END", {})):
+        events.clear()
+        site.ask(make_token(), text + more, **listed)
+        assert events[0] == "work" and events.index("clock") == len(events) - 1
+
+
+def test_listed_keys_beside_selected_ones_fill_no_table_of_pythons(serve, monkeypatch):
+    """In Python -1 and -2 have one hash, so 16 such keys would make 65,536 groups that all collide."""
+
+    class Unhashable(int):
+        __hash__ = None
+
+    def sorted_apart(keys):
+        return [[*map(Unhashable, column)] for column in distinct_sorted(keys)]
+
+    distinct_sorted = computing.distinct_sorted
+    monkeypatch.setattr(computing, "distinct_sorted", sorted_apart)
+    text = "SELECT day, CASE WHEN amount > 0 THEN -1 ELSE -2 END, COUNT(*) FROM purchases WHERE amount < 0"
+    site, token = serve(), make_token()
+    assert [site.ask(token, f"{text} GROUP BY 1, 2", epsilon=e).status_code for e in (1, 2)] == [200, 200]
 
 
 def test_each_part_of_a_statement_is_priced_for_the_rows_that_can_reach_it():

@@ -63,3 +63,41 @@ def test_what_is_refused_costs_nothing(serve, text):
     with pytest.raises(hs.InputError):
         hs.connect(serve().url, make_token()).sql(text)
     assert spent() == 0
+
+
+def joined_on(key, other):
+    grouped = f"(SELECT customer, {key} AS k FROM purchases GROUP BY 1, 2)"
+    return (
+        f"SELECT COUNT(*) AS n FROM purchases p JOIN {grouped} g ON g.customer = p.customer AND g.k = {other}"
+    )
+
+
+def test_text_that_a_join_reads_as_another_type_makes_no_side_unique(serve):
+    """One person's five rows would be 5^n after n such joins, and the time of the reply would show them."""
+    site, token = serve(), make_token()
+    for key, other in {
+        "'0e' || amount": "0",
+        "amount": "10",
+        "day": "DATE '2024-01-15'",
+        "city": "TRUE",
+    }.items():
+        assert "CAST it there" in site.ask(token, joined_on(key, other)).json()["error"]
+    assert spent() == 0
+    for key, other, rows in (("CAST(amount AS DOUBLE)", "10", 400), ("MONTH(day)", "MONTH(p.day) + 1", 600)):
+        assert site.ask(token, joined_on(key, other), epsilon=1000).json()["rows"][0]["n"] == rows
+
+
+def test_integers_that_round_to_one_number_do_not_all_match_it(serve):
+    key = f"CASE WHEN MONTH(day) = 1 THEN {2**60} ELSE {2**60 + 1} END"
+    reply = serve().ask(make_token(), joined_on(key, "POWER(2, 60)"), epsilon=1000)
+    assert (reply.json()["rows"][0]["n"] or 0) <= 1200
+
+
+def test_an_analyst_who_is_short_of_delta_spoils_no_answer_for_others(serve):
+    site, short, text = serve(), make_token(1000), "SELECT city, COUNT(*) FROM purchases GROUP BY city"
+    site.ask(short, text, epsilon=2, delta=0.99999999999e-6)  # all but 1e-17 of the allowance's
+    first, other, again, third = (
+        site.ask(token, text).json()["receipt"] for token in (short, make_token(), short, make_token())
+    )
+    assert first["delta"] < 1e-19 and other["delta"] > 9e-10
+    assert (again["id"], third["id"]) == (first["id"], other["id"])

@@ -77,4 +77,6 @@ def _listed(
     listed = listed.select("g", codes) if dialect.codes_keys else listed
     # Privacy: keys that differ here but not to the engine would otherwise count a row twice.
     distinct = listed.select({"g": "MIN(g)"}, *keys, group_by=[*keys])
+    if dialect.codes_keys:  # a deadline allows for coding the list once, however often it is joined
+        distinct = session.keep(distinct)
     return f"{distinct.aliased('listed')} ON {all_of(*matches)}"

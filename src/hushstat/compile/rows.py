@@ -136,7 +136,7 @@ def refuse_many_to_many(
         if not sides:
             raise InputError(
                 "This join can match many rows of a person with many others. Group one side by the person "
-                "in a subquery first."
+                "in a subquery first. If a key of text is compared as a number or a date, CAST it there."
             )
 
 
@@ -172,7 +172,7 @@ def _key(key: Expression, scope: Scope) -> tuple[Term, Kind]:
 def _is_unique(session: Session, side: Side) -> bool:
     """Whether no two rows of a public side share the values that the join matches."""
     assert not side.scope.private
-    keys = {f"k{i}": term for i, (_, term) in enumerate(side.keys)}
+    keys = {f"k{i}": term for i, (*_, term) in enumerate(side.keys)}
     conditions = (*side.scope.conditions, *(negated(is_null(term)) for term in keys.values()))
     rows = replace(side.scope, conditions=conditions).select(keys)
     repeats = rows.select(group_by=list(keys), having="COUNT(*) > 1", limit=1)
@@ -184,7 +184,8 @@ def _one_per_key(side: Side, names: Names) -> bool:
     source, *others = sources(side.scope.relation)
     if others or not isinstance(source, Subquery) or source.group_by is None:
         return side.scope.one_each
-    matched = {folded(names.definition(source, e.name)) for e, _ in side.keys if isinstance(e, Column)}
+    columns = (e for e, kind, _ in side.keys if isinstance(e, Column) and side.scope.tells_apart(e, kind))
+    matched = {folded(names.definition(source, column.name)) for column in columns}
     return all(folded(key) in matched or names.is_person(key, source.source) for key in source.group_by)
 
 

@@ -17,6 +17,7 @@ from hushstat.compile.layers import Layers
 from hushstat.compile.terms import (
     Term,
     all_of,
+    case,
     coded,
     collated,
     column,
@@ -26,6 +27,7 @@ from hushstat.compile.terms import (
     integer,
     is_null,
     negated,
+    number,
     of_one_type,
     operator,
     over_rows,
@@ -300,7 +302,15 @@ class Scope:
             source = self._source(expression)
             if isinstance(source, TableSource) and (stored := source.stored_code(expression.name)):
                 return stored
-        return coded(self.writer.write(expression, kind), kind)
+        term = self.writer.write(expression, kind)
+        is_rounded = kind is Kind.NUMBER and self.writer.roles.kind(expression) is Kind.INTEGER
+        if is_rounded and self.layers.dialect.codes_keys:  # or many different integers would share a code
+            term = case(operator("<", function("ABS", term), number(2**53)), term)
+        return coded(term, kind)
+
+    def tells_apart(self, expression: Expression, kind: Kind) -> bool:
+        """Whether different values keep different codes in this kind. Text does not: '1' and '01' are 1."""
+        return kind is Kind.TEXT or self.writer.roles.settled(expression) is not Kind.TEXT
 
     def owns(self, expression: Expression) -> bool:
         return all((column.table or "").casefold() in self.sources for column in columns_in(expression))
@@ -322,7 +332,7 @@ class Side:
     """One side of a join: its rows, and the values that the join holds equal to the other side's, coded."""
 
     scope: Scope
-    keys: list[tuple[Expression, Term]]
+    keys: list[tuple[Expression, Kind, Term]]
 
 
 @record
@@ -412,8 +422,8 @@ def _joined(join: Join, context: Context) -> Scope:
             for mine, theirs in (condition.arguments, condition.arguments[::-1]):
                 if left.owns(mine) and right.owns(theirs):
                     keys.append(codes := (scope.code(mine, kind), scope.code(theirs, kind)))
-                    match.left.keys.append((mine, codes[0]))
-                    match.right.keys.append((theirs, codes[1]))
+                    match.left.keys.append((mine, kind, codes[0]))
+                    match.right.keys.append((theirs, kind, codes[1]))
     context.matches.append(match)
     public = [side for side in (match.left, match.right) if private and not side.scope.private]
     lookups = (*(lookup for side in private for lookup in side.lookups), *public)

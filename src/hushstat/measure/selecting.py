@@ -61,18 +61,19 @@ def select_groups(
 ) -> tuple[Selection, Cells | None]:
     """Chooses among the keys that are not `listed`, and gives each choice all the listed rows.
 
-    Where none is listed, the cells that it read serve the totals too. If those may get Gaussian noise, some
-    delta is left for them.
+    Those rows are distinct. Where none is listed, the cells that it read serve the totals too. If those may
+    get Gaussian noise, some delta is left for them.
     """
     hidden = [i for i in range(len(people.keys)) if i not in listed]
     keys, kinds = tuple(people.keys[i] for i in hidden), [rows.key_kinds[i] for i in hidden]
     cells = cells_of(replace(people, keys=keys), {} if listed else grids, ungrouped=False)
-    public = list(dict.fromkeys(zip(*listed.values(), strict=True))) or [()]
+    most = MAX_GROUPS // max(map(len, listed.values()), default=1)
     gaussian = totals_follow and (noise == "gaussian" or (noise == "auto" and not people.one_each))
-    chooser = _Chooser(spender, cells.table, kinds, MAX_GROUPS // len(public), noise == "laplace", gaussian)
+    chooser = _Chooser(spender, cells.table, kinds, most, noise == "laplace", gaussian)
     found = chooser.choose(spender.delta_left * (Fraction(9, 10) if gaussian else 1))
     if not listed and found.groups and totals_follow:
         return found, Cells(cells.table.within(rows, found.groups).kept(), cells.values)
+    public = list(zip(*listed.values(), strict=True)) if listed and found.groups else [()]
     order = np.argsort([*hidden, *listed]).tolist()
     groups = [tuple((*key, *row)[i] for i in order) for key in found.groups for row in public]
     ranged = found.key_range and found.key_range._replace(position=hidden[found.key_range.position])

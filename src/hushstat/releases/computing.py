@@ -30,6 +30,7 @@ class Opened:
     session: Session
     rows: Rows
     groups: list[Key] | None
+    listed: Mapping[int, list[Value]]  # the keys that are public, where others are selected
     tables: Mapping[str, OpenTable]
 
     def compute(self, spender: Spender) -> Result:
@@ -40,8 +41,7 @@ class Opened:
         """The part that reads private rows. It has no figures yet."""
         query = self.job.query
         plan = plan_for(query, self.job.settings, one_row_each=self.rows.one_row_each)
-        listed = _listed(self.job, self.rows) if self.groups is None else {}
-        outcome = run(self.session, self.rows, plan, self.groups, spender, listed)
+        outcome = run(self.session, self.rows, plan, self.groups, spender, self.listed)
         keys = [[group[i] for group in outcome.groups] for i in range(len(query.keys))]
         facts = {
             "person": next(table.person for table in self.job.tables.values() if not table.public),
@@ -72,10 +72,10 @@ def on_tables(job: Job, session: Session, tables: Mapping[str, OpenTable], *, ch
     listed = _listed(job, rows)
     if check and job.options.groups is not None:
         refuse_respelled(session, rows, listed)
-    if job.groups is None:
-        return Opened(job, session, rows, None, tables)
     keys = distinct_sorted(list(listed.values()))
-    return Opened(job, session, rows, list(zip(*keys, strict=True)) or [()], tables)
+    if job.groups is None:
+        return Opened(job, session, rows, None, dict(zip(listed, keys, strict=True)), tables)
+    return Opened(job, session, rows, list(zip(*keys, strict=True)) or [()], {}, tables)
 
 
 def _listed(job: Job, rows: Rows) -> dict[int, list[Value]]:

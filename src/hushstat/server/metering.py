@@ -18,9 +18,11 @@ from hushstat.kinds import Kind
 from hushstat.privacy.cells import in_sample
 from hushstat.privacy.spender import SPREAD, Spender, Stage, Step
 from hushstat.privacy.totals import Integers
+from hushstat.query.roles import MOMENTS
 from hushstat.server.deadlines import Deadline
 from hushstat.server.engine import ServerSession
 from hushstat.server.statements import CODE, FOR_A_CODE, Extent, priced
+from hushstat.sources.binding import packed
 
 _NANOSECOND = 1e-9
 # Nanoseconds of one core for each row.
@@ -96,10 +98,9 @@ class MeteredSession(ServerSession):
     def upload(self, columns: Mapping[str, tuple[Kind, Sequence[Any] | NDArray[Any]]]) -> Select:
         if self._deadline:
             lists = [values for _, values in columns.values()]
-            text = sum(
-                len(v) for values in lists if isinstance(values, list) for v in values if type(v) is str
-            )
-            cost = _PLANNING + _UPLOADED * sum(map(len, lists)) + _UPLOADED_BYTE * text
+            text = sum(len(packed(values)) for kind, values in columns.values() if kind is Kind.TEXT)
+            moments = sum(len(values) for kind, values in columns.values() if kind in MOMENTS)
+            cost = _PLANNING + _UPLOADED * (sum(map(len, lists)) + 2 * moments) + _UPLOADED_BYTE * text
             self._deadline.alone += cost * _NANOSECOND
         return self._noted(super().upload(columns), Extent.LISTED)
 
