@@ -4,7 +4,6 @@ A time is in seconds since 1970, and a day is in days since 1970.
 """
 
 import re
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from numbers import Real
 from typing import Any
@@ -15,6 +14,7 @@ from hushstat.crowd.arrays import Floats, Ints
 from hushstat.crowd.names import whole_number
 from hushstat.errors import InputError
 from hushstat.periods import Period, checked_unit
+from hushstat.records import record
 
 DAY = 86_400
 PERIODS_IN_A_YEAR = {"day": 365, "week": 52, "month": 12}
@@ -26,7 +26,7 @@ _YEARS = (1900, 2999)
 _DATED = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?![0-9])")
 
 
-@dataclass(frozen=True)
+@record
 class Clock:
     every: int | None = None  # the seconds in a round
     per: str | None = None

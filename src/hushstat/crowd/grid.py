@@ -2,7 +2,6 @@
 
 import math
 import re
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from hushstat.crowd.arrays import Floats, Ints
 from hushstat.crowd.names import whole_number
 from hushstat.errors import InputError
+from hushstat.records import record
 
 MAX_CELLS = 1_000_000
 METRES_PER_DEGREE = 111_195  # of latitude, on a sphere of the Earth's mean radius
@@ -18,7 +18,7 @@ Area = tuple[tuple[float, float], tuple[float, float]]  # (south, north), (west,
 _CELL = re.compile(r"r(0|[1-9][0-9]{0,6})c(0|[1-9][0-9]{0,6})")
 
 
-@dataclass(frozen=True)
+@record
 class Grid:
     """An area whose west is above its east crosses the 180th meridian."""
 

@@ -1,7 +1,6 @@
 """How many reports each worker should send, and the error to expect, before anything is collected."""
 
 import math
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from hushstat.crowd.mechanisms import MOST_LABELS_IN_A_TABLE, design
 from hushstat.crowd.names import whole_number
 from hushstat.errors import InputError
 from hushstat.privacy.cost import Amount, parse_epsilon
+from hushstat.records import record
 
 MAX_REPORTS = 1_000_000
 MAX_EPSILON_PER_REPORT = 1_000  # times MAX_REPORTS, in millionths, this is still exact in JavaScript
@@ -21,7 +21,7 @@ TRIALS = 2_000
 WORKER_ACCURACY = 0.8  # for labels
 
 
-@dataclass(frozen=True)
+@record
 class Forecast:
     """Errors are mean absolute errors as a share of the range or, for labels, the share that is wrong."""
 
@@ -30,7 +30,7 @@ class Forecast:
     constant_error: float
 
 
-@dataclass(frozen=True)
+@record
 class Needs:
     labels: int | None
     measures: int

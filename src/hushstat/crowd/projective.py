@@ -4,15 +4,15 @@ of a single one. Any two hyperplanes share the same number of points.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
 
 from hushstat.crowd.arrays import Ints
+from hushstat.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Space:
     """The lines through the origin in `dimension` dimensions, over the field of prime^power elements."""
 

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
+
+from hushstat.records import record
 
 LEFT_OUT = -1  # a measure that this report does not carry
 _SERIAL = re.compile(r"#[1-9][0-9]{0,8}")
 
 
-@dataclass(frozen=True)
+@record
 class ReportText:
     id: str
     sizes: tuple[int, ...]  # the columns of each part's channel: the measures, then a hidden location

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from hushstat.crowd.device.readings import Item, Readings, describe
 from hushstat.crowd.names import as_name, composed, natural_key
 from hushstat.crowd.plain_frames import plain_names, plain_text
 from hushstat.errors import InputError
+from hushstat.records import record
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.paths import is_path
 from hushstat.sources.table import match
@@ -23,7 +23,7 @@ MAX_ROWS = 100_000_000
 _REPORT = re.compile(r"(c[0-9a-f]{9}):[0-9:-]+")
 
 
-@dataclass(frozen=True)
+@record
 class Layout:
     """The names of a table's columns. `value` and `round` are found under their usual names if left out."""
 
@@ -33,7 +33,7 @@ class Layout:
     round: str | None = None
 
 
-@dataclass(frozen=True)
+@record
 class Rows:
     """A table in which no worker has two rows for one item. Workers and items are sorted."""
 

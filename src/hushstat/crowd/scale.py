@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,13 +9,14 @@ import numpy as np
 from hushstat.crowd.arrays import Floats
 from hushstat.crowd.names import as_name
 from hushstat.errors import InputError
+from hushstat.records import record
 
 LARGEST = 1e100  # squares of differences stay finite
 MAX_MEASURES = 32
 _OTHER_COLUMNS = {"worker", "task", "round", "time", "lat", "lon"}
 
 
-@dataclass(frozen=True)
+@record
 class Scale:
     low: float
     high: float

@@ -8,7 +8,6 @@ a report, and devices take turns. Only times are looked at.
 import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +18,12 @@ from hushstat.crowd.campaign import Campaign
 from hushstat.crowd.device.readings import Readings
 from hushstat.crowd.device.state import FOREVER, Period, device_secret
 from hushstat.errors import InputError
+from hushstat.records import record
 
 _GOLDEN = (5**0.5 - 1) / 2  # stepping by it from period to period spreads a device's turns evenly
 
 
-@dataclass(frozen=True)
+@record
 class Allowances:
     """One for each worker and period that has readings."""
 

@@ -1,7 +1,5 @@
 """A table of clear readings, as `randomize` takes it."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hushstat.crowd.campaign import Campaign
@@ -10,9 +8,10 @@ from hushstat.crowd.device.readings import Named, Readings, is_sensed, one_of_ea
 from hushstat.crowd.grid import OUTSIDE
 from hushstat.crowd.rows import Table, check_tasks, checked_rows, label_positions
 from hushstat.errors import InputError
+from hushstat.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Whereabouts:
     """The names of the columns for place and time. Those left out are found under their usual names."""
 

@@ -1,7 +1,6 @@
 """Readings as a device is about to send them: at most one for each worker, task and round."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,11 +11,12 @@ from hushstat.crowd.arrays import Floats, Ints, Mask
 from hushstat.crowd.campaign import Campaign
 from hushstat.crowd.device.subset import random_subset
 from hushstat.crowd.methods.model import Graph
+from hushstat.records import record
 
 Item = tuple[str] | tuple[str, str]  # a task, or a task and its round
 
 
-@dataclass(frozen=True)
+@record
 class Readings:
     """Checked readings, sorted by worker. No worker has two for one item.
 

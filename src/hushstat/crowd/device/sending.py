@@ -10,7 +10,6 @@ round's reports are sent again. Reports are on disk, with their cost, before the
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
@@ -33,13 +32,14 @@ from hushstat.crowd.device.subset import random_subset, shuffled
 from hushstat.crowd.report_text import LEFT_OUT
 from hushstat.errors import BudgetExhausted, InputError
 from hushstat.privacy.cost import Amount, format_amount, parse_epsilon
+from hushstat.records import record
 from hushstat.wording import counted
 
 DEFAULT_MAX_EPSILON = 10
 _TASK_BITS = MAX_TASKS.bit_length()
 
 
-@dataclass(frozen=True)
+@record
 class Sent:
     """The reports, by worker. Readings for which a worker has no report left have none."""
 

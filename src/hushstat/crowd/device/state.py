@@ -6,7 +6,6 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import chain, islice, pairwise, tee
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +19,7 @@ from hushstat.crowd.campaign import Campaign
 from hushstat.crowd.device.readings import refuses_changes
 from hushstat.errors import LedgerError
 from hushstat.ledger.store import open_store, state_folder
+from hushstat.records import record
 
 VERSION = 1
 # One row holds all of a worker's reports to one campaign: a row for each report would be ten times slower.
@@ -72,7 +72,7 @@ def opaque(entries: Entries) -> Entries:
     return entries.view(f"V{entries.itemsize}")
 
 
-@dataclass(frozen=True)
+@record
 class History:
     """For some workers: their entries in one campaign, and the millionths of epsilon spent on the others."""
 

@@ -4,7 +4,7 @@ Each candidate is a mixture of classes. It is fitted to the tasks' counts of rep
 The one that explains them best wins, after a charge for what it took from these very reports.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import logsumexp
@@ -15,6 +15,7 @@ from hushstat.crowd.methods.raids import Lies, find_raids
 from hushstat.crowd.methods.truth_prior import FEWEST_TASKS
 from hushstat.crowd.methods.worker_classes import WIDTHS, Classes, Families, bells
 from hushstat.estimate.mixture import mixture_weights
+from hushstat.records import record
 
 MOST_TASKS = 2_000
 ROUNDS = 6
@@ -24,7 +25,7 @@ CHARGE = 5  # in log likelihood, for leaving the simplest model
 STUCK = (0.08, 0.3)
 
 
-@dataclass(frozen=True)
+@record
 class CrowdModel:
     classes: Classes
     opinions: bool

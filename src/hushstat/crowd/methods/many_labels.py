@@ -5,7 +5,6 @@ own, their skill, and otherwise guesses a label in proportion to how often it is
 best-supported labels are followed one by one.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +17,7 @@ from hushstat.crowd.methods.labels import from_logs, label_estimate
 from hushstat.crowd.methods.model import Estimate, Graph
 from hushstat.crowd.methods.proportions import HitRates
 from hushstat.estimate.mixture import mixture_weights
+from hushstat.records import record
 
 CANDIDATES = 12
 SKILLS = np.array([0.01, 0.2, 0.4, 0.6, 0.75, 0.88, 0.97])
@@ -25,7 +25,7 @@ ROUNDS = 6
 CELLS_AT_ONCE = 1 << 21
 
 
-@dataclass(frozen=True)
+@record
 class LabelSets:
     """Reports that each favour some labels. Without a channel, a report is a clear label."""
 

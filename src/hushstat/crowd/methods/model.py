@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hushstat.crowd.arrays import Floats, Ints, Mask
+from hushstat.records import record
 
 Z95 = 1.96  # standard errors on each side of a 95% interval
 CONTESTED_SHARE = 0.2  # of a task's reports, in a second camp
@@ -17,7 +18,7 @@ CONTESTED_SHARE = 0.2  # of a task's reports, in a second camp
 TruthPrior = Callable[[Floats], Floats]
 
 
-@dataclass(frozen=True)
+@record
 class Graph:
     """Who reported on what: one entry per report. Every worker has a report; a task may have none."""
 
@@ -95,7 +96,7 @@ class Estimate:
             self.workers[name] = self.workers[name] * error_unit
 
 
-@dataclass(frozen=True)
+@record
 class Numbers:
     """Numeric reports. Randomised ones are read on the campaign's scale from 0 to 1; clear ones are
     standardised."""
@@ -119,7 +120,7 @@ class Numbers:
         return (-np.inf, np.inf) if self.channel is None else (0, 1)
 
 
-@dataclass(frozen=True)
+@record
 class Labels:
     """Reported labels by position. For clear ones the channel is the identity."""
 

@@ -3,20 +3,19 @@
 docs/crowd-methods.md gives the model, and says where and why this departs from the printed formulas.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hushstat.crowd.arrays import Floats
 from hushstat.crowd.methods.model import Estimate, Numbers
 from hushstat.crowd.methods.weighted import FLOOR, log_weights, medians, summarise, typical_size, undo_lean
+from hushstat.records import record
 
 CORNER = 0.3  # in widths: the Laplace term is rounded within this, since no worker is perfect
 PEAKS = np.sqrt(2 / np.pi)  # the height of the Gaussian density over the Laplace one
 MAX_ROUNDS = 30
 
 
-@dataclass(frozen=True)
+@record
 class Fit:
     truths: Floats
     weights: Floats  # by worker; exp(-weights) adds up to 1

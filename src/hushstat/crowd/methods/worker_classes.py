@@ -1,12 +1,13 @@
 """Kinds of worker. A class gives the chance of each reading for each truth, on the scale from 0 to 1."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 
 import numpy as np
 from scipy.special import ndtr
 
 from hushstat.crowd.arrays import Floats, Ints, Mask
+from hushstat.records import record
 
 WIDTHS = np.geomspace(0.004, 0.256, 7)  # one class of worker for each, and a last one for the careless
 CLASS_PRIOR = np.array([0.1, 0.13, 0.17, 0.17, 0.15, 0.12, 0.06, 0.1])
@@ -15,7 +16,7 @@ OFFSETS = {0.008: np.arange(1, 7) * 0.0125, 0.02: np.arange(1, 11) * 0.025, 0.05
 CURVATURES = (-8, 0, 8, 32, 128, 512)  # of opinions: 1 / (2 width^2), from split down the middle to unanimous
 
 
-@dataclass(frozen=True)
+@record
 class Classes:
     """Every field is by class."""
 

@@ -10,7 +10,6 @@ reports.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +21,7 @@ from hushstat.crowd.methods.messages import normalise, relative
 from hushstat.crowd.places.smoothing import sample
 from hushstat.errors import InputError
 from hushstat.estimate.mixture import mixture_weights
+from hushstat.records import record
 
 ROUNDS = 8
 DENSITY_STEPS = 40
@@ -31,7 +31,7 @@ MOST_TRIED = 30_000
 MOST_LINKS = 200_000_000  # pairs of a report and a place that it points to
 
 
-@dataclass(frozen=True)
+@record
 class Tally:
     """How many reports point to each place in each round with each value column. It is sorted by item."""
 

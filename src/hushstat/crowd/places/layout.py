@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ from hushstat.crowd.device.readings import Item, Readings, describe
 from hushstat.crowd.names import natural_key, whole_number
 from hushstat.crowd.rows import Layout, Table, refuse
 from hushstat.errors import InputError
+from hushstat.records import record
 from hushstat.sources.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ MAX_ITEMS = 5_000_000
 LONGEST_SILENCE = 48  # rounds; a longer time without any report is left off the map
 
 
-@dataclass(frozen=True)
+@record
 class Places:
     """Every task, in every round, that gets an estimate. Each array is by item."""
 
@@ -79,7 +80,7 @@ class Places:
         return Kernels(positions, self.times, DAY if self.in_seconds else None)
 
 
-@dataclass(frozen=True)
+@record
 class Locating:
     """What the user said of places and rounds."""
 

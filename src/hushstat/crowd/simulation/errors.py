@@ -2,7 +2,6 @@
 
 import builtins
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from hushstat.crowd.simulation.generate import Crowd, generate
 from hushstat.errors import InputError
 from hushstat.output import tables as output
 from hushstat.privacy.cost import Amount, format_amount
+from hushstat.records import record
 from hushstat.sources.options import ReadOptions
 from hushstat.wording import counted
 
@@ -27,7 +27,7 @@ MAX_RUNS = 5_000
 Curves = dict[str, tuple[list[float], list[float]]]
 
 
-@dataclass(frozen=True)
+@record
 class Simulation:
     """`columns` has a row for each crowd size and epsilon, and the error of each method and of `constant`."""
 

@@ -1,18 +1,18 @@
 """Made-up crowds with known truths, for planning and benchmarks. Nothing is private, so seeds are fine."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from hushstat.crowd.arrays import Floats, Ints, Mask
 from hushstat.crowd.methods.model import Graph
+from hushstat.records import record
 
 TRUTH_SPREAD = 1 / 8  # standard deviations, as shares of the range
 BEST_ERROR, WORST_ERROR = 0.01, 0.08
 
 
-@dataclass(frozen=True)
+@record
 class Crowd:
     """Readings and truths on the scale from 0 to 1, or labels by position. An unknown truth is NaN."""
 

@@ -5,18 +5,18 @@ over nearly half a step on either side, and the values between two multiples are
 Ties can then be interpolated like anything else. Without a step, a position is the value itself.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from hushstat.estimate.figures import Floats
+from hushstat.records import record
 
 ZERO = 4.0**-479.75  # anything smaller counts as zero
 _STRETCH = 0.4999  # in steps
 
 
-@dataclass(frozen=True)
+@record
 class Distribution:
     knots: Floats  # positions
     people: Floats  # between the knots, spread evenly

@@ -8,7 +8,7 @@ This assumes nothing about the group's distribution, nor about any other group.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from statistics import NormalDist
 
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from hushstat.estimate.figures import Floats
 from hushstat.estimate.quantiles.distribution import Distribution
+from hushstat.records import record
 
 _LOWER_OF_TWO = 0.004  # rows added to each balance, so that one of exactly zero counts as positive
 _LAST_ROUND = 0.8  # its share of the chance that an end of the interval is wrong
@@ -28,7 +29,7 @@ _CLIPPED_ALLOWANCE = 2
 _GROUPS_AT_ONCE = 2000  # so that their arrays stay in the processor's cache
 
 
-@dataclass(frozen=True)
+@record
 class Histograms:
     """One round: a histogram for each group. Every entry has independent Laplace noise of `variance`."""
 
@@ -106,7 +107,7 @@ def _margins(edges: int, level: float, alpha: float) -> Floats:
     return margins
 
 
-@dataclass(frozen=True)
+@record
 class QuantileMeasurements:
     pooled: Distribution
     rounds: tuple[Histograms, ...]

@@ -11,7 +11,6 @@ time. Ranks stay in double precision, since an interval can be very narrow.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import product
 from typing import Any
@@ -21,6 +20,7 @@ from numpy.typing import NDArray
 
 from hushstat.estimate.figures import Floats
 from hushstat.estimate.quantiles.histograms import Histograms, QuantileMeasurements, running_sums
+from hushstat.records import record
 
 Prior = tuple[float, float]  # centre and width, in log odds
 Singles = NDArray[Any]  # in single precision
@@ -33,7 +33,7 @@ _USUAL_PRIOR, WIDE_PRIOR = (0.0, 0.6), (0.0, 1.5)
 _PRIORS = [*product((-2, -1.4, -0.9, -0.5, -0.25, 0, 0.25, 0.5, 0.9, 1.4, 2), (0.1, 0.25, 0.6)), WIDE_PRIOR]
 
 
-@dataclass(frozen=True)
+@record
 class Posterior:
     """By group: a grid of pooled ranks, and between its lines the chance and the balance in rows."""
 
