@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from hushstat.estimate.figures import Floats
 from hushstat.estimate.quantiles.distribution import ZERO, Distribution
+from hushstat.measure.looks import DEAR, part_for_look
 from hushstat.privacy.histograms import MAGNITUDE_EDGES, STEPS, ScaledValues
 from hushstat.privacy.spender import Spender, Stage
 from hushstat.privacy.totals import Totals
@@ -43,7 +44,7 @@ class Looks:
         tail = min(levels[0], 1 - levels[-1])
         for _ in range(5):
             # While one bin holds most people, every figure is little better than a guess.
-            part = self._part(max(100, 6 / tail), 0.14 if np.diff(pooled.ranks).max() > 0.5 else 0.08)
+            part = self._part(max(100, 6 / tail), 0.14 if np.diff(pooled.ranks).max() > 0.5 else DEAR)
             strength = self.people * float(self.epsilon) * part
             knots = _split(pooled, tail, strength)
             if knots is None or self.left < self.epsilon * (1 - _MOST_FOR_LOOKS + Fraction(part)):
@@ -91,10 +92,8 @@ class Looks:
         between = np.add.reduceat(people * scale, kept[:-1])
         return Distribution(knots, np.bincount((ends[1:] - 1).clip(0), between).astype(float), step)
 
-    def _part(self, scales: float, most: float = 0.08) -> float:
-        """The part of epsilon at which everyone together comes to this height, or more if that is cheap."""
-        needed = scales / (self.people * float(self.epsilon))
-        return min(max(needed, min(10 * needed, 0.03), 0.002), most)
+    def _part(self, enough: float, most: float = DEAR) -> float:
+        return part_for_look(self.people, float(self.epsilon), enough=enough, ample=10 * enough, most=most)
 
     def _look(self, purpose: str, totals: Totals, part: float) -> tuple[Floats, float]:
         """Heights, and the scale in people."""

@@ -43,9 +43,11 @@ class Histograms:
     def of(self, groups: slice | NDArray[np.intp]) -> "Histograms":
         """Without bins that none of them uses, and laid out by column: NumPy is slow along short rows."""
         bins = int(self.bins[groups].max(initial=2))
-        arrays = vars(self) | {"edges": self.edges[:, : bins - 1], "counts": self.counts[:, :bins]}
-        names = ("edges", "counts", "limits", "beyond", "clipped")
-        return replace(self, **{name: arrays[name][groups].copy("F") for name in names})
+        by_bin = self.edges[:, : bins - 1], self.counts[:, :bins]
+        edges, counts, limits, beyond, clipped = (
+            array[groups].copy("F") for array in (*by_bin, self.limits, self.beyond, self.clipped)
+        )
+        return Histograms(edges, counts, limits, beyond, self.variance, clipped)
 
     @property
     def scale(self) -> float:
