@@ -157,3 +157,11 @@ def test_the_first_stored_formats_still_open(serve, folder, ledger_path):
     site = serve(NOISE)
     hs.crowd.Device(f"{site.url}/join/noise", state=folder / "device").report("b", "yes")
     assert [row[:2] for row in site.exported()] == [["w1", "a"], ["w1", "b"]]
+
+
+def test_the_owner_is_told_of_numbers_that_would_count_as_missing(folder):
+    rows = "".join(f"{i};{i},5;{i};town {i};{'n.k.' if i == 3 else i}\n" for i in range(10))
+    (folder / "t.csv").write_text("id;pay;age;town;visits\n" + rows)
+    done = command("serve", write_config(folder, PEOPLE), "--check")
+    pay, visits = (line for line in (done.stdout + done.stderr).splitlines() if "Warning" in line)
+    assert done.returncode == 0 and "'pay'" in pay and "the setting decimal" in pay and "'n.k.'" in visits

@@ -7,7 +7,7 @@ later can change a reply.
 import hashlib
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -34,6 +34,7 @@ from hushstat.sources.remote import home_engine
 from hushstat.sources.table import OpenTable
 
 _CLAIM = "claim"
+_LIKE_A_NUMBER = "[-+]?[0-9]+([., ][0-9]{3})*([.,][0-9]+)?"  # with either decimal mark
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Copy:
     types: Mapping[str, str]  # in SQL, of the columns of that query
     fingerprint: str  # of the source's content
     capacity: Capacity
+    misread: list[str]  # for the owner: values that would count as missing in a column of numbers
 
 
 @contextmanager
@@ -78,6 +80,9 @@ def copy_table(config: TableConfig, path: Path) -> Copy:
         if config.person is not None:
             _check_people(session, table, config, declared)
         check_types(session, table, declared)
+        misread = _misread_numbers(
+            session, table, [*declared, table.find(config.person)] if config.person else declared
+        )
         rows, table = converted(table, declared), replace(table, columns=table.columns | declared)
         rows, prepared = _prepared(rows, table, config.person and table.find(config.person))
         table = replace(table, query=_saved(session, rows, path), prepared=prepared)
@@ -85,7 +90,23 @@ def copy_table(config: TableConfig, path: Path) -> Copy:
         capacity = capacity_of(session, table, config)
     if source_version(config.source) != before:
         raise InputError("its source changed while it was read. Start again once it is written.")
-    return Copy(table, types, fingerprint, capacity)
+    return Copy(table, types, fingerprint, capacity, misread)
+
+
+def _misread_numbers(session: DuckDBSession, table: OpenTable, checked: Collection[str]) -> list[str]:
+    """Of the undeclared columns that mostly hold numbers. They may be codes, so the server still starts."""
+    names = [name for name, kind in table.columns.items() if kind is Kind.TEXT and name not in checked]
+    if not names:
+        return []
+    tests = (f"regexp_full_match(trim({session.dialect.quoted(n)}), '{_LIKE_A_NUMBER}')" for n in names)
+    outputs = {f"mostly_{i}": f"COALESCE(AVG(CAST({test} AS INTEGER)), 0)" for i, test in enumerate(tests)}
+    found = []
+    for name, (share,) in zip(names, session.fetch(table.query.select(outputs)).values(), strict=True):
+        try:
+            check_columns(session, table, numbers=[name] if share > 0.5 else [])
+        except InputError as error:
+            found.append(str(error))
+    return found
 
 
 def _prepared(

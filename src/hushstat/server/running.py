@@ -15,6 +15,7 @@ from hushstat.kinds import Kind
 from hushstat.server.app import Service, open_service
 from hushstat.server.config import Config, ServerConfig
 from hushstat.server.state import owner_token_path
+from hushstat.server.tables import with_settings_for_flags
 from hushstat.server.turns import Turns
 from hushstat.wording import counted
 
@@ -100,6 +101,8 @@ def _contents(service: Service) -> Iterator[str]:
             yield "  Queries take as long as on a million rows. For a smaller table, set a lower `capacity`."
         if others == {Kind.TEXT}:
             yield "  Declare `types` to have numbers and dates checked. Unreadable ones count as missing."
+        for fault in map(with_settings_for_flags, served.copy.misread):
+            yield f"  Warning: sums would leave values out. {fault} Declare the column under `types`."
     for name, collection in service.campaigns.items():
         counts, config = collection.counts(), collection.config
         state = "closed" if config.closed else f"enrolment: {config.enrolment}"

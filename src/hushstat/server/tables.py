@@ -82,8 +82,11 @@ def _about(table: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        message = _FLAG.sub(lambda flag: f"the setting {flag[1].replace('-', '_')}", str(error))
-        raise InputError(f"Cannot serve the table {table}: {message}") from None
+        raise InputError(f"Cannot serve the table {table}: {with_settings_for_flags(str(error))}") from None
+
+
+def with_settings_for_flags(message: str) -> str:
+    return _FLAG.sub(lambda flag: f"the setting {flag[1].replace('-', '_')}", message)
 
 
 def _served(name: str, config: TableConfig, path: Path) -> Served:
