@@ -28,6 +28,7 @@ from hushstat.privacy.spender import Spender
 from hushstat.server import answers
 from hushstat.server.config import ServerConfig, load_config
 from hushstat.server.deadlines import Deadline, Deadlines
+from hushstat.server.free_work import prepared
 from hushstat.server.jobs import Asked, job_for
 from hushstat.server.metering import MeteredSession
 from hushstat.server.tables import serve_tables
@@ -164,7 +165,7 @@ def worked(sql, served, budget="default"):
     """The query's deadline, and the seconds of the processor and of the clock that its work really takes."""
     job = job_for(Asked(sql=sql, **next((o for key, o in OPTIONS.items() if key in sql), {})), served, budget)
     tables, session = {name: served[name] for name in job.tables}, MeteredSession()
-    deadline, opened = Deadline(work_for(job.query, tables, session)), answers.prepared(session, job, tables)
+    deadline, opened = Deadline(work_for(job.query, tables, session)), prepared(session, job, tables)
     start = time.process_time(), time.perf_counter()
     answers.measured(opened, Spender(job.cost(concentrated=False)), deadline)
     return deadline, (time.process_time() - start[0], time.perf_counter() - start[1])

@@ -6,6 +6,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
+from types import SimpleNamespace
 
 import httpx
 import numpy as np
@@ -18,7 +19,7 @@ from hushstat.privacy.cost import Cost
 from hushstat.privacy.spender import Spender
 from hushstat.privacy.totals import Totals
 from hushstat.releases import computing
-from hushstat.server import answers, capacity, deadlines, prices, work
+from hushstat.server import answers, capacity, deadlines, load, prices, work
 from hushstat.server.config import ServerConfig
 from hushstat.server.deadlines import Deadline, Deadlines
 from hushstat.server.dialect import SERVER_DIALECT, ServerDialect
@@ -47,7 +48,7 @@ class Clock:
 
     def __init__(self, taken=0.0, asleep=lambda: None):
         self.now, self.taken, self.asleep = 0.0, taken, asleep
-        self.ends, self._started = [], None
+        self.ends, self._started, self.load = [], None, 1
 
     def monotonic(self):
         self._started = self._started is not None
@@ -62,7 +63,14 @@ class Clock:
 @pytest.fixture
 def clock(monkeypatch):
     monkeypatch.setattr(deadlines, "time", made := Clock())
+    monkeypatch.setattr(deadlines, "crowding", lambda _: made.load)
     return made
+
+
+@pytest.fixture
+def no_worker(monkeypatch):
+    """Its work is done in this process, where a test can change it."""
+    monkeypatch.setattr(answers.WORKER, "run", lambda _, function, *arguments: function(*arguments))
 
 
 @pytest.fixture
@@ -160,7 +168,23 @@ def test_an_overrun_ends_at_a_doubling_and_doubles_every_deadline_for_an_hour(cl
     assert clock.ends == pytest.approx([1, 4, 4, 4, 4, 2, 1])
 
 
-def test_dear_queries_are_refused_before_the_charge_without_opening_a_row(serve, monkeypatch):
+def test_a_deadline_allows_for_the_load_that_was_there_before_the_work(clock):
+    keeper, clock.load = Deadlines(ServerConfig(), cores=2, memory=0), 5
+    for clock.taken in (0.1, 4.9):
+        with keeper.kept(Deadline(work.Work(shared=0, alone=1, memory=0, rows=1))):
+            clock.load += 100
+        clock.load = 5
+    assert clock.ends == pytest.approx([5, 5])
+
+
+@pytest.mark.parametrize(("waiting", "found"), [(0.9, 1), (1.1, 1), (4.8, 5)])
+def test_load_is_the_time_that_passes_for_a_second_of_work(monkeypatch, waiting, found):
+    clocks = SimpleNamespace(thread_time=time.thread_time, monotonic=lambda: waiting * time.thread_time())
+    monkeypatch.setattr(load, "time", clocks)
+    assert load.crowding(2) == found
+
+
+def test_dear_queries_are_refused_before_the_charge_without_opening_a_row(serve, monkeypatch, no_worker):
     site, token = serve(PURCHASES.replace("2_000", "1_000_000"), slowness=1), make_token()
     monkeypatch.delattr(Served, "with_rows")
     copies = " || ".join(f"LOWER(city || '{i}')" for i in range(8))
@@ -175,7 +199,7 @@ def test_dear_queries_are_refused_before_the_charge_without_opening_a_row(serve,
     assert spent() == 0
 
 
-def test_what_has_no_price_is_refused(serve, monkeypatch):
+def test_what_has_no_price_is_refused(serve, monkeypatch, no_worker):
     site, token = serve(), make_token()
     monkeypatch.delitem(prices.PRICES, "LOWER")
     monkeypatch.delitem(work.STATISTICS, "sum")

@@ -30,7 +30,7 @@ Shower = Callable[[Job, Result], tuple[Result, ResultTable]]
 def as_asked(job: Job, result: Result) -> tuple[Result, ResultTable]:
     """In this asker's own words, and estimated in the way that they ask."""
     way = result.facts.get("estimator") == "direct", result.facts.get("confidence", 0.95)
-    if way != (job.settings.direct, job.settings.confidence):
+    if not result.figures or way != (job.settings.direct, job.settings.confidence):
         result = estimated(job, result)
     names = dict(sorted(zip(job.key_positions, job.question.key_names, strict=True)))
     words = {"filter": filter_of(job.asked_relation), "keys": [*names.values()]}

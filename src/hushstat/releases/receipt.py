@@ -47,7 +47,7 @@ class Receipt(Mapping[str, Any]):
             *(("Measured", f"{one['of']}: {one['words']}") for one in self.get("measurements", ())),
             ("Noise", self._noise()),
             ("Estimate", self._estimator()),
-            *(("Note", note) for note in self["notes"]),
+            *(("Note", note) for note in self.get("notes", ())),
             *(("Advice", advice) for advice in self.get("advice", ())),
         ]
         return [(heading, text) for heading, text in lines if text]

@@ -6,40 +6,36 @@ deadline, and no failure is reported. docs/server.md has the argument.
 
 import logging
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
-from copy import copy
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast
 
 import numpy as np
 
-from hushstat.compile.rows import refuse_many_to_many
 from hushstat.errors import BudgetExhausted, InputError
 from hushstat.ledger.ledger import Analyst, Ledger
 from hushstat.privacy.spender import Spender
 from hushstat.query.model import Query, Statistic
-from hushstat.query.presentation import Presentation
-from hushstat.releases.answering import answer, as_asked
-from hushstat.releases.computing import Opened, on_tables
+from hushstat.releases.answering import answer
+from hushstat.releases.computing import Opened
 from hushstat.releases.estimating import estimated
 from hushstat.releases.job import Job
-from hushstat.releases.presenting import try_presenting
 from hushstat.releases.receipt import Receipt
 from hushstat.releases.release import Release
 from hushstat.releases.result import Result
 from hushstat.result_table import ResultTable
 from hushstat.server.config import ServerConfig
 from hushstat.server.deadlines import Deadline, Deadlines
-from hushstat.server.engine import ServerSession, machine_memory, require_linear
-from hushstat.server.jobs import Asked, job_for
-from hushstat.server.labels import without_aliases
+from hushstat.server.engine import ServerSession, machine_memory
+from hushstat.server.free_work import checked_job, checked_work, plainly_shown, prepared, shown
+from hushstat.server.jobs import Asked
 from hushstat.server.metering import MeteredSession, MeteredSpender
 from hushstat.server.replies import Refusal
-from hushstat.server.showing import WORKER, import_all, shown_within_limit
 from hushstat.server.tables import Served
 from hushstat.server.turns import Turns
 from hushstat.server.work import Work, work_for
+from hushstat.server.worker import WORKER, import_all
 from hushstat.sources.resources import memory_cap
 
 log = logging.getLogger(__name__)
@@ -70,19 +66,22 @@ class Answerer:
         return {name: served for name, served in self._tables.items() if served.is_offered_to(analyst.budget)}
 
     def answer(self, analyst: Analyst, asked: Asked) -> Release:
+        tables, concentrated = self.tables_for(analyst), analyst.balance.accounting == "zcdp"
         with _refusing():
-            job = job_for(asked, self.tables_for(analyst), analyst.budget)
-            job.cost(concentrated=analyst.balance.accounting == "zcdp")
-        is_new, unshown = False, list[InputError]()
+            job = WORKER.run(self._longest, checked_job, asked, tables, analyst.budget, concentrated)
+        is_new, unshown = False, list[Exception]()
 
         def show(job: Job, result: Result) -> tuple[Result, ResultTable]:
             try:
-                return WORKER.run(self._longest, shown_within_limit, job, result)
-            except InputError as error:
+                return WORKER.run(self._longest, shown, job, result)
+            except (InputError, RuntimeError) as error:
                 if not is_new:
-                    raise Refusal(400, f"{error} Nothing was spent.") from None
-                unshown.append(error)  # what was paid for must be stored all the same
-                return as_asked(_plainly_shown(job), result)
+                    raise _told(error, "Nothing was spent.") from None
+                unshown.append(error)
+            # What was paid for must be stored all the same: plainly, or else as measurements alone.
+            with suppress(InputError, RuntimeError):
+                return WORKER.run(self._longest, shown, plainly_shown(job), result)
+            return result, ResultTable({})
 
         def opener(job: Job) -> AbstractContextManager[Opened]:
             nonlocal is_new
@@ -97,7 +96,7 @@ class Answerer:
             log.warning("A query was refused: %s", error)
             raise Refusal(403, "This token cannot use this table now. Ask the owner of the data.") from None
         if unshown:
-            raise Refusal(400, f"{unshown[0]} The figures are paid for, and free to ask for in another form.")
+            raise _told(unshown[0], "The figures are paid for, and free to ask for in another form.")
         # A stored description has the aliases of whoever asked first.
         release.receipt = Receipt({**release.receipt, "question": job.description})
         return release
@@ -110,30 +109,23 @@ class Answerer:
         if not all(served.path.is_file() for served in tables.values()):
             log.error("The copy of a table is gone. Restart the server.")
             raise Refusal(503, "The table cannot be read. Nothing was spent. Tell the owner.")
+        with _refusing():
+            work = WORKER.run(self._longest, checked_work, job, tables, self._deadlines)
         with MeteredSession() as session:
-            with _refusing():
-                work = work_for(job.query, tables, session)
-                groups = len(job.groups[0]) if job.groups else 1
-                self._deadlines.require_affordable(Deadline.expected(work, groups))
-                rows = prepared(session, job, tables, private_rows=False).rows
-                require_linear(session, rows.select, work.single_row_joins)
-                kinds = [rows.key_kinds[i] for i in job.key_positions]
-                WORKER.run(self._longest, try_presenting, job.question.presentation, job, [kinds])
-                # Before the clock starts, or an analyst could use up a deadline's slack with this work.
-                opened = prepared(session, job, tables)
+            # Before the clock starts, or an analyst could use up a deadline's slack with this work.
+            opened = prepared(session, job, tables)
             self.turns.require_running()
             yield cast(Opened, _Charged(partial(self._compute, analyst, job, opened, work)))
 
     def _compute(self, analyst: Analyst, job: Job, opened: Opened, work: Work, spender: Spender) -> Result:
         """The wait comes before the result is stored, so not even the ledger shows when the work ended.
 
-        Estimates read only noisy measurements, so they need no deadline.
+        It has no figures yet: estimates read only noisy measurements, so they need no deadline.
         """
         deadline = Deadline(work)
         try:
             with self.turns.silence(), self._deadlines.kept(deadline):
-                result = measured(opened, spender, deadline)
-            return estimated(opened.job, result)
+                return measured(opened, spender, deadline)
         except Exception:
             log.exception(
                 "A query by %s failed after its charge, and is answered with unknown figures. Their "
@@ -151,20 +143,6 @@ class _Charged:
     compute: "partial[Result]"
 
 
-def prepared(
-    session: MeteredSession, job: Job, tables: Mapping[str, Served], *, private_rows: bool = True
-) -> Opened:
-    """The SQL of the rows, and the list of groups. It reads no private row."""
-    opened = {
-        name: served.with_rows() if private_rows or served.table.public else served.without_rows(session)
-        for name, served in tables.items()
-    }
-    if not private_rows:
-        one_row_each = [name for name, served in tables.items() if served.config.one_row_per_person]
-        refuse_many_to_many(session, job.query, opened, one_row_each)
-    return replace(on_tables(_plainly_shown(job), session, opened, check=False), job=without_aliases(job))
-
-
 def measured(opened: Opened, spender: Spender, deadline: Deadline) -> Result:
     """Moves the deadline by each step that the mechanism takes. Closing the session is one."""
     with cast(MeteredSession, opened.session) as session:
@@ -173,21 +151,17 @@ def measured(opened: Opened, spender: Spender, deadline: Deadline) -> Result:
         return replace(opened, rows=rows).measure(MeteredSpender(spender, deadline))
 
 
-def _plainly_shown(job: Job) -> Job:
-    """With every group and figure, and none of the analyst's SQL over them."""
-    query, plain = job.question.query, copy(job)
-    keys = [f"key_{i + 1}" for i in range(len(query.keys))]
-    figures = [f"figure_{i + 1}" for i in range(len(query.statistics))]
-    plain.question = replace(job.question, presentation=Presentation.plain(query, keys, figures))
-    return plain
-
-
 def _unknown(job: Job, tables: Mapping[str, Served], spender: Spender, work: Work) -> Result:
     """An answer of the usual shape, made from no private row, in which every figure is empty."""
     opened = prepared(MeteredSession(), job, tables, private_rows=False)
     result = estimated(opened.job, measured(opened, spender, Deadline(work)))
     empty = [np.full(len(value), np.nan) for value, _, _ in result.figures]
     return replace(result, figures=[(column, column, column) for column in empty], measurements=None)
+
+
+def _told(error: Exception, outcome: str) -> Exception:
+    """A fault of our own stays one, and its text goes only to the log."""
+    return Refusal(400, f"{error} {outcome}") if isinstance(error, InputError) else error
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from hushstat.errors import InputError
 from hushstat.server.config import ServerConfig
+from hushstat.server.load import crowding
 from hushstat.server.work import Work
 
 log = logging.getLogger(__name__)
@@ -79,15 +80,18 @@ class Deadlines:
     def kept(self, deadline: Deadline) -> Iterator[None]:
         """The block ends at its deadline, however it ends. After an overrun, at 2, 4, 8... times that.
 
-        An analyst can see an overrun, so each doubles all deadlines for an hour. On a machine that is n times
-        too slow or too busy, there are then about log2(n) in an hour, however many queries are asked.
+        An analyst can see an overrun. So the deadline grows with the machine's load, which is measured
+        first, while the rows cannot add to it. Each overrun also doubles all deadlines for an hour: a machine
+        that is n times too slow then has about log2(n) in an hour, however many queries are asked.
         """
+        load = crowding(self._cores)
         start = time.monotonic()
         self._misses = [missed for missed in self._misses if start - missed < _REMEMBERED]
         try:
             yield
         finally:
-            allowed, taken = self.seconds(deadline) * 2 ** len(self._misses), time.monotonic() - start
+            allowed = self.seconds(deadline) * load * 2 ** len(self._misses)
+            taken = time.monotonic() - start
             stretch = 2 ** math.ceil(math.log2(max(taken / allowed, 1)))
             if stretch > 1:
                 log.warning(

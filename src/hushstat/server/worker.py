@@ -1,7 +1,7 @@
-"""From a paid result to the table that an analyst asked for, in a process that is stopped if it takes long.
+"""A process for the work that reads no private row, which is stopped if it takes long.
 
-This work reads only noisy measurements, so its time and its failures say nothing new. But it is free, others
-wait for it, and SQL over a result can take any time. Only a process can be stopped wherever it stands.
+Checking a query and showing its result say nothing new by their time or their failures. But they are free,
+others wait for them, and an analyst can make them take any time. Only a process can be stopped at any point.
 """
 
 import atexit
@@ -20,23 +20,8 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from hushstat.errors import InputError
-from hushstat.releases.answering import as_asked
-from hushstat.releases.job import Job
-from hushstat.releases.result import Result
-from hushstat.result_table import ResultTable
 
-MAX_TABLE_BYTES = 64 << 20
-_CELL_BYTES = 8
 T = TypeVar("T")
-
-
-def shown_within_limit(job: Job, result: Result) -> tuple[Result, ResultTable]:
-    result, table = as_asked(job, result)
-    lists = (cells for cells in table.columns.values() if isinstance(cells, list))
-    text = sum(len(cell) for cells in lists for cell in cells if isinstance(cell, str))
-    if text + _CELL_BYTES * len(table) * len(table.columns) > MAX_TABLE_BYTES:
-        raise InputError(f"The answer would have over {MAX_TABLE_BYTES >> 20} MiB. Add a LIMIT.")
-    return result, table
 
 
 class Worker:
@@ -62,8 +47,8 @@ class Worker:
             except (EOFError, OSError, pickle.UnpicklingError):
                 self._stop()
                 raise InputError(
-                    f"The work on this query's result takes over {seconds:g} s, or too much memory. Use "
-                    "fewer joins, windows and functions on the result."
+                    f"Checking this query or showing its result takes over {seconds:g} s, or too much "
+                    "memory. Use fewer groups, joins, windows and functions."
                 ) from None
         if error:
             raise error
@@ -91,6 +76,7 @@ def work() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # after Ctrl-C the query in hand is still answered
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
     import_all()
+    importlib.import_module("hushstat.server.free_work")
     with open(os.devnull, "w") as nowhere, suppress(EOFError, BrokenPipeError):
         while True:
             seconds, function, arguments = pickle.load(sys.stdin.buffer)

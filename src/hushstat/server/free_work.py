@@ -1,0 +1,78 @@
+"""What the worker does for a query: the checks before its charge, and all that follows its measurements."""
+
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
+
+from hushstat.compile.rows import refuse_many_to_many
+from hushstat.errors import InputError
+from hushstat.query.presentation import Presentation
+from hushstat.releases.answering import as_asked
+from hushstat.releases.computing import Opened, on_tables
+from hushstat.releases.estimating import estimated
+from hushstat.releases.job import Job
+from hushstat.releases.presenting import try_presenting
+from hushstat.releases.result import Result
+from hushstat.result_table import ResultTable
+from hushstat.server.deadlines import Deadline, Deadlines
+from hushstat.server.engine import ServerSession, require_linear
+from hushstat.server.jobs import Asked, job_for
+from hushstat.server.labels import without_aliases
+from hushstat.server.tables import Served
+from hushstat.server.work import Work, work_for
+
+MAX_TABLE_BYTES = 64 << 20
+_CELL_BYTES = 8
+
+
+def checked_job(asked: Asked, tables: Mapping[str, Served], budget: str, concentrated: bool) -> Job:
+    """It also tries what the server does to find a stored answer, which is then known not to take long."""
+    job = job_for(asked, tables, budget)
+    job.cost(concentrated=concentrated)
+    job.fingerprint({name: name for name in job.tables})
+    return job
+
+
+def checked_work(job: Job, tables: Mapping[str, Served], deadlines: Deadlines) -> Work:
+    """Refuses what cannot be answered in time. It tries on empty tables all that precedes the charge."""
+    with ServerSession() as session:
+        work = work_for(job.query, tables, session)
+        deadlines.require_affordable(Deadline.expected(work, len(job.groups[0]) if job.groups else 1))
+        rows = prepared(session, job, tables, private_rows=False).rows
+        require_linear(session, rows.select, work.single_row_joins)
+    try_presenting(job.question.presentation, job, [[rows.key_kinds[i] for i in job.key_positions]])
+    return work
+
+
+def prepared(
+    session: ServerSession, job: Job, tables: Mapping[str, Served], *, private_rows: bool = True
+) -> Opened:
+    """The SQL of the rows, and the list of groups. It reads no private row."""
+    opened = {
+        name: served.with_rows() if private_rows or served.table.public else served.without_rows(session)
+        for name, served in tables.items()
+    }
+    if not private_rows:
+        one_row_each = [name for name, served in tables.items() if served.config.one_row_per_person]
+        refuse_many_to_many(session, job.query, opened, one_row_each)
+    return replace(on_tables(plainly_shown(job), session, opened, check=False), job=without_aliases(job))
+
+
+def shown(job: Job, result: Result) -> tuple[Result, ResultTable]:
+    if not result.figures:  # the estimate's notes are stored for every analyst
+        result = estimated(without_aliases(job), result)
+    result, table = as_asked(job, result)
+    lists = (cells for cells in table.columns.values() if isinstance(cells, list))
+    text = sum(len(cell) for cells in lists for cell in cells if isinstance(cell, str))
+    if text + _CELL_BYTES * len(table) * len(table.columns) > MAX_TABLE_BYTES:
+        raise InputError(f"The answer would have over {MAX_TABLE_BYTES >> 20} MiB. Add a LIMIT.")
+    return result, table
+
+
+def plainly_shown(job: Job) -> Job:
+    """With every group and figure, and none of the analyst's SQL over them."""
+    query, plain = job.question.query, copy(job)
+    keys = [f"key_{i + 1}" for i in range(len(query.keys))]
+    figures = [f"figure_{i + 1}" for i in range(len(query.statistics))]
+    plain.question = replace(job.question, presentation=Presentation.plain(query, keys, figures))
+    return plain

@@ -1,0 +1,80 @@
+"""Checks and work on a result are free, so they are held to a limit, and nothing paid for is lost to it."""
+
+import threading
+import time
+
+import pytest
+
+import hushstat as hs
+from hushstat.errors import InputError
+from hushstat.releases import answering
+from hushstat.server import analyst_routes, answers, free_work, jobs
+from hushstat.server.turns import Turns
+from hushstat.server.worker import WORKER
+from tests.server.serving import bearer, make_token, spent
+
+BY_CUSTOMER = "SELECT customer + 0 AS c, COUNT(*) AS n FROM purchases GROUP BY 1"
+LISTED = {"groups": [[i] for i in range(4000)]}
+
+
+def test_endless_work_is_stopped_and_the_next_is_done():
+    with pytest.raises(InputError, match=r"takes over 0\.05 s"):
+        WORKER.run(0.05, time.sleep, 3600)
+    assert WORKER.run(60, abs, -1) == 1
+
+
+def test_a_result_too_large_to_show_is_stored_and_free_in_another_form(serve):
+    labels = ", ".join(f"'{'a' * 1_900}' AS label{i}" for i in range(9))
+    sql, words = f"SELECT c, n, {labels} FROM ({BY_CUSTOMER})", "over 64 MiB"
+    site, token = serve(), make_token()
+    first, again = (site.ask(token, sql, **LISTED) for _ in range(2))
+    assert first.status_code == again.status_code == 400 and words in first.text and words in again.text
+    assert "paid for" in first.text and "Nothing was spent" in again.text
+    plain = site.ask(token, BY_CUSTOMER, **LISTED).json()
+    assert len(plain["rows"]) == 4000 and plain["receipt"]["replayed"] and spent() == 1
+
+
+def test_checking_and_estimating_are_held_to_the_limit(serve, monkeypatch):
+    site, token, limits, run = serve(longest_query=7), make_token(), [], WORKER.run
+    monkeypatch.setattr(WORKER, "run", lambda limit, *task: limits.append(limit) or run(limit, *task))
+    for module in (answers, free_work, answering):  # in the server's own process
+        monkeypatch.delattr(module, "estimated")
+    for name in ("job_for", "work_for", "require_linear"):
+        monkeypatch.delattr(free_work, name)
+    for direct in (False, True):
+        receipt = site.ask(token, BY_CUSTOMER, direct=direct, **LISTED).json()["receipt"]
+        assert receipt["estimator"] == ("direct" if direct else "shrinkage")
+    assert limits == [7] * 5
+
+
+@pytest.mark.parametrize(("error", "status"), [(InputError("Too long."), 400), (RuntimeError("a path"), 500)])
+def test_measurements_that_could_not_be_estimated_are_stored(serve, monkeypatch, error, status):
+    def failing(limit, function, *arguments):
+        if function is free_work.shown:
+            raise error
+        return run(limit, function, *arguments)
+
+    site, token, run = serve(), make_token(), WORKER.run
+    with monkeypatch.context() as patch:
+        patch.setattr(WORKER, "run", failing)
+        reply = site.ask(token, BY_CUSTOMER, **LISTED)
+    assert reply.status_code == status and "a path" not in reply.text
+    assert site.http.get("/v1/answers/1-paid", headers=bearer(token)).json()["rows"] == []
+    assert "epsilon 1" in str(hs.release(1).receipt)
+    assert len(site.ask(make_token(), BY_CUSTOMER, **LISTED).json()["rows"]) == 4000 and spent() == 1
+
+
+def test_groups_that_would_spell_out_gigabytes_are_refused(serve):
+    label, keys = "a" * 2_000, ", ".join(f"amount > {i}" for i in range(9))
+    text = f"SELECT COUNT(*) FROM purchases GROUP BY {keys}, CASE WHEN amount > 0 THEN '{label}' END"
+    assert f"{jobs.MAX_LISTED_CHARACTERS:,} characters" in serve().ask(make_token(), text).text
+    assert spent() == 0
+
+
+def test_a_stored_answer_is_opened_in_its_analysts_turn(serve, monkeypatch):
+    site, token, has_turn = serve(), make_token(), threading.Event()
+    path = f"/v1/answers/{site.ask(token, BY_CUSTOMER).json()['id']}"
+    turn, form, seen = Turns.turn, analyst_routes.answer_as, []
+    monkeypatch.setattr(Turns, "turn", lambda *arguments: has_turn.set() or turn(*arguments))
+    monkeypatch.setattr(analyst_routes, "answer_as", lambda *a: seen.append(has_turn.is_set()) or form(*a))
+    assert site.http.get(path, headers=bearer(token)).status_code == 200 and seen == [True]
