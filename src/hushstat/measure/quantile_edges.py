@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hushstat.estimate.figures import Floats
 from hushstat.estimate.quantiles.distribution import Distribution
-from hushstat.estimate.quantiles.histograms import QuantileMeasurements
+from hushstat.estimate.quantiles.histograms import Histograms, QuantileMeasurements
 from hushstat.estimate.quantiles.posterior import (
     WIDE_PRIOR,
     Evidence,
@@ -18,12 +18,14 @@ from hushstat.estimate.quantiles.posterior import (
     logistic,
     logit,
 )
+from hushstat.records import record
 
 _WORTH_A_ROUND = 80  # the error that wide bins leave, in scales of the next round's noise
 _FEW_GROUPS = 0.005  # of all, for whose sake the others pay for no further round
 _VERY_MANY = 5000
-_TYPICAL = 2  # a mean squared distance from the median group's bins, in variances of their noise
-_LARGER = 1.5  # standard deviations above the median group's size, from which a group is not typical
+# How far a typical group's bins lie from the median ones: in mean square, in variances of their noise, and
+# in total, in standard deviations. The last round's edges matter most.
+_TYPICAL, _TYPICAL_AT_LAST = (4, 3), (2, 1.5)
 _FARTHEST = 2.5  # in log odds from the estimate, for an edge that is to close the interval
 _TAIL = 0.15  # the levels within this of 0 or 1
 _FALLBACKS = (4, 8, 20)  # noises from the estimate, for edges that close one end of a tail's interval
@@ -38,46 +40,63 @@ def first_edges(pooled: Distribution, levels: Sequence[float], size: float, epsi
     return _merged(pooled, aimed)
 
 
-def next_edges(
-    measured: QuantileMeasurements,
-    levels: Sequence[float],
-    limits: Floats,
-    clipped: Floats,
-    epsilon: float,
-    *,
-    last: bool,
-) -> tuple[Floats, bool]:
-    """Edges for each group; and whether enough groups would be left with bins far coarser than the noise.
+@record
+class NextRound:
+    """`limits` are those of the next round, by group, and `clipped` the rows that they will leave out."""
 
-    `limits` are those of the next round, and `clipped` the rows that they will leave out.
-    """
-    leaders, places, done = _leaders(measured), np.zeros(measured.groups, np.intp), 0
-    # A round before the last is for the groups that are unlike the others.
-    priors = fitted_priors(measured, levels) if last else [WIDE_PRIOR] * len(levels)
-    aimed, excesses = [list[Floats]() for _ in levels], np.zeros(len(levels))
-    for groups, some in measured.in_parts(np.unique(leaders)):
-        places[groups] = np.arange(done, done := done + len(groups))
-        latest, scale, missing = some.rounds[-1], limits[groups, None] / epsilon, clipped[groups, None]
-        evidence, unit = Evidence(some), latest.limits[:, None]
-        size = latest.size * unit + latest.clipped[:, None]
-        for i, level in enumerate(levels):
-            posterior = evidence.posterior(level, priors[i])
-            aimed[i].append(_aimed(posterior, level, size, scale, levels, missing if last else None))
-            error, (low, high) = posterior.error, map(some.pooled.value, some.interval(level, 0.95))
-            settled = np.isclose(low, high, rtol=1e-9, atol=0)[:, None] | (error < 5 * latest.scale * unit)
+    measured: QuantileMeasurements
+    levels: Sequence[float]
+    limits: Floats
+    clipped: Floats
+
+    def is_too_coarse(self, epsilon: float) -> bool:
+        """Whether, as the last round, it would leave enough groups with bins far coarser than the noise."""
+        measured, excesses = self.measured, np.zeros(len(self.levels))
+        priors = fitted_priors(measured, self.levels)
+        for groups, some in measured.in_parts(np.unique(_leaders(measured, last=False))):
+            latest, evidence, scale = some.rounds[-1], Evidence(some), self.limits[groups, None] / epsilon
+            unit = latest.limits[:, None]
             # A group whose limit has just risen was hardly in the bins.
-            risen = (size - missing > 5 * latest.size * unit) & (error > 5 * scale)
-            excess = np.maximum(error / scale / _WORTH_A_ROUND, risen)
-            excesses[i] += excess[(excess >= 1) & ~settled].sum()
-    edges = _merged(measured.pooled, [np.concatenate(parts, axis=1) for parts in aimed])
-    return edges[places[leaders]], bool(excesses.max() > _FEW_GROUPS * measured.groups)
+            has_risen = _rows(latest) - self.clipped[groups, None] > 5 * latest.size * unit
+            for i, level in enumerate(self.levels):
+                error = evidence.posterior(level, priors[i]).error
+                low, high = map(some.pooled.value, some.interval(level, 0.95))
+                settled = np.isclose(low, high, rtol=1e-9, atol=0)[:, None] | (
+                    error < 5 * latest.scale * unit
+                )
+                excess = np.maximum(error / scale / _WORTH_A_ROUND, has_risen & (error > 5 * scale))
+                excesses[i] += excess[(excess >= 1) & ~settled].sum()
+        return bool(excesses.max() > _FEW_GROUPS * measured.groups)
+
+    def edges(self, epsilon: float, *, last: bool) -> Floats:
+        """By group. A round before the last is for the groups that are unlike the others."""
+        measured, levels = self.measured, self.levels
+        priors = fitted_priors(measured, levels) if last else [WIDE_PRIOR] * len(levels)
+        leaders, places, done = _leaders(measured, last), np.zeros(measured.groups, np.intp), 0
+        aimed = [list[Floats]() for _ in levels]
+        for groups, some in measured.in_parts(np.unique(leaders)):
+            places[groups] = np.arange(done, done := done + len(groups))
+            evidence, size, scale = (
+                Evidence(some),
+                _rows(some.rounds[-1]),
+                self.limits[groups, None] / epsilon,
+            )
+            clipped = self.clipped[groups, None] if last else None
+            for parts, level, prior in zip(aimed, levels, priors, strict=True):
+                parts.append(_aimed(evidence.posterior(level, prior), level, size, scale, levels, clipped))
+        return _merged(measured.pooled, [np.concatenate(parts, axis=1) for parts in aimed])[places[leaders]]
 
 
-def _leaders(measured: QuantileMeasurements) -> NDArray[np.intp]:
+def _rows(one: Histograms) -> Floats:
+    return one.size * one.limits[:, None] + one.clipped[:, None]
+
+
+def _leaders(measured: QuantileMeasurements, last: bool) -> NDArray[np.intp]:
     """Whose edges each group takes. To save time, of very many groups the typical ones share theirs."""
     own = np.arange(measured.groups)
     if measured.groups < _VERY_MANY:
         return own
+    farthest, largest = _TYPICAL_AT_LAST if last else _TYPICAL
     typical, distances = own, np.zeros(measured.groups)
     for one in measured.rounds:
         # Those that were typical in the round before shared their edges in this one.
@@ -87,8 +106,8 @@ def _leaders(measured: QuantileMeasurements) -> NDArray[np.intp]:
         distances[typical] += distance
         leader = typical[distances[typical].argmin()]
         alike = (one.clipped[typical] == one.clipped[leader]) & (one.limits[typical] == one.limits[leader])
-        alike &= (distance < _TYPICAL) & (
-            excess.sum(axis=1) < _LARGER * np.sqrt(one.variance * excess.shape[1])
+        alike &= (distance < farthest) & (
+            excess.sum(axis=1) < largest * np.sqrt(one.variance * excess.shape[1])
         )
         typical = typical[alike | (typical == leader)]
     own[typical] = leader

@@ -7,13 +7,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import partial
 
 import numpy as np
 
 from hushstat.estimate.quantiles.histograms import Histograms, QuantileMeasurements
 from hushstat.measure.distribution import Looks
-from hushstat.measure.quantile_edges import first_edges, next_edges
+from hushstat.measure.quantile_edges import NextRound, first_edges
 from hushstat.measure.quantile_limits import HeavyPeople, first_limit, usually_clipped
 from hushstat.measure.settings import Settings
 from hushstat.privacy.bounding import Ladder
@@ -73,18 +72,11 @@ def measure_quantiles(
         limits = (limits + heavy.levels_to_add(float(looks.left))).clip(None, len(ladder) - 1)
         # The next round is stronger, and may find the heavy people whom the pooled look foretells.
         foretold = usually_clipped(sizes)[limits] * rounds[-1].size[:, 0] * units
-        aim = partial(
-            next_edges,
-            measured,
-            levels,
-            ladder[limits],
-            np.maximum(heavy.rows_above(ladder[limits]), foretold),
-        )
-        edges, too_coarse = aim(float(looks.left), last=True)
-        again = too_coarse and len(rounds) < most - 1
+        missing = np.maximum(heavy.rows_above(ladder[limits]), foretold)
+        following = NextRound(measured, levels, ladder[limits], missing)
+        again = len(rounds) < most - 1 and following.is_too_coarse(float(looks.left))
         cost = looks.take(looks.left, _MIDDLE_ROUND if again else 1)
-        if again:
-            edges, _ = aim(float(cost), last=False)
+        edges = following.edges(float(cost), last=not again)
 
 
 def _scaled(people: People, settings: Settings, value: int, bounds: tuple[float, float]) -> ScaledValues:
