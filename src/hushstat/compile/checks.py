@@ -101,7 +101,9 @@ def _id_faults(table: OpenTable, name: str, dialect: Dialect, left_out: Collecti
         no_ids = [text for text in ("", *_NO_ID, *_CELL_ERRORS, *TOTAL_WORDS) if text not in left_out]
         text = call("coalesce", trimmed(column, dialect), "''")
         is_no_id = dialect.among_if_reached(text, no_ids) if no_ids else "FALSE"
-        yield Fault(name, case((between(column, "'0'", "':'"), "FALSE"), default=is_no_id), explain)
+        # Most ids begin or end with a digit, and none of those words does.
+        plain = [(between(end, "'0'", "':'"), "FALSE") for end in (column, dialect.last(column))]
+        yield Fault(name, case(*plain, default=is_no_id), explain)
         yield from _float_id_faults(name, dialect)
         yield _uuid_fault(name, dialect)
     elif kind is Kind.NUMBER:
