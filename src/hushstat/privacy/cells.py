@@ -116,9 +116,9 @@ class People:
             people = self.derived(outputs, group_by=["person"])
         return replace(people, keys=(), one_each=True)
 
-    def sample(self, one_in: int = ONE_IN) -> "People":
+    def sample(self) -> "People":
         """Who is among them follows from their own id alone, so one person moves nobody else in or out."""
-        return self.derived(*self.select.columns, where=in_sample(self.session.dialect, one_in)).kept()
+        return self.derived(*self.select.columns, where=in_sample(self.session.dialect)).kept()
 
     def kept(self) -> "People":
         return replace(self, select=self.session.keep(self.select), is_kept=True)
@@ -129,8 +129,8 @@ class People:
         return replace(self, select=numbered, keys=("g",))
 
 
-def in_sample(sql: Dialect, one_in: int = People.ONE_IN) -> str:
-    return f"{sql.hashed('person')} % {one_in} = 0"
+def in_sample(sql: Dialect) -> str:
+    return f"{sql.hashed('person')} % {People.ONE_IN} = 0"
 
 
 def people_of(session: Session, rows: Rows) -> People:
