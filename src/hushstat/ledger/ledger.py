@@ -53,7 +53,7 @@ class Ledger:
 
         `prepare` runs before the charge, so it may fail at no cost and must draw no noise. `compute` runs
         once the charge is on disk, and is told its cost. If it fails, the charge stays spent, and the owner's
-        next request for the same question runs under it. docs/budgets.md says why that is sound.
+        next request for the same question runs under it. docs/guarantee.md says why that is sound.
         """
         with self._store.read() as db:
             budget = charging.payer(db, request, request.budget).name
