@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from hushstat.compile.parsing import as_number, as_text
 from hushstat.dialects import DUCKDB
 from hushstat.dialects.words import case
 from hushstat.errors import InputError
+from hushstat.records import record
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.readers import open_source
 from hushstat.sources.table import OpenTable, shown
@@ -21,7 +21,7 @@ from hushstat.sources.table import OpenTable, shown
 _ROWS_AT_ONCE = 2**16  # so that their arrays stay in the processor's cache
 
 
-@dataclass(frozen=True)
+@record
 class Coded:
     """A text column: row i holds labels[codes[i]]. Labels are sorted; a missing value has the code -1."""
 

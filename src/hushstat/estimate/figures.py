@@ -1,15 +1,16 @@
 """A statistic for every group with its interval, made fit to print."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hushstat.records import record
+
 Floats = NDArray[np.float64]
 
 
-@dataclass(frozen=True)
+@record
 class Figure:
     """NaN stands where too few people left the figure unknown. An end that nothing closes is infinite."""
 

@@ -7,7 +7,7 @@ axis nested in one coarser table.
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from itertools import pairwise
 
@@ -21,12 +21,13 @@ from hushstat.privacy.cells import People
 from hushstat.privacy.selection import Key
 from hushstat.privacy.spender import Spender
 from hushstat.query.keys import key_order
+from hushstat.records import record
 
 _LEAST_FILLED = 0.6  # of a cross product
 _WHOLE_GROUPS = 3  # their claim on epsilon, where the values of one key have 1: they hold fewer people
 
 
-@dataclass(frozen=True)
+@record
 class Chosen:
     layout: Layout
     axes: list[Axes]  # of each table

@@ -5,7 +5,6 @@ before it and no cell beyond its limits. Empty cells therefore never push a tota
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,11 +12,12 @@ from hushstat.estimate.figures import Floats
 from hushstat.joint.marginals import Axes, is_within, largest, margin, spread
 from hushstat.joint.repair import without_negatives
 from hushstat.joint.rounding import Margins, Whole, rounded_to_margins
+from hushstat.records import record
 
 _MOST_SWEEPS = 60
 
 
-@dataclass(frozen=True)
+@record
 class Wish:
     """A table's estimates. A lower limit of 0 is always kept, and other limits as far as margins allow."""
 

@@ -15,15 +15,16 @@ from hushstat.measure.measuring import measured
 from hushstat.measure.needs import ALL_ROWS, Count
 from hushstat.measure.plan import Plan
 from hushstat.privacy.spender import Noisy
+from hushstat.records import record
 from hushstat.statistics.estimates import Estimates
 
 
-@dataclass(frozen=True)
+@record
 class Missing(Count):
     """The rows that lack the value."""
 
 
-@dataclass(frozen=True)
+@record
 class TableEstimates:
     """`found` has the table's used cells as its groups."""
 

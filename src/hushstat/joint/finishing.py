@@ -6,7 +6,6 @@ assumes neither: it comes from least squares on all the measurements, and is str
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -26,10 +25,11 @@ from hushstat.measure.needs import ALL_ROWS, Count, Mean, People, Quantity, Sum
 from hushstat.query.expressions import Value
 from hushstat.query.keys import as_kind, remainder_label
 from hushstat.query.model import Statistic
+from hushstat.records import record
 from hushstat.statistics.kinds import estimand
 
 
-@dataclass(frozen=True)
+@record
 class FinishedTable:
     keys: list[list[Value]]
     figures: list[Figure]

@@ -14,12 +14,13 @@ from hushstat.joint.wanted import Keys
 from hushstat.kinds import Kind
 from hushstat.privacy.cells import People
 from hushstat.privacy.selection import Key
+from hushstat.records import record
 
 Mask = NDArray[np.bool_]
 UNUSED, REMAINDER = -2, -1
 
 
-@dataclass(frozen=True)
+@record
 class Axis:
     """The values of one key, or groups of several. Its last position may hold the remainder: all other rows.
 

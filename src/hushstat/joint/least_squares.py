@@ -7,15 +7,15 @@ each coefficient is estimated alone, as the mean of its measurements weighted by
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from hushstat.estimate.figures import Floats
 from hushstat.joint.marginals import Axes, margin, shared
+from hushstat.records import record
 
 
-@dataclass(frozen=True)
+@record
 class NoisyTable:
     axes: Axes
     values: Floats  # dimensions after the axes, such as clipping levels, are estimated one by one

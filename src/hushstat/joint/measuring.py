@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -20,6 +20,7 @@ from hushstat.privacy.bounding import bounded_tables
 from hushstat.privacy.cells import People, cells_of
 from hushstat.privacy.spender import Spender, Stage
 from hushstat.privacy.totals import Norm, Totals
+from hushstat.records import record
 
 Demands = Mapping[Axes, Demand]
 
@@ -29,7 +30,7 @@ _MANY_CELLS = 10_000  # from here on, memory limits a design
 _LAPLACE_MARGIN = 1.3**2  # Laplace noise is more often small than Gaussian noise of the same variance
 
 
-@dataclass(frozen=True)
+@record
 class Covered:
     """One design's noisy tables. Their last two dimensions are its clipping levels and slots."""
 

@@ -1,6 +1,5 @@
 """One population's tables, from private rows to noisy measurements. Data is reached through the spender."""
 
-from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
@@ -19,9 +18,10 @@ from hushstat.measure.mechanism import run, weighted
 from hushstat.measure.plan import Plan
 from hushstat.privacy.cells import People, people_of
 from hushstat.privacy.spender import Spender
+from hushstat.records import record
 
 
-@dataclass(frozen=True)
+@record
 class JointOutcome:
     """All of it is noisy or public."""
 

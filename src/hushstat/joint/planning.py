@@ -11,13 +11,13 @@ where n is an axis's size (Xiao, He, Zhang and Kifer's ResidualPlanner has the s
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
 from hushstat.estimate.figures import Floats
 from hushstat.joint.marginals import Axes, union
+from hushstat.records import record
 
 _MOST_CANDIDATES = 600
 _STARTS, _STEPS, _MOST_ROUNDS = 24, 60, 12
@@ -25,13 +25,13 @@ _WORK = 1e5  # candidates times interactions times rounds
 _LEAST_SHARE = 0.02  # of the smallest share that a table would get alone
 
 
-@dataclass(frozen=True)
+@record
 class Demand:
     weight: float  # of the variance of one of its cells, in what is made small
     share: float  # of epsilon, that it would get as a release of its own
 
 
-@dataclass(frozen=True)
+@record
 class Covering:
     shares: dict[Axes, float]  # of epsilon, or of rho for Gaussian noise; they add up to 1
     variance: float  # of a wanted cell on average, where a table that got everything would have 1

@@ -6,7 +6,7 @@ them. People who can be in several groups, and quantiles, are measured for each 
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hushstat.joint.marginals import Axes, is_within
 from hushstat.joint.planning import Demand
@@ -15,10 +15,11 @@ from hushstat.measure.measuring import importance
 from hushstat.measure.needs import ALL_ROWS, PEOPLE, Count, Mean, Need, People, Product, Quantity, Sum
 from hushstat.measure.plan import Joint, Plan, RowCounts, Target
 from hushstat.query.model import Statistic
+from hushstat.records import record
 from hushstat.statistics.kinds import estimand
 
 
-@dataclass(frozen=True)
+@record
 class Division:
     plan: Plan  # of all that is measured jointly
     joint: dict[Target, dict[Axes, Demand]]

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from hushstat.measure.settings import MAX_GROUPS, Settings
 from hushstat.query.expressions import Value
 from hushstat.query.model import Query, Statistic
+from hushstat.records import record
 
 if TYPE_CHECKING:  # a stored answer is shown without them
     from hushstat.compile.rows import Rows
@@ -18,7 +18,7 @@ Keys = tuple[int, ...]  # positions among the population's keys
 MOST_CELLS = 2 * MAX_GROUPS  # with remainders
 
 
-@dataclass(frozen=True)
+@record
 class WantedTable:
     keys: Keys
     statistics: tuple[Statistic, ...]
@@ -32,7 +32,7 @@ class WantedTable:
         return tuple(sorted({*self.keys, *(key for key, _ in self.where)}))
 
 
-@dataclass(frozen=True)
+@record
 class Listing:
     """Public groups of one key, or of several that are listed together."""
 
@@ -45,7 +45,7 @@ class Listing:
         return list(dict.fromkeys(tuple(group[i] for i in places) for group in self.groups))
 
 
-@dataclass(frozen=True)
+@record
 class Population:
     """`query` has the keys and statistics of all the tables."""
 

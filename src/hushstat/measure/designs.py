@@ -1,7 +1,7 @@
 """A design says how one measurement is taken: what each cell adds to which slot, and what a slot is worth."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
@@ -13,11 +13,12 @@ from hushstat.measure.values import Column
 from hushstat.privacy.bounding import Contribution, Ladder, bounded_totals, whole_counts
 from hushstat.privacy.cells import People
 from hushstat.privacy.totals import Norm, Totals
+from hushstat.records import record
 
 SUM_UNIT = 2.0**24  # steps; a sum counts in these, so that its amounts stay exact
 
 
-@dataclass(frozen=True)
+@record
 class Design:
     subject: str
     cells: People = field(repr=False)

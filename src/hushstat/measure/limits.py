@@ -1,7 +1,7 @@
 """The user's own limits on a person: what they promise without looking, and what they take away."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hushstat.measure.designs import Design
 from hushstat.measure.settings import Settings
@@ -9,12 +9,13 @@ from hushstat.measure.tuning import Tuner
 from hushstat.measure.values import Column
 from hushstat.privacy.bounding import Contribution, Ladder
 from hushstat.privacy.cells import People
+from hushstat.records import record
 
 ROWS, GROUPS = "n", "t"  # the columns of the cells that count them
 _TIMES_THE_LIMIT = Ladder(1, 30, 2)
 
 
-@dataclass(frozen=True)
+@record
 class Limits:
     settings: Settings
     one_row_each: bool

@@ -1,15 +1,16 @@
 """What a release measured. All of it is noisy or public, and it is stored, so estimating again is free."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from hushstat.estimate.figures import Floats
 from hushstat.estimate.quantiles.histograms import QuantileMeasurements
 from hushstat.estimate.totals.measurement import Mask, Measurement
 from hushstat.measure.needs import Quantity
+from hushstat.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Slots:
     """What a measurement's slots stand for. A quantity's total is the sum of level * worth * entry."""
 
@@ -21,7 +22,7 @@ class Slots:
     usual: tuple[float, float] | None = None  # the range in which values were seen, or are known to lie
 
 
-@dataclass(frozen=True)
+@record
 class Measured:
     subject: str
     measurement: Measurement
@@ -30,7 +31,7 @@ class Measured:
     lost: float = 0  # the share that the user's own limits scale away
 
 
-@dataclass(frozen=True)
+@record
 class Measurements:
     one_row_each: bool
     totals: tuple[Measured, ...] = ()

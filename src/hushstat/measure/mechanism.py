@@ -1,7 +1,7 @@
 """One release, from private rows to noisy measurements. Each step reaches the data through the spender."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
 from hushstat.compile.rows import Rows
@@ -18,9 +18,10 @@ from hushstat.privacy.cells import Grid, People, cells_of, people_of
 from hushstat.privacy.selection import Key
 from hushstat.privacy.spender import Spender
 from hushstat.query.expressions import Value
+from hushstat.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Outcome:
     """All of it is noisy or public."""
 

@@ -1,10 +1,12 @@
 """What a statistic can ask to have measured. A value is known by its position in `Query.values`."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TypeAlias
 
+from hushstat.records import record
 
-@dataclass(frozen=True)
+
+@record
 class Product:
     """In each row, the product of two values' distances from their centres, which are chosen privately."""
 
@@ -15,26 +17,26 @@ class Product:
 Value: TypeAlias = int | Product
 
 
-@dataclass(frozen=True)
+@record
 class Count:
     """Of rows: all of them, or those that have the value."""
 
     value: Value | None = None
 
 
-@dataclass(frozen=True)
+@record
 class People:
     """The number of different people: all of them, or those with a row that has the value."""
 
     value: int | None = None
 
 
-@dataclass(frozen=True)
+@record
 class Sum:
     value: Value
 
 
-@dataclass(frozen=True)
+@record
 class Mean:
     """A value's sum divided by a count."""
 
@@ -43,13 +45,13 @@ class Mean:
     is_aside: bool = field(default=False, compare=False)  # it only corrects another figure
 
 
-@dataclass(frozen=True)
+@record
 class Quantile:
     value: int
     level: float
 
 
-@dataclass(frozen=True)
+@record
 class Distinct:
     """The number of different values behind `present(x)`."""
 

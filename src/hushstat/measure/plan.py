@@ -1,7 +1,7 @@
 """Which measurements a query needs. Statistics share them: one gives a count, a sum and a mean together."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 from hushstat.measure.needs import (
@@ -21,9 +21,10 @@ from hushstat.measure.settings import LARGEST_BOUND, Settings
 from hushstat.query.expressions import Call, describe
 from hushstat.query.model import Query
 from hushstat.query.ranges import INDICATOR, Range, range_of
+from hushstat.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Joint:
     """A sum together with the count that it is a mean over. `all_rows` counts those without the value too."""
 
@@ -31,7 +32,7 @@ class Joint:
     all_rows: bool = False
 
 
-@dataclass(frozen=True)
+@record
 class RowCounts:
     """The rows that meet each of some conditions, and with `all_rows` the rest, so that they add up."""
 

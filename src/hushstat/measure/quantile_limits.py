@@ -4,12 +4,12 @@ Limits are levels of a ladder that doubles. People above a group's limit are cou
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from hushstat.estimate.figures import Floats
 from hushstat.privacy.totals import Integers
+from hushstat.records import record
 
 _WORTH_A_LEVEL = 13  # people in a group, times epsilon, who repay the doubled noise of a doubled limit
 
@@ -29,7 +29,7 @@ def usually_clipped(people: Floats) -> Floats:
     return shares
 
 
-@dataclass(frozen=True)
+@record
 class HeavyPeople:
     people: Floats  # by group, and by level above its limit
     rows_each: Floats

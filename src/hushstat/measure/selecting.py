@@ -23,6 +23,7 @@ from hushstat.privacy.totals import Norm, Totals
 from hushstat.query.expressions import Value
 from hushstat.query.keys import canonical_keys
 from hushstat.query.ordering import distinct_sorted, sorting_order
+from hushstat.records import record
 
 _LEAST, _MOST = 0.1, 0.45  # of epsilon, for the threshold
 _FEW, _MANY = 60, 200  # people in light groups, times epsilon, at which it gets the least and the most
@@ -39,7 +40,7 @@ class KeyRange(NamedTuple):
     threshold: int | None  # for the other keys, if there are any
 
 
-@dataclass(frozen=True)
+@record
 class Selection:
     """All of it is noisy or public."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from hushstat.errors import InputError
 from hushstat.ledger.ledger import Ledger
 from hushstat.privacy.spender import Spender
 from hushstat.query.keys import TOTAL_LABEL
+from hushstat.records import record
 from hushstat.releases.charged import series_entries
 from hushstat.releases.facts import filter_of
 from hushstat.releases.job import Options, Question
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from hushstat.releases.joint_computing import JointOpened
 
 
-@dataclass(frozen=True)
+@record
 class Answered:
     tables: list[ResultTable]  # one for each entry
     receipt: Receipt

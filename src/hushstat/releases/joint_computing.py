@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -19,6 +19,7 @@ from hushstat.kinds import Kind
 from hushstat.measure.settings import Settings
 from hushstat.privacy.spender import Spender
 from hushstat.query.expressions import public_values
+from hushstat.records import record
 from hushstat.releases.estimating import triple_of
 from hushstat.releases.job import Job
 from hushstat.releases.joint_facts import joint_facts
@@ -32,7 +33,7 @@ from hushstat.sources.table import OpenTable
 from hushstat.statistics.kinds import estimand
 
 
-@dataclass(frozen=True)
+@record
 class JointOpened:
     job: JointJob
     session: Session

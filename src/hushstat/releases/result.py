@@ -7,7 +7,6 @@ Format 1 was the same without `layout`, which says what each column of the shown
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any
 
@@ -17,6 +16,7 @@ from hushstat.errors import LedgerError
 from hushstat.measure.measured import Measurements
 from hushstat.query.expressions import Value
 from hushstat.query.released import Triple
+from hushstat.records import record
 from hushstat.releases.migrations import facts_of_format_1, table_of_format_1
 from hushstat.releases.stored_measurements import MeasuredTable, packed, unpacked
 from hushstat.result_table import ResultTable
@@ -25,7 +25,7 @@ FORMAT_VERSION = 2
 _MOMENTS = {"datetime": datetime, "date": date}
 
 
-@dataclass(frozen=True)
+@record
 class Result:
     """In the query's canonical order, so that it can be shown again to any spelling of the question."""
 

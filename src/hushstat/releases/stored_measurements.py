@@ -1,7 +1,7 @@
 """A release's noisy measurements: as the ledger keeps them, and as a table for a statistician."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,13 @@ from hushstat.measure import needs
 from hushstat.measure.measured import Measured, Measurements, Slots
 from hushstat.query.expressions import Value
 from hushstat.query.keys import TOTAL_LABEL
+from hushstat.records import record
 
 MOST_ENTRIES_KEPT = 5_000_000  # of tables that were measured together, which is 40 MB of the ledger
 Coded = tuple[NDArray[Any], NDArray[np.intp]]  # a key's values, and which of them each group has
 
 
-@dataclass(frozen=True)
+@record
 class MeasuredTable:
     """One of several that were measured together."""
 

@@ -3,20 +3,20 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import ClassVar, TypeAlias
 
 from hushstat.estimate.figures import Figure, Floats
 from hushstat.measure.needs import Need
 from hushstat.query.expressions import describe
 from hushstat.query.model import Query, Statistic
+from hushstat.records import record
 from hushstat.statistics.estimates import Estimates
 
 # Adds up a number for each row, passing over NaN, in each set of rows that a figure is wanted for.
 Total: TypeAlias = Callable[[Floats], Floats]
 
 
-@dataclass(frozen=True)
+@record
 class Estimand(ABC):
     """One statistic of one query: what it needs measured, its estimate, its exact value and its words."""
 

@@ -1,16 +1,16 @@
 """Groups that differ in one key only, such as the years of a city, often hold the same people."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hushstat.estimate.figures import Floats
 from hushstat.query.expressions import Value
+from hushstat.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Families:
     family: NDArray[np.intp]  # of each group
     member: NDArray[np.intp]  # its value of the key in which a family's groups differ
