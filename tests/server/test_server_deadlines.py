@@ -145,6 +145,42 @@ def test_work_that_one_core_may_have_to_do_is_not_shared_between_two(serve, cloc
     assert clock.ends[0] > 1.3 * clock.ends[1] or os.cpu_count() == 1
 
 
+@pytest.mark.parametrize(
+    ("part", "seconds"),
+    [
+        ("RANK() OVER (PARTITION BY customer ORDER BY amount + {})", 0.5),
+        ("LENGTH(SPLIT_PART(city, '{}', 100))", 0.2),
+    ],
+)
+def test_what_is_dear_to_set_up_is_allowed_for_on_a_table_of_few_rows(serve, folder, clock, part, seconds):
+    """The seconds were measured on 100 rows. Windows take them only if there are rows to share out."""
+    (folder / "purchases.csv").write_text("customer,city,amount,email\n1,a,1,x\n")
+    site = serve(PURCHASES.replace("2_000", "100"), slowness=1)
+    total = " + ".join(part.format(i) for i in range(40))
+    site.ask(make_token(), f"SELECT COUNT(*) FROM (SELECT customer, {total} AS x FROM purchases) WHERE x > 0")
+    assert clock.ends[0] > 2 * seconds
+
+
+def test_a_statement_is_allowed_time_to_plan_each_of_its_layers():
+    """Twenty took 13 ms however few the rows were, and one query can have hundreds of such statements."""
+    deadline = Deadline(work.Work(shared=0, alone=0, memory=0, rows=1))
+    with MeteredSession() as session:
+        rows = session.keep_rows(session.dialect.select("range(1)", {"v": "1"}), deadline)
+        for _ in range(20):
+            rows = rows.select({"v": "v + 1"})
+        session.fetch(rows)
+    assert deadline.alone > 0.013
+
+
+def test_the_memory_to_set_up_a_query_counts_too(serve, monkeypatch):
+    """Each of these took over 2 MB on 300 rows."""
+    monkeypatch.setattr(answers, "memory_cap", lambda: 100e6)
+    counts = ", ".join(f"COUNT(DISTINCT MONTH(day) + {i})" for i in range(50))
+    inner = f"SELECT customer, COALESCE({counts}) AS x FROM purchases GROUP BY 1"
+    site = serve(PURCHASES + 'types = {day = "date"}')
+    assert "out of memory" in site.ask(make_token(), f"SELECT SUM(x) FROM ({inner})").text
+
+
 def test_nothing_is_stored_or_answered_before_the_deadline(serve, clock):
     site, token, seen = serve(), make_token(), []
 

@@ -47,6 +47,7 @@ class Layers:
         self.computed: list[list[Node]] = []  # for each call, the nodes that it evaluates for every row
         self.definitions: dict[str, Term] = {}  # of the columns that pass between SELECTs
         self.joins = 0
+        self.widest = 0  # the most columns of any SELECT
         self._numbers = count()
         self._expansions: dict[str, int] = {}
         self._layers = 0
@@ -188,6 +189,7 @@ class Layers:
 
     def _checked(self, rows: Select) -> Select:
         self._layers += 1
+        self.widest = max(self.widest, len(rows.columns))
         if self._layers > self.dialect.most_layers:
             raise InputError("This query nests too many functions inside each other. Write a simpler one.")
         if len(rows.text) > MAX_CHARACTERS or len(rows.columns) > MAX_COLUMNS:

@@ -30,7 +30,7 @@ _STORED = 6  # a column
 _SPELLING, _SPELLING_A_KEY = 80, 40  # to find the keys behind selected codes
 
 # Nanoseconds that cores cannot share.
-_PLANNING, _FOR_A_CHARACTER = 4e6, 1_000
+_PLANNING, _FOR_A_CHARACTER, _FOR_A_PART = 4e6, 1_000, 6e5  # a part is a SELECT or a SUM
 _UPLOADED, _UPLOADED_BYTE = 1_500, 40  # a value, with its part in the joins that follow
 _FETCHED = 25  # a number, where each row may have a key of its own
 _NOISE = {"laplace": 200, "gaussian": 500}  # an entry
@@ -116,7 +116,8 @@ class MeteredSession(ServerSession):
         shared = deadline.work.rows * prices[Extent.ROW] + deadline.work.sampled_rows * prices[Extent.SAMPLED]
         deadline.shared += shared * _NANOSECOND
         deadline.for_a_person += prices[Extent.PERSON] * _NANOSECOND
-        deadline.alone += (_PLANNING + _FOR_A_CHARACTER * len(query.text)) * _NANOSECOND
+        parts = query.text.count("SELECT ") + query.text.count("SUM(")
+        deadline.alone += (_PLANNING + _FOR_A_CHARACTER * len(query.text) + _FOR_A_PART * parts) * _NANOSECOND
         return extent
 
 

@@ -89,6 +89,7 @@ class Price:
     sought: float = 0  # for each byte of the first operand, times each byte of the second
     gives: Sizing = _no_text
     copies: bool = False  # whether its text takes memory of its own
+    start: float = 0  # seconds, however few the rows are
 
     def of(self, sizes: Sequence[Size]) -> float:
         search = self.sought * (sizes[0].usual + 30) * sum(size.usual for size in sizes[1:2])
@@ -120,13 +121,13 @@ PRICES = {
     "TRIM": Price(200, 12, 4, gives=_first, copies=True),
     "||": Price(40, 5, gives=_all_of, copies=True),
     "REPLACE": Price(30, 30, 0.3, gives=_replaced, copies=True),
-    "SPLIT_PART": Price(300, 30, 0.3, gives=_first, copies=True),
+    "SPLIT_PART": Price(300, 30, 0.3, gives=_first, copies=True, start=0.008),
     **_alike("POSITION, LIKE", Price(20, 8, 0.3)),
     "LIKE_": Price(100, 10, 12),
     #
     **_alike("COUNT, SUM, BOOL_AND, BOOL_OR", Price(60)),
     **_alike("MIN, MAX", Price(150, 3, gives=_first, copies=True)),
-    "COUNT DISTINCT": Price(900, 8),
+    "COUNT DISTINCT": Price(900, 8, start=0.004),
     # A window sorts the rows, whose logarithm is part of its price.
     **{f"OVER {name}": Price(400, 15) for name in (*_RANKINGS, "COUNT", "SUM", "BOOL_AND", "BOOL_OR")},
     **{f"OVER {name}": Price(500, 15, gives=_first) for name in ("LAG", "LEAD")},

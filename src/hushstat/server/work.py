@@ -21,9 +21,12 @@ from hushstat.server.tables import Served
 _NANOSECOND = 1e-9
 _START = 0.06  # seconds to open the tables and to close them
 _FOR_A_CHARACTER = 6e-6  # seconds to plan the query's SQL
+# Seconds to set up a window, a join or a grouping. A few rows are enough to fill all its partitions.
+_SETTING_UP, _SETTING_UP_A_COLUMN = 0.004, 6e-4
 _FOR_A_MEASUREMENT = 0.02  # seconds to design it from noisy looks
 _AIMING, _AIMING_A_GROUP = 0.01, 2e-4  # seconds to place the edges of one quantile's next round
 _ROW_BYTES = 150  # of memory, for a row of a hash table and what is kept of it
+_SET_UP_BYTES = 4e6  # of memory, for whatever is dear to set up
 _KEPT_BYTES = 24  # of memory, for a row of each further table that the mechanism keeps
 
 
@@ -120,11 +123,14 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
     width += _KEPT_BYTES * max(passes / 2 - 3, 0)
     sampled = max(served.copy.capacity.sampled_rows for served in tables.values() if not served.table.public)
     planning = _START + _FOR_A_CHARACTER * len(select.text) + _FOR_A_MEASUREMENT * len(query.statistics)
+    planning += sum(price.start for price, _ in prices)
+    steps = windows + len(context.matches) + len(context.groupings)
+    planning += steps * (_SETTING_UP + _SETTING_UP_A_COLUMN * context.layers.widest)
     made = rows + public * len(context.matches)
     return Work(
         made * cost * _NANOSECOND,
         planning + made * lopsided * _NANOSECOND,
-        rows * (_ROW_BYTES + width),
+        rows * (_ROW_BYTES + width) + _SET_UP_BYTES * (steps + sum(price.start > 0 for price, _ in prices)),
         rows,
         rows // max(most, 1) * sampled,
         sum(statistic.kind == "quantile" for statistic in query.statistics),
