@@ -78,3 +78,12 @@ def test_a_stored_answer_is_opened_in_its_analysts_turn(serve, monkeypatch):
     monkeypatch.setattr(Turns, "turn", lambda *arguments: has_turn.set() or turn(*arguments))
     monkeypatch.setattr(analyst_routes, "answer_as", lambda *a: seen.append(has_turn.is_set()) or form(*a))
     assert site.http.get(path, headers=bearer(token)).status_code == 200 and seen == [True]
+
+
+@pytest.mark.parametrize("listing", ["history", "answers"])
+def test_a_history_is_listed_in_its_analysts_turn_and_holds_no_long_list(serve, monkeypatch, listing):
+    site, token, turn, turns = serve(), make_token(), Turns.turn, []
+    site.ask(token, BY_CUSTOMER, groups=[[10**15 + i] for i in range(3000)], epsilon=2)
+    monkeypatch.setattr(Turns, "turn", lambda *arguments: turns.append(1) or turn(*arguments))
+    (entry,) = site.http.get(f"/v1/{listing}", headers=bearer(token)).json()[listing]
+    assert entry["request"] == {"sql": BY_CUSTOMER, "epsilon": 2} and turns == [1]

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+from collections.abc import Callable
 from datetime import datetime
 from itertools import islice
 from typing import Annotated, Any
@@ -103,7 +104,9 @@ class Answers(BaseModel):
 def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: ServerConfig) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["analysts"], responses=problems(_401="No valid token."))
     rate = Rate(config.queries_per_minute, "queries by one analyst")
-    openings = Rate(_OPENINGS_FOR_A_QUERY * config.queries_per_minute, "stored answers opened by one analyst")
+    openings = Rate(
+        _OPENINGS_FOR_A_QUERY * config.queries_per_minute, "requests for stored answers by one analyst"
+    )
     kept = StoredAnswers(ledger, store)
 
     def authenticated(bearer: Bearer) -> Analyst:
@@ -115,6 +118,12 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
         release = answerer.answer(analyst, asked)
         answer_id = kept.keep(analyst.name, asked.model_dump(exclude_unset=True), release)
         return answer_as("json", answer_id, release)
+
+    async def in_turn(request: Request, analyst: Analyst, reply: Callable[[], Response]) -> Response:
+        """For what is free but can take seconds, such as a large page or a long history."""
+        openings.take(analyst.name)
+        async with answerer.turns.turn(analyst.name, request.scope):
+            return await to_thread.run_sync(reply)
 
     refusals = problems(_403="The allowance or the budget is spent.", _503="The server cannot answer.")
 
@@ -150,10 +159,15 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
         return {**analyst.to_json(), **own, "budget": {**ledger.budget(analyst.budget).to_json(), **shared}}
 
     @router.get("/history", response_model=History)
-    def history(
-        analyst: Annotated[Analyst, Depends(authenticated)], limit: Annotated[int, Query(ge=1, le=1000)] = 100
-    ) -> Reply:
+    async def history(
+        request: Request,
+        analyst: Annotated[Analyst, Depends(authenticated)],
+        limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    ) -> Response:
         """This token's queries, newest first."""
+        return await in_turn(request, analyst, lambda: history_of(analyst, limit))
+
+    def history_of(analyst: Analyst, limit: int) -> Reply:
         questions, entries = ledger.history(analyst.name, limit), []
         # The ledger says what was asked and paid. A release asked for twice may have two spellings.
         statement = "SELECT * FROM queries WHERE analyst = ? AND release = ? AND id < ? ORDER BY id DESC"
@@ -177,14 +191,19 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
         return Reply({"history": entries})
 
     @router.get("/answers", response_model=Answers)
-    def answers(
+    async def answers(
+        request: Request,
         analyst: Annotated[Analyst, Depends(authenticated)],
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
         offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
-    ) -> Any:
+    ) -> Response:
         """This token's answers, each once, with the one that was asked for last at the top."""
-        found = list(islice(kept.listed(analyst.name), offset, offset + limit + 1))
-        return {"answers": found[:limit], "more": len(found) > limit}
+
+        def page() -> Reply:
+            found = list(islice(kept.listed(analyst.name), offset, offset + limit + 1))
+            return Reply(Answers(answers=found[:limit], more=len(found) > limit).model_dump(mode="json"))
+
+        return await in_turn(request, analyst, page)
 
     forms: dict[str, Any] = {kind: {} for kind in ("text/csv", "text/tab-separated-values", "text/html")}
 
@@ -201,11 +220,9 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
         title: Annotated[str, Query(max_length=300, description="For the form `html`.")] = "",
     ) -> Response:
         """One of them as it was first shown, at no cost, even if its table has changed since."""
-        openings.take(analyst.name)
-        async with answerer.turns.turn(analyst.name, request.scope):  # a large page takes seconds
-            return await to_thread.run_sync(
-                lambda: answer_as(form, answer_id, kept.opened(analyst.name, answer_id), title)
-            )
+        return await in_turn(
+            request, analyst, lambda: answer_as(form, answer_id, kept.opened(analyst.name, answer_id), title)
+        )
 
     return router
 

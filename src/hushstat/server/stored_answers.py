@@ -21,6 +21,7 @@ from hushstat.server.replies import Refusal
 
 ID_PATTERN = "^[0-9]{1,18}-[0-9a-z]{1,16}$"  # the release, and the spelling
 MOST_SPELLINGS = 20  # of one release for one analyst, since repeats are free and disk is not
+_LONGEST_REQUEST = 50_000  # characters that are kept whole, for the same reason
 _AS_PAID = "paid"  # the ledger's own copy, for answers of which the server has none
 
 
@@ -41,6 +42,10 @@ class StoredAnswers:
         """Gives the answer's id. The first spelling and the latest ones are kept."""
         number, text = release.receipt["id"], json.dumps(request)
         spelling = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()[:16]
+        if len(text) > _LONGEST_REQUEST:
+            text = json.dumps(
+                {name: one for name, one in request.items() if not isinstance(one, list | dict)}
+            )
         payload = to_bytes(Result([], [], release.receipt.to_json()), release.table)
         mine = "FROM answers WHERE analyst = ? AND release = ?"
         with self._store.write() as db:
