@@ -65,4 +65,5 @@ def test_intervals_cover_the_truth(name, many_rows, confidence):
 
     error = np.abs(found[name] - truth[name].to_numpy())[:, groups]
     half_width = (found[f"{name}_high"] - found[f"{name}_low"])[:, groups] / 2
-    assert np.nanmedian(half_width) < 8 * np.nanmean(error)
+    # What the unseen tail of the squares may hold is one noisy figure for all groups, so it varies more.
+    assert np.nanmedian(half_width) < (16 if name in ("variance", "std") else 8) * np.nanmean(error)

@@ -52,7 +52,7 @@ def test_other_estimates_of_a_paid_release_are_free():
 def test_direct_figures_are_unbiased_for_low_and_high_groups(rows):
     """Borrowing would pull both kinds of group toward the middle."""
     group = np.arange(30_000 * rows) // rows % 300
-    value = np.random.default_rng(0).uniform(20, 60, group.size) + 30 * (group % 2)
+    value = np.random.default_rng(0).uniform(20, 60, 30_000).repeat(rows) + 30 * (group % 2)
     table = pd.DataFrame({"person": np.arange(group.size) // rows, "group": group, "value": value})
     found, truth = repeated(by_group(table, *ASKED), runs=5, groups=range(300), direct=True), exact(table)
     for name in ("count", "sum", "mean"):

@@ -1,4 +1,4 @@
-"""Choosing clipping levels and knots from a noisy histogram, by the error that each choice predicts.
+"""What a noisy histogram shows, and the knots that it predicts the least error for.
 
 An entry in which a typical group holds m people is believed if that stands out of the noise, and otherwise
 guessed from other groups. Its error variance is about s v / (s + v), where s is the noise's variance and
@@ -11,13 +11,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hushstat.estimate.figures import Floats
-from hushstat.estimate.totals.measurement import grown
+from hushstat.estimate.totals.measurement import grown, surprise
 from hushstat.measure.knots import Knots
 
-LEVEL_RATIO = 4
 KNOT_RATIO = 4
 _CHANCE, _DISPERSION = 2, 1.5  # c and k: high, since a look misses the thin end of a tail
 _TYPICAL = 0.5  # a typical group's size, over the mean size
+_STRETCHES = (1, 2, 4, 8)  # knots
+_SOMEWHERE, _ELSEWHERE = 7, 10  # surprise, beyond the log of the number of knots
+_BESIDE = 2.5  # scales of noise, for a knot in a stretch that is believed or next to one
 _OUTER = 10  # knots on each side that a prediction looks at
 _MOST_ENTRIES = 4_000_000  # in one measurement, over all groups
 
@@ -44,14 +46,20 @@ class Histogram:
 
     @classmethod
     def denoised(cls, knots: Floats, noisy: Floats, scale: float) -> "Histogram | None":
-        """The fullest stretch needs less evidence than others, since somebody must be somewhere."""
+        """People may be spread too thinly to show at any one knot, so stretches of knots are tested too.
+
+        The most surprising needs less evidence than others, since somebody must be somewhere.
+        """
         heights, chances = noisy / scale, math.log(len(knots))
-        seeds, stretches = heights > chances + 12, np.convolve(heights, np.ones(3), "same")
-        if stretches.max() > chances + 8:
-            fullest = slice(max(stretches.argmax() - 1, 0), stretches.argmax() + 2)
-            seeds[fullest] |= heights[fullest] > 2
-        held = grown(seeds[None], (heights > 2.5)[None])[0]
-        people = np.where(held, noisy - 4 * scale**2 / np.maximum(noisy, scale), 0)
+        held = np.zeros(len(knots), bool)
+        for width in _STRETCHES:
+            if width <= len(knots):
+                surprises = surprise(np.convolve(heights * ~held, np.ones(width), "valid"), 2 * width, 1)
+                needed = chances + (_ELSEWHERE if held.any() else _SOMEWHERE)
+                found = (surprises > chances + _ELSEWHERE) | (surprises >= max(surprises.max(), needed))
+                seeds = (np.convolve(found, np.ones(width)) > 0) & (heights > _BESIDE)
+                held = grown((held | seeds)[None], (heights > _BESIDE)[None])[0]
+        people = np.where(held, np.maximum(noisy - 4 * scale**2 / np.maximum(noisy, scale), scale / 2), 0)
         return cls(knots, people, scale) if held.any() else None
 
     @property
@@ -69,8 +77,19 @@ class Histogram:
 
     @property
     def spread(self) -> float:
-        """The mean distance from the mean."""
+        """The mean distance from the mean, or 0 if nearly everybody has one value."""
+        if self.only_value is not None:
+            return 0
         return float(np.abs(self.knots - self.mean()) @ self.people / self.people.sum())
+
+    def without_dust(self, least: float) -> "Histogram":
+        """Without what noise put next to zero, on knots nearer to it than `least`."""
+        is_dust = (
+            (self.knots != 0)
+            & (np.abs(self.knots) < least)
+            & (self.people < min(10 * self.scale, self.people.max()))
+        )
+        return replace(self, people=self.people * ~is_dust)
 
     def within(self, coarse: "Histogram") -> "Histogram | None":
         """Without what noise put on a side of zero where a coarser look saw nobody."""
@@ -81,15 +100,20 @@ class Histogram:
     @property
     def only_value(self) -> float | None:
         """The one value that nearly everybody has, if there is one."""
-        return float(self.knots[self.people.argmax()]) if np.sort(self.people)[-2] < 6 * self.scale else None
+        others = self.people.sum() - self.people.max()
+        is_alone = others < 6 * self.scale and (not others or self.people.max() > 10 * others)
+        return float(self.knots[self.people.argmax()]) if is_alone else None
 
     @property
     def usual_size(self) -> float | None:
-        """For sizes: the one that most of the total comes from, if hardly anybody has a larger one."""
+        """For sizes: the largest, if much of the total comes from it and hardly anybody has a larger one."""
         totals = self.people * self.knots
-        lower = int((totals[1:] + totals[:-1]).argmax())
+        last = int(np.flatnonzero(totals)[-1])
+        ends_sharply = totals[last] > 0.2 * totals.sum() and self.people[last] > 10 * self.scale
+        lower = max(last - 1, 0) if ends_sharply else int((totals[1:] + totals[:-1]).argmax())
         pair = slice(lower, lower + 2)
-        if totals[pair].sum() < 0.5 * totals.sum() or totals[pair.stop :].sum() > 0.1 * totals.sum():
+        is_most = totals[pair].sum() > 0.5 * totals.sum() and totals[pair.stop :].sum() < 0.1 * totals.sum()
+        if not (ends_sharply or is_most):
             return None
         return float(totals[pair].sum() / self.people[pair].sum())
 
@@ -138,16 +162,6 @@ def inner_knots(values: Histogram, outlook: Outlook, ratio: float) -> tuple[floa
     reaches = (knots[:, 0] <= values.held[0]) & (knots[:, -1] >= values.held[-1])
     best = np.where(reaches, errors, np.inf).argmin()
     return float(low[best]), float(high[best])
-
-
-def lowest_level(sizes: Histogram, outlook: Outlook) -> float:
-    """The first clipping level that makes the error of a total least."""
-    bases = sizes.candidates()
-    bases = bases[bases >= min(sizes.middle_size / LEVEL_RATIO, bases[-1])]
-    levels = bases[:, None] * np.append(0, LEVEL_RATIO ** np.arange(_OUTER, dtype=float))
-    variances = sizes.error_variances(levels, outlook)
-    variances[:, 1] = outlook.noise
-    return float(bases[(variances * (levels / bases[-1]) ** 2).sum(axis=1).argmin()])
 
 
 def finer_knots(low: float, high: float) -> Knots:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from hushstat.measure import designs
-from hushstat.measure.choosing import LEVEL_RATIO, Histogram, Outlook
+from hushstat.measure.choosing import Histogram, Outlook
 from hushstat.measure.designs import Design
-from hushstat.measure.ladders import Sizes, on_ladder
+from hushstat.measure.ladders import LEVEL_RATIO, Sizes, on_ladder
 from hushstat.measure.limits import GROUPS, ROWS, Limits
 from hushstat.measure.needs import ALL_ROWS, Count, People, Product, Sum, Value
 from hushstat.measure.placing import Placer
@@ -146,7 +146,7 @@ class Designer:
         if target.all_rows:
             design = designs.with_missing_rows(design, placed.column, mean.per)
         sizes = replace(sizes, most=sizes.most * placed.swell)
-        return self._on_ladder(self._limits.applied(design), sizes, from_middle=placed.swell > 1)
+        return self._on_ladder(self._limits.applied(design), sizes)
 
     def _sizes(self, counted: str) -> Sizes:
         name = "rows for each person" if counted == ROWS else "groups for each person"
@@ -158,16 +158,14 @@ class Designer:
         seen = None if is_needless else self.tuner.sizes(name, self.cells, contribution)
         return Sizes(most, seen, are_whole=not self.plan.query.weight)
 
-    def _on_ladder(
-        self, design: Design, sizes: Sizes, *, from_middle: bool = False, sizes_are_own: bool = False
-    ) -> Design:
+    def _on_ladder(self, design: Design, sizes: Sizes, *, sizes_are_own: bool = False) -> Design:
         if self.norm is Norm.L2 and sizes.seen and not sizes_are_own:  # people are smaller in that norm
             sizes = Sizes(
                 sizes.most,
                 self.tuner.sizes(design.subject, design.cells, design.contribution, Norm.L2) or sizes.seen,
             )
         is_limited = self.plan.one_row_each or bool(design.contribution.limits)
-        return on_ladder(design, sizes, self._outlook, is_limited=is_limited, from_middle=from_middle)
+        return on_ladder(design, sizes, self._outlook, is_limited=is_limited)
 
     def _read(self, value: int) -> Column:
         """With its own columns alone, so that the SQL for each of many values stays short."""

@@ -56,14 +56,12 @@ class Knots:
         offset = (
             f"({sql.clamped(value, *ends)} - {number(self.centre / unit)}) * {number(unit / self.half_width)}"
         )
-        ring = f"FLOOR(LN(ABS(gap)) * {number(1 / math.log(self.ratio))})"
-        outward = (
-            f"({ring} + (ABS(gap) / POWER({number(self.ratio)}, {ring}) - 1) / {number(self.ratio - 1)})"
-        )
+        ring = f"FLOOR(LN(GREATEST(ABS(gap), 1)) * {number(1 / math.log(self.ratio))})"
+        outward = f"(ring + (ABS(gap) / POWER({number(self.ratio)}, ring) - 1) / {number(self.ratio - 1)})"
         place = case(
             ("ABS(gap) <= 1", f"{self.below} + (gap + 1) * {number(self.steps / 2)}"),
             ("gap > 0", f"{self.below + self.steps} + {outward}"),
             default=f"{self.below} - {outward}",
         )
         knot = sql.clamped("FLOOR(place)", 0, last - 1)
-        return {"gap": offset}, {"place": place}, {"knot": knot}, {"upper": "place - knot"}
+        return {"gap": offset}, {"ring": ring}, {"place": place}, {"knot": knot}, {"upper": "place - knot"}

@@ -3,10 +3,11 @@
 import math
 from dataclasses import dataclass, replace
 
-from hushstat.measure.choosing import LEVEL_RATIO, Histogram, Outlook, lowest_level
+from hushstat.measure.choosing import Histogram, Outlook
 from hushstat.measure.designs import Design
 from hushstat.privacy.bounding import Ladder
 
+LEVEL_RATIO = 4
 _FARTHEST = 1e4  # times the first level
 _FARTHEST_UNSEEN = 1e6
 _BEYOND_SEEN = 64  # times the largest size that a look saw
@@ -22,16 +23,14 @@ class Sizes:
     are_whole: bool = False
 
 
-def on_ladder(
-    design: Design, sizes: Sizes, outlook: Outlook, *, is_limited: bool, from_middle: bool = False
-) -> Design:
-    """`is_limited` if `most` is the user's own word. `from_middle` if sizes will exceed those seen."""
+def on_ladder(design: Design, sizes: Sizes, outlook: Outlook, *, is_limited: bool) -> Design:
+    """`is_limited` if `most` is the user's own word."""
     most, seen = sizes.most, sizes.seen
     if seen is None:
         base = most if math.isfinite(most) and (is_limited or most <= _FEW) else 1
         design, farthest = replace(design, is_tuned=design.is_tuned and base == most), base * _FARTHEST_UNSEEN
     else:
-        base = min(_first_level(seen, sizes.are_whole, outlook, from_middle), most)
+        base = min(_first_level(seen, sizes.are_whole), most)
         # The last level then shows which groups hold the people whom the limits scale down.
         base = min(base, most / 2) if design.lost > 0.005 else base
         farthest = max(base * _FARTHEST, _BEYOND_SEEN * seen.held[-1])
@@ -44,11 +43,9 @@ def on_ladder(
     return replace(design, ladder=ladder, clips=not ends_at_most)
 
 
-def _first_level(seen: Histogram, are_whole: bool, outlook: Outlook, from_middle: bool) -> float:
-    if usual := seen.usual_size:
-        base = max(round(usual), 1) if are_whole else usual
-    else:
-        base = seen.middle_size if from_middle else lowest_level(seen, outlook)
+def _first_level(seen: Histogram, are_whole: bool) -> float:
+    usual = seen.usual_size
+    base = max(round(usual), 1) if usual and are_whole else usual or seen.middle_size
     # Large people may all be in a few groups. A level for the others costs little, and spares the rest.
     while base > 3 * seen.quantile(0.9):
         base /= LEVEL_RATIO

@@ -81,8 +81,15 @@ class Placer:
             )
             design = replace(design, is_tuned=low == high)
 
-        first, last = knots.values[[0, -1]]
-        ends = (0, first > known.low), (len(design.slots.labels) - 1 - is_about_centre, last < known.high)
+        # Values beyond the grid are moved to its end, which lies between the last two knots.
+        first, last = max(knots.values[0], reach.low), min(knots.values[-1], reach.high)
+        top = len(design.slots.labels) - 1 - is_about_centre
+        ends = (
+            (0, first > known.low),
+            (1, first > max(known.low, knots.values[0])),
+            (top, last < known.high),
+            (top - 1, last < min(known.high, knots.values[-1])),
+        )
         usual = (max(seen.held[0], known.low), min(seen.held[-1], known.high)) if seen else None
         slots = replace(design.slots, clips=tuple(slot for slot, is_short in ends if is_short), usual=usual)
         return Placed(replace(design, slots=slots), column, seen, swell)

@@ -11,6 +11,7 @@ from functools import cached_property
 from hushstat.estimate.figures import Floats
 from hushstat.measure.choosing import Histogram
 from hushstat.measure.knots import Knots
+from hushstat.measure.looks import CHEAP, DEAR, part_for_look
 from hushstat.privacy.bounding import (
     EQUAL_WEIGHTS,
     Contribution,
@@ -25,7 +26,7 @@ from hushstat.privacy.totals import Norm, Totals
 
 # A look's strength is all people together, in scales of its noise.
 _AMPLE, _ENOUGH, _BLIND = 400, 70, 20
-_LEAST, _CHEAP, _DEAR, _MOST = 0.002, 0.03, 0.08, 0.2  # parts of epsilon, for one look
+_MOST = 0.2  # of epsilon, for one look
 _FINEST = 1e-3  # of a person: a look need see no less, however large epsilon is
 _ALL_LOOKS = 0.4  # of the epsilon that is left when tuning starts
 _SAMPLE_SUFFICES = 10_000  # people in it, times epsilon
@@ -68,17 +69,17 @@ class Tuner:
     @cached_property
     def _part(self) -> float:
         strength = max(self._headcount[0] * float(self.spender.cost.epsilon), 1)
-        part = min(max(min(_AMPLE / strength, _CHEAP), _ENOUGH / strength, _LEAST), self._most)
+        part = part_for_look(strength, 1, enough=_ENOUGH, ample=_AMPLE, most=self._most)
         return part if part * strength >= _BLIND else 0
 
     @property
     def is_cheap(self) -> bool:
-        return 0 < self._part < _CHEAP
+        return 0 < self._part < CHEAP
 
     @property
     def is_dear(self) -> bool:
         """Then limits and bounds that are known anyway serve better than a look."""
-        return not 0 < self._part < _DEAR
+        return not 0 < self._part < DEAR
 
     def values(
         self,
@@ -132,7 +133,7 @@ class Tuner:
         keen: bool = False,
     ) -> Histogram | None:
         """A `keen` look is for a minority, so it gets a cheap look's part even among many people."""
-        epsilon = self.spender.share(min(max(self._part, _CHEAP), self._most) if keen else self._part)
+        epsilon = self.spender.share(min(max(self._part, CHEAP), self._most) if keen else self._part)
         if not self._part or self.spender.epsilon_left - epsilon < self._floor:
             return None
         sampled = self._headcount[1] and not cells.one_each

@@ -78,7 +78,8 @@ def located(tuner: Tuner, column: Column, per: str) -> tuple[Column, Histogram |
 
     def look(column: Column) -> Histogram | None:
         knots = Knots(0, column.unit, 2, 2, 62, 62)
-        return tuner.values(column.name, column.cells, column.mean(per), per, knots, column.unit)
+        found = tuner.values(column.name, column.cells, column.mean(per), per, knots, column.unit)
+        return found and found.without_dust(_FINEST * column.unit)
 
     found = look(column)
     if found is None or _is_resolved(found, column.unit):

@@ -52,9 +52,7 @@ def estimate_facts(
         advice.append("List public groups, use fewer keys, or raise epsilon.")
     empty = [asked for asked, one in zip(query.statistics, figures, strict=True) if np.isnan(one.value).any()]
     if empty:
-        notes.append(
-            f"Too few people show at this epsilon where {', '.join(asked.name for asked in empty)} is empty."
-        )
+        notes.append("Too few people stand out of the noise at this epsilon, so some figures are left empty.")
     if unknown := [asked for asked in empty if np.isnan(figures[query.statistics.index(asked)].value).all()]:
         unbounded = any(
             query.values.index(value) not in settings.bounds for one in unknown for value in one.values
@@ -86,8 +84,12 @@ def filter_of(relation: Relation) -> str | None:
 def _of_totals(one: Measured, found: Measurements) -> dict[str, Any]:
     entry, parts = design_facts(one, found.one_row_each)
     deviation = math.sqrt(one.measurement.variance[0])
-    parts.append(f"each entry's noise has a standard deviation of {number(deviation, 3)} people")
+    parts.append(noise_words(number(deviation, 3)))
     return entry | {"noise_deviation": deviation, "words": "; ".join(parts)}
+
+
+def noise_words(deviation: str) -> str:
+    return f"each count behind the figures has noise of about {deviation} people (standard deviation)"
 
 
 def design_facts(one: Measured, one_row_each: bool) -> tuple[dict[str, Any], list[str]]:
@@ -108,9 +110,10 @@ def design_facts(one: Measured, one_row_each: bool) -> tuple[dict[str, Any], lis
 
     parts = []
     if len(levels) > 1:
-        last = f"and {'clipped' if one.clips else 'none is'} beyond {amount(levels[-1])}"
+        last = "larger ones are scaled down" if one.clips else "nobody is larger"
         parts.append(
-            f"people are measured at {len(levels)} clipping levels from {amount(levels[0])} up, {last}"
+            f"people with up to {amount(levels[0])} are measured most exactly, "
+            f"those with up to {amount(levels[-1])} count in full, and {last}"
         )
     elif not (one_row_each and what):
         parts.append(f"each person counts for {amount(levels[0])} at most")
@@ -118,15 +121,13 @@ def design_facts(one: Measured, one_row_each: bool) -> tuple[dict[str, Any], lis
     if total and counted is not None and one.slots.is_on_knots:
         knots = worths[total][worths[next(iter(worths))] > 0]
         inner = worths[total][one.slots.expected & (counted > 0)]
-        where = " and ".join(number(knot) for knot in inner) if measurement.expected.any() else None
         what_is = "squares and products" if isinstance(total.value, Product) else "values"
-        usual = (
-            f"are measured {'between' if len(inner) > 1 else 'about'} {where}"
-            if where
-            else "have no known range"
-        )
-        outer = ", and those far off are caught too" if len(knots) > len(inner) else ""
-        parts.append(f"{what_is} {usual}{outer}")
+        if measurement.expected.any():
+            where = f"{'from' if len(inner) > 1 else 'near'} {' to '.join(map(number, inner))}"
+            outer = ", and the others count in full too" if len(knots) > len(inner) else ""
+            parts.append(f"{what_is} {where} are measured most exactly{outer}")
+        else:
+            parts.append(f"{what_is} of any size are measured alike, since too few people showed their range")
         entry["knots"] = knots.tolist()
     return entry, parts
 
@@ -138,6 +139,6 @@ def _of_quantiles(name: str, found: QuantileMeasurements, one_row_each: bool) ->
     deviation = math.sqrt(last.variance)
     words = (
         f"{len(found.rounds)} rounds of histograms; {'' if one_row_each else limits}in the last, "
-        f"each bin's noise has a standard deviation of {number(deviation, 3)} people"
+        f"{noise_words(number(deviation, 3))}"
     )
     return {"of": f"quantiles of {name}", "noise_deviation": deviation, "words": words}

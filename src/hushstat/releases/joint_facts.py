@@ -16,7 +16,7 @@ from hushstat.measure.measuring import measured
 from hushstat.pages.numbers import number
 from hushstat.privacy.spender import Noisy, Step
 from hushstat.query.expressions import describe
-from hushstat.releases.facts import design_facts, filter_of, loss_notes, method_facts
+from hushstat.releases.facts import design_facts, filter_of, loss_notes, method_facts, noise_words
 from hushstat.releases.joint_job import JointJob
 
 _MOST_NAMED = 4  # covering tables, in a line of the receipt
@@ -86,7 +86,7 @@ def _measurements(population: Population, outcome: JointOutcome, scope: str) -> 
             number(math.sqrt(end(table.variance for table in covered.tables)), 3) for end in (min, max)
         )
         deviation = least if least == most else f"{least} to {most}"
-        words = [where, *words, f"each entry's noise has a standard deviation of {deviation} people"]
+        words = [where, *words, noise_words(deviation)]
         yield entry | {"of": entry["of"] + scope, "tables": tables, "words": "; ".join(words)}
     for axes, found in outcome.apart.items():
         for entry in method_facts(outcome.division.apart[axes][0], found, ())["measurements"]:

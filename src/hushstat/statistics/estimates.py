@@ -7,15 +7,16 @@ from functools import cached_property
 import numpy as np
 
 from hushstat.estimate.figures import Figure, Floats, combined
-from hushstat.estimate.totals.families import families_of
+from hushstat.estimate.totals.families import Families, families_of
 from hushstat.estimate.totals.fit import Fit
 from hushstat.estimate.totals.fitting import fitted
 from hushstat.measure.measured import Measured, Measurements
-from hushstat.measure.needs import Mean, Quantile, Quantity, Sum
+from hushstat.measure.needs import ALL_ROWS, Count, Mean, People, Product, Quantile, Quantity, Sum
 from hushstat.measure.plan import Plan
 from hushstat.query.expressions import Value
 
 _LOSS_VARIES = 2  # a group may lose this many times its share of what the user's limits take
+_LOST_TAIL = 0.04  # of all people; if noise could hide so many products, nothing shows where those end
 _SEES_ANYONE = 1e-5  # a variance at which even a part of one person would show
 
 
@@ -32,7 +33,12 @@ class Estimates:
     def _fits(self) -> list[Fit | None]:
         borrows = not self.direct and any(one.measurement.expected.size > 1 for one in self.found.totals)
         families = families_of(self._keys) if borrows else None
-        return [fitted(one.measurement, families, direct=self.direct) for one in self.found.totals]
+        return [self._fit(one, families) for one in self.found.totals]
+
+    def _fit(self, measured: Measured, families: Families | None) -> Fit | None:
+        fit, worths = fitted(measured.measurement, families, direct=self.direct), measured.slots.worths
+        counts = [one for one in (ALL_ROWS, *worths) if one in worths and isinstance(one, Count | People)]
+        return fit.evened(worths[counts[0]]) if fit and counts and not self.direct else fit
 
     def _holding(self, *quantities: Quantity) -> list[tuple[Measured, Fit | None]]:
         pairs = zip(self.found.totals, self._fits, strict=True)
@@ -61,7 +67,7 @@ class Estimates:
         return figure.unknown_where(_is_clipped(measured, fit, isinstance(quantity, Sum)))
 
     def mean(self, need: Mean) -> Figure:
-        """Where a group may have nobody, its interval is all that values were seen to be."""
+        """Where a group may have nobody, its interval is all that values were seen to be, or more."""
         total, per = Sum(need.value), self.plan.plainest(need.per)
         together = self._holding(total, per)
         if not together:
@@ -73,8 +79,13 @@ class Estimates:
         low, high = self.usual_range(need)
         # People whom a limit scales down may differ from the rest by about as much as rows do.
         shift = measured.lost * (high - low) / 8 if measured.lost else 0
-        lows = np.where(np.isnan(figure.low), np.minimum(low, figure.value), figure.low - shift)
-        highs = np.where(np.isnan(figure.high), np.maximum(high, figure.value), figure.high + shift)
+        least = np.minimum(low, np.maximum(figure.value - (high - low) / 2, 0 if low >= 0 else -math.inf))
+        lows = np.where(np.isnan(figure.low), np.minimum(least, figure.value), figure.low - shift)
+        highs = np.where(
+            np.isnan(figure.high), np.maximum(high, figure.value + (high - low) / 2), figure.high + shift
+        )
+        if isinstance(need.value, Product) and fit.unseen_share > _LOST_TAIL:
+            lows, highs = lows - (math.inf if need.value.first != need.value.second else 0), highs + math.inf
         figure = _with_usual_sign(Figure(figure.value, lows, highs), _sign(measured, fit, total))
         return figure.unknown_where(_is_clipped(measured, fit, True) | np.isnan(figure.value))
 

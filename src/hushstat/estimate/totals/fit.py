@@ -1,29 +1,18 @@
 """Totals and ratios with their intervals, from the fitted entries of every group."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log, sqrt
 from statistics import NormalDist
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hushstat.estimate.figures import Figure, Floats
-from hushstat.estimate.totals.evidence import HINT
-from hushstat.estimate.totals.measurement import Mask
-
-Places = NDArray[np.intp]
+from hushstat.estimate.totals.hints import Hints
+from hushstat.estimate.totals.measurement import Mask, Places
 
 _NOBODY = 0.1  # standard deviations of a count, under which a group shows no sign of anyone
-
-
-@dataclass(frozen=True)
-class Hints:
-    group: Places
-    level: Places
-    slot: Places
-    excess: Floats
-    surprise: Floats
-    enough: Floats  # the surprise at which a hint counts, however far it stretches an interval
+_WORTH_EVENING = 0.05  # of the way to the mean count
+_FARTHEST_MOVE = 2  # standard deviations
 
 
 @dataclass(frozen=True)
@@ -36,7 +25,7 @@ class Fit:
     best: Floats
     centre: Floats  # of the entry's interval
     variance: Floats  # about that centre
-    perhaps: Floats  # how much more an unseen tail could hold
+    perhaps: Floats  # how much more an unseen tail could hold, at 95% confidence
     hints: Hints
     occupied: Mask  # by entry: whether people clearly stand there, over all groups
     outliers: Mask
@@ -44,7 +33,7 @@ class Fit:
     def total(self, worth: Floats, confidence: float) -> Figure:
         reach, weights = _deviations(confidence), self._weights(worth)
         half_width = reach * _norm(self.variance, weights)
-        below, above = self._stretch(worth, half_width)
+        below, above = self._stretch(worth, reach, half_width)
         value, centre = self.best @ weights, self.centre @ weights
         return Figure(
             value,
@@ -68,7 +57,7 @@ class Fit:
         divisor = np.where(people > _NOBODY * np.sqrt(nn), np.maximum(people, np.sqrt(nn) / 2), np.nan)
         value = self.best @ gaps / divisor
         rows, ends = self.centre @ counts, []
-        for side, stretch in zip((-1, 1), self._stretch(distance, reach * np.sqrt(dd)), strict=True):
+        for side, stretch in zip((-1, 1), self._stretch(distance, reach, reach * np.sqrt(dd)), strict=True):
             total = self.centre @ gaps + side * stretch
             a, b, c = rows**2 - reach**2 * nn, rows * total - reach**2 * nd, total**2 - reach**2 * dd
             ends.append(
@@ -78,6 +67,26 @@ class Fit:
             *(overall + unit * x for x in (value, np.minimum(ends[0], value), np.maximum(ends[1], value)))
         )
 
+    def evened(self, count: Floats) -> "Fit":
+        """Groups whose counts differ by no more than their noise, as in a panel, are drawn together.
+
+        This is the estimator of James and Stein, with no count moved far (Efron and Morris, 1972).
+        """
+        weights = self._weights(count)
+        pulls = self.variance**2 / self.variance.max(axis=1, keepdims=True) * weights
+        counts, noise = self.best @ weights, pulls @ weights + 1e-300
+        gaps = counts - counts.mean()
+        part = min(max(len(gaps) - 3, 0) / ((gaps**2 / noise).sum() + 1e-300), 1)
+        if part < _WORTH_EVENING:
+            return self
+        moves = (part * gaps).clip(-_FARTHEST_MOVE * np.sqrt(noise), _FARTHEST_MOVE * np.sqrt(noise))
+        return replace(self, best=(self.best - pulls * (moves / noise)[:, None]).clip(0))
+
+    @property
+    def unseen_share(self) -> float:
+        """The largest part of all people that one entry could hold without showing it."""
+        return float(self.perhaps.sum(axis=0).max() / (self.best.sum() + 1e-9))
+
     def reaches(self, entries: Mask) -> Mask:
         """The groups that may well have people in any of these entries, by level and slot."""
         among = entries[self.entries]
@@ -85,29 +94,30 @@ class Fit:
 
     def slots_held(self) -> Mask:
         """Those in which people clearly stand."""
-        held = self.entries[1][self.occupied | self.outliers.any(axis=0)]
+        held = self.entries[1][self._held]
         return np.isin(np.arange(self.slots), held)
 
     def crowding(self) -> Floats:
         """How many times its share each group has of the people at the highest level, and at least 1."""
         level, people = self.entries[0], self.best.clip(0) + 1e-9
-        highest = people[:, level >= level[self.occupied].max(initial=0)].sum(axis=1)
+        highest = people[:, level >= level[self._held].max(initial=0)].sum(axis=1)
         sizes = np.maximum(people.sum(axis=1), np.sqrt(self.variance.sum(axis=1)))
         crowding: Floats = np.maximum(highest / sizes * sizes.sum() / highest.sum(), 1)
         return crowding
+
+    @property
+    def _held(self) -> Mask:
+        return np.asarray(self.occupied | self.outliers.any(axis=0))
 
     def _weights(self, worth: Floats) -> Floats:
         level, slot = self.entries
         weights: Floats = self.levels[level] * worth[slot]
         return weights
 
-    def _stretch(self, worth: Floats, half_width: Floats) -> tuple[Floats, Floats]:
+    def _stretch(self, worth: Floats, reach: float, half_width: Floats) -> tuple[Floats, Floats]:
         """How much farther down and up the interval reaches, for people who may be there."""
-        weights, hints = self._weights(worth), self.hints
-        moves = hints.excess * self.levels[hints.level] * worth[hints.slot]
-        # The more a hint would stretch an interval, the more evidence it needs.
-        needed = np.minimum(HINT + np.log1p(np.abs(moves) / (half_width[hints.group] + 1e-300)), hints.enough)
-        moves *= hints.surprise > needed
+        weights, hints = self._weights(worth) * reach / _deviations(0.95), self.hints
+        moves = hints.moves(self.levels, worth, half_width)
         below, above = (
             np.hypot(half_width, self.perhaps @ (side * weights).clip(0))
             - half_width

@@ -5,147 +5,106 @@ expected to hold less than its noise: those few people are allowed for as a coun
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from hushstat.estimate.figures import Floats
-from hushstat.estimate.totals.evidence import HINT, Evidence, evidence_in
+from hushstat.estimate.totals.evidence import Evidence, evidence_in
 from hushstat.estimate.totals.families import Families
-from hushstat.estimate.totals.fit import Fit, Hints, Places
-from hushstat.estimate.totals.measurement import Array, Measurement
-from hushstat.estimate.totals.profile import Profile, outlying, profile_of
+from hushstat.estimate.totals.fit import Fit
+from hushstat.estimate.totals.hints import hints_in
+from hushstat.estimate.totals.measurement import Array, Measurement, Places
+from hushstat.estimate.totals.pooling import outlying
+from hushstat.estimate.totals.profile import LEAST_SIZE, Profile, profile_of
 from hushstat.estimate.totals.shrinkage import FREE_SIZE, KNOWN_SIZE, shrunk
 
-_RARE = 0.015  # people; an entry that usually holds nobody of a group should not move its figure
-_UNLIKELY = 0.3  # people; nor should it widen its interval
+_UNLIKELY = 0.3  # people; an entry that usually holds nobody of a group should not widen its interval
 _DISPERSION = 0.7  # how far, relatively, an interval lets a group differ from what is expected
-_LEANING = 2.5
-_SPILL = 0.15  # of an outlier, which may stand in an entry beside it
 _ROUNDING = 2e-7  # relative, of people's weights
+_SUSPECT = 1.7  # standard deviations, which noise passes once in 20 times
 
 
 def fitted(measured: Measurement, families: Families | None = None, *, direct: bool = False) -> Fit | None:
     """With `direct`, each figure comes from its group's own entries alone. None if nothing can be told."""
     evidence = evidence_in(measured)
-    if not (evidence.seen or measured.expected.any()):
+    if not (evidence.seeds.any() or measured.expected.any()):
         return None
-    profile, best, usual = _estimated(
-        measured, evidence, None if direct or measured.expected.size == 1 else families
-    )
-    entries, noise = profile.entries, measured.variance[:, None]
-    noisy, share = _at(measured.noisy, entries), profile.sizes[:, None]
+    if families is None or direct or measured.expected.size == 1:
+        profile = _sharpened(profile_of(measured, evidence, np.zeros_like(measured.expected)), measured)
+    else:
+        profile = _by_families(measured, evidence, families)
+    entries, noise, best = profile.entries, measured.variance[:, None], profile.best
+    noisy = _at(measured.noisy, entries)
 
     # How much of an entry's interval rests on the group's own measurement.
-    people = _damped(np.maximum(np.maximum(best, usual), _leaning(measured, profile, best)), _UNLIKELY)
-    doubt = people + (_DISPERSION * people) ** 2 + share**2 * profile.variance
-    doubt += (_SPILL * profile.beside_outliers) ** 2
+    people = np.maximum(best, profile.feared)
+    people = people**2 / (people + _UNLIKELY)
+    doubt = people + (_DISPERSION * people) ** 2
     own = np.where(profile.outliers | measured.expected[entries], 1, doubt / (doubt + noise))
-    centre, perhaps = best + own * (noisy - best), share * profile.perhaps * (1 - own)
+    centre, perhaps = best + own * (noisy - best), profile.perhaps * (1 - own)
+    # In a long tail, it takes little for one group to hold what all others lack.
+    in_tail = _beside(measured, entries, best * (profile.settled & ~measured.expected[entries]))
+    is_suspect = (noisy - centre > _SUSPECT * np.sqrt(noise)) & (noisy < 2 * in_tail)
+    perhaps += is_suspect * (noisy - centre + np.sqrt(noise)) * (1 - own)
     if direct:
-        taken = evidence.occupied[entries] | _at(evidence.found, entries)
+        taken = profile.settled | (profile.people > 2 * np.sqrt(noise.sum())) | profile.outliers
         own, perhaps = np.where(taken, 1, own), ~taken * (perhaps + centre.clip(0))
         best = centre = noisy * taken
     variance = own * noise + (_ROUNDING * best) ** 2
-    hints = _hints(measured, evidence, profile, centre, own)
-    slots, occupied = measured.noisy.shape[2], evidence.occupied[entries]
-    return Fit(
-        measured.levels, slots, entries, best, centre, variance, perhaps, hints, occupied, profile.outliers
+    hints, slots = hints_in(measured, evidence, entries, centre, own), measured.noisy.shape[2]
+    held = profile.settled, profile.outliers
+    return Fit(measured.levels, slots, entries, best, centre, variance, perhaps, hints, *held)
+
+
+def _sharpened(profile: Profile, measured: Measurement) -> Profile:
+    """The entries that many groups fill are estimated together, so that each informs the others."""
+    full = profile.settled
+    if np.count_nonzero(full) < 2:
+        return profile
+    entries = (profile.entries[0][full], profile.entries[1][full])
+    noisy, alone, people = _at(measured.noisy, entries), profile.alone[:, full], profile.people[full]
+    known = ~alone @ people
+    sizes = (noisy * ~alone).sum(axis=1).clip(LEAST_SIZE * np.sqrt(measured.variance))
+    usual = (sizes / np.maximum(known, 0.1 * people.sum() + 1e-300))[:, None] * people
+    extra = alone * 1e4 * (noisy**2 + measured.variance[:, None])
+    best = profile.best.copy()
+    best[:, full] = np.where(
+        alone, best[:, full], shrunk(noisy, measured.variance, usual, extra, entries, FREE_SIZE).clip(0)
     )
+    feared = profile.feared.copy()
+    feared[:, full] = np.maximum(feared[:, full], usual)
+    return replace(profile, best=best, feared=feared)
 
 
-def _estimated(
-    measured: Measurement, evidence: Evidence, families: Families | None
-) -> tuple[Profile, Floats, Floats]:
-    """The profile, and by group and entry the estimate and what was expected before the group was seen."""
-    nothing = np.zeros_like(measured.expected)
-    if families is None:
-        profile = profile_of(measured, evidence, nothing)
-        return profile, *_shrunk_to(profile, measured)
-    # A family is estimated as one group, and then shared out.
+def _by_families(measured: Measurement, evidence: Evidence, families: Families) -> Profile:
+    """A family is estimated as one group, and then shared out."""
     summed = replace(
         measured, noisy=families.summed(measured.noisy), variance=families.summed(measured.variance)
     )
-    whole = profile_of(summed, evidence_in(summed), evidence.found_anywhere)
-    noisy, found = _at(measured.noisy, whole.entries), _at(evidence.found, whole.entries)
-    parents = _shrunk_to(whole, summed)[0]
-    sizes = noisy[:, evidence.occupied[whole.entries]].sum(axis=1).clip(np.sqrt(measured.variance) / 3)
-    shares = families.shares(sizes)
-    usual = parents[families.family] * shares[:, None]
-    outliers = outlying(found, noisy, usual, measured.variance)
+    whole = _sharpened(profile_of(summed, evidence_in(summed), evidence.seeds), summed)
+    noisy = _at(measured.noisy, whole.entries)
+    sizes = noisy[:, whole.settled].sum(axis=1).clip(LEAST_SIZE * np.sqrt(measured.variance))
+    shares = families.shares(sizes)[:, None]
+    usual, feared, perhaps = (
+        one[families.family] * shares for one in (whole.best, whole.feared, whole.perhaps)
+    )
+    columns = zip(noisy.T, usual.T, _beside(measured, whole.entries, usual).T, strict=True)
+    outliers = np.stack([outlying(measured, *one, evidence.in_any_group) for one in columns], axis=1)
     extra = outliers * 1e4 * noisy**2
     best = shrunk(noisy, measured.variance, usual, extra, whole.entries, KNOWN_SIZE).clip(0)
-    beside = whole.beside_outliers[families.family] * shares[:, None]
-    sizes = whole.sizes[families.family] * shares
-    return replace(whole, sizes=sizes, outliers=outliers, beside_outliers=beside), best, usual
+    return replace(whole, best=best, feared=np.maximum(feared, usual), perhaps=perhaps, outliers=outliers)
 
 
-def _shrunk_to(profile: Profile, measured: Measurement) -> tuple[Floats, Floats]:
-    noisy, share = _at(measured.noisy, profile.entries), profile.sizes[:, None]
-    usual = np.where(
-        measured.expected[profile.entries], share * profile.people, _damped(share * profile.people, _RARE)
-    )
-    if noisy.shape[1] == 1:
-        return noisy.clip(0), usual
-    extra = (
-        share**2 * profile.variance
-        + (_SPILL * profile.beside_outliers) ** 2
-        + profile.outliers * 1e4 * noisy**2
-    )
-    return shrunk(noisy, measured.variance, usual, extra, profile.entries, FREE_SIZE).clip(0), usual
-
-
-def _leaning(measured: Measurement, profile: Profile, best: Floats) -> Floats:
-    """What a group may hold just beyond the expected entries, if it leans toward that end more than others.
-
-    A tail grows much faster than the bulk shifts: here as a power of the odds of the last two entries.
-    """
-    people, columns = np.zeros_like(best), _columns(measured, profile)
-    expected, everyone = np.flatnonzero(measured.expected[0]), best.sum(axis=0) + 1e-9
-    in_line = measured.expected.shape[1] - measured.has_slot_apart
-    for outer, last, before in (
-        ((expected[0] - 1, *expected[:2]), (expected[-1] + 1, *expected[:-3:-1])) if len(expected) > 1 else ()
-    ):
-        if 0 <= outer < in_line and (column := columns[0, outer]) >= 0:
-            last, before = columns[0, [last, before]]
-            blur = np.sqrt(measured.variance)
-            odds = best[:, last] / (best[:, before] + blur) * (everyone[before] + blur) / everyone[last]
-            usual = (profile.people[column] + profile.perhaps[column] / 4 + 1) * profile.sizes
-            people[:, column] = np.minimum(usual * odds.clip(0, 1e3) ** _LEANING, best[:, last] / 4)
-    return people
-
-
-def _columns(measured: Measurement, profile: Profile) -> Places:
-    """By level and slot: the entry's position in the profile, or -1."""
-    columns = np.full(measured.expected.shape, -1)
-    columns[profile.entries] = range(len(profile.people))
-    return columns
+def _beside(measured: Measurement, entries: tuple[Places, Places], people: Floats) -> Floats:
+    """By group and entry: the most `people` in any of the entries next to it."""
+    places = {(level, slot): i for i, (level, slot) in enumerate(np.transpose(entries).tolist())}
+    found = np.zeros_like(people)
+    for entry, place in places.items():
+        near = [places[at] for at in measured.beside(entry) if at in places]
+        found[:, place] = people[:, near].max(axis=1, initial=0)
+    return found
 
 
 def _at(by_group: Array, entries: tuple[Places, Places]) -> Array:
     """`take` keeps a group's entries together in memory, as the other arrays have them."""
     return by_group.reshape(len(by_group), -1).take(np.ravel_multi_index(entries, by_group.shape[1:]), axis=1)
-
-
-def _damped(people: Floats, least: float) -> Floats:
-    return people**2 / (people + least)
-
-
-def _hints(measured: Measurement, evidence: Evidence, profile: Profile, centre: Floats, own: Floats) -> Hints:
-    """Entries that show more than the intervals allow for, though not enough to be believed."""
-    group, level, slot = evidence.places
-    column = _columns(measured, profile)
-    at, used = (group, column[level, slot]), column[level, slot] >= 0
-    excess = (measured.noisy[evidence.places] - used * centre[at]).clip(0)
-    of_one = [part[~used | (own[at] < 0.7)] for part in (group, level, slot, excess, evidence.surprise)]
-
-    # What shows only over all groups may be in any of them: more than its share, as chance has it.
-    level, slot = np.nonzero((evidence.overall > HINT) & (column < 0))
-    share = profile.sizes[:, None] * measured.noisy[:, level, slot].sum(axis=0)
-    group, entry = np.indices(share.shape).reshape(2, -1)
-    excess = (1.5 * share + np.minimum(2 * np.sqrt(share), 4 * share)).ravel()
-    of_all = group, level[entry], slot[entry], excess, evidence.overall[level, slot][entry]
-    hints: list[Any] = [np.concatenate(parts) for parts in zip(of_one, of_all, strict=True)]
-    # A false hint for all groups spoils the whole table, so it must be rarer than one for a single group.
-    enough = evidence.anywhere - np.repeat([4, 1], [len(of_one[0]), len(of_all[0])])
-    return Hints(*[*hints, enough])

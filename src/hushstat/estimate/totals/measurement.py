@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from hushstat.estimate.figures import Floats
 
 Mask = NDArray[np.bool_]
+Places = NDArray[np.intp]
+Entry = tuple[int, int]  # its level and slot
 Array = TypeVar("Array", Floats, Mask)
 
 
@@ -26,22 +28,37 @@ class Measurement:
     expected: Mask  # the entries in which tuning expects most people
     has_slot_apart: bool = False  # the last slot is no neighbour of the one before it
 
-    def surprise(self, excess: Floats, variance: Floats, weight: Floats | float = 1) -> Floats:
-        """About -ln P(noise >= excess), for a weighted sum of entries whose largest weight is given."""
-        exponent = self.chernoff(excess.clip(0), variance, weight)
-        surprise: Floats = exponent + np.log(2 + 2.5 * np.sqrt(2 * exponent))
-        return surprise
+    def surprise(self, excess: Floats, variance: Floats | float) -> Floats:
+        return surprise(excess, variance, self.tail)
 
-    def chernoff(self, gap: Floats, variance: Floats | float, weight: Floats | float) -> Floats:
-        """The exponent of Chernoff's bound for a sum of equal Laplace draws, or for Gaussian noise."""
-        scale = np.maximum(self.tail * weight, 1e-3 * np.sqrt(variance))
-        gap, draws = np.abs(gap) / scale, variance / (2 * scale**2)
-        tilt = gap / (np.hypot(draws, gap) + draws)
-        exponent: Floats = (tilt * gap + draws * np.log1p(-np.minimum(tilt**2, 1 - 1e-15))).clip(0)
-        return exponent
+    @property
+    def entry_apart(self) -> Entry | None:
+        return (0, self.expected.shape[1] - 1) if self.has_slot_apart else None
+
+    def beside(self, entry: Entry) -> list[Entry]:
+        """The entries one level or one slot away. They may lie outside the measurement."""
+        (level, slot), apart = entry, self.entry_apart and self.entry_apart[1]
+        slots = [] if slot == apart else [other for other in (slot - 1, slot + 1) if other != apart]
+        return [(level - 1, slot), (level + 1, slot), *((level, other) for other in slots)]
 
     def largest_neighbour(self, entries: Array) -> Array:
         return largest_neighbour(entries, self.has_slot_apart)
+
+
+def surprise(excess: Floats, variance: Floats | float, tail: float) -> Floats:
+    """About -ln P(noise >= excess), for a sum of Laplace draws whose largest scale is `tail`."""
+    exponent = chernoff(np.maximum(excess, 0), variance, tail)
+    found: Floats = exponent + np.log(2 + 2.5 * np.sqrt(2 * exponent))
+    return found
+
+
+def chernoff(gap: Floats, variance: Floats | float, tail: float) -> Floats:
+    """The exponent of Chernoff's bound for a sum of equal Laplace draws, or Gaussian noise if `tail` is 0."""
+    scale = np.maximum(tail, 1e-3 * np.sqrt(variance))
+    gap, draws = np.abs(gap) / scale, variance / (2 * scale**2)
+    tilt = gap / (np.hypot(draws, gap) + draws)
+    exponent: Floats = (tilt * gap + draws * np.log1p(-np.minimum(tilt**2, 1 - 1e-15))).clip(0)
+    return exponent
 
 
 def largest_neighbour(entries: Array, has_slot_apart: bool = False) -> Array:

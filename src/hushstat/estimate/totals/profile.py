@@ -1,101 +1,159 @@
-"""The profile of a measurement: how many people each entry holds, over all groups.
+"""Following a measurement outward from its fullest entry, one entry at a time.
 
-Group g is expected to hold size(g) * people(e) in entry e. That is fitted by weighted least squares over the
-groups, leaving out outliers: entries in which one group clearly holds far more than expected.
+A group is expected to hold r times as many people in an entry as in the fuller one beside it. The ratio r is
+fitted over all groups, leaving out outliers: groups that clearly hold far more. Beside an outlier, a group
+is estimated from its own measurement alone, so its people never enter another group's figure.
 """
 
-from dataclasses import dataclass
+import math
+from functools import reduce
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hushstat.estimate.figures import Floats
 from hushstat.estimate.totals.evidence import HINT, Evidence
-from hushstat.estimate.totals.measurement import Mask, Measurement, grown
-from hushstat.estimate.totals.tails import with_tails
+from hushstat.estimate.totals.leaning import beyond_the_edge, leaning
+from hushstat.estimate.totals.measurement import Entry, Mask, Measurement, Places
+from hushstat.estimate.totals.pooling import DISPERSION, pooled
+from hushstat.estimate.totals.tails import prior_for
+from hushstat.records import record
 
-_OUTLYING = 4  # standard deviations
-_DISPERSION = 0.5  # how far, relatively, ordinary groups differ in an entry
-_LOOKS_AHEAD = 4  # steps beyond the entries that clearly hold people
-_LEAST_SIZE = 0.3  # standard deviations of an entry's noise
+LEAST_SIZE = 0.3  # of a group, in standard deviations of an entry's noise
+_CHANCE = 0.4  # what a person adds to an entry's variance, being split between entries
+_GLOOMY, _SURE = 0.75, 0.975  # the quantiles that the search goes on from, and that intervals allow for
+_NEGLIGIBLE = 0.3  # people, or standard deviations of one entry's noise
+_FEW = 3  # people in a whole table, who are too few to widen any interval for
+_SPILL = 0.15  # of a group's people in one entry, who may stand in the next
+_HIDDEN = 6  # standard deviations; about as many people as can stand in an entry without being an outlier
+_THIN = 0.05  # of everybody; in a thinner entry, the groups' people are mostly inferred and not measured
 
 
-@dataclass(frozen=True)
-class Profile:
-    """Only for the entries that may hold anyone. Arrays go by those entries, or by group and entry."""
+@record
+class Column:
+    """One entry, by group. In a `Profile`, each has the entries as a second axis."""
 
-    entries: tuple[NDArray[np.intp], NDArray[np.intp]]  # their levels and slots
-    sizes: Floats  # by group; they add up to 1
-    people: Floats  # in all groups together, without outliers
-    variance: Floats  # of that
+    best: Floats
+    feared: Floats  # how many people an interval must allow for
     perhaps: Floats  # how many more a heavy tail could hide
     outliers: Mask
-    beside_outliers: Floats  # the most that an outlier of the same group holds, one step away
+    alone: Mask  # outliers, and groups that have one beside this entry
 
 
-def outlying(found: Mask, noisy: Floats, usual: Floats, variance: Floats) -> Mask:
-    """Those of the `found` entries that hold far more than usual. `variance` is each group's."""
-    at, outliers = found.nonzero(), np.zeros_like(found)
-    spread = np.sqrt(variance[at[0]] + usual[at] + (_DISPERSION * usual[at]) ** 2)
-    outliers[at] = noisy[at] - usual[at] > _OUTLYING * spread
-    return outliers
+@record
+class Profile(Column):
+    """Only for the entries that may hold anyone."""
+
+    entries: tuple[Places, Places]  # their levels and slots
+    people: Floats  # in all groups together, without outliers
+    settled: Mask  # whether those are beyond doubt
 
 
 def profile_of(measured: Measurement, evidence: Evidence, also: Mask) -> Profile:
     """`also` are entries to be included whatever they hold."""
-    levels, slots = _box(measured, evidence.occupied | evidence.found_anywhere | also)
-    noisy = measured.noisy[:, levels[:, None], slots]
-    found, occupied, expected, also = (
-        mask[..., levels[:, None], slots]
-        for mask in (evidence.found, evidence.occupied, measured.expected, also)
-    )
-    noise, least = measured.variance[:, None, None], _LEAST_SIZE * np.sqrt(measured.variance)
-    bulk = expected if expected.any() else occupied
-    sizes = np.maximum((noisy * (occupied if occupied.any() else found)).sum(axis=(1, 2)), least)
-    ordinary, people = ~found | occupied, (noisy.sum(axis=0) * occupied).clip(0)
-    for _ in range(3):
-        share = (sizes / sizes.sum())[:, None, None]
-        # Large groups count most in thin entries. In full ones all count alike, so none can skew them.
-        chance = people * share * (1 + _DISPERSION**2 * people * (share**2).sum())
-        weights = (ordinary + 1e-9) * share / (noise + chance)
-        weights /= (weights * share).sum(axis=0)
-        fitted, variance = (weights * noisy).sum(axis=0), (weights**2 * noise).sum(axis=0)
-        people = (fitted * occupied).clip(0)
-        usual = share * people
-        outliers = (found & ~occupied) | outlying(found, noisy, usual, measured.variance)
-        beside = measured.largest_neighbour((noisy - usual) * outliers)
-        ordinary = ~outliers & ((beside <= usual) | bulk)
-        known = (ordinary * people).sum(axis=(1, 2))
-        own = (ordinary * occupied * noisy).sum(axis=(1, 2)) * people.sum() / np.maximum(known, 1e-300)
-        sizes = np.where(known > 0.1 * people.sum(), np.maximum(own, least), sizes)
-
-    surprise = measured.surprise(fitted, variance, weights.max(axis=0))
-    # An occupied entry that lies apart from the others has no tail to be part of.
-    is_far = occupied & ~grown(expected, occupied, measured.has_slot_apart)
-    settled = expected | (surprise > np.where(is_far, HINT, evidence.anywhere))
-    people, variance, perhaps = with_tails(measured, fitted, variance, weights.max(axis=0), settled)
-    used = (
-        (people + perhaps > 0)
-        | settled
-        | measured.largest_neighbour(expected)
-        | also
-        | (outliers | (beside > 0)).any(axis=0)
-    )
-    level, slot = np.nonzero(used)
-    parts = (
-        people[used],
-        variance[used],
-        perhaps[used],
-        *(np.ascontiguousarray(x[:, used]) for x in (outliers, beside)),
-    )
-    return Profile((levels[level], slots[slot]), sizes / sizes.sum(), *parts)
+    walk, totals, seeds = _Walk(measured, evidence), measured.noisy.sum(axis=0), evidence.seeds
+    for entries in (measured.expected, seeds & ~measured.expected):
+        for level, slot in np.argwhere(entries)[np.argsort(-totals[entries])].tolist():
+            walk.visit((level, slot))
+    wanted, negligible = also.copy(), _NEGLIGIBLE * max(math.sqrt(measured.variance.min()), 1)
+    wanted[0, -1] |= measured.has_slot_apart
+    while True:
+        beside = measured.largest_neighbour(walk.reach)
+        if not (left := ((beside > negligible) | wanted) & ~walk.done).any():
+            return walk.profile()
+        walk.visit(divmod(int(np.where(left, beside, -1).argmax()), totals.shape[1]))
 
 
-def _box(measured: Measurement, included: Mask) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The levels and slots that are worth fitting."""
-    for _ in range(_LOOKS_AHEAD):
-        included = included | measured.largest_neighbour(included)
-    in_line = included.shape[1] - measured.has_slot_apart
-    levels, slots = np.flatnonzero(included.any(axis=1)), np.flatnonzero(included[:, :in_line].any(axis=0))
-    slots = np.arange(slots[0], slots[-1] + 1) if len(slots) else slots
-    return np.arange(levels[0], levels[-1] + 1), np.append(slots, np.arange(in_line, included.shape[1]))
+class _Walk:
+    def __init__(self, measured: Measurement, evidence: Evidence) -> None:
+        self.measured, self.evidence = measured, evidence
+        self.done = np.zeros_like(measured.expected)
+        self.reach = np.zeros(self.done.shape)  # how many people may stand in each entry that is done
+        self.columns: dict[Entry, Column] = {}
+        self.ordinary: dict[Entry, Floats] = {}  # each group's people apart from outliers
+        self.likely: dict[Entry, float] = {}  # over all groups
+        self.gloomy: dict[Entry, float] = {}
+        self.settled: set[Entry] = set()
+        self.deviation = np.sqrt(measured.variance)
+        self.sizes = LEAST_SIZE * self.deviation
+
+    def profile(self) -> Profile:
+        entries = sorted(self.columns)
+        columns = zip(*(vars(self.columns[entry]).values() for entry in entries), strict=True)
+        best, feared, perhaps, outliers, alone = (np.stack(one, axis=1) for one in columns)
+        levels, slots = np.array(entries).T
+        people = np.array([self.likely[entry] for entry in entries])
+        settled = np.array([entry in self.settled for entry in entries])
+        return Profile(best, feared, perhaps, outliers, alone, (levels, slots), people, settled)
+
+    def visit(self, entry: Entry) -> None:
+        noisy = np.ascontiguousarray(self.measured.noisy[:, entry[0], entry[1]])
+        column = self._following(entry, noisy) if self.columns else self._first(entry, noisy)
+        self.columns[entry], self.done[entry] = column, True
+        self.reach[entry] = self.gloomy[entry] + column.best @ column.outliers
+        self.sizes += column.best
+
+    def _first(self, entry: Entry, noisy: Floats) -> Column:
+        best, nobody = noisy.clip(0), np.zeros(len(noisy), bool)
+        self.likely[entry] = self.gloomy[entry] = max(float(noisy.sum()), 0)
+        self.ordinary[entry] = np.maximum(best, self.sizes)
+        self.settled.add(entry)
+        return Column(best, best, 0 * best, nobody, nobody)
+
+    def _following(self, entry: Entry, noisy: Floats) -> Column:
+        measured, noise, is_expected = self.measured, self.measured.variance, self.measured.expected[entry]
+        near = [at for at in measured.beside(entry) if at in self.columns]
+        parent = max(near, key=self.gloomy.__getitem__, default=None)
+        beside, spill = np.zeros_like(noisy), np.zeros_like(noisy)
+        for at in near:
+            beside += self.columns[at].best
+            if not measured.expected[at]:
+                np.maximum(spill, _SPILL * self.columns[at].best * self.columns[at].outliers, out=spill)
+
+        # Where an entry holds more than the one before it, the rest is expected to go by the groups' sizes.
+        inner, spilt = self.ordinary[parent] if parent else 0 * noisy, spill > 0
+        share = inner + self.sizes * (max(noisy @ ~spilt - inner.sum(), 1e-9) / self.sizes.sum())
+        share /= share.sum()
+        outliers, perhaps = self._pool(entry, noisy, share, beside, spilt)
+
+        usual = self.likely[entry] * share
+        doubt = _CHANCE * usual + (DISPERSION * usual) ** 2 + spill**2
+        best = usual + (noisy - usual) * np.where(outliers | is_expected, 1, doubt / (doubt + noise))
+        best, alone = best.clip(0), outliers | spilt
+        unseen = share * (self.gloomy[entry] - self.likely[entry] + 1e-9)
+        self.ordinary[entry] = np.where(alone & ~is_expected, usual, best) + unseen
+
+        # A small group may be larger than it looks.
+        most = share + self.deviation / max(inner.sum(), _THIN * self.sizes.sum())
+        feared = [best, self.likely[entry] * most, spill / DISPERSION]
+        if outliers.any():  # then other groups may be like them, with too few people to show it
+            feared.append(np.minimum(_SPILL * beside, _HIDDEN * self.deviation * outliers.mean()))
+        if parent and (earlier := self.columns.get((2 * parent[0] - entry[0], 2 * parent[1] - entry[1]))):
+            slope = self.columns[parent].best, earlier.best, self.deviation
+            feared.append(leaning(share * (self.likely[entry] + perhaps / 4 + 1), *slope))
+            feared += [beyond_the_edge(*slope)] if measured.expected[parent] else []
+        return Column(best, reduce(np.maximum, feared), most * perhaps, outliers, alone)
+
+    def _pool(
+        self, entry: Entry, noisy: Floats, share: Floats, beside: Floats, spilt: Mask
+    ) -> tuple[Mask, float]:
+        """Notes the entry's people over all groups. Returns its outliers, and how many more it may hold."""
+        measured, evidence = self.measured, self.evidence
+        shows = evidence.overall[entry] > evidence.anywhere
+        lone = evidence.found[:, entry[0], entry[1]] & ~shows
+        together, outliers = pooled(measured, noisy, share, beside, evidence.in_any_group, spilt | lone)
+        outliers |= lone
+        if spilt.any():  # a finding vouches for a hint beside it
+            outliers[spilt] |= measured.surprise(noisy[spilt], measured.variance[spilt]) > HINT
+
+        likely = gloomy = most = 0.0
+        is_sure = measured.expected[entry] or (shows and not (outliers | spilt).any())
+        if is_sure or together.surprise > evidence.anywhere:
+            likely = max(together.people, 0)
+            self.settled.add(entry)
+        elif entry == measured.entry_apart or any(at in self.columns for at in measured.beside(entry)):
+            sceptical = prior_for(entry, measured, self.likely, self.settled, gloomy=False)
+            wary = prior_for(entry, measured, self.gloomy, self.settled, gloomy=True)
+            (likely,) = sceptical.quantiles(together, 0.5)
+            gloomy, most = wary.quantiles(together, _GLOOMY, _SURE)
+        self.likely[entry], self.gloomy[entry] = likely, max(gloomy, likely)
+        return outliers, max(most - likely, 0) * (most > _FEW)

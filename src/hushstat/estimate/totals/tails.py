@@ -1,67 +1,72 @@
-"""Entries that are too thin to stand out of the noise, even over all groups.
+"""How many people a thin entry holds, over all groups, from its noisy sum and the entries before it.
 
-Each has a prior that continues the fall of the entries before it: with r the ratio of the last two and n the
-last, it is even between 0 and 1.3 r n, with some chance of nobody and a tail beyond. The estimate is the
-median of the posterior. A second, gloomier chain of the same kind says how many people an interval must allow
-for.
+The prior has a chance of nobody. Otherwise the number u lies mostly below a ceiling c, which continues the
+fall of the entries before it: P(at most u) = 0.8 (u / c)^0.7 up to c, and 1 - 0.2 (c / u)^2 beyond.
 """
+
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from hushstat.estimate.figures import Floats
-from hushstat.estimate.totals.measurement import Mask, Measurement
+from hushstat.estimate.totals.measurement import Entry, Measurement, chernoff
+from hushstat.estimate.totals.pooling import Pooled
+from hushstat.records import record
 
-_SLOWER = 1.3  # times the last ratio
-_FIRST_FALL, _THIN_FALL = 0.1, 0.35  # beyond a thin entry: the ratio if none is known, and the most
-_NOBODY = 0.2
-_GLOOMY, _SURE = 0.75, 0.95  # the quantiles that the second chain goes on from, and that it allows for
-_NEGLIGIBLE = 0.3  # people, or standard deviations of one entry's noise
-_FEW = 3  # people in a whole table, who are too few to widen any interval for
-
-_PARTS = np.append(0, np.geomspace(1e-3, 30, 60))  # of the ceiling
-_PRIOR = np.minimum(_PARTS, 1 / np.maximum(_PARTS, 1) ** 2)
-_PRIOR = np.append(_NOBODY, (1 - _NOBODY) * _PRIOR[1:] / _PRIOR.sum())
-
-
-def with_tails(
-    measured: Measurement, fitted: Floats, variance: Floats, weight: Floats, settled: Mask
-) -> tuple[Floats, Floats, Floats]:
-    """By entry: the people, the variance of that, and how many more there may be.
-
-    `fitted` are weighted sums over the groups, with this `variance` and this largest `weight`.
-    """
-    likely, gloomy = (fitted * settled).clip(0), (fitted * settled).clip(0)
-    doubt, perhaps, done = variance * settled, np.zeros_like(fitted), settled.copy()
-    negligible = _NEGLIGIBLE * max(np.sqrt(measured.variance.min()), 1)
-
-    def posterior(entry: tuple[np.intp, ...], before: Floats) -> tuple[Floats, Floats]:
-        ceiling = min(_ceiling(before, settled, *entry), 300 * np.sqrt(variance[entry]))
-        people = np.minimum(_PARTS * ceiling, beside[entry])
-        misfit = measured.chernoff(people - fitted[entry], variance[entry], weight[entry])
-        chances = _PRIOR * np.exp(misfit.min() - misfit)
-        return people, chances / chances.sum()
-
-    while (beside := measured.largest_neighbour(gloomy) * ~done).max() > negligible:
-        entry = np.unravel_index(beside.argmax(), beside.shape)
-        people, chances = posterior(entry, likely)
-        likely[entry] = np.interp(0.5, chances.cumsum() - chances / 2, people)
-        doubt[entry] = chances @ (people - likely[entry]) ** 2 * (likely[entry] > _FEW / 2)
-        people, chances = posterior(entry, gloomy)
-        gloomy[entry], most = np.interp([_GLOOMY, _SURE], chances.cumsum(), people)
-        perhaps[entry], done[entry] = max(most - likely[entry], 0) * (most > _FEW), True
-    return likely, doubt, perhaps
+_NOBODY, _RARELY_NOBODY = 0.4, 0.1
+_ONE_ROW_EACH = 0.7  # where all people seem to have one row, they usually do
+_NONE_MISSING = 0.7
+_SLOWER = 1.3  # a tail may fall this much more slowly than before
+_USUAL_FALL, _THIN_FALL = 0.15, 0.35  # the ratio if none is known, and the most beyond a thin entry
+_CEILINGS = (0.01, 300)  # standard deviations of the noisy sum
+_PARTS = np.geomspace(1e-3, 1, 64)  # of the most that the noisy sum allows
 
 
-def _ceiling(people: Floats, settled: Mask, level: np.intp, slot: np.intp) -> float:
-    """The most that an entry is likely to hold, if the entries beside it go on falling as they do."""
-    near = np.pad(people, 2)[level : level + 5, slot : slot + 5]
-    up, right = (1 if near[3, 2] > near[1, 2] else -1), (1 if near[2, 3] > near[2, 1] else -1)
-    along_levels, along_slots = near[2 + up, 2], near[2, 2 + right]
-    inner, corner = max(along_levels, along_slots), near[2 + up, 2 + right]
-    is_settled = inner > 0 and inner in people[settled]
-    if corner > inner and along_levels and along_slots:  # as if level and slot were independent
-        fall = min(along_levels, along_slots) / corner
-    else:
-        before = near[2 + 2 * up, 2] if along_levels > along_slots else near[2, 2 + 2 * right]
-        fall = inner / before if before > inner else 1 if is_settled else _FIRST_FALL
-    return float(inner * min(_SLOWER * fall, 1 if is_settled else _THIN_FALL))
+@record
+class Prior:
+    ceiling: float
+    nobody: float
+
+    def quantiles(self, pooled: Pooled, *levels: float) -> list[float]:
+        """Of the posterior number of people."""
+        deviation = pooled.variance**0.5
+        edges = _PARTS * (max(pooled.people, 0) + 6 * deviation)
+        parts = edges / min(max(self.ceiling, _CEILINGS[0] * deviation), _CEILINGS[1] * deviation)
+        somebody = np.where(parts < 1, 0.8 * parts**0.7, 1 - 0.2 / parts**2)
+        people = np.append(0, (edges[1:] + edges[:-1]) / 2)
+        misfit = chernoff(people - pooled.people, pooled.variance, pooled.tail)
+        prior = np.diff(self.nobody + (1 - self.nobody) * somebody, prepend=0)
+        chances = (prior * np.exp(misfit.min() - misfit)).cumsum()
+        found: Floats = np.interp(levels, chances / chances[-1], np.append(0, edges[1:]))
+        return [float(one) for one in found]
+
+
+def prior_for(
+    entry: Entry,
+    measured: Measurement,
+    people: Mapping[Entry, float],
+    settled: Collection[Entry],
+    *,
+    gloomy: bool,
+) -> Prior:
+    """From the `people` in the entries before it. Figures are sceptical, and intervals `gloomy`."""
+    parent = max((at for at in measured.beside(entry) if at in people), key=people.__getitem__, default=None)
+    if parent is None:  # the slot for missing values
+        return Prior(_USUAL_FALL * sum(people.values()), _NONE_MISSING)
+    inner, is_higher = people[parent], entry[0] != parent[0]
+
+    def before(at: Entry) -> Entry:
+        return at[0] - entry[0] + parent[0], at[1] - entry[1] + parent[1]
+
+    # The same step in other slots, or at other levels, tells most: as if level and slot were independent.
+    alike = [at for at in people if at[not is_higher] == entry[not is_higher] and before(at) in people]
+    nobody, slowest = _RARELY_NOBODY if gloomy else _NOBODY, 1 if parent in settled else _THIN_FALL
+    if (others := sum(people[before(at)] for at in alike)) > inner:
+        return Prior(inner * min(_SLOWER * sum(people[at] for at in alike) / others, slowest), nobody)
+    earlier = people.get(before(parent), 0)
+    fall = _SLOWER * inner / earlier if earlier > inner else 1 if parent in settled else _USUAL_FALL
+    if is_higher and parent[0] == 0:
+        fall, nobody = _USUAL_FALL, _ONE_ROW_EACH if measured.levels[0] == 1 else nobody
+    elif gloomy and not measured.expected[parent]:
+        fall = max(fall, _USUAL_FALL)  # far out, a tail often falls more slowly than where it began
+    return Prior(inner * min(fall, slowest), nobody)
