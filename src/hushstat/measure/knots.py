@@ -8,16 +8,17 @@ privacy.
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from hushstat.dialects import Dialect
 from hushstat.dialects.words import case
 from hushstat.estimate.figures import Floats
+from hushstat.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Knots:
     """`steps` even steps across centre ± half_width, and then knots at centre ± half_width * ratio^j."""
 

@@ -1,11 +1,12 @@
 """Fitting a design's clipping levels to the sizes of people."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hushstat.measure.choosing import Histogram, Outlook
 from hushstat.measure.designs import Design
 from hushstat.privacy.bounding import Ladder
+from hushstat.records import record
 
 LEVEL_RATIO = 4
 _FARTHEST = 1e4  # times the first level
@@ -14,7 +15,7 @@ _BEYOND_SEEN = 64  # times the largest size that a look saw
 _FEW = 4  # a limit so low that lower levels could gain little
 
 
-@dataclass(frozen=True)
+@record
 class Sizes:
     """What is known of people's sizes, in the units of a design."""
 

@@ -1,7 +1,7 @@
 """Bringing a value onto a grid that suits it, and finding where most of it lies."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from hushstat.measure.knots import Knots
 from hushstat.measure.tuning import Tuner
 from hushstat.privacy.cells import LARGEST, Grid, People, cells_of
 from hushstat.query.ranges import Range
+from hushstat.records import record
 
 _USUAL_STEP = 2.0**-24
 _STEPS = (2.0**-400, 2.0**400)  # so that a product still fits in a float
@@ -30,7 +31,7 @@ def _step_for(size: float) -> float:
     return float(np.clip(2.0 ** math.floor(math.log2(size)) / 2**40, *_STEPS))
 
 
-@dataclass(frozen=True)
+@record
 class Column:
     """A value in rows and in cells. A step of its grid is worth `grid.step * scale` in the user's units."""
 
@@ -105,7 +106,7 @@ def _is_resolved(found: Histogram, step: float) -> bool:
     return bool(_FINEST <= found.largest / step <= _COARSEST)
 
 
-@dataclass(frozen=True)
+@record
 class Factor:
     """A column's distance from a centre, which lies on its grid."""
 

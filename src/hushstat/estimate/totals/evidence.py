@@ -5,7 +5,6 @@ false finding in one would ruin a figure, so they need much of it.
 """
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,13 +12,14 @@ from numpy.typing import NDArray
 
 from hushstat.estimate.figures import Floats
 from hushstat.estimate.totals.measurement import Mask, Measurement
+from hushstat.records import record
 
 HINT = 4.5  # the least surprise that is worth a thought
 _ANYWHERE = 12  # beyond the log of the number of entries: noise passes this once in 160,000 times
 _BY_CHANCE = 3  # what the likeliest of an entry's neighbours shows when all are empty
 
 
-@dataclass(frozen=True)
+@record
 class Evidence:
     anywhere: float  # the surprise that is believed wherever it stands
     in_any_group: float  # the same for a single group, since each is another chance of a false finding

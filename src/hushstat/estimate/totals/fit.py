@@ -1,6 +1,6 @@
 """Totals and ratios with their intervals, from the fitted entries of every group."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import log, sqrt
 from statistics import NormalDist
 
@@ -9,13 +9,14 @@ import numpy as np
 from hushstat.estimate.figures import Figure, Floats
 from hushstat.estimate.totals.hints import Hints
 from hushstat.estimate.totals.measurement import Mask, Places
+from hushstat.records import record
 
 _NOBODY = 0.1  # standard deviations of a count, under which a group shows no sign of anyone
 _WORTH_EVENING = 0.05  # of the way to the mean count
 _FARTHEST_MOVE = 2  # standard deviations
 
 
-@dataclass(frozen=True)
+@record
 class Fit:
     """Arrays go by group and entry. `worth` is what a row in each slot adds to a total."""
 

@@ -22,6 +22,7 @@ _UNLIKELY = 0.3  # people; an entry that usually holds nobody of a group should 
 _DISPERSION = 0.7  # how far, relatively, an interval lets a group differ from what is expected
 _ROUNDING = 2e-7  # relative, of people's weights
 _SUSPECT = 1.7  # standard deviations, which noise passes once in 20 times
+_GROUPS_AT_ONCE = 4096  # so that their entries stay in the processor's cache
 
 
 def fitted(measured: Measurement, families: Families | None = None, *, direct: bool = False) -> Fit | None:
@@ -98,10 +99,12 @@ def _by_families(measured: Measurement, evidence: Evidence, families: Families) 
 def _beside(measured: Measurement, entries: tuple[Places, Places], people: Floats) -> Floats:
     """By group and entry: the most `people` in any of the entries next to it."""
     places = {(level, slot): i for i, (level, slot) in enumerate(np.transpose(entries).tolist())}
+    neighbours = [[places[at] for at in measured.beside(entry) if at in places] for entry in places]
     found = np.zeros_like(people)
-    for entry, place in places.items():
-        near = [places[at] for at in measured.beside(entry) if at in places]
-        found[:, place] = people[:, near].max(axis=1, initial=0)
+    for start in range(0, len(people), _GROUPS_AT_ONCE):
+        some = slice(start, start + _GROUPS_AT_ONCE)
+        for place, near in zip(places.values(), neighbours, strict=True):
+            found[some, place] = people[some, near].max(axis=1, initial=0)
     return found
 
 

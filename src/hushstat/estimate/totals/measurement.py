@@ -1,12 +1,12 @@
 """Noisy totals by group, clipping level and slot, and how far their noise can reach."""
 
-from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hushstat.estimate.figures import Floats
+from hushstat.records import record
 
 Mask = NDArray[np.bool_]
 Places = NDArray[np.intp]
@@ -14,7 +14,7 @@ Entry = tuple[int, int]  # its level and slot
 Array = TypeVar("Array", Floats, Mask)
 
 
-@dataclass(frozen=True)
+@record
 class Measurement:
     """An entry is one level and slot. Each holds a weight of people, plus independent noise of mean zero.
 
