@@ -78,6 +78,22 @@ def test_a_far_minority_counts_in_full(options):
     assert_right(found, "std_x", x.std(), within=0.05)
 
 
+def test_a_rare_second_price_gets_a_knot_of_its_own():
+    """Between knots, it would have several times the noise."""
+    x = np.where(np.arange(60_000) % 50 == 0, 300, 10)
+    job = Job(each_a_person(x=x).agg(hs.mean("x")).question(), Options())
+    on_a_knot = [300 in np.round(one.facts["measurements"][0]["knots"]) for one in results(job, 20)]
+    assert sum(on_a_knot) >= 8  # nine runs in ten do
+
+
+def test_a_thinly_spread_column_is_not_taken_for_one_value():
+    """A third of 800 firms have no patent, and the others any number up to hundreds."""
+    random = np.random.default_rng(0)
+    patents = np.floor(random.lognormal(1.5, 1.6, 800)) * (random.random(800) < 0.75)
+    job = Job(each_a_person(x=patents).agg(hs.mean("x")).question(), Options())
+    assert sum("values from" in one.facts["measurements"][0]["words"] for one in results(job, 20)) >= 10
+
+
 def test_a_rich_group_does_not_lift_the_others():
     asked, means, medians = departments([1000] * 41, [1] * 40 + [10])
     found = repeated(asked, groups=range(41))

@@ -73,6 +73,8 @@ class Histogram:
         return float(np.abs(self.knots[self.people >= min(10 * self.scale, self.people.max())]).max())
 
     def mean(self) -> float:
+        if (only := self.only_value) is not None:
+            return only
         return float(self.knots @ self.people / self.people.sum())
 
     @property

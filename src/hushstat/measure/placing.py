@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from hushstat.measure import designs
 from hushstat.measure.choosing import KNOT_RATIO, Histogram, Outlook, finer_knots, inner_knots
 from hushstat.measure.designs import Design
@@ -72,9 +74,11 @@ class Placer:
             knots = self._reaching(Knots((low + high) / 2, (high - low) / 2, 1, self.ratio), reach, seen)
             design = designs.on_knots(column, self.mean, self.per, knots, slice(knots.below, knots.below + 2))
         else:
-            # One value, or none that is known. Powers of the ratio put a knot at a distance of exactly 1.
+            # One value, or none that is known.
             centre = low if low == high else min(max(0, reach.low), reach.high)
-            near = self.ratio ** math.floor(math.log(max(abs(centre) * 1e-12, 16 * column.unit), self.ratio))
+            least = max(abs(centre) * 1e-12, 16 * column.unit)
+            distance = self._minority(column, centre) if seen and self.tuner.is_cheap else 1
+            near = distance * self.ratio ** math.floor(math.log(least / distance, self.ratio))
             knots = self._reaching(Knots(centre, near, 2, self.ratio), reach, None)
             design = designs.on_knots(
                 column, self.mean, self.per, knots, slice(knots.below + 1, knots.below + 2)
@@ -94,7 +98,25 @@ class Placer:
         slots = replace(design.slots, clips=tuple(slot for slot, is_short in ends if is_short), usual=usual)
         return Placed(replace(design, slots=slots), column, seen, swell)
 
-    def _narrowed(self, column: Column, coarse: Histogram) -> tuple[Histogram, tuple[float, float]]:
+    def _minority(self, column: Column, centre: float) -> float:
+        """How far from the one usual value a knot should stand, for the few who differ. Otherwise 1."""
+        knots = Knots(
+            centre, 2.0 ** math.ceil(math.log2(max(abs(centre) * 1e-6, 16 * column.unit))), 2, 2, 58, 58
+        )
+        seen = self._look(column, knots, keen=True)
+        if seen is None or seen.only_value is not None:
+            return 1
+        if np.abs(seen.held - centre).max() == 1:  # as for a yes or no
+            return 1
+        return max(abs(end - centre) for end in self._narrowed(column, seen, keen=True)[1]) or 1
+
+    def _look(self, column: Column, knots: Knots, *, keen: bool) -> Histogram | None:
+        mean = column.mean(self.per)
+        return self.tuner.values(column.name, column.cells, mean, self.per, knots, column.unit, keen=keen)
+
+    def _narrowed(
+        self, column: Column, coarse: Histogram, *, keen: bool = False
+    ) -> tuple[Histogram, tuple[float, float]]:
         """The inner knots, after finer looks where they are cheap or where steps of 2 are too coarse."""
         seen, (low, high) = coarse, inner_knots(coarse, self.outlook, self.ratio)
         ends_sharply = (
@@ -105,9 +127,7 @@ class Placer:
             if not again or high - low < 16 * column.unit:
                 break
             knots = finer_knots(low, high)
-            finer = self.tuner.values(
-                column.name, column.cells, column.mean(self.per), self.per, knots, column.unit
-            )
+            finer = self._look(column, knots, keen=keen)
             if not (finer := finer and finer.within(coarse)):
                 break
             seen, (low, high) = finer, inner_knots(finer, self.outlook, self.ratio)

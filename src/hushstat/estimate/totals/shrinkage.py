@@ -25,7 +25,7 @@ KNOWN_SIZE = (0.03, 0.2, 10.0)
 # Laplace noise is mostly smaller than its variance says, so the median error is least with less shrinkage.
 _USUAL_NOISE = 0.6
 
-_GROUPS_TO_LEARN_FROM = 120
+_GROUPS_TO_LEARN_FROM = 60
 _MOST_KEPT = 10
 _WORK = 8e6  # entries times components, beyond which fewer components are kept
 _AT_ONCE = 1 << 16
