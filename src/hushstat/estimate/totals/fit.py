@@ -120,7 +120,7 @@ class Fit:
         weights, hints = self._weights(worth) * reach / _deviations(0.95), self.hints
         moves = hints.moves(self.levels, worth, half_width)
         below, above = (
-            np.hypot(half_width, self.perhaps @ (side * weights).clip(0))
+            np.hypot(half_width, _norm(self.perhaps**2, (side * weights).clip(0)))
             - half_width
             + np.bincount(hints.group, (side * moves).clip(0), len(half_width))
             for side in (-1, 1)

@@ -60,13 +60,18 @@ def prior_for(
 
     # The same step in other slots, or at other levels, tells most: as if level and slot were independent.
     alike = [at for at in people if at[not is_higher] == entry[not is_higher] and before(at) in people]
-    nobody, slowest = _RARELY_NOBODY if gloomy else _NOBODY, 1 if parent in settled else _THIN_FALL
+    nobody, slowest = (
+        _RARELY_NOBODY if gloomy else _NOBODY,
+        1 if parent in settled else _USUAL_FALL if is_higher else _THIN_FALL,
+    )
     if (others := sum(people[before(at)] for at in alike)) > inner:
         return Prior(inner * min(_SLOWER * sum(people[at] for at in alike) / others, slowest), nobody)
     earlier = people.get(before(parent), 0)
     fall = _SLOWER * inner / earlier if earlier > inner else 1 if parent in settled else _USUAL_FALL
     if is_higher and parent[0] == 0:
         fall, nobody = _USUAL_FALL, _ONE_ROW_EACH if measured.levels[0] == 1 else nobody
-    elif gloomy and not measured.expected[parent]:
-        fall = max(fall, _USUAL_FALL)  # far out, a tail often falls more slowly than where it began
+    elif measured.expected[parent]:
+        nobody = _NOBODY  # the expected entries often hold everybody
+    elif gloomy and not is_higher:
+        fall = max(fall, _USUAL_FALL)  # far out, a value's tail often falls more slowly than where it began
     return Prior(inner * min(fall, slowest), nobody)
