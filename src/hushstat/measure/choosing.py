@@ -6,13 +6,14 @@ v = c m + (k m)^2 is that of the guess.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from hushstat.estimate.figures import Floats
 from hushstat.estimate.totals.measurement import grown, surprise
 from hushstat.measure.knots import Knots
+from hushstat.records import record
 
 KNOT_RATIO = 4
 _CHANCE, _DISPERSION = 2, 1.5  # c and k: high, since a look misses the thin end of a tail
@@ -24,7 +25,7 @@ _OUTER = 10  # knots on each side that a prediction looks at
 _MOST_ENTRIES = 4_000_000  # in one measurement, over all groups
 
 
-@dataclass(frozen=True)
+@record
 class Outlook:
     """What a measurement will be like."""
 
@@ -36,7 +37,7 @@ class Outlook:
         return max(_MOST_ENTRIES // (self.groups * others), 2)
 
 
-@dataclass(frozen=True)
+@record
 class Histogram:
     """People at each of some knots, over all groups. Knots that show nobody clearly hold 0."""
 

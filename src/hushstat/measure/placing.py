@@ -1,7 +1,7 @@
 """Placing a value's knots: the inner ones where most of it lies, and outer ones all the way out."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from hushstat.measure.tuning import Tuner
 from hushstat.measure.values import Column, located
 from hushstat.privacy.cells import LARGEST
 from hushstat.query.ranges import Range
+from hushstat.records import record
 
 _RINGS = 10  # outer knots on each side, at least, where many groups make more of them slow
 _RINGS_ARE_FREE = 2_000  # groups times levels, up to which they go as far as the grid
@@ -24,7 +25,7 @@ _SPREAD = 2.5  # mean distances from the centre that weigh as much as a row
 _WITHIN = 10  # spreads, beyond which a cell goes onto knots
 
 
-@dataclass(frozen=True)
+@record
 class Placed:
     design: Design
     column: Column  # on the grid that it ended with
@@ -32,7 +33,7 @@ class Placed:
     swell: float  # how many times larger than its count a cell can be
 
 
-@dataclass(frozen=True)
+@record
 class Placer:
     """For the means of cells over `per`. If that counts cells and not rows, a cell's mean is its total."""
 

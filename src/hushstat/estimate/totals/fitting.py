@@ -89,7 +89,7 @@ def _by_families(measured: Measurement, evidence: Evidence, families: Families) 
     usual, feared, perhaps = (
         one[families.family] * shares for one in (whole.best, whole.feared, whole.perhaps)
     )
-    columns = zip(noisy.T, usual.T, _beside(measured, whole.entries, usual).T, strict=True)
+    columns = zip(noisy.T.copy(), usual.T.copy(), _beside(measured, whole.entries, usual).T, strict=True)
     outliers = np.stack([outlying(measured, *one, evidence.in_any_group) for one in columns], axis=1)
     extra = outliers * 1e4 * noisy**2
     best = shrunk(noisy, measured.variance, usual, extra, whole.entries, KNOWN_SIZE).clip(0)
@@ -100,12 +100,11 @@ def _beside(measured: Measurement, entries: tuple[Places, Places], people: Float
     """By group and entry: the most `people` in any of the entries next to it."""
     places = {(level, slot): i for i, (level, slot) in enumerate(np.transpose(entries).tolist())}
     neighbours = [[places[at] for at in measured.beside(entry) if at in places] for entry in places]
-    found = np.zeros_like(people)
-    for start in range(0, len(people), _GROUPS_AT_ONCE):
-        some = slice(start, start + _GROUPS_AT_ONCE)
-        for place, near in zip(places.values(), neighbours, strict=True):
-            found[some, place] = people[some, near].max(axis=1, initial=0)
-    return found
+    columns, found = np.ascontiguousarray(people.T), np.zeros(people.shape[::-1])
+    for entry, place in places.items():
+        for near in places.keys() & measured.beside(entry):
+            np.maximum(found[place], columns[places[near]], out=found[place])
+    return found.T
 
 
 def _at(by_group: Array, entries: tuple[Places, Places]) -> Array:

@@ -35,7 +35,7 @@ def outlying(measured: Measurement, noisy: Floats, usual: Floats, beside: Floats
     Of many groups, a few stand out by chance, so those need more surprise than many do (Benjamini and
     Hochberg, 1995). `most` always suffices.
     """
-    outliers = noisy - usual > _OUTLYING * np.sqrt(measured.variance + usual + (DISPERSION * usual) ** 2)
+    outliers = noisy - usual > _OUTLYING * np.sqrt(measured.variance + usual * (1 + DISPERSION**2 * usual))
     if count := np.count_nonzero(outliers):
         own = noisy[outliers]
         needed = _NEAR + math.log(len(noisy) / count + 10) + _JUMP * np.log1p(own / (beside[outliers] + 1e-9))
