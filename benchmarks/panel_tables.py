@@ -64,11 +64,6 @@ TUNED_ON = {
     "colleges": ("causaldata/scorecard", "earnings_med", "state_abbr", "unitid"),
     "inspections": ("causaldata/restaurant_inspections", "inspection_score", "Year", "business_name"),
     "murders": ("wooldridge/countymurders", "murders", "year", "countyid"),
-}
-PURCHASES = {"cdnow": ("dollar_value", "month", "person"), "groceries": ("sales_value", "week//4", "person")}
-
-# No constant was chosen by looking at these. One that is used for tuning moves to the list above.
-UNSEEN = {
     "votes": ("stevedata/TV16", "votetrump", "state"),
     "exams": ("mlmRev/Chem97", "gcsescore", "lea"),
     "salaries": ("modeldata/stackoverflow", "Salary", "Country Remote"),
@@ -78,6 +73,34 @@ UNSEEN = {
     "pupils": ("mlmRev/star", "math", "gr cltype schtype", "id"),
     "home_runs": ("plyr/baseball", "hr", "year//10", "id"),
     "tuna": ("Ecdat/Tuna", "price.skw", "Tuna.choice", "Tuna.hid"),
+    "injuries": ("wooldridge/injury", "durat", "injtype"),
+    "loans": ("modeldata/lending_club", "funded_amnt", "addr_state"),
+    "patents": ("sandwich/InstInnovation", "patents", "year", "company"),
+    "medicine": ("sampleSelection/RandHIE", "meddol", "site year", "zper"),
+    "pizzas": ("gt/pizzaplace", "price", "type size", "id"),
+}
+PURCHASES = {"cdnow": ("dollar_value", "month", "person"), "groceries": ("sales_value", "week//4", "person")}
+
+# No constant was chosen by looking at these. One that is used for tuning moves to the list above.
+UNSEEN = {
+    "taxis": ("modeldata/taxi", "distance", "company dow"),
+    "census": ("wooldridge/census2000", "2.718**lweekinc", "state"),
+    "feelings": ("stevedata/anes_partytherms", "therm_dem", "year"),
+    "husbands": ("Ecdat/HI", "husby", "education region"),
+    "pay": ("Ecdat/PSID", "earnings", "married"),
+    "smokers": ("AER/SmokeBan", "smoker == 'yes'", "education ban"),
+    "assets": ("modeldata/credit_data", "Assets", "Job Status"),
+    "birds": ("openintro/birds", "speed", "phase_of_flt"),
+    "households": ("Ecdat/VietNamH", "2.718**lnmed", "urban hhsize"),
+    "charges": ("modeldata/wa_churn", "total_charges", "contract payment_method"),
+    "children": ("Ecdat/LaborSupply", "kids", "year", "id"),
+    "maths": ("mlmRev/egsingle", "math", "grade black", "childid"),
+    "anger": ("lme4/VerbAgg", "r2 == 'Y'", "btype situ", "id"),
+    "firms": ("plm/Snmesp", "2.718**n", "year", "firm"),
+    "schools": ("wooldridge/school93_98", "enrol", "year", "distid"),
+    "migraine": ("carData/KosteckiDillon", "airq", "medication", "id"),
+    "goals": ("vcd/Bundesliga", "HomeGoals", "Year//5", "HomeTeam"),
+    "houses": ("ggplot2/txhousing", "sales", "year", "city"),
 }
 
 

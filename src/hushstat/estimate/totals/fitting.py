@@ -99,7 +99,6 @@ def _by_families(measured: Measurement, evidence: Evidence, families: Families) 
 def _beside(measured: Measurement, entries: tuple[Places, Places], people: Floats) -> Floats:
     """By group and entry: the most `people` in any of the entries next to it."""
     places = {(level, slot): i for i, (level, slot) in enumerate(np.transpose(entries).tolist())}
-    neighbours = [[places[at] for at in measured.beside(entry) if at in places] for entry in places]
     columns, found = np.ascontiguousarray(people.T), np.zeros(people.shape[::-1])
     for entry, place in places.items():
         for near in places.keys() & measured.beside(entry):
