@@ -418,3 +418,20 @@ def test_ctrl_c_stops_a_server_with_a_queue_and_charges_no_more(folder):
         assert process.wait(60) == 0
     # On a busy machine the next query can be charged before the signal is handled.
     assert spent() <= paid + 1 < 12 and statuses == [200] * int(spent()) + [503] * (12 - int(spent()))
+
+
+@pytest.mark.parametrize(
+    ("key", "longest", "cities"),
+    [("city", 1, 1), (f"city || '{'z' * 800}'", 25, 2)],
+    ids=["time", "text"],
+)
+def test_selected_keys_cannot_multiply_listed_ones_past_the_limits(
+    serve, folder, clock, no_worker, key, longest, cities
+):
+    """Each of three cities would bring 10,201 groups, which nobody has counted before the charge."""
+    write_purchases(folder, "".join(f"x{i},York,20,2024-01-01,x\n" for i in range(200)))
+    site, edges = serve(longest_query=longest, slowness=1), ", ".join(map(str, range(99)))
+    sql = f"SELECT {key} AS c, BIN(amount, {edges}), BIN(amount + 1, {edges}), COUNT(*) AS n FROM purchases"
+    reply = site.ask(make_token(), f"{sql} GROUP BY 1, 2, 3 ORDER BY n DESC LIMIT 1", epsilon=100).json()
+    assert reply["receipt"]["groups"] == cities * 101**2 and reply["rows"][0]["c"].startswith("York")
+    assert "smallest are left out" in str(reply["summary"])

@@ -11,7 +11,7 @@ from hushstat.measure.distinct import measure_distinct
 from hushstat.measure.measured import Measurements
 from hushstat.measure.measuring import chosen_norm, importance, measure_all
 from hushstat.measure.plan import Plan
-from hushstat.measure.selecting import Selection, select_groups
+from hushstat.measure.selecting import Room, Selection, select_groups
 from hushstat.measure.tuning import Tuner
 from hushstat.measure.values import first_grid
 from hushstat.privacy.cells import Grid, People, cells_of, people_of
@@ -37,6 +37,7 @@ def run(
     groups: Sequence[Key] | None,
     spender: Spender,
     listed: Mapping[int, Sequence[Value]],
+    room: Room = Room(),  # noqa: B008
 ) -> Outcome:
     """Without `groups`, the keys that are not `listed` are selected privately, which needs a delta."""
     people, grids = weighted(people_of(session, rows), plan), first_grids(plan)
@@ -44,7 +45,7 @@ def run(
     if groups is None:
         noise = plan.settings.noise
         selection, cells = select_groups(
-            spender, people, rows, grids, listed, noise, totals_follow=bool(plan.targets)
+            spender, people, rows, grids, listed, noise, totals_follow=bool(plan.targets), room=room
         )
         groups = selection.groups
     if groups:

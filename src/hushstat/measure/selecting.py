@@ -8,6 +8,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,13 @@ class KeyRange(NamedTuple):
     threshold: int | None  # for the other keys, if there are any
 
 
+class Room(NamedTuple):
+    """The most groups that a release may have, and the most characters in all their keys."""
+
+    groups: int = MAX_GROUPS
+    characters: float = math.inf
+
+
 @record
 class Selection:
     """All of it is noisy or public."""
@@ -48,6 +56,7 @@ class Selection:
     threshold: int  # the typical people that a group needed
     groups_per_person: float  # their geometric mean
     key_range: KeyRange | None = None
+    is_cut: bool = False  # so that the lightest are left out, for lack of room
 
 
 def select_groups(
@@ -59,6 +68,7 @@ def select_groups(
     noise: str,
     *,
     totals_follow: bool,
+    room: Room = Room(),  # noqa: B008
 ) -> tuple[Selection, Cells | None]:
     """Chooses among the keys that are not `listed`, and gives each choice all the listed rows.
 
@@ -68,9 +78,11 @@ def select_groups(
     hidden = [i for i in range(len(people.keys)) if i not in listed]
     keys, kinds = tuple(people.keys[i] for i in hidden), [rows.key_kinds[i] for i in hidden]
     cells = cells_of(replace(people, keys=keys), {} if listed else grids, ungrouped=False)
-    most = MAX_GROUPS // max(map(len, listed.values()), default=1)
+    each = max(map(len, listed.values()), default=1)
+    own = Room(room.groups // each, room.characters / each)
+    beside = sum(map(_characters, listed.values())) / each
     gaussian = totals_follow and (noise == "gaussian" or (noise == "auto" and not people.one_each))
-    chooser = _Chooser(spender, cells.table, kinds, most, noise == "laplace", gaussian)
+    chooser = _Chooser(spender, cells.table, kinds, own, beside, noise == "laplace", gaussian)
     found = chooser.choose(spender.delta_left * (Fraction(9, 10) if gaussian else 1))
     if not listed and found.groups and totals_follow:
         return found, Cells(cells.table.within(rows, found.groups).kept(), cells.values)
@@ -81,12 +93,17 @@ def select_groups(
     return replace(found, groups=groups, key_range=ranged), None
 
 
+def _characters(keys: Sequence[Value]) -> int:
+    return sum(len(key) for key in keys if isinstance(key, str))
+
+
 @dataclass
 class _Chooser:
     spender: Spender
     cells: People
     kinds: Sequence[Kind]
-    most: int  # groups
+    room: Room
+    beside: float  # characters that listed keys add to a group
     laplace_only: bool
     gaussian_may_follow: bool
     people: float = 0
@@ -121,8 +138,16 @@ class _Chooser:
             if len(self.kinds) > 1:  # an audit takes the keys of a selection from the last that were read
                 weights = group_weights(self.cells)
         named, threshold = self._named(weights, self.kinds, part, delta)
-        columns = distinct_sorted(list(zip(*[*filled, *named][: self.most], strict=True)))
-        return Selection(list(zip(*columns, strict=True)), threshold, self.spread, ends)
+        fitting = self._fitting(chosen := [*filled, *named])
+        groups = list(zip(*distinct_sorted(list(zip(*fitting, strict=True))), strict=True))
+        return Selection(groups, threshold, self.spread, ends, len(fitting) < len(chosen))
+
+    def _fitting(self, groups: list[Key]) -> list[Key]:
+        groups = groups[: self.room.groups]
+        if math.isinf(self.room.characters):
+            return groups
+        lengths = accumulate(_characters(key) + self.beside for key in groups)
+        return groups[: sum(length <= self.room.characters for length in lengths)]
 
     def _range(self) -> tuple[int, list[Value]] | None:
         """The first key that has one, with dates tried before integers, and those before text.
@@ -151,7 +176,8 @@ class _Chooser:
 
     def _fills(self, weights: GroupWeights, groups: int) -> bool:
         """Whether most of so many groups would have people in them, and enough to say something about."""
-        if not 0 < groups <= min(self.most, self.people * self.spread * self.epsilon / _LEAST_IN_A_RANGE):
+        most = min(self.room.groups, self.people * self.spread * self.epsilon / _LEAST_IN_A_RANGE)
+        if not 0 < groups <= most:
             return False
         cap = self.people / groups / 3
         return (

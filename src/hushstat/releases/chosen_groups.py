@@ -16,6 +16,8 @@ def selection_facts(selection: Selection | None, query: Query) -> dict[str, Any]
         "selection_threshold": selection.threshold,
         "groups_per_person": round(selection.groups_per_person),
     }
+    if selection.is_cut:
+        facts["groups_cut"] = True
     if selection.key_range:
         position, first, last, others = selection.key_range
         facts["key_range"] = {"key": describe(query.keys[position]), "first": str(first), "last": str(last)}
@@ -27,6 +29,8 @@ def selection_line(facts: Mapping[str, Any]) -> str:
     needs = f"needs about {facts['selection_threshold']:,} people or more"
     if (spread := facts.get("groups_per_person", 1)) > 1:
         needs += f", since a typical person counts toward {spread:,} groups"
+    if facts.get("groups_cut"):
+        needs += "; more groups passed than a release has room for, so the smallest are left out"
     if ranged := facts.get("key_range"):
         filled = f"every {ranged['key']} from {ranged['first']} to {ranged['last']}"
         if others := ranged.get("threshold"):

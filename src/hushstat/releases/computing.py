@@ -9,6 +9,7 @@ from hushstat.compile.rows import Rows, columns_used, open_rows
 from hushstat.compile.session import Session
 from hushstat.errors import InputError
 from hushstat.measure.mechanism import run
+from hushstat.measure.selecting import Room
 from hushstat.privacy.selection import Key
 from hushstat.privacy.spender import Spender
 from hushstat.query.expressions import Value
@@ -32,6 +33,7 @@ class Opened:
     groups: list[Key] | None
     listed: Mapping[int, list[Value]]  # the keys that are public, where others are selected
     tables: Mapping[str, OpenTable]
+    room: Room = Room()  # for groups that are selected
 
     def compute(self, spender: Spender) -> Result:
         """Only for a spender whose cost is on the ledger, or for the owner's own eyes."""
@@ -41,7 +43,7 @@ class Opened:
         """The part that reads private rows. It has no figures yet."""
         query = self.job.query
         plan = plan_for(query, self.job.settings, one_row_each=self.rows.one_row_each)
-        outcome = run(self.session, self.rows, plan, self.groups, spender, self.listed)
+        outcome = run(self.session, self.rows, plan, self.groups, spender, self.listed, self.room)
         keys = [[group[i] for group in outcome.groups] for i in range(len(query.keys))]
         facts = {
             "person": next(table.person for table in self.job.tables.values() if not table.public),

@@ -15,6 +15,7 @@ import numpy as np
 
 from hushstat.errors import BudgetExhausted, InputError
 from hushstat.ledger.ledger import Analyst, Ledger
+from hushstat.measure.selecting import Room
 from hushstat.privacy.spender import Spender
 from hushstat.query.model import Query, Statistic
 from hushstat.releases.answering import answer
@@ -29,7 +30,7 @@ from hushstat.server.config import ServerConfig
 from hushstat.server.deadlines import Deadline, Deadlines
 from hushstat.server.engine import ServerSession, machine_memory
 from hushstat.server.free_work import checked_job, checked_work, plainly_shown, prepared, shown
-from hushstat.server.jobs import Asked
+from hushstat.server.jobs import MAX_FIGURES, MAX_KEY_CHARACTERS, Asked
 from hushstat.server.metering import MeteredSession, MeteredSpender
 from hushstat.server.replies import Refusal
 from hushstat.server.tables import Served
@@ -111,9 +112,10 @@ class Answerer:
             raise Refusal(503, "The table cannot be read. Nothing was spent. Tell the owner.")
         with _refusing():
             work = WORKER.run(self._longest, checked_work, job, tables, self._deadlines)
+        groups = min(self._deadlines.most_groups(work), MAX_FIGURES // len(job.query.statistics))
         with MeteredSession() as session:
             # Before the clock starts, or an analyst could use up a deadline's slack with this work.
-            opened = prepared(session, job, tables)
+            opened = replace(prepared(session, job, tables), room=Room(groups, MAX_KEY_CHARACTERS))
             self.turns.require_running()
             yield cast(Opened, _Charged(partial(self._compute, analyst, job, opened, work)))
 

@@ -61,6 +61,10 @@ class Deadlines:
                 "text_bytes."
             )
 
+    def most_groups(self, work: Work) -> int:
+        """That a query may select: their own work is then expected to keep to the limit on a query."""
+        return int(self._longest / self._slowness / work.for_a_group)
+
     def require_usable(self, table: str, count: Work) -> None:
         """For the owner, at start-up: otherwise every query would be refused."""
         seconds, wanted = self.seconds(Deadline.expected(count, 1)), []

@@ -37,7 +37,8 @@ def checked_work(job: Job, tables: Mapping[str, Served], deadlines: Deadlines) -
     """Refuses what cannot be answered in time. It tries on empty tables all that precedes the charge."""
     with ServerSession() as session:
         work = work_for(job.query, tables, session)
-        deadlines.require_affordable(Deadline.expected(work, len(job.groups[0]) if job.groups else 1))
+        listed = max(map(len, job.listed.values()), default=1)
+        deadlines.require_affordable(Deadline.expected(work, listed))
         rows = prepared(session, job, tables, private_rows=False).rows
         require_linear(session, rows.select, work.single_row_joins)
     try_presenting(job.question.presentation, job, [[rows.key_kinds[i] for i in job.key_positions]])

@@ -23,7 +23,7 @@ from hushstat.sources.table import match
 
 MAX_SQL_CHARACTERS = 20_000
 MAX_FIGURES = 1_000_000
-MAX_LISTED_CHARACTERS = 20_000_000
+MAX_KEY_CHARACTERS = 20_000_000
 Bounds = Annotated[list[float], Field(min_length=2, max_length=2)]
 Key = str | int | float | bool | None
 
@@ -69,9 +69,9 @@ def job_for(asked: Asked, tables: Mapping[str, Served], budget: str) -> Job:
     if asked.period is not None:
         given["period"] = _dated(Period.parse(asked.period), statement.query.relation, tables)
     job = Job(question, Options(**given, bounds=bounds, groups=groups, budget=budget))
-    if sum(len(key or "") for keys in job.listed.values() for key in keys) > MAX_LISTED_CHARACTERS:
+    if sum(len(key or "") for keys in job.listed.values() for key in keys) > MAX_KEY_CHARACTERS:
         raise InputError(
-            f"The keys of a query's groups may have {MAX_LISTED_CHARACTERS:,} characters in all. Use shorter "
+            f"The keys of a query's groups may have {MAX_KEY_CHARACTERS:,} characters in all. Use shorter "
             "labels, or fewer keys."
         )
     return job

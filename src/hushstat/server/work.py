@@ -25,6 +25,7 @@ _FOR_A_CHARACTER = 6e-6  # seconds to plan the query's SQL
 _SETTING_UP, _SETTING_UP_A_COLUMN = 0.004, 6e-4
 _FOR_A_MEASUREMENT = 0.02  # seconds to design it from noisy looks
 _AIMING, _AIMING_A_GROUP = 0.01, 2e-4  # seconds to place the edges of one quantile's next round
+_FOR_A_KEY = 2e-6  # seconds for each group, to list it
 _ROW_BYTES = 150  # of memory, for a row of a hash table and what is kept of it
 _SET_UP_BYTES = 4e6  # of memory, for whatever is dear to set up
 _KEPT_BYTES = 24  # of memory, for a row of each further table that the mechanism keeps
@@ -143,7 +144,7 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
 def _mechanism(query: Query) -> tuple[float, float]:
     """Statistics of one value share their passes, and so do all its quantiles."""
     passes: dict[object, float] = {}
-    for_a_group = 0.0
+    for_a_group = _FOR_A_KEY * len(query.keys)
     for statistic in query.statistics:
         if statistic.kind not in STATISTICS:
             raise InputError(f"The server has no bound on the time of {statistic.kind}, so it cannot use it.")
