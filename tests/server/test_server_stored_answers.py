@@ -54,3 +54,23 @@ def test_free_spellings_cannot_fill_the_disk_or_push_out_the_first(serve):
     assert len(kept) == MOST_SPELLINGS
     assert "n0" in client.answer(kept[-1]["id"]).columns
     assert f"n{MOST_SPELLINGS + 1}" in client.answer(kept[0]["id"]).columns
+
+
+@pytest.mark.parametrize("is_paid", [True, False])
+def test_an_analyst_who_fills_their_storage_stops_nobody_else(serve, is_paid):
+    """Either by measurements, of which one row is shown, or by free spellings of another's answer."""
+    site = serve(megabytes_per_analyst=1)
+    greedy, other = (hs.connect(site.url, make_token()) for _ in range(2))
+    if is_paid:
+        groups = [[i] for i in range(1000)]
+        greedy.sql("SELECT customer % 7, AVG(amount) FROM purchases GROUP BY 1 LIMIT 1", 0.001, groups=groups)
+    else:
+        other.sql(SQL.format("n"), 5)
+        padded = SQL.format("n") + " -- " + "é" * 8000  # stored as 48,000 characters, twice
+        for turn in range(11):
+            greedy.sql(f"{padded}{turn}", 5)
+    before = spent()
+    with pytest.raises(hs.HushstatError, match="megabytes_per_analyst"):
+        greedy.sql(SQL.format("n"), 2)
+    assert spent() == before and greedy.answer(greedy.answers()[0]["id"]).rows()
+    assert other.sql(SQL.format("n"), 2).rows()

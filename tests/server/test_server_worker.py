@@ -67,7 +67,7 @@ def test_measurements_that_could_not_be_estimated_are_stored(serve, monkeypatch,
 def test_groups_that_would_spell_out_gigabytes_are_refused(serve):
     label, keys = "a" * 2_000, ", ".join(f"amount > {i}" for i in range(9))
     text = f"SELECT COUNT(*) FROM purchases GROUP BY {keys}, CASE WHEN amount > 0 THEN '{label}' END"
-    assert f"{jobs.MAX_LISTED_CHARACTERS:,} characters" in serve().ask(make_token(), text).text
+    assert f"{jobs.MAX_KEY_CHARACTERS:,} characters" in serve().ask(make_token(), text).text
     assert spent() == 0
 
 

@@ -207,6 +207,11 @@ class Ledger:
         with self._store.read() as db:
             return releases.history(db, analysts.find(db, analyst).name, limit)
 
+    def bytes_stored(self, analyst: str) -> int:
+        """For the results that the analyst paid for, and for their history."""
+        with self._store.read() as db:
+            return releases.bytes_stored(db, analysts.find(db, analyst).name)
+
     def pin_version(self, table: str, version: str, fingerprint: str) -> None:
         """Remember what a version of a table held, and refuse other contents under the same version."""
         with self._store.write() as db:

@@ -14,6 +14,7 @@ from hushstat.privacy.cost import Cost
 from hushstat.records import record
 
 _CHARGE = "charges.*, EXISTS (SELECT 1 FROM results WHERE results.id = charges.id) AS finished"
+_ENTRY_BYTES = 100  # about what a question takes in a history
 
 
 @record
@@ -143,6 +144,14 @@ def latest(db: Connection, budget: str | None, limit: int | None) -> list[Charge
     where = "" if budget is None else "WHERE budget = :budget"
     statement = f"SELECT {_CHARGE} FROM charges {where} ORDER BY id DESC LIMIT coalesce(:limit, -1)"
     return [_charge(row) for row in db.execute(statement, {"budget": budget, "limit": limit})]
+
+
+def bytes_stored(db: Connection, analyst: str) -> int:
+    statement = (
+        "SELECT total(:entry + (1 - replayed) * coalesce(length(payload), 0)) FROM questions "
+        "LEFT JOIN results ON results.id = charge WHERE analyst = :analyst"
+    )
+    return int(db.execute(statement, {"entry": _ENTRY_BYTES, "analyst": analyst}).fetchone()[0])
 
 
 def history(db: Connection, analyst: str, limit: int | None) -> list[Question]:

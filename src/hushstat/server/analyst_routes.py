@@ -115,6 +115,7 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
         raise unauthorised("The token is missing, unknown or revoked. Ask the owner of the data for one.")
 
     def answered(analyst: Analyst, asked: Asked) -> Response:
+        kept.require_room(analyst.name, config.megabytes_per_analyst)
         release = answerer.answer(analyst, asked)
         answer_id = kept.keep(analyst.name, asked.model_dump(exclude_unset=True), release)
         return answer_as("json", answer_id, release)
@@ -125,7 +126,7 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
         async with answerer.turns.turn(analyst.name, request.scope):
             return await to_thread.run_sync(reply)
 
-    refusals = problems(_403="The allowance or the budget is spent.", _503="The server cannot answer.")
+    refusals = problems(_403="Allowance, budget or storage is used up.", _503="The server cannot answer.")
 
     @router.post("/query", response_model=Answer, responses=refusals)
     async def query(

@@ -51,6 +51,7 @@ class ServerConfig(_Section):
     longest_query: float = Field(default=25, gt=0, le=3600)
     slowness: float = Field(default=1, gt=0, le=1000)
     queries_per_minute: Positive = 120
+    megabytes_per_analyst: Positive = 1000
     requests_per_minute: Positive = 120_000
     open_enrolments_per_minute: Positive = 60
 

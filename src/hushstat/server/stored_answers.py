@@ -38,6 +38,21 @@ class StoredAnswers:
     def __init__(self, ledger: Ledger, store: Store) -> None:
         self._ledger, self._store = ledger, store
 
+    def require_room(self, analyst: str, megabytes: int) -> None:
+        """A full disk would stop every analyst. Privacy: sizes follow from queries and noisy results."""
+        statement = (
+            "SELECT (SELECT total(length(request)) FROM queries WHERE analyst = :analyst) "
+            "+ total(length(request) + length(payload)) FROM answers WHERE analyst = :analyst"
+        )
+        with self._store.read() as db:
+            (own,) = db.execute(statement, {"analyst": analyst}).fetchone()
+        if own + self._ledger.bytes_stored(analyst) >= megabytes * 10**6:
+            raise Refusal(
+                403,
+                f"This token's answers fill the {megabytes:,} MB that the server keeps for each analyst. "
+                "Nothing was spent, and they still open. Ask the owner to raise megabytes_per_analyst.",
+            )
+
     def keep(self, analyst: str, request: dict[str, Any], release: Release) -> str:
         """Gives the answer's id. The first spelling and the latest ones are kept."""
         number, text = release.receipt["id"], json.dumps(request)
