@@ -1,10 +1,11 @@
 """Neither the time of a reply nor a failure says anything about the rows, and analysts take turns."""
 
+import gc
 import os
 import signal
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from fractions import Fraction
 from types import SimpleNamespace
 
@@ -399,6 +400,25 @@ def test_analysts_take_turns(serve, monkeypatch):
         site.http.get("/v1/tables")  # by its reply the last query is in line
         go.set()
     assert order == ["busy", "other"] * 2 + ["busy"] * 4
+
+
+def test_waiting_queries_cannot_fill_the_memory(serve, monkeypatch):
+    site, token, go = serve(), make_token(), threading.Event()
+    answer = answers.Answerer.answer
+    monkeypatch.setattr(answers.Answerer, "answer", lambda *arguments: go.wait(60) and answer(*arguments))
+    with ThreadPoolExecutor(3) as pool:
+        replies = [pool.submit(site.ask, token, "no query", groups=[["x" * 1_500_000]]) for _ in range(3)]
+        first = next(as_completed(replies)).result()
+        go.set()
+    assert first.status_code == 429 and sorted(r.result().status_code for r in replies) == [400, 400, 429]
+    assert site.ask(token, COUNT).status_code == 200
+
+
+def test_no_garbage_is_collected_within_a_deadline(serve, clock):
+    seen = []
+    clock.asleep = lambda: seen.append(gc.isenabled())
+    serve().ask(make_token(), COUNT)
+    assert seen == [False] and gc.isenabled()
 
 
 def test_ctrl_c_stops_a_server_with_a_queue_and_charges_no_more(folder):

@@ -123,7 +123,7 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
     async def in_turn(request: Request, analyst: Analyst, reply: Callable[[], Response]) -> Response:
         """For what is free but can take seconds, such as a large page or a long history."""
         openings.take(analyst.name)
-        async with answerer.turns.turn(analyst.name, request.scope):
+        async with answerer.turns.turn(analyst.name, request.scope, len(await request.body())):
             return await to_thread.run_sync(reply)
 
     refusals = problems(_403="Allowance, budget or storage is used up.", _503="The server cannot answer.")
@@ -136,7 +136,7 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
         rate.take(analyst.name)
         start = time.monotonic()
         try:
-            async with answerer.turns.turn(analyst.name, request.scope):
+            async with answerer.turns.turn(analyst.name, request.scope, len(await request.body())):
                 start = time.monotonic()
                 answerer.turns.require_running()
                 if await request.is_disconnected():

@@ -5,8 +5,8 @@ stands still until the query's deadline, and no other request runs meanwhile.
 """
 
 import asyncio
+import gc
 import threading
-from collections import deque
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
@@ -15,6 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from hushstat.server.replies import Refusal
 
 MAX_WAITING = 100  # queries of one analyst
+MAX_WAITING_BYTES = 4 << 20  # of their bodies, which can take 50 times that once they are parsed
 _MARK = "hushstat.request"
 
 
@@ -23,7 +24,8 @@ class Turns:
 
     def __init__(self) -> None:
         self.stopping = False
-        self._waiting: dict[str, deque[asyncio.Event]] = {}  # whoever is first here has the turn
+        # Whoever is first here has the turn. Each request is there with its size.
+        self._waiting: dict[str, dict[asyncio.Event, int]] = {}
         self._requests: set[object] = set()  # those that are being handled
         self._is_open, self._is_idle = asyncio.Event(), asyncio.Event()
         self._is_open.set()
@@ -38,22 +40,22 @@ class Turns:
         self._is_idle.set()
 
     @asynccontextmanager
-    async def turn(self, analyst: str, request: Scope) -> AsyncIterator[None]:
+    async def turn(self, analyst: str, request: Scope, size: int) -> AsyncIterator[None]:
         """One query at a time. After each, its analyst goes to the back of the line."""
-        own, called = self._waiting.setdefault(analyst, deque()), asyncio.Event()
-        if len(own) >= MAX_WAITING:
-            message = f"{MAX_WAITING} of your queries are waiting. Send more once they are answered."
+        own, called = self._waiting.setdefault(analyst, {}), asyncio.Event()
+        if len(own) >= MAX_WAITING or sum(own.values()) + size > MAX_WAITING_BYTES:
+            message = f"{len(own)} of your queries are waiting. Send more once they are answered."
             raise Refusal(429, message, {"Retry-After": "10"})
         self._loop = asyncio.get_running_loop()
         self.dismiss(request)
-        own.append(called)
+        own[called] = size
         self._call_next()
         try:
             await called.wait()
             yield
         finally:
             self._requests.add(request[_MARK])  # so that its reply leaves before the next silence
-            own.remove(called)
+            del own[called]
             if called.is_set() or not own:
                 del self._waiting[analyst]
                 self._waiting |= {analyst: own} if own else {}
@@ -61,7 +63,7 @@ class Turns:
 
     def _call_next(self) -> None:
         if self._waiting:
-            next(iter(self._waiting.values()))[0].set()
+            next(iter(next(iter(self._waiting.values())))).set()
 
     def require_running(self) -> None:
         if self.stopping:
@@ -69,7 +71,10 @@ class Turns:
 
     @contextmanager
     def silence(self) -> Iterator[None]:
-        """For the thread that has the turn. It begins once the requests in hand are answered."""
+        """For the thread that has the turn. It begins once the requests in hand are answered.
+
+        Python's garbage collector waits too. An analyst can make it slow, and choose its moment.
+        """
         has_begun, is_over = threading.Event(), threading.Event()
 
         async def stand_still() -> None:
@@ -87,8 +92,10 @@ class Turns:
         asyncio.run_coroutine_threadsafe(stand_still(), self._loop)
         try:
             has_begun.wait()
+            gc.disable()
             yield
         finally:
+            gc.enable()
             is_over.set()
 
 
