@@ -23,8 +23,16 @@ def test_endless_work_is_stopped_and_the_next_is_done():
     assert WORKER.run(60, abs, -1) == 1
 
 
-def test_a_result_too_large_to_show_is_stored_and_free_in_another_form(serve):
-    labels = ", ".join(f"'{'a' * 1_900}' AS label{i}" for i in range(9))
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ", ".join(f"'{'a' * 1_900}' AS label{i}" for i in range(9)),
+        f"'{'😀' * 1_500}' AS label",
+        f"1 AS {'a' * 17_000}",
+    ],
+    ids=["text", "escaped text", "names"],
+)
+def test_a_result_too_large_to_show_is_stored_and_free_in_another_form(serve, labels):
     sql, words = f"SELECT c, n, {labels} FROM ({BY_CUSTOMER})", "over 64 MiB"
     site, token = serve(), make_token()
     first, again = (site.ask(token, sql, **LISTED) for _ in range(2))

@@ -1,5 +1,6 @@
 """What the worker does for a query: the checks before its charge, and all that follows its measurements."""
 
+import json
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
@@ -64,9 +65,13 @@ def shown(job: Job, result: Result) -> tuple[Result, ResultTable]:
         result = estimated(without_aliases(job), result)
     result, table = as_asked(job, result)
     lists = (cells for cells in table.columns.values() if isinstance(cells, list))
-    text = sum(len(cell) for cells in lists for cell in cells if isinstance(cell, str))
-    if text + _CELL_BYTES * len(table) * len(table.columns) > MAX_TABLE_BYTES:
-        raise InputError(f"The answer would have over {MAX_TABLE_BYTES >> 20} MiB. Add a LIMIT.")
+    # As it is sent: JSON takes up to 12 bytes for a character, and repeats the names in every row.
+    text = sum(len(json.dumps(cell)) for cells in lists for cell in cells if isinstance(cell, str))
+    names = len(table) * len(json.dumps([*table.columns]))
+    if max(text + _CELL_BYTES * len(table) * len(table.columns), names) > MAX_TABLE_BYTES:
+        raise InputError(
+            f"The answer would have over {MAX_TABLE_BYTES >> 20} MiB. Add a LIMIT, or use shorter names."
+        )
     return result, table
 
 
