@@ -135,6 +135,15 @@ def test_each_further_step_of_the_mechanism_adds_to_the_deadline(serve, clock):
     assert clock.ends[1] > 1.1 * clock.ends[0]
 
 
+@pytest.mark.parametrize(("by", "groups"), [("", 1), ("GROUP BY city", 3)])
+def test_a_round_of_quantiles_is_aimed_once_for_each_group(serve, clock, monkeypatch, by, groups):
+    """Counting its entries instead would keep everyone waiting for many times the limit on a query."""
+    counted = []
+    monkeypatch.setattr(work.Work, "for_aiming", lambda _, number: counted.append(number) or 0)
+    serve().ask(make_token(), f"SELECT MEDIAN(amount) FROM purchases {by}", epsilon=100)
+    assert set(counted) == {groups}
+
+
 def test_work_that_one_core_may_have_to_do_is_not_shared_between_two(serve, clock):
     keeper = Deadlines(ServerConfig(), cores=2, memory=0)
     small, large = (Deadline(work.Work(shared=1, alone=0, memory=0, rows=n)) for n in (10**5, 10**8))

@@ -27,6 +27,7 @@ class Deadline:
     alone: float = 0
     for_a_person: float = 0  # shared
     people: float = math.inf  # at most, by a noisy count
+    groups: int = 1  # in the last list of keys, which is that of the release once it is measured
 
     @classmethod
     def expected(cls, work: Work, groups: int) -> "Deadline":

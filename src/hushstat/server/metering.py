@@ -102,6 +102,8 @@ class MeteredSession(ServerSession):
             moments = sum(len(values) for kind, values in columns.values() if kind in MOMENTS)
             cost = _PLANNING + _UPLOADED * (sum(map(len, lists)) + 2 * moments) + _UPLOADED_BYTE * text
             self._deadline.alone += cost * _NANOSECOND
+            if "k0" in columns:
+                self._deadline.groups = len(lists[0])
         return self._noted(super().upload(columns), Extent.LISTED)
 
     def _noted(self, table: Select, extent: Extent) -> Select:
@@ -138,7 +140,7 @@ class MeteredSpender(Spender):
         else:
             deadline.alone += totals.size * (_NOISE[step.noise] + _ENTRY) * _NANOSECOND
         if step.stage is Stage.MEASUREMENT and step.purpose == self._last_purpose:  # a further round
-            deadline.alone += deadline.work.for_aiming(len(totals))
+            deadline.alone += deadline.work.for_aiming(deadline.groups)
         self._last_purpose = step.purpose
         noisy = super().noisy(step, totals)
         if step.purpose == _HEADCOUNT:
