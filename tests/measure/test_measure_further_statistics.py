@@ -119,6 +119,7 @@ def test_flags_python_and_sql_ask_the_same_question(tmp_path):
         "REGR_INTERCEPT(y, x), AVG(x > 50) FROM survey"
     )
     assert in_python.receipt["replayed"] and in_sql.receipt["replayed"]
+    assert "share_x > 50" in in_python.receipt["question"]
     assert {"distinct_order", "slope_y_x", "share_x > 50"} <= set(in_python.table.columns)
 
 

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from hushstat.errors import InputError
-from hushstat.query.expressions import Call, Expression, Literal, call, describe
+from hushstat.query.expressions import CONDITIONS, Call, Expression, Literal, call, describe, is_call
 from hushstat.query.relations import Relation, is_public, require_single_row
 from hushstat.records import record
 
@@ -45,6 +45,12 @@ class Statistic:
         if self.quantile is not None:
             prefix = "median" if self.quantile == 0.5 else f"q{self.quantile * 100:.10g}"
         return "_".join([prefix, *map(describe, self.values)])
+
+    @property
+    def label(self) -> str:
+        """Its name in a receipt, where the mean of a condition is called a share."""
+        is_share = self.kind == "mean" and self.value is not None and is_call(self.value, *CONDITIONS)
+        return self.name.replace("mean", "share", 1) if is_share else self.name
 
 
 def people_where(condition: Expression) -> Statistic:

@@ -126,7 +126,7 @@ class Job:
 
     @property
     def description(self) -> str:
-        statistics = ", ".join(dict.fromkeys(s.name for s in self.question.query.statistics))
+        statistics = ", ".join(dict.fromkeys(s.label for s in self.question.query.statistics))
         by = f" by {', '.join(self.question.key_names)}" if self.question.key_names else ""
         when = f" for {self.dated.period}" if self.dated else ""
         return f"{statistics}{by} from {', '.join(self.tables)}{when}"
