@@ -94,6 +94,29 @@ def test_a_thinly_spread_column_is_not_taken_for_one_value():
     assert sum("values from" in one.facts["measurements"][0]["words"] for one in results(job, 20)) >= 10
 
 
+def test_a_few_hundred_people_with_values_on_both_sides_of_zero_are_all_counted():
+    """Looks see only some of them. Each run misses with a chance under 0.1, so 11 of 20 do under 1e-6."""
+    random = np.random.default_rng(0)
+    plane = np.repeat(range(400), random.integers(20, 140, 400))
+    delay = random.standard_t(3, 400)[plane] * 15 + random.normal(0, 10, plane.size)
+    asked = hs.protect(pd.DataFrame({"plane": plane, "delay": delay}), "plane").agg(
+        hs.count(), hs.mean("delay")
+    )
+    found = repeated(asked, runs=20)
+    assert misses(found, "count", plane.size).sum() <= 10
+    assert misses(found, "mean_delay", delay.mean()).sum() <= 10
+    assert np.nanmin(found["mean_delay_high"] - found["mean_delay_low"]) > 0
+
+
+@pytest.mark.parametrize("options", [{}, {"bounds": {"x": (0, 5000)}}], ids=["open", "bounded"])
+def test_a_column_that_shows_only_zeros_is_not_said_to_be_zero(options):
+    found = repeated(
+        each_a_person(x=(np.arange(20_000) < 3) * 4000.0).agg(hs.mean("x"), hs.sum("x")), **options
+    )
+    assert np.median(found["mean_x_high"]) >= 0.6
+    assert np.median(found["sum_x_high"]) >= 12_000
+
+
 def test_a_rich_group_does_not_lift_the_others():
     asked, means, medians = departments([1000] * 41, [1] * 40 + [10])
     found = repeated(asked, groups=range(41))

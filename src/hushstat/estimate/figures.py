@@ -35,6 +35,9 @@ class Figure:
     def unknown_where(self, unknown: NDArray[np.bool_]) -> "Figure":
         return Figure(*(np.where(unknown, np.nan, x) for x in (self.value, self.low, self.high)))
 
+    def widened(self, down: float, up: float) -> "Figure":
+        return Figure(self.value, self.low - down, self.high + up)
+
     def at_most(self, whole: "Figure") -> "Figure":
         """For a part of `whole`. The interval stays its own, so that it holds as often as before."""
         value = np.where(whole.value < self.value, whole.value, self.value)

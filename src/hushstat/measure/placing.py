@@ -21,6 +21,8 @@ _RINGS_ARE_FREE = 2_000  # groups times levels, up to which they go as far as th
 _BEYOND_SEEN = 64  # times the farthest value that a look saw
 _PRODUCT_RATIO = 10  # products spread about twice as many powers of ten as values
 _NEARLY_ALL = 0.75  # of the bounds: inner knots so far apart save less noise than outer ones add
+_MOST = 0.75  # of the people that a coarse look saw
+_ROOM = 2  # times the farthest value that a poor look saw
 _SPREAD = 2.5  # mean distances from the centre that weigh as much as a row
 _WITHIN = 10  # spreads, beyond which a cell goes onto knots
 
@@ -54,7 +56,9 @@ class Placer:
         if not (known.is_finite and (known.only_ends or known.low == known.high or self.tuner.is_dear)):
             column, seen = located(self.tuner, column, self.per)
         low, high = known.low, known.high
-        if seen:
+        if seen and self.tuner.missed_many(seen):  # so the knots leave room for them
+            low, high, sizes_vary = min(_ROOM * seen.held[0], 0), max(_ROOM * seen.held[-1], 0), False
+        elif seen:
             seen, (low, high) = self._narrowed(column, seen)
         if high - low > _NEARLY_ALL * (known.high - known.low):
             low, high = known.low, known.high
@@ -129,7 +133,11 @@ class Placer:
                 break
             knots = finer_knots(low, high)
             finer = self._look(column, knots, keen=keen)
-            if not (finer := finer and finer.within(coarse)):
+            # Among finer knots, people can sink into the noise. What still shows is then no fair picture.
+            if (
+                not (finer := finer and finer.within(coarse))
+                or finer.people.sum() < _MOST * coarse.people.sum()
+            ):
                 break
             seen, (low, high) = finer, inner_knots(finer, self.outlook, self.ratio)
             again = high - low <= 5 * knots.half_width / knots.steps

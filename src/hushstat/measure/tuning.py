@@ -25,7 +25,7 @@ from hushstat.privacy.spender import Spender, Stage
 from hushstat.privacy.totals import Norm, Totals
 
 # A look's strength is all people together, in scales of its noise.
-_AMPLE, _ENOUGH, _BLIND = 400, 70, 20
+_AMPLE, _ENOUGH, _WEAK, _BLIND = 400, 70, 60, 20
 _MOST = 0.2  # of epsilon, for one look
 _FINEST = 1e-3  # of a person: a look need see no less, however large epsilon is
 _ALL_LOOKS = 0.4  # of the epsilon that is left when tuning starts
@@ -81,6 +81,14 @@ class Tuner:
         """Then limits and bounds that are known anyway serve better than a look."""
         return not 0 < self._part < DEAR
 
+    @property
+    def is_weak(self) -> bool:
+        """Then a look needs coarse bins, since people who are spread over fine ones would not show."""
+        return self._part * self._headcount[0] * float(self.spender.cost.epsilon) < _WEAK
+
+    def missed_many(self, seen: Histogram) -> bool:
+        return self.is_weak and seen.people.sum() < 0.8 * self._headcount[0]
+
     def values(
         self,
         name: str,
@@ -120,6 +128,8 @@ class Tuner:
         def totals(seen: People) -> Totals:
             return size_histogram(seen, contribution, ladder, norm)
 
+        if self.is_weak and ladder.ratio < 2:
+            ladder = Ladder(ladder.base, ladder.count // 3 + 1, ladder.ratio**3)
         if (asked := repr((cells.select.text, contribution, norm, ladder, keen))) not in self._sizes:
             self._sizes[asked] = self._look(f"sizing up {name}", cells, totals, ladder.levels, keen)
         return self._sizes[asked]

@@ -75,10 +75,10 @@ class Column:
 
 
 def located(tuner: Tuner, column: Column, per: str) -> tuple[Column, Histogram | None]:
-    """A column that resolves the cells' means over `per`, and their histogram on powers of 2."""
+    """A column that resolves the cells' means over `per`, and their histogram on powers of 2 or 8."""
 
     def look(column: Column) -> Histogram | None:
-        knots = Knots(0, column.unit, 2, 2, 62, 62)
+        knots = Knots(0, column.unit, 2, 8, 21, 21) if tuner.is_weak else Knots(0, column.unit, 2, 2, 62, 62)
         found = tuner.values(column.name, column.cells, column.mean(per), per, knots, column.unit)
         return found and found.without_dust(_FINEST * column.unit)
 

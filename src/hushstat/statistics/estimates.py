@@ -17,6 +17,7 @@ from hushstat.query.expressions import Value
 
 _LOSS_VARIES = 2  # a group may lose this many times its share of what the user's limits take
 _LOST_TAIL = 0.04  # of all people; if noise could hide so many products, nothing shows where those end
+_HIDDEN = 8  # standard deviations of noise; so many people can pass unseen
 _SEES_ANYONE = 1e-5  # a variance at which even a part of one person would show
 
 
@@ -64,6 +65,7 @@ class Estimates:
             figure = Figure(figure.value, figure.low + lost.clip(None, 0), figure.high + lost.clip(0))
         if isinstance(quantity, Sum):
             figure = _with_usual_sign(figure, _sign(measured, fit, quantity))
+            figure = figure.widened(*self._hidden(measured, fit, quantity))
         return figure.unknown_where(_is_clipped(measured, fit, isinstance(quantity, Sum)))
 
     def mean(self, need: Mean) -> Figure:
@@ -79,15 +81,34 @@ class Estimates:
         low, high = self.usual_range(need)
         # People whom a limit scales down may differ from the rest by about as much as rows do.
         shift = measured.lost * (high - low) / 8 if measured.lost else 0
-        least = np.minimum(low, np.maximum(figure.value - (high - low) / 2, 0 if low >= 0 else -math.inf))
+        beyond = (high - low) / 2 or math.inf
+        least = np.minimum(low, np.maximum(figure.value - beyond, 0 if low >= 0 else -math.inf))
         lows = np.where(np.isnan(figure.low), np.minimum(least, figure.value), figure.low - shift)
-        highs = np.where(
-            np.isnan(figure.high), np.maximum(high, figure.value + (high - low) / 2), figure.high + shift
-        )
+        highs = np.where(np.isnan(figure.high), np.maximum(high, figure.value + beyond), figure.high + shift)
+        if any(hidden := self._hidden(measured, fit, total)):
+            rows = np.maximum(fit.total(measured.slots.worths[per], self.confidence).low, 1)
+            lows, highs = lows - hidden[0] / rows, highs + hidden[1] / rows
         if isinstance(need.value, Product) and fit.unseen_share > _LOST_TAIL:
             lows, highs = lows - (math.inf if need.value.first != need.value.second else 0), highs + math.inf
         figure = _with_usual_sign(Figure(figure.value, lows, highs), _sign(measured, fit, total))
         return figure.unknown_where(_is_clipped(measured, fit, True) | np.isnan(figure.value))
+
+    def _hidden(self, measured: Measured, fit: Fit, total: Sum) -> tuple[float, float]:
+        """Where all who show have one value: how far a few who do not could move a sum, down and up.
+
+        They may stand at the bounds, or else at 0 or twice the value. If that is 0, they may be anywhere.
+        """
+        slots, noise = measured.slots, float(measured.measurement.variance.max())
+        if not (slots.is_on_knots and measured.measurement.is_about_one_value) or noise < _SEES_ANYONE:
+            return 0, 0
+        is_knot = next(iter(slots.worths.values())) > 0
+        value, *others = slots.worths[total][fit.slots_held() & is_knot].tolist()
+        if others:
+            return 0, 0
+        known, rows = self.plan.range(total.value), _HIDDEN * math.sqrt(noise) * float(fit.levels[0])
+        gaps = value - known.low, known.high - value
+        down, up = (rows * (gap if math.isfinite(gap) else abs(value) or math.inf) for gap in gaps)
+        return down, up
 
     def usual_range(self, need: Mean) -> tuple[float, float]:
         """Where the values behind a mean were seen to lie."""

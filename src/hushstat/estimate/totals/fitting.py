@@ -41,7 +41,10 @@ def fitted(measured: Measurement, families: Families | None = None, *, direct: b
     people = np.maximum(best, profile.feared)
     people = people**2 / (people + _UNLIKELY)
     doubt = people + (_DISPERSION * people) ** 2
-    own = np.where(profile.outliers | measured.expected[entries], 1, doubt / (doubt + noise))
+    is_own = profile.outliers | measured.expected[entries]
+    if measured.is_about_one_value:  # then the few who differ are all that a sum or a mean has to tell
+        is_own = is_own | ((profile.settled | profile.outliers.any(axis=0)) & (entries[0] == 0))
+    own = np.where(is_own, 1, doubt / (doubt + noise))
     centre, perhaps = best + own * (noisy - best), profile.perhaps * (1 - own)
     # In a long tail, it takes little for one group to hold what all others lack.
     in_tail = _beside(measured, entries, best * (profile.settled & ~measured.expected[entries]))

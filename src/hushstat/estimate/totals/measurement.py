@@ -32,6 +32,10 @@ class Measurement:
         return surprise(excess, variance, self.tail)
 
     @property
+    def is_about_one_value(self) -> bool:
+        return bool(self.expected.sum() == 1 < self.expected.shape[1])
+
+    @property
     def entry_apart(self) -> Entry | None:
         return (0, self.expected.shape[1] - 1) if self.has_slot_apart else None
 
