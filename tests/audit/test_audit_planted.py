@@ -217,16 +217,19 @@ def weight_applied_after_the_limit(plant):
         if "n" not in cells.select.columns:
             return real(cells, contribution, ladder, norm, carried)
         scaled = real(cells, contribution, ladder, norm, [*carried, "n"])
-        return scaled.derived(*scaled.select.columns, {"lower": "lower * LEAST(n, 1000)"})
+        return scaled.derived(*scaled.select.columns, {"lower": "lower * LEAST(n, 1.9)"})  # fits 32 bits
 
     plant.wrap(bounding, "scaled_cells", faulty)
 
 
 @caught_by("replay: median", "the totals move by .* in measuring quantiles")
 def heavy_people_in_the_bins_and_above_them(plant):
-    def faulty(real, rows, terms, shape):
-        again = [("start + bin", side) for side in ("lower", "upper") if "bin" in rows.select.columns]
-        return real(rows, [*terms, *again], shape)
+    def faulty(real, rows, slot, amounts, shape):
+        found = real(rows, slot, amounts, shape)
+        if "bin" in rows.select.columns:
+            heavy = "CASE WHEN above > 0 THEN lower + upper ELSE 0 END"
+            found[0] += real(rows, f"g * {shape[1]} + bin", [heavy], shape)[0]
+        return found
 
     plant.wrap(histograms, "_summed", faulty)
 

@@ -44,6 +44,7 @@ class ReleaseGame:
         for _ in range(releases):
             groups = each * self.width
             options = {"epsilon": 1, "groups": None if self.selects else range(groups), **self.options}
+            options["direct"] = True  # drawn toward each other, like groups would show next to nothing
             sql = f"SELECT place, {self.statistic} FROM t GROUP BY place"
             case = Case(self.name, sql, options, None if self.one_row_each else "customer")
             run = watched_run(case, self._table(each))
