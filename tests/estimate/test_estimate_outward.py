@@ -55,3 +55,9 @@ def test_equal_counts_are_drawn_together_and_an_unequal_one_keeps_its_interval()
     value, low, high = totals(people, COUNT, runs=100)
     assert np.median(value[:, 0]) > 1007
     assert np.mean((low[:, 0] < 1012) & (high[:, 0] > 1012)) > 0.9
+
+
+def test_counts_near_zero_follow_their_own_measurements():
+    noisy = np.arange(2000) % 2 + np.random.default_rng(0).laplace(size=2000)
+    measured = Measurement(noisy[:, None, None], np.full(2000, 2.0), 1, np.ones(1), np.ones((1, 1), bool))
+    assert fitted(measured).evened(np.ones(1)).total(np.ones(1), 0.95).value == pytest.approx(noisy.clip(0))

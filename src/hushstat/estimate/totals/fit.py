@@ -13,7 +13,7 @@ from hushstat.records import record
 
 _NOBODY = 0.1  # standard deviations of a count, under which a group shows no sign of anyone
 _WORTH_EVENING = 0.05  # of the way to the mean count
-_FARTHEST_MOVE = 2  # standard deviations
+_FARTHEST_MOVE, _CLEAR = 2, 10  # standard deviations
 
 
 @record
@@ -78,7 +78,8 @@ class Fit:
         counts, noise = self.best @ weights, pulls @ weights + 1e-300
         gaps = counts - counts.mean()
         part = min(max(len(gaps) - 3, 0) / ((gaps**2 / noise).sum() + 1e-300), 1)
-        if part < _WORTH_EVENING:
+        # Counts near 0 would all be rounded the same way, and add up to far too much or too little.
+        if part < _WORTH_EVENING or counts.mean() < _CLEAR * np.sqrt(noise.mean()):
             return self
         moves = (part * gaps).clip(-_FARTHEST_MOVE * np.sqrt(noise), _FARTHEST_MOVE * np.sqrt(noise))
         return replace(self, best=(self.best - pulls * (moves / noise)[:, None]).clip(0))
