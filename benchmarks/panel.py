@@ -101,7 +101,7 @@ def scores(table: Table, runs: int) -> dict[str, object]:
             holds[name] = (reaches | np.isnan(value) | (is_tiny & is_marked)).mean(axis=0)
             empty.append(np.isnan(value[:, ~is_tiny]).mean())
             if name in TOTALS:
-                errors[name] = error(value, truth)
+                errors[name] = max(error(value, truth), 1e-6)  # a figure can be exact
                 gains.append(error(theirs[name], truth) / errors[name])
                 widths += [error(truth + (high - low) / 2, truth) / errors[name]] * (name != "count")
     missed = {name: int((shares < LEAST_HOLDING).sum()) for name, shares in holds.items()}

@@ -60,6 +60,8 @@ class Placer:
             low, high, sizes_vary = min(_ROOM * seen.held[0], 0), max(_ROOM * seen.held[-1], 0), False
         elif seen:
             seen, (low, high) = self._narrowed(column, seen)
+        elif column.usual and not known.is_finite:
+            low, high = max(-4 * column.usual, known.low), 4 * column.usual
         if high - low > _NEARLY_ALL * (known.high - known.low):
             low, high = known.low, known.high
         reach = self._reach(column)

@@ -41,6 +41,7 @@ class Column:
     cells: People
     grid: Grid
     scale: float = 1
+    usual: float = 0  # for a product: about how large it is, going by its factors
 
     @property
     def unit(self) -> float:
@@ -134,6 +135,6 @@ def product(name: str, number: int, rows: People, first: Factor, second: Factor,
     rows = rows.derived(*rows.carried, gaps).derived(*rows.carried, {f"v{number}": "gap0 * gap1"})
     # Coarser than a value's grid, since the products of a far minority are farther still.
     grid = Grid(_step_for(first.spread * second.spread) * 2**26, known.low, known.high)
-    return Column(name, number, rows, first.column.cells, grid, first.column.unit * second.column.unit).on(
-        grid
-    )
+    scale = first.column.unit * second.column.unit
+    usual = first.spread * second.spread * scale
+    return Column(name, number, rows, first.column.cells, grid, scale, usual).on(grid)

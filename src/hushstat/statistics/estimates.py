@@ -16,7 +16,7 @@ from hushstat.measure.plan import Plan
 from hushstat.query.expressions import Value
 
 _LOSS_VARIES = 2  # a group may lose this many times its share of what the user's limits take
-_LOST_TAIL = 0.04  # of all people; if noise could hide so many products, nothing shows where those end
+_LOST_TAIL = 0.02  # of all people; if noise could hide so many products, nothing shows where those end
 _HIDDEN = 8  # standard deviations of noise; so many people can pass unseen
 _SEES_ANYONE = 1e-5  # a variance at which even a part of one person would show
 
