@@ -78,11 +78,6 @@ TUNED_ON = {
     "patents": ("sandwich/InstInnovation", "patents", "year", "company"),
     "medicine": ("sampleSelection/RandHIE", "meddol", "site year", "zper"),
     "pizzas": ("gt/pizzaplace", "price", "type size", "id"),
-}
-PURCHASES = {"cdnow": ("dollar_value", "month", "person"), "groceries": ("sales_value", "week//4", "person")}
-
-# No constant was chosen by looking at these. One that is used for tuning moves to the list above.
-UNSEEN = {
     "taxis": ("modeldata/taxi", "distance", "company dow"),
     "census": ("wooldridge/census2000", "2.718**lweekinc", "state"),
     "feelings": ("stevedata/anes_partytherms", "therm_dem", "year"),
@@ -101,6 +96,23 @@ UNSEEN = {
     "migraine": ("carData/KosteckiDillon", "airq", "medication", "id"),
     "goals": ("vcd/Bundesliga", "HomeGoals", "Year//5", "HomeTeam"),
     "houses": ("ggplot2/txhousing", "sales", "year", "city"),
+}
+PURCHASES = {"cdnow": ("dollar_value", "month", "person"), "groceries": ("sales_value", "week//4", "person")}
+
+# No constant was chosen by looking at these. One that is used for tuning moves to the list above.
+UNSEEN = {
+    "arrests": ("carData/Arrests", "checks", "year colour"),
+    "hourly_pay": ("AER/CPSSW9204", "earnings", "age degree"),
+    "insured": ("AER/HealthInsurance", "insurance == 'yes'", "region education"),
+    "medical_costs": ("Ecdat/OFP", "ofp", "region hlth"),
+    "television": ("wooldridge/happiness", "tvhours", "year"),
+    "deliveries": ("modeldata/deliveries", "time_to_delivery", "day"),
+    "call_minutes": ("modeldata/mlc_churn", "total_day_minutes", "state"),
+    "weights": ("openintro/yrbss", "weight", "age gender"),
+    "family_incomes": ("wooldridge/cps91", "faminc", "educ"),
+    "young_wages": ("HLMdiag/wages", "2.718**lnw", "hgc", "id"),
+    "working_hours": ("wooldridge/wagepan", "hours", "year", "nr"),
+    "ketchup": ("Ecdat/Ketchup", "price.heinz", "Ketchup.choice", "Ketchup.hid"),
 }
 
 

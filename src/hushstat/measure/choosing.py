@@ -21,6 +21,7 @@ _TYPICAL = 0.5  # a typical group's size, over the mean size
 _STRETCHES = (1, 2, 4, 8)  # knots
 _SOMEWHERE, _ELSEWHERE = 7, 10  # surprise, beyond the log of the number of knots
 _BESIDE = 2.5  # scales of noise, for a knot in a stretch that is believed or next to one
+_AT_ZERO = 3.5  # scales; zero is no neighbour of the other values, but many columns are full of it
 _OUTER = 10  # knots on each side that a prediction looks at
 _MOST_ENTRIES = 4_000_000  # in one measurement, over all groups
 
@@ -60,6 +61,7 @@ class Histogram:
                 found = (surprises > chances + _ELSEWHERE) | (surprises >= max(surprises.max(), needed))
                 seeds = (np.convolve(found, np.ones(width)) > 0) & (heights > _BESIDE)
                 held = grown((held | seeds)[None], (heights > _BESIDE)[None])[0]
+        held |= (knots == 0) & (heights > _AT_ZERO) & held.any()
         people = np.where(held, np.maximum(noisy - 4 * scale**2 / np.maximum(noisy, scale), scale / 2), 0)
         return cls(knots, people, scale) if held.any() else None
 

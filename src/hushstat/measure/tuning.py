@@ -25,7 +25,7 @@ from hushstat.privacy.spender import Spender, Stage
 from hushstat.privacy.totals import Norm, Totals
 
 # A look's strength is all people together, in scales of its noise.
-_AMPLE, _ENOUGH, _WEAK, _BLIND = 400, 70, 60, 20
+_AMPLE, _ENOUGH, _WEAK, _BLIND = 400, 70, 45, 20
 _MOST = 0.2  # of epsilon, for one look
 _FINEST = 1e-3  # of a person: a look need see no less, however large epsilon is
 _ALL_LOOKS = 0.4  # of the epsilon that is left when tuning starts
