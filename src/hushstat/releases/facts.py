@@ -126,6 +126,10 @@ def design_facts(one: Measured, one_row_each: bool) -> tuple[dict[str, Any], lis
             where = f"{'from' if len(inner) > 1 else 'near'} {' to '.join(map(number, inner))}"
             outer = ", and the others count in full too" if len(knots) > len(inner) else ""
             parts.append(f"{what_is} {where} are measured most exactly{outer}")
+            if (distances := worths[total][one.slots.expected & (counted == 0)]).size:
+                parts.append(
+                    f"each {number(distances.max())} of distance from there weighs like one more {what}"
+                )
         else:
             parts.append(f"{what_is} of any size are measured alike, since too few people showed their range")
         entry["knots"] = knots.tolist()
