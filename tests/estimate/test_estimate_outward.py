@@ -61,3 +61,9 @@ def test_counts_near_zero_follow_their_own_measurements():
     noisy = np.arange(2000) % 2 + np.random.default_rng(0).laplace(size=2000)
     measured = Measurement(noisy[:, None, None], np.full(2000, 2.0), 1, np.ones(1), np.ones((1, 1), bool))
     assert fitted(measured).evened(np.ones(1)).total(np.ones(1), 0.95).value == pytest.approx(noisy.clip(0))
+
+
+def test_one_small_group_among_many_empty_ones_keeps_its_people():
+    people = np.zeros((1000, 2))
+    people[0] = 20
+    assert np.abs(totals(people, COUNT, runs=30)[0][:, 0] - 40).max() < 15

@@ -5,10 +5,13 @@ import math
 import numpy as np
 
 from hushstat.estimate.figures import Figure, Floats, combined
-from hushstat.measure.needs import Need, Product, mean_of
+from hushstat.estimate.totals.measurement import largest_neighbour
+from hushstat.measure.needs import Need, Product, Sum, mean_of
 from hushstat.statistics.estimand import Estimand, Total
 from hushstat.statistics.estimates import Estimates
 from hushstat.statistics.moments import variance_of
+
+_CLEAR = 4  # standard deviations of an entry's sum over all groups
 
 
 class Covariance(Estimand):
@@ -33,7 +36,7 @@ class Covariance(Estimand):
         # A product does not rise steadily with its factors, so its interval comes from all four corners.
         corners = np.array([(one - b) * (other - c) for one in _ends(means[0]) for other in _ends(means[1])])
         offset = Figure((means[0].value - b) * (means[1].value - c), corners.min(axis=0), corners.max(axis=0))
-        return _open_where_unknown(combined(np.subtract, found.mean(mean_of(self._product)), offset))
+        return _open_where_unknown(combined(np.subtract, _mean_product(self._product, found), offset))
 
     def exact(self, total: Total, people: Floats, *values: Floats) -> Floats:
         return _covariance(total, *values)
@@ -91,6 +94,32 @@ class Intercept(Slope):
     def exact(self, total: Total, people: Floats, *values: Floats) -> Floats:
         y, x = values
         return (total(y) - super().exact(total, people, y, x) * total(x)) / total(~np.isnan(x) * 1.0)
+
+
+def _mean_product(product: Product, found: Estimates) -> Figure:
+    """Much of a product's mean lies in its thin tails, where a group may differ without showing it.
+
+    So the interval also takes in that of the unbiased mean over the expected knots, the next one on
+    each side, and every entry that shows in all groups together.
+    """
+    need = mean_of(product)
+    figure = found.mean(need)
+    measured = next((one for one in found.found.totals if Sum(product) in one.slots.worths), None)
+    if measured is None or found.plan.plainest(need.per) not in measured.slots.worths:
+        return figure
+    measurement, worths = measured.measurement, measured.slots.worths
+    overall = measurement.noisy.sum(axis=0) / np.sqrt(measurement.variance.sum())
+    used = measurement.expected | (overall > _CLEAR + _CLEAR / math.sqrt(found.groups))
+    used[0] |= largest_neighbour(measurement.expected)[0]
+    levels = used * measurement.levels[:, None]
+    sums, counts = (levels * worths[one] for one in (Sum(product), found.plan.plainest(need.per)))
+    total, count = (np.einsum("gls,ls->g", measurement.noisy, weights) for weights in (sums, counts))
+    mean = total / count
+    squares = (sums**2).sum() - 2 * mean * (sums * counts).sum() + mean**2 * (counts**2).sum()
+    half = (
+        -math.log(1 - found.confidence) * np.sqrt(squares.clip(0) * measurement.variance / 2) / np.abs(count)
+    )
+    return Figure(figure.value, np.minimum(figure.low, mean - half), np.maximum(figure.high, mean + half))
 
 
 def _ends(figure: Figure) -> tuple[Floats, Floats]:

@@ -67,6 +67,8 @@ def _sharpened(profile: Profile, measured: Measurement) -> Profile:
         return profile
     entries = (profile.entries[0][full], profile.entries[1][full])
     noisy, alone, people = _at(measured.noisy, entries), profile.alone[:, full], profile.people[full]
+    # The noise of many empty groups can cancel the people of a few, who must not be shrunk to nothing.
+    people = np.maximum(people, np.sqrt(measured.variance.sum()))
     known = ~alone @ people
     sizes = (noisy * ~alone).sum(axis=1).clip(LEAST_SIZE * np.sqrt(measured.variance))
     usual = (sizes / np.maximum(known, 0.1 * people.sum() + 1e-300))[:, None] * people
