@@ -28,7 +28,10 @@ def measure_distinct(
         pairs = rows.derived("person", "g", where=f"{column} IS NOT NULL", group_by=["person", "g", column])
         sizes = size_histogram(pairs, Contribution(("1",)), Ladder(1.5, ladder.count, ladder.ratio))
         look = spender.add_noise(Stage.TUNING, f"sizing up {subject}", sizes, epsilon * _LOOK)
-        seen = np.flatnonzero(look.values > max(6 / float(epsilon * _LOOK), 1e-3))
+        heights = look.values / max(1 / float(epsilon * _LOOK), 2e-4)
+        # Noise in one of the many far levels would widen every interval, so those need more evidence.
+        is_near = np.arange(len(heights)) <= np.flatnonzero(heights > 6)[:1].sum() + _UNSEEN_LEVELS
+        seen = np.flatnonzero(heights > np.where(is_near, 6, 14))
         reached, epsilon = seen[-1] + 1 if seen.size else _UNSEEN_LEVELS, epsilon * (1 - _LOOK)
     noisy = spender.add_noise(Stage.MEASUREMENT, f"measuring {subject}", totals, epsilon)
     variance, expected = max(noisy.variance, 1e-18), np.arange(ladder.count)[:, None] < reached

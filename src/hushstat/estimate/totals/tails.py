@@ -17,7 +17,7 @@ _NOBODY, _RARELY_NOBODY = 0.4, 0.1
 _ONE_ROW_EACH = 0.7  # where all people seem to have one row, they usually do
 _NONE_MISSING = 0.7
 _SLOWER = 1.3  # a tail may fall this much more slowly than before
-_WARY = 1.6  # and an interval lets a long tail of values fall this much more slowly again
+_WARY = 2  # and an interval lets a long tail of values fall this much more slowly again
 _USUAL_FALL, _THIN_FALL = 0.15, 0.35  # the ratio if none is known, and the most beyond a thin entry
 _CEILINGS = (0.01, 300)  # standard deviations of the noisy sum
 _PARTS = np.geomspace(1e-3, 1, 64)  # of the most that the noisy sum allows
@@ -74,5 +74,6 @@ def prior_for(
     elif measured.expected[parent]:
         nobody = _NOBODY  # the expected entries often hold everybody
     elif gloomy and not is_higher:
-        fall = max(_WARY * fall, _USUAL_FALL)
+        shows = inner > np.sqrt(measured.variance.sum())  # or else one guess would feed the next
+        fall = max(_WARY * fall if shows else fall, _USUAL_FALL)
     return Prior(inner * min(fall, slowest), nobody)
