@@ -22,7 +22,6 @@ _UNLIKELY = 0.3  # people; an entry that usually holds nobody of a group should 
 _DISPERSION = 0.7  # how far, relatively, an interval lets a group differ from what is expected
 _ROUNDING = 2e-7  # relative, of people's weights
 _SUSPECT = 1.7  # standard deviations, which noise passes once in 20 times
-_GROUPS_AT_ONCE = 4096  # so that their entries stay in the processor's cache
 
 
 def fitted(measured: Measurement, families: Families | None = None, *, direct: bool = False) -> Fit | None:
