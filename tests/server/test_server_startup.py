@@ -165,3 +165,13 @@ def test_the_owner_is_told_of_numbers_that_would_count_as_missing(folder):
     done = command("serve", write_config(folder, PEOPLE), "--check")
     pay, visits = (line for line in (done.stdout + done.stderr).splitlines() if "Warning" in line)
     assert done.returncode == 0 and "'pay'" in pay and "the setting decimal" in pay and "'n.k.'" in visits
+
+
+def test_a_later_export_of_a_served_table_does_not_fall_to_the_default_budget(folder):
+    with open_service(load_config(write_config(folder, PURCHASES))):
+        pass
+    later = folder / "later.csv"
+    later.write_text("customer,city,amount,day\n1,York,5,2025-01-01\n")
+    (folder / "purchases.csv").unlink()
+    with pytest.raises(hs.InputError, match="give --budget shoppers"):
+        hs.protect(later, person="customer").agg(hs.count()).publish()

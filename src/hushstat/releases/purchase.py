@@ -94,7 +94,7 @@ class Purchase:
         def prepare() -> Opened:
             opened = stack.enter_context(opener())
             self._require_unchanged(is_computed=False)
-            if self.request.analyst is None:  # a server names the budget, and opens only after the charge
+            if self.request.analyst is None:  # a server has noted its tables' layouts at start-up
                 for title, layout in self.new_layouts(opened):
                     self.ledger.add_layout(title, self.budget.name, layout)
             return opened

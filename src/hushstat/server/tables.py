@@ -12,6 +12,7 @@ from hushstat.backends.duckdb import DuckDBSession
 from hushstat.dialects import Select
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
+from hushstat.ledger.layouts import Layout
 from hushstat.ledger.ledger import Ledger
 from hushstat.measure.settings import checked_bounds
 from hushstat.periods import Period
@@ -74,6 +75,10 @@ def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Pat
     require_numbers_apart([(one.copy.table, one.table.person) for one in tables.values() if one.table.person])
     for pin in pins:  # last, so that a table refused for a fault can be corrected under its version
         ledger.pin_version(*pin)
+    for one in tables.values():
+        if not one.config.public:  # so that a later export of these people does not fall to `default`
+            layout = Layout.of(one.columns, one.table.person)
+            ledger.add_layout(str(one.source.ledger_name), one.config.budget, layout)
     return tables
 
 
