@@ -110,16 +110,12 @@ class Placer:
         knots = Knots(
             centre, 2.0 ** math.ceil(math.log2(max(abs(centre) * 1e-6, 16 * column.unit))), 2, 2, 58, 58
         )
-        seen = self._look(column, knots, keen=True)
+        seen = column.look(self.tuner, self.per, knots, keen=True)
         if seen is None or seen.only_value is not None:
             return 1
         if np.abs(seen.held - centre).max() == 1:  # as for a yes or no
             return 1
         return max(abs(end - centre) for end in self._narrowed(column, seen, keen=True)[1]) or 1
-
-    def _look(self, column: Column, knots: Knots, *, keen: bool) -> Histogram | None:
-        mean = column.mean(self.per)
-        return self.tuner.values(column.name, column.cells, mean, self.per, knots, column.unit, keen=keen)
 
     def _narrowed(
         self, column: Column, coarse: Histogram, *, keen: bool = False
@@ -134,7 +130,7 @@ class Placer:
             if not again or high - low < 16 * column.unit:
                 break
             knots = finer_knots(low, high)
-            finer = self._look(column, knots, keen=keen)
+            finer = column.look(self.tuner, self.per, knots, keen=keen)
             # Among finer knots, people can sink into the noise. What still shows is then no fair picture.
             if (
                 not (finer := finer and finer.within(coarse))

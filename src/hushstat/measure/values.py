@@ -70,6 +70,10 @@ class Column:
     def mean(self, per: str) -> str:
         return f"({self.total} / GREATEST({per}, {self.cells.session.dialect.double(1e-9)}))"
 
+    def look(self, tuner: Tuner, per: str, knots: Knots, *, keen: bool = False) -> Histogram | None:
+        """At its cells' means over `per`."""
+        return tuner.values(self.name, self.cells, self.mean(per), per, knots, self.unit, keen=keen)
+
     def on(self, grid: Grid) -> "Column":
         cells = cells_of(self.rows, {self.number: grid}, ungrouped=self.cells.one_each)
         return replace(self, cells=cells.table, grid=grid)
@@ -80,7 +84,7 @@ def located(tuner: Tuner, column: Column, per: str) -> tuple[Column, Histogram |
 
     def look(column: Column) -> Histogram | None:
         knots = Knots(0, column.unit, 2, 8, 21, 21) if tuner.is_weak else Knots(0, column.unit, 2, 2, 62, 62)
-        found = tuner.values(column.name, column.cells, column.mean(per), per, knots, column.unit)
+        found = column.look(tuner, per, knots)
         return found and found.without_dust(_FINEST * column.unit)
 
     found = look(column)

@@ -100,19 +100,14 @@ class _Walk:
         return Column(best, best, 0 * best, nobody, nobody)
 
     def _following(self, entry: Entry, noisy: Floats) -> Column:
-        measured, noise, is_expected = self.measured, self.measured.variance, self.measured.expected[entry]
-        near = [at for at in measured.beside(entry) if at in self.columns]
+        """A group usually holds its share of the entry. Its measurement counts as far as that may vary."""
+        noise, is_expected = self.measured.variance, self.measured.expected[entry]
+        near = [at for at in self.measured.beside(entry) if at in self.columns]
         parent = max(near, key=self.gloomy.__getitem__, default=None)
-        beside, spill = np.zeros_like(noisy), np.zeros_like(noisy)
-        for at in near:
-            beside += self.columns[at].best
-            if not measured.expected[at]:
-                np.maximum(spill, _SPILL * self.columns[at].best * self.columns[at].outliers, out=spill)
-
-        # Where an entry holds more than the one before it, the rest is expected to go by the groups' sizes.
-        inner, spilt = self.ordinary[parent] if parent else 0 * noisy, spill > 0
-        share = inner + self.sizes * (max(noisy @ ~spilt - inner.sum(), 1e-9) / self.sizes.sum())
-        share /= share.sum()
+        inner = self.ordinary[parent] if parent else np.zeros_like(noisy)
+        beside, spill = self._people_in(near)
+        spilt = spill > 0
+        share = self._shares(inner, float(noisy @ ~spilt))
         outliers, perhaps = self._pool(entry, noisy, share, beside, spilt)
 
         usual = self.likely[entry] * share
@@ -127,11 +122,36 @@ class _Walk:
         feared = [best, self.likely[entry] * most, spill / DISPERSION]
         if outliers.any():  # then other groups may be like them, with too few people to show it
             feared.append(np.minimum(_SPILL * beside, _HIDDEN * self.deviation * outliers.mean()))
-        if parent and (earlier := self.columns.get((2 * parent[0] - entry[0], 2 * parent[1] - entry[1]))):
-            slope = self.columns[parent].best, earlier.best, self.deviation
-            feared.append(leaning(share * (self.likely[entry] + perhaps / 4 + 1), *slope))
-            feared += [beyond_the_edge(*slope)] if measured.expected[parent] else []
+        if parent:
+            feared += self._leaning(entry, parent, share * (self.likely[entry] + perhaps / 4 + 1))
         return Column(best, reduce(np.maximum, feared), most * perhaps, outliers, alone)
+
+    def _people_in(self, near: list[Entry]) -> tuple[Floats, Floats]:
+        """Each group's people in these entries, and how many its outliers there may spill into the next."""
+        people, spill = np.zeros((2, len(self.sizes)))
+        for at in near:
+            column = self.columns[at]
+            people += column.best
+            if not self.measured.expected[at]:
+                np.maximum(spill, _SPILL * column.best * column.outliers, out=spill)
+        return people, spill
+
+    def _shares(self, inner: Floats, people: float) -> Floats:
+        """Of an entry's `people`: as in the entry before it, and by the groups' sizes for any more."""
+        share = inner + self.sizes * (max(people - inner.sum(), 1e-9) / self.sizes.sum())
+        shares: Floats = share / share.sum()
+        return shares
+
+    def _leaning(self, entry: Entry, parent: Entry, usual: Floats) -> list[Floats]:
+        """What groups may hold whose people rise toward the entry, over the two entries before it."""
+        earlier = self.columns.get((2 * parent[0] - entry[0], 2 * parent[1] - entry[1]))
+        if earlier is None:
+            return []
+        slope = self.columns[parent].best, earlier.best, self.deviation
+        return [
+            leaning(usual, *slope),
+            *([beyond_the_edge(*slope)] if self.measured.expected[parent] else []),
+        ]
 
     def _pool(
         self, entry: Entry, noisy: Floats, share: Floats, beside: Floats, spilt: Mask

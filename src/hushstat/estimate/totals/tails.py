@@ -54,26 +54,59 @@ def prior_for(
     parent = max((at for at in measured.beside(entry) if at in people), key=people.__getitem__, default=None)
     if parent is None:  # the slot for missing values
         return Prior(_USUAL_FALL * sum(people.values()), _NONE_MISSING)
-    inner, is_higher = people[parent], entry[0] != parent[0]
-
-    def before(at: Entry) -> Entry:
-        return at[0] - entry[0] + parent[0], at[1] - entry[1] + parent[1]
-
-    # The same step in other slots, or at other levels, tells most: as if level and slot were independent.
-    alike = [at for at in people if at[not is_higher] == entry[not is_higher] and before(at) in people]
-    nobody, slowest = (
-        _RARELY_NOBODY if gloomy else _NOBODY,
-        1 if parent in settled else _USUAL_FALL if is_higher else _THIN_FALL,
-    )
-    if (others := sum(people[before(at)] for at in alike)) > inner:
-        return Prior(inner * min(_SLOWER * sum(people[at] for at in alike) / others, slowest), nobody)
-    earlier = people.get(before(parent), 0)
-    fall = _SLOWER * inner / earlier if earlier > inner else 1 if parent in settled else _USUAL_FALL
-    if is_higher and parent[0] == 0:
+    step = _Step(entry, parent, people, parent in settled)
+    inner, nobody = people[parent], _RARELY_NOBODY if gloomy else _NOBODY
+    if (fall := step.fall_elsewhere()) is not None:
+        return Prior(inner * min(fall, step.slowest), nobody)
+    fall = step.fall_before()
+    if step.is_to_next_level and parent[0] == 0:
         fall, nobody = _USUAL_FALL, _ONE_ROW_EACH if measured.levels[0] == 1 else nobody
     elif measured.expected[parent]:
         nobody = _NOBODY  # the expected entries often hold everybody
-    elif gloomy and not is_higher:
+    elif gloomy and not step.is_to_next_level:
         shows = inner > np.sqrt(measured.variance.sum())  # or else one guess would feed the next
         fall = max(_WARY * fall if shows else fall, _USUAL_FALL)
-    return Prior(inner * min(fall, slowest), nobody)
+    return Prior(inner * min(fall, step.slowest), nobody)
+
+
+@record
+class _Step:
+    """From the fullest neighbour to an entry. Its fall is the entry's people over the neighbour's."""
+
+    entry: Entry
+    parent: Entry
+    people: Mapping[Entry, float]
+    is_from_settled: bool
+
+    @property
+    def is_to_next_level(self) -> bool:
+        return self.entry[0] != self.parent[0]
+
+    @property
+    def slowest(self) -> float:
+        """Beyond an entry that is itself a guess, the tail must fall."""
+        if self.is_from_settled:
+            return 1
+        return _USUAL_FALL if self.is_to_next_level else _THIN_FALL
+
+    def fall_elsewhere(self) -> float | None:
+        """That of the same step in other slots, or at other levels, if those hold more people.
+
+        It tells most, as if level and slot were independent.
+        """
+        axis = 0 if self.is_to_next_level else 1
+        alike = [at for at in self.people if at[axis] == self.entry[axis] and self._back(at) in self.people]
+        before = sum(self.people[self._back(at)] for at in alike)
+        if before <= self.people[self.parent]:
+            return None
+        return _SLOWER * sum(self.people[at] for at in alike) / before
+
+    def fall_before(self) -> float:
+        """That of the step which led to the parent, if that was a fall."""
+        inner, earlier = self.people[self.parent], self.people.get(self._back(self.parent), 0)
+        if earlier > inner:
+            return _SLOWER * inner / earlier
+        return 1 if self.is_from_settled else _USUAL_FALL
+
+    def _back(self, at: Entry) -> Entry:
+        return at[0] - self.entry[0] + self.parent[0], at[1] - self.entry[1] + self.parent[1]
