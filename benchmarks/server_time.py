@@ -1,19 +1,22 @@
 """Whether the server's deadlines hold, and whether a reply's time shows that one person is present.
 
-    python -m benchmarks.server_time [--only bounds|presence|ordinary] [--rows N] [--matching PATTERN]
+    python -m benchmarks.server_time [--only PART] [--rows N] [--matching PATTERN]
 
-Run it with nothing else on the machine. It needs the `test` extra, and takes under two minutes.
+Its parts are bounds, generated, presence and ordinary. Run it with nothing else on the machine. It needs
+the `test` extra, and takes a few minutes. Memory is measured on Linux only.
 `--only bounds --rows 1048576` checks the prices at the default capacity, which takes several.
 """
 
 import argparse
 import os
+import random
 import re
 import statistics
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
+from contextlib import suppress
+from itertools import count, islice
 from pathlib import Path
 
 import duckdb
@@ -21,6 +24,7 @@ import httpx
 from scipy.stats import mannwhitneyu
 
 import hushstat as hs
+from benchmarks.hard_queries import chained_filters, hard_query
 from hushstat.example import purchases
 from hushstat.ledger.ledger import Ledger
 from hushstat.output.tables import write_table
@@ -28,11 +32,12 @@ from hushstat.privacy.spender import Spender
 from hushstat.server import answers
 from hushstat.server.config import ServerConfig, load_config
 from hushstat.server.deadlines import Deadline, Deadlines
-from hushstat.server.free_work import prepared
+from hushstat.server.free_work import checked_work, prepared
 from hushstat.server.jobs import Asked, job_for
 from hushstat.server.metering import MeteredSession
 from hushstat.server.tables import serve_tables
 from hushstat.server.work import work_for
+from hushstat.server.worker import import_all
 from tests.server import serving
 
 # Every row is another person, and every value is as long as it may be and takes the slowest path.
@@ -49,6 +54,9 @@ WORST_ROWS = """SELECT 'é' || md5(i::TEXT) || 'éé ' AS id, 'é' || md5('u' ||
     (hash(i, 2) % 30000)::SMALLINT AS small, {crowd} AS crowd,
     (i * 18446744073709551617)::DECIMAL(38, 0) AS huge
     FROM range({rows}) AS numbers(i)"""
+# One person has all the rows, and their values are as long as they may be and differ only at the end.
+LONG_ROWS = """SELECT 'giant' AS id, i AS n, repeat('a', 968) || md5(i::TEXT) AS note
+    FROM range({rows}) AS numbers(i)"""
 TABLES = """
 [tables.t]
 source = "worst.parquet"
@@ -63,6 +71,11 @@ capacity = {rows}
 [tables.giant]
 source = "worst.parquet"
 person = "giant"
+capacity = {rows}
+[tables.long]
+source = "long.parquet"
+person = "id"
+text_bytes = {{note = 1000}}
 capacity = {rows}
 [tables.anonymous]
 source = "worst.parquet"
@@ -152,6 +165,17 @@ WORST_QUERIES = (
     ),
     "SELECT COUNT(*) FROM (SELECT giant, AVG(x) AS m FROM giant GROUP BY giant) a LEFT JOIN giant b "
     "ON a.giant = b.giant AND (b.x > a.m OR b.n < a.m)",
+    *(
+        f"SELECT COUNT(*) FROM (SELECT {call}(CAST(note AS TEXT)) OVER (PARTITION BY id {frame}) IS NULL "
+        "AS w FROM long) WHERE w"
+        for call, frame in (
+            ("MIN", "ORDER BY n ROWS UNBOUNDED PRECEDING"),
+            ("MIN", ""),
+            ("FIRST_VALUE", "ORDER BY n"),
+        )
+    ),
+    *(chained_filters(15, columns) for columns in (100, 300)),
+    "SELECT FLOOR(n / 4096) % 20000, CORR(x, n), AVG(small) FROM t GROUP BY 1 -- listed",
     *(f"SELECT COUNT(*) FROM anonymous WHERE ({c}) IS NULL" for c in WORST_CONDITIONS),
 )
 
@@ -161,39 +185,81 @@ def opened_tables(config, folder):
         return serve_tables(load_config(config).tables, ledger, folder)
 
 
-def worked(sql, served, budget="default"):
-    """The query's deadline, and the seconds of the processor and of the clock that its work really takes."""
+def peak_memory():
+    """In bytes since the last call, or 0 where the system does not tell."""
+    with suppress(OSError):
+        kilobytes = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+        Path("/proc/self/clear_refs").write_text("5")
+        return 1024 * int(kilobytes)
+    return 0
+
+
+def job_of(sql, served, budget="default"):
     job = job_for(Asked(sql=sql, **next((o for key, o in OPTIONS.items() if key in sql), {})), served, budget)
-    tables, session = {name: served[name] for name in job.tables}, MeteredSession()
+    return job, {name: served[name] for name in job.tables}
+
+
+def worked(sql, served, budget="default"):
+    """The query's deadline, and what its work really takes: processor seconds, clock seconds and bytes."""
+    (job, tables), session = job_of(sql, served, budget), MeteredSession()
     deadline, opened = Deadline(work_for(job.query, tables, session)), prepared(session, job, tables)
-    start = time.process_time(), time.perf_counter()
+    peak_memory()
+    start = time.process_time(), time.perf_counter(), peak_memory()
     answers.measured(opened, Spender(job.cost(concentrated=False)), deadline)
-    return deadline, (time.process_time() - start[0], time.perf_counter() - start[1])
+    return deadline, (
+        time.process_time() - start[0],
+        time.perf_counter() - start[1],
+        peak_memory() - start[2],
+    )
+
+
+def worst_tables(folder, rows):
+    duckdb.execute(f"COPY ({WORST_ROWS.format(rows=rows, crowd=CROWD)}) TO '{folder}/worst.parquet'")
+    duckdb.execute(f"COPY ({LONG_ROWS.format(rows=rows)}) TO '{folder}/long.parquet'")
+    towns = f"SELECT town, min(n) AS n FROM '{folder}/worst.parquet' GROUP BY 1"
+    duckdb.execute(f"COPY ({towns}) TO '{folder}/towns.parquet'")
+    return opened_tables(serving.write_config(folder, TABLES.format(rows=rows)), folder)
+
+
+def compare(queries, served):
+    """Processor time is held against the deadline for one core, and the clock against the one for two."""
+    import_all()
+    worked(WORST_QUERIES[2], served)  # which loads the libraries
+    parts, keepers = [], [Deadlines(ServerConfig(), cores, memory=0) for cores in (1, 2)]
+    for sql in queries:
+        deadline, used = worked(sql, served)
+        allowed = [
+            *(keeper.seconds(deadline) for keeper in keepers),
+            deadline.work.memory_for(deadline.groups),
+        ]
+        parts.append([a / b for a, b in zip(used, allowed, strict=True)])
+        times = (f"{a:5.2f} of {b:5.2f} s {a / b:4.2f}" for a, b in zip(used[:2], allowed, strict=False))
+        memory = f"{used[2] / 1e6:4.0f} of {allowed[2] / 1e6:4.0f} MB {parts[-1][2]:4.2f}"
+        print(*times, memory, f"{sql[7:50]} {sql[50:][-30:]}", sep=" | ", flush=True)
+    processor, clock, memory = map(max, zip(*parts, strict=True))
+    print(f"At most {processor:.2f} of the bound by processor time, and {clock:.2f} by the clock.")
+    print(f"At most {memory:.2f} of the estimated memory.")
 
 
 def bounds(folder, options):
-    """Time on the worst rows, as a part of what the deadline allows. It must stay below 1.
+    """Time and memory on the worst rows, as a part of what is allowed for. Time must stay below 1."""
+    compare(
+        (sql for sql in WORST_QUERIES if re.search(options.matching, sql)), worst_tables(folder, options.rows)
+    )
 
-    Processor time is held against the deadline for one core, and the clock against the one for two.
-    """
-    duckdb.execute(f"COPY ({WORST_ROWS.format(rows=options.rows, crowd=CROWD)}) TO '{folder}/worst.parquet'")
-    towns = f"SELECT town, min(n) AS n FROM '{folder}/worst.parquet' GROUP BY 1"
-    duckdb.execute(f"COPY ({towns}) TO '{folder}/towns.parquet'")
-    served = opened_tables(serving.write_config(folder, TABLES.format(rows=options.rows)), folder)
-    parts, keepers = [], [Deadlines(ServerConfig(), cores, memory=0) for cores in (1, 2)]
-    for sql in (WORST_QUERIES[2], *(sql for sql in WORST_QUERIES if re.search(options.matching, sql))):
-        deadline, used = worked(sql, served)
-        allowed = [keeper.seconds(deadline) for keeper in keepers]
-        parts.append([a / b for a, b in zip(used, allowed, strict=True)])
-        times = (f"{a:5.2f} of {b:5.2f} s {a / b:4.2f}" for a, b in zip(used, allowed, strict=True))
-        print(
-            " | ".join(times),
-            f"{deadline.work.memory / 1e6:5.0f} MB  {sql[7:60]} {sql[60:][-30:]}",
-            flush=True,
-        )
-    processor, clock = map(max, zip(*parts[1:], strict=True))
-    print(f"At most {processor:.2f} of the bound by processor time, and {clock:.2f} by the clock.")
-    print("The first line also loads the libraries, and is left out.")
+
+def generated(folder, options):
+    """The same for random hard queries, of those that the server accepts. Each ends with its seed."""
+    served, keeper = worst_tables(folder, options.rows), Deadlines(ServerConfig(), 2, memory=10**9)
+
+    def accepted():
+        for seed in count(options.seed):
+            with suppress(hs.InputError):
+                sql = f"{hard_query(random.Random(seed))} -- {seed}"
+                checked_work(*job_of(sql, served), keeper)
+                yield sql
+
+    compare(islice(accepted(), options.queries), served)
 
 
 # One person has four times as many rows as all the others, keys that share a hash, and one very long value.
@@ -287,10 +353,12 @@ def ordinary(folder, options):
 
 
 def main():
-    parts = {part.__name__: part for part in (bounds, presence, ordinary)}
+    parts = {part.__name__: part for part in (bounds, generated, presence, ordinary)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
-    parser.add_argument("--rows", type=int, default=2**16, help="for bounds")
+    parser.add_argument("--rows", type=int, default=2**16, help="for bounds and generated")
+    parser.add_argument("--queries", type=int, default=40, help="for generated")
+    parser.add_argument("--seed", type=int, default=0, help="for generated")
     parser.add_argument("--runs", type=int, default=8, help="for presence")
     parser.add_argument("--slowness", type=float, default=1, help="for presence")
     parser.add_argument("--matching", default="", help="only the queries that match this regular expression")

@@ -39,6 +39,14 @@ class _Shape(NamedTuple):
     times: list[int]  # how often it names each operand
 
 
+class Stage(NamedTuple):
+    """One SELECT, by which the server prices its width."""
+
+    columns: frozenset[str]  # that it reads or gives
+    holds: int  # how many windows, groupings and joins in it keep their rows in memory
+    joined: Sequence[str]  # the columns on the right of its join, which keeps them before it repeats them
+
+
 class Layers:
     """Writes the SELECTs of one query, and remembers what they compute."""
 
@@ -46,11 +54,11 @@ class Layers:
         self.dialect = dialect
         self.computed: list[list[Node]] = []  # for each call, the nodes that it evaluates for every row
         self.definitions: dict[str, Term] = {}  # of the columns that pass between SELECTs
+        self.stages: list[Stage] = []  # every SELECT
+        self.nodes: dict[str, Node] = {}  # what each of their columns holds, unless a table gives it
         self.joins = 0
-        self.widest = 0  # the most columns of any SELECT
         self._numbers = count()
         self._expansions: dict[str, int] = {}
-        self._layers = 0
 
     def new_name(self) -> str:
         return f"c{next(self._numbers)}"
@@ -68,13 +76,15 @@ class Layers:
             needed = needed.union(*(one.needs for one in layer.values()))
         for layer, needed in zip(layers, reversed(passed_on), strict=True):
             columns = {name: one.sql for name, one in layer.items()}
-            rows = self._checked(rows.select(*(name for name in rows.columns if name in needed), columns))
+            kept = [name for name in rows.columns if name in needed]
+            windows = sum(self.nodes[name].reads_rows for name in layer)
+            rows = self._noted(rows.select(*kept, columns), rows.columns, windows)
         last = {}
         for name, root in zip(outputs, roots, strict=True):
             one = written[root]
             last[name] = self.dialect.guarded(one.sql) if one.depth > 1 else one.sql
-            self._expansions[name] = one.expansion
-        return self._checked(rows.select(*keep, last))
+            self._expansions[name], self.nodes[name] = one.expansion, root
+        return self._noted(rows.select(*keep, last), rows.columns)
 
     def _laid_out(self, roots: list[Node], hidden: bool) -> tuple[dict[Node, _Sql], list[dict[str, _Sql]]]:
         """Each node's SQL, and the columns of each layer, from the lowest."""
@@ -97,7 +107,7 @@ class Layers:
                 name = self.new_name()
                 sql = one.sql if node.reads_rows else self.dialect.guarded(one.sql)
                 sql = self.dialect.opaque(sql) if hides and not node.reads_rows else sql
-                layers[one.layer][name] = replace(one, sql=sql)
+                layers[one.layer][name], self.nodes[name] = replace(one, sql=sql), node
                 expansion = len(name) if hides or node.reads_rows else one.expansion
                 written[node] = _Sql(name, frozenset([name]), one.layer + 1, 1, expansion)
         return written, [layers[number] for number in range(len(layers))]
@@ -124,7 +134,9 @@ class Layers:
     def grouped(self, rows: Select, keys: Sequence[str], aggregates: Mapping[str, Term]) -> Select:
         """Each aggregate is over columns of `rows`."""
         outputs = {name: self._inline(term.node, {}) for name, term in aggregates.items()}
-        return self._checked(rows.select(*keys, outputs or {self.new_name(): "COUNT(*)"}, group_by=keys))
+        self.nodes |= {name: term.node for name, term in aggregates.items()}
+        groups = rows.select(*keys, outputs or {self.new_name(): "COUNT(*)"}, group_by=keys)
+        return self._noted(groups, rows.columns, holds=1)
 
     def joined(
         self, left: Select, right: Select, how: str, condition: Term, keys: Sequence[tuple[Term, Term]]
@@ -162,7 +174,8 @@ class Layers:
                 ).aliased(f"side{side}")
             )
         both = f"{parts[0]} {how.upper()} JOIN {parts[1]} ON {self._inline(condition.node, names)}"
-        return self._checked(self.dialect.select(both, *columns))
+        read = [*left.columns, *right.columns, *names.values()]
+        return self._noted(self.dialect.select(both, *columns), read, holds=1, joined=right.columns)
 
     def stacked(self, first: Select, second: Select) -> Select:
         """The rows of both, each with nulls in the columns of the other."""
@@ -172,7 +185,7 @@ class Layers:
             rows.select({name: name if name in rows.columns else "NULL" for name in columns}).text
             for rows in (first, second)
         )
-        return self._checked(self.dialect.select(f"({' UNION ALL '.join(halves)}) AS stack", *columns))
+        return self._noted(self.dialect.select(f"({' UNION ALL '.join(halves)}) AS stack", *columns), columns)
 
     def _inline(self, root: Node, names: Mapping[Node, str]) -> str:
         """For the few places that have no layer underneath."""
@@ -187,10 +200,9 @@ class Layers:
         self.computed.append(evaluated[root])
         return sql[root]
 
-    def _checked(self, rows: Select) -> Select:
-        self._layers += 1
-        self.widest = max(self.widest, len(rows.columns))
-        if self._layers > self.dialect.most_layers:
+    def _noted(self, rows: Select, read: Sequence[str], holds: int = 0, joined: Sequence[str] = ()) -> Select:
+        self.stages.append(Stage(frozenset([*read, *rows.columns]), holds, joined))
+        if len(self.stages) > self.dialect.most_layers:
             raise InputError("This query nests too many functions inside each other. Write a simpler one.")
         if len(rows.text) > MAX_CHARACTERS or len(rows.columns) > MAX_COLUMNS:
             raise InputError("This query has too many large expressions. Split it.")

@@ -23,7 +23,7 @@ _SOMEWHERE, _ELSEWHERE = 7, 10  # surprise, beyond the log of the number of knot
 _BESIDE = 2.5  # scales of noise, for a knot in a stretch that is believed or next to one
 _AT_ZERO = 3.5  # scales; zero is no neighbour of the other values, but many columns are full of it
 _OUTER = 10  # knots on each side that a prediction looks at
-_MOST_ENTRIES = 4_000_000  # in one measurement, over all groups
+MOST_ENTRIES = 4_000_000  # in one measurement, over all groups
 
 
 @record
@@ -35,7 +35,7 @@ class Outlook:
 
     def room(self, others: int) -> int:
         """For how many levels beside so many slots, or slots beside so many levels."""
-        return max(_MOST_ENTRIES // (self.groups * others), 2)
+        return max(MOST_ENTRIES // (self.groups * others), 2)
 
 
 @record

@@ -56,8 +56,8 @@ class Answerer:
             import_all()
             WORKER.run(self._longest, import_all)  # which starts it
         with ServerSession() as session:
-            ((cores,),) = session.connection.database.execute("SELECT current_setting('threads')").fetchall()
-            self._deadlines = Deadlines(config, cores, min(int(memory_cap()), machine_memory() // _HEADROOM))
+            memory = min(int(memory_cap()), machine_memory() // _HEADROOM)
+            self._deadlines = Deadlines(config, session.threads, memory)
             for name, served in tables.items():
                 if not served.table.public:
                     count = Query(served.table, (), (Statistic("count"),))

@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -32,7 +33,7 @@ class Deadline:
     @classmethod
     def expected(cls, work: Work, groups: int) -> "Deadline":
         """Before the charge, when it is not known which steps the noise will call for."""
-        return cls(work, work.usual_passes, groups * work.for_a_group)
+        return cls(work, work.usual_passes, groups * work.for_a_group, groups=groups)
 
 
 class Deadlines:
@@ -55,7 +56,7 @@ class Deadlines:
                 f"the limit is {self._longest:g} s. {remedy} change longest_query, capacity, types or "
                 "text_bytes."
             )
-        if deadline.work.memory > self._memory:
+        if deadline.work.memory_for(deadline.groups) > self._memory:
             raise InputError(
                 "This query could run out of memory on the largest tables that the server allows. "
                 f"{remedy} raise HUSHSTAT_MEMORY on a large enough machine, or to lower capacity or "
@@ -63,15 +64,16 @@ class Deadlines:
             )
 
     def most_groups(self, work: Work) -> int:
-        """That a query may select: their own work is then expected to keep to the limit on a query."""
-        return int(self._longest / self._slowness / work.for_a_group)
+        """That a query may select: their work is then expected to keep to the limits of time and memory."""
+        in_time = int(self._longest / self._slowness / work.for_a_group)
+        return bisect_right(range(1, in_time + 1), self._memory, key=work.memory_for)
 
     def require_usable(self, table: str, count: Work) -> None:
         """For the owner, at start-up: otherwise every query would be refused."""
         seconds, wanted = self.seconds(Deadline.expected(count, 1)), []
         if seconds > self._longest:
             wanted.append(f"longest_query to {math.ceil(8 * seconds)}")
-        if count.memory > self._memory:
+        if count.memory_for(1) > self._memory:
             wanted.append(
                 f"HUSHSTAT_MEMORY to {math.ceil(3 * count.memory / 1e9)}GB on a machine with four times that"
             )

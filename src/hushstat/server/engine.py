@@ -21,6 +21,7 @@ _LINEAR_STEPS = {
     *("HASH_JOIN", "HASH_GROUP_BY", "PERFECT_HASH_GROUP_BY", "UNGROUPED_AGGREGATE", "WINDOW"),
 }
 _KEYLESS_JOINS = {"CROSS_PRODUCT", "BLOCKWISE_NL_JOIN", "NESTED_LOOP_JOIN"}
+MOST_THREADS = 4  # each has rows in hand, which the estimate of a query's memory must allow for
 
 
 class ServerSession(DuckDBSession):
@@ -33,6 +34,9 @@ class ServerSession(DuckDBSession):
         database.execute(f"SET disabled_optimizers = {self.dialect.text(','.join(others - _OPTIMIZERS))}")
         # A limit of the engine's own, or a full disk to spill to, is something that rows could run into.
         database.execute("SET memory_limit = '1000TB'; SET temp_directory = ''")
+        ((threads,),) = database.execute("SELECT current_setting('threads')").fetchall()
+        self.threads = min(int(threads), MOST_THREADS)
+        database.execute(f"SET threads = {self.threads}")
 
 
 def machine_memory() -> int:

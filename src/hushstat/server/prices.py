@@ -13,6 +13,7 @@ from hushstat.errors import InputError
 from hushstat.kinds import Kind
 
 _BYTES_IN_A_CHARACTER = 4
+_FOR_A_BYTE_GIVEN = 1  # of the text that any operation gives
 
 
 class Size(NamedTuple):
@@ -88,12 +89,12 @@ class Price:
     byte: float = 0  # for each byte of the operands
     sought: float = 0  # for each byte of the first operand, times each byte of the second
     gives: Sizing = _no_text
-    copies: bool = False  # whether its text takes memory of its own
     start: float = 0  # seconds, however few the rows are
 
-    def of(self, sizes: Sequence[Size]) -> float:
+    def of(self, sizes: Sequence[Size], given: Size) -> float:
         search = self.sought * (sizes[0].usual + 30) * sum(size.usual for size in sizes[1:2])
-        return self.each * len(sizes) + self.byte * sum(size.usual for size in sizes) + search
+        reading = self.each * len(sizes) + self.byte * sum(size.usual for size in sizes)
+        return reading + search + _FOR_A_BYTE_GIVEN * given.usual
 
 
 def _alike(names: str, price: Price) -> dict[str, Price]:
@@ -116,17 +117,17 @@ PRICES = {
     #
     "COLLATE": Price(0, gives=_first),
     "LENGTH": Price(20, 2),
-    **_alike("LOWER, UPPER", Price(50, 25, gives=_recased, copies=True)),
-    **_alike("SUBSTR, LEFT, RIGHT", Price(60, 10, gives=_cut, copies=True)),
-    "TRIM": Price(200, 12, 4, gives=_first, copies=True),
-    "||": Price(40, 5, gives=_all_of, copies=True),
-    "REPLACE": Price(30, 30, 0.3, gives=_replaced, copies=True),
-    "SPLIT_PART": Price(300, 30, 0.3, gives=_first, copies=True, start=0.008),
+    **_alike("LOWER, UPPER", Price(50, 25, gives=_recased)),
+    **_alike("SUBSTR, LEFT, RIGHT", Price(60, 10, gives=_cut)),
+    "TRIM": Price(200, 12, 4, gives=_first),
+    "||": Price(40, 5, gives=_all_of),
+    "REPLACE": Price(30, 30, 0.3, gives=_replaced),
+    "SPLIT_PART": Price(300, 30, 0.3, gives=_first, start=0.008),
     **_alike("POSITION, LIKE", Price(20, 8, 0.3)),
     "LIKE_": Price(100, 10, 12),
     #
     **_alike("COUNT, SUM, BOOL_AND, BOOL_OR", Price(60)),
-    **_alike("MIN, MAX", Price(150, 3, gives=_first, copies=True)),
+    **_alike("MIN, MAX", Price(150, 3, gives=_first)),
     "COUNT DISTINCT": Price(900, 8, start=0.004),
     # A window sorts the rows, whose logarithm is part of its price.
     **{f"OVER {name}": Price(400, 15) for name in (*_RANKINGS, "COUNT", "SUM", "BOOL_AND", "BOOL_OR")},

@@ -10,11 +10,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hushstat.backends.duckdb import DuckDBSession
+from hushstat.compile.layers import Stage
 from hushstat.compile.rows import compiled, looked_up
 from hushstat.compile.scopes import Context
 from hushstat.compile.terms import Node, Term, in_order
 from hushstat.errors import InputError
+from hushstat.measure.choosing import MOST_ENTRIES
 from hushstat.query.model import Query
+from hushstat.server.engine import MOST_THREADS
 from hushstat.server.prices import Size, price_of
 from hushstat.server.tables import Served
 
@@ -27,8 +30,13 @@ _FOR_A_MEASUREMENT = 0.02  # seconds to design it from noisy looks
 _AIMING, _AIMING_A_GROUP = 0.01, 2e-4  # seconds to place the edges of one quantile's next round
 _FOR_A_KEY = 2e-6  # seconds for each group, to list it
 _ROW_BYTES = 150  # of memory, for a row of a hash table and what is kept of it
+_START_BYTES = 2e7  # of memory, however few the rows are
 _SET_UP_BYTES = 4e6  # of memory, for whatever is dear to set up
 _KEPT_BYTES = 24  # of memory, for a row of each further table that the mechanism keeps
+_VALUE_BYTES = 16  # of memory, for any value, besides its text
+_IN_HAND = 2048 * MOST_THREADS  # rows for which each operation and each column of a SELECT has a buffer
+_ENTRY_BYTES, _DRAWING_BYTES = 8, 32  # of memory, to keep a noisy entry, and more while its noise is drawn
+_KEY_BYTES = 300  # of memory, for each key of a group
 
 
 class Step(NamedTuple):
@@ -40,25 +48,35 @@ class Step(NamedTuple):
 
 _READ = Step(15, 1)  # a column of a table
 _HASH = Step(500, 5)  # grouping, or one side of a join
-_CARRY = Step(20, 1)  # a column through a join, or into the stored rows
+_CARRY = Step(20, 1)  # a column through a window, a grouping or a join, or into the stored rows
+_THROUGH = 2  # nanoseconds for a column through any SELECT
 _PASS, _SELECTION = 430, 650  # nanoseconds of the mechanism for each row, where people have ids
 _PASS_WITHOUT_IDS = 0.5  # of that
 
-# For each statistic: the passes that it usually takes, and the seconds for each group.
+
+class Demand(NamedTuple):
+    """What the mechanism needs for a statistic."""
+
+    passes: float  # that it usually takes
+    seconds: float  # for each group
+    measurements: int = 1
+    entries: int = 1_000  # of one of those, for each group
+
+
 STATISTICS = {
-    "count": (2.5, 5e-5),
-    "people": (2.5, 5e-5),
-    "sum": (5, 1e-4),
-    "mean": (6, 1e-4),
-    "mean_per_person": (6, 1e-4),
-    "std": (12, 2e-4),
-    "variance": (12, 2e-4),
-    "quantile": (4, 3e-4),
-    "distinct": (10, 1e-4),
-    "covariance": (16, 3e-4),
-    "correlation": (26, 5e-4),
-    "slope": (21, 4e-4),
-    "intercept": (21, 4e-4),
+    "count": Demand(2.5, 5e-5, entries=40),
+    "people": Demand(2.5, 5e-5, entries=40),
+    "sum": Demand(5, 1e-4),
+    "mean": Demand(6, 1e-4),
+    "mean_per_person": Demand(6, 1e-4),
+    "std": Demand(12, 2e-4, 2),
+    "variance": Demand(12, 2e-4, 2),
+    "quantile": Demand(4, 3e-4, 12, entries=80),
+    "distinct": Demand(10, 1e-4, entries=40),
+    "covariance": Demand(16, 3e-4, 3),
+    "correlation": Demand(26, 5e-4, 5),
+    "slope": Demand(21, 4e-4, 4),
+    "intercept": Demand(21, 4e-4, 4),
 }
 
 
@@ -66,13 +84,22 @@ STATISTICS = {
 class Work:
     shared: float  # seconds of one core, which several can share
     alone: float  # seconds that they cannot
-    memory: float  # bytes
+    memory: float  # bytes that the mechanism needs for the rows
     rows: int
     sampled_rows: int = 0
     quantiles: int = 0
     usual_passes: float = 0  # shared seconds that the mechanism is expected to add
     for_a_group: float = 0  # seconds that are expected for each group, with its estimates
     single_row_joins: int = 0  # with a public side and no key, which are refused if that side has more rows
+    memory_to_make: float = 0  # bytes for the making of the rows, which is over before the mechanism starts
+    keys: int = 0
+    entries: tuple[int, ...] = ()  # of each measurement, for a group
+
+    def memory_for(self, groups: int) -> float:
+        """With the noisy measurements of so many groups."""
+        sizes = [min(groups * entries, MOST_ENTRIES) for entries in self.entries]
+        measured = _ENTRY_BYTES * sum(sizes) + _DRAWING_BYTES * max(sizes, default=0)
+        return max(self.memory_to_make, self.memory + measured + _KEY_BYTES * groups * self.keys)
 
     def for_aiming(self, groups: int) -> float:
         return self.quantiles * (_AIMING + groups * _AIMING_A_GROUP)
@@ -93,14 +120,17 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
     cost = sum(_READ.row + _READ.byte * sizes.stored(name).usual for name in context.stored)
     computed = [node for nodes in context.layers.computed for node in nodes if node.operands]
     # A few long values can hold all of a column's text, and then one core does all the work on it.
-    prices = [(price_of(node), [sizes.of(operand) for operand in node.operands]) for node in computed]
-    spread = sum(price.of([size.evenly_spread() for size in own]) for price, own in prices)
-    lopsided = sum(price.of(own) for price, own in prices) - spread
+    prices = [(price_of(node), [*map(sizes.of, node.operands)], sizes.of(node)) for node in computed]
+    spread = sum(
+        price.of([s.evenly_spread() for s in own], given.evenly_spread()) for price, own, given in prices
+    )
+    lopsided = sum(price.of(own, given) for price, own, given in prices) - spread
     cost += spread
     cost += sum(over(_HASH, own) for own in context.groupings)
-    windows = sum(node.operation.startswith("OVER") for node in computed)
-    cost += windows * sum(over(_CARRY, [term]) for term in context.layers.definitions.values())
-    held = [*outputs.values(), *outputs.values(), *(key for own in context.groupings for key in own)]
+    stages = [(stage.holds, sizes.of_stage(stage)) for stage in context.layers.stages]
+    held = [size for holds, columns in stages for size in holds * columns]
+    cost += _THROUGH * sum(len(columns) for _, columns in stages)
+    cost += sum(_CARRY.row + _CARRY.byte * size.usual for size in held)
     rows = most = max(served.copy.capacity.rows for served in tables.values())
     for joined in context.matches:
         # A join gives a row for each on its left, and at most one more for each on its right.
@@ -108,8 +138,7 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
         rows += 0 if is_lookup and joined.left.scope.private else most
         for side in (joined.left, joined.right):
             carried = [t for source in side.scope.sources.values() for t in source.layer.outputs.values()]
-            cost += over(_HASH, carried) + _CARRY.row * len(carried)
-            held += carried
+            cost += over(_HASH, carried)
 
     passes, for_a_group = _mechanism(query)
     each_pass = _PASS * (1 if "person" in outputs else _PASS_WITHOUT_IDS)
@@ -117,27 +146,32 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
     selection = _SELECTION if query.keys else 0
     # Each join has its public side computed once more, to see that it has no repeats.
     public = sum(served.copy.capacity.rows for served in tables.values() if served.table.public)
-    width = sum(16 + sizes.of(term.node).usual for term in held)
-    width += sum(sizes.of(node).usual for node in computed if price_of(node).copies)
-    if windows:  # which sort a copy of all that they read
-        width += _ROW_BYTES + sum(16 + sizes.of(t.node).usual for t in context.layers.definitions.values())
-    width += _KEPT_BYTES * max(passes / 2 - 3, 0)
+    steps = sum(holds for holds, _ in stages)
+    stored = sum(_VALUE_BYTES + sizes.of(term.node).usual for term in outputs.values())
+    to_make = rows * (stored + _ROW_BYTES * steps + sum(_VALUE_BYTES + size.usual for size in held))
+    to_make += _SET_UP_BYTES * (steps + sum(price.start > 0 for price, _, _ in prices))
+    to_make += _IN_HAND * _VALUE_BYTES * (len(computed) + sum(len(columns) for _, columns in stages))
+    for size in (*map(sizes.stored, context.stored), *(given for _, _, given in prices)):
+        to_make += min(rows * size.usual, _IN_HAND * (size.fixed + size.longest))
     sampled = max(served.copy.capacity.sampled_rows for served in tables.values() if not served.table.public)
     planning = _START + _FOR_A_CHARACTER * len(select.text) + _FOR_A_MEASUREMENT * len(query.statistics)
-    planning += sum(price.start for price, _ in prices)
-    steps = windows + len(context.matches) + len(context.groupings)
-    planning += steps * (_SETTING_UP + _SETTING_UP_A_COLUMN * context.layers.widest)
+    planning += sum(price.start for price, _, _ in prices)
+    planning += steps * (_SETTING_UP + _SETTING_UP_A_COLUMN * max(len(columns) for _, columns in stages))
+    demands = [STATISTICS[statistic.kind] for statistic in query.statistics]
     made = rows + public * len(context.matches)
     return Work(
         made * cost * _NANOSECOND,
         planning + made * lopsided * _NANOSECOND,
-        rows * (_ROW_BYTES + width) + _SET_UP_BYTES * (steps + sum(price.start > 0 for price, _ in prices)),
+        _START_BYTES + rows * (2 * stored + _ROW_BYTES + _KEPT_BYTES * max(passes / 2 - 3, 0)),
         rows,
         rows // max(most, 1) * sampled,
         sum(statistic.kind == "quantile" for statistic in query.statistics),
         rows * (passes * each_pass + selection) * _NANOSECOND,
         for_a_group,
         sum(any(not (s.keys or s.scope.private) for s in (m.left, m.right)) for m in context.matches),
+        _START_BYTES + to_make,
+        len(query.keys),
+        tuple(one.entries for one in demands for _ in range(one.measurements)),
     )
 
 
@@ -148,7 +182,7 @@ def _mechanism(query: Query) -> tuple[float, float]:
     for statistic in query.statistics:
         if statistic.kind not in STATISTICS:
             raise InputError(f"The server has no bound on the time of {statistic.kind}, so it cannot use it.")
-        own, seconds = STATISTICS[statistic.kind]
+        own, seconds, *_ = STATISTICS[statistic.kind]
         sharing = (statistic.value, statistic.kind == "quantile")
         # The first pass, which makes the cells, serves all.
         passes[sharing] = max(passes.get(sharing, 0), own - 1) + (0.3 if sharing in passes else 0)
@@ -176,6 +210,19 @@ class _Sizes:
         table, column = self._context.stored[name]
         return self._tables[table].copy.capacity.sizes.get(column, Size())
 
+    def of_stage(self, stage: Stage) -> list[Size]:
+        return [(self._as_made if name in stage.joined else self._named)(name) for name in stage.columns]
+
+    def _named(self, column: str) -> Size:
+        size = self._as_made(column)
+        return size.repeated() if column in self._repeated else size
+
+    def _as_made(self, column: str) -> Size:
+        if column in self._context.stored:
+            return self.stored(column)
+        node = self._context.layers.nodes.get(column)  # none for a column that only stands for a row
+        return self.of(node) if node else Size()
+
     def of(self, root: Node) -> Size:
         for node in in_order([root], self._found):
             if node not in self._found:
@@ -187,8 +234,4 @@ class _Sizes:
             return Size(len(node.value.encode()) if isinstance(node.value, str) else 0)
         if node.operation != "column":
             return price_of(node).gives(node, [self._found[operand] for operand in node.operands])
-        name = str(node.value)
-        if name in self._context.stored:
-            return self.stored(name)
-        size = self.of(self._context.layers.definitions[name].node)
-        return size.repeated() if name in self._repeated else size
+        return self._named(str(node.value))
