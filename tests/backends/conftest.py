@@ -15,6 +15,7 @@ from tests.backends.servers import PASSWORD, postgres_programs, postgres_url, ru
 NUMBERS = count()
 POSTGRES_TYPES = {
     "string": "text",
+    "binary": "bytea",
     "int32": "integer",
     "int64": "bigint",
     "float": "real",

@@ -1,14 +1,19 @@
 """On every engine a person has one id, and changes nothing in how the others are read."""
 
+from datetime import datetime
+
 import psycopg
 import pyarrow as pa
 import pytest
 
+import hushstat as hs
 from hushstat.audit.formats import replay_through
 from hushstat.backends.opening import open_session
+from hushstat.compile.parsing import as_text
 from hushstat.errors import InputError
 from tests.backends.asking import evaluated
 from tests.backends.servers import postgres_url
+from tests.sources.reading import read
 
 
 def ids(source, person):
@@ -44,7 +49,7 @@ def test_amounts_with_signs(place):
 
 def test_postgres_ids(postgres):
     postgres.execute("""
-        CREATE EXTENSION citext; CREATE DOMAIN email AS citext;
+        CREATE EXTENSION IF NOT EXISTS citext; CREATE DOMAIN email AS citext;
         CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
         CREATE TABLE logins (id int, mail email, loose text COLLATE caseless, alike text COLLATE caseless,
             document json, paid money);
@@ -79,3 +84,36 @@ def test_spark_ids(spark):
         ids(frame, "loose")
     with pytest.raises(InputError, match="cannot name a person"):
         ids(frame, "list")
+
+
+def test_bytes_are_the_same_ids_on_every_engine(place):
+    table = pa.table({"id": [b"O'Neil Jr", b" a", b"a ", b"\xff", b"\xfe", b"\\xff"]})
+    assert ids(place(table), "id") == ["O'Neil Jr", "\\x2061", "\\x5c786666", "\\x6120", "\\xfe", "\\xff"]
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ([1e17], "rounded to a float"),
+        (pa.array([9e8], pa.float32()), "rounded to a float"),
+        (["1.5e17"], "rounded to a float"),
+        ([datetime(2024, 1, 1, 0, 0, 0, 500)], "fractions of a second"),
+        (["7", "7.0"], "two spellings"),
+        (["a" * 32, "{AAAAAAAA-AAAA-AAAA-AAAA-AAAAAAAAAAAA}"], "two spellings"),
+    ],
+)
+def test_doubtful_ids_are_refused_on_every_engine(place, values, cause):
+    with pytest.raises(InputError, match=cause):
+        hs.protect(place(pa.table({"id": values})), "id").agg(hs.count()).publish()
+
+
+def test_postgres_keeps_long_decimal_ids_apart_and_compares_tables(postgres):
+    postgres.execute("""
+        CREATE EXTENSION IF NOT EXISTS citext;
+        CREATE TABLE members (id numeric(30, 2), mail citext); CREATE TABLE orders AS SELECT 'Ann1' AS mail;
+        INSERT INTO members VALUES (10000000000000000000001, 'Ann1'), (10000000000000000000002, 'Bo')
+    """)
+    assert read(postgres.source("members"), {"id": as_text}) == [(f"1{0:021}{i}",) for i in (1, 2)]
+    members, orders = (hs.protect(postgres.source(name), "mail") for name in ("members", "orders"))
+    with pytest.raises(InputError, match="two spellings"):
+        members.join(orders, on="mail").agg(hs.count()).publish()

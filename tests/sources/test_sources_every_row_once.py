@@ -11,6 +11,8 @@ import hushstat as hs
 from hushstat.backends.duckdb import DuckDBSession
 from hushstat.compile.parsing import as_text
 from hushstat.errors import InputError
+from hushstat.sources.options import ReadOptions
+from hushstat.sources.paths import would_match
 from tests.sources.reading import CLEAN, ROWS, read
 
 IDS = {"customer": as_text}
@@ -26,9 +28,9 @@ STRAY = {
 }
 
 
-def count_rows(source):
+def count_rows(source, **options):
     with DuckDBSession() as session:
-        return len(session.fetch(session.open(source, wanted=[]).query.select())["one"])
+        return len(session.fetch(session.open(source, ReadOptions(**options), []).query.select())["one"])
 
 
 @pytest.mark.parametrize(("suffix", "end"), [(".csv", "\n"), (".csv.gz", "\r\n"), (".csv", "\r")])
@@ -38,6 +40,36 @@ def test_two_stray_quotes_do_not_swallow_the_rows_between(tmp_path, rows, suffix
     (path := tmp_path / f"t{suffix}").write_bytes(gzip.compress(content) if "gz" in suffix else content)
     with pytest.raises(InputError, match="look like rows"):
         read(path, IDS)
+
+
+@pytest.mark.parametrize(
+    "other", ["{},Oslo,ok", "{},Oslo", "{}, Oslo, ok", "user{},Oslo,", "so good,{},Oslo"]
+)
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [
+        ('bob7,Oslo,"hi', 'bob7,Oslo,bye"'),
+        ('7,"Oslo,hi', '7,Oslo",bye'),
+        ('"5 stars,7,Oslo', 'tv 40",7,Oslo'),
+        ('7,Oslo,"hi\n' + "7,Oslo,well, then\nso\n" * 50 + "7", '7,Oslo,bye"'),
+    ],
+)
+def test_whoever_wrote_the_quotes_cannot_make_many_rows_pass_for_prose(saved, other, opening, closing):
+    lines = ["customer,city,note", opening, *map(other.format, range(12)), closing, ""]
+    with pytest.raises(InputError, match="look like rows"):
+        read(saved("\n".join(lines)), IDS)
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        json.dumps(dict.fromkeys("abcdefghijklmnop", 1), indent=1),
+        "Dear Ann, it came late\nand, to be frank, broken.\nPlease send another.\n" * 30,
+    ],
+)
+def test_a_long_text_is_one_cell(tmp_path, note):
+    pd.DataFrame({"customer": [1, 2], "note": [note, "x"]}).to_csv(tmp_path / "t.csv", index=False)
+    assert read(tmp_path / "t.csv", IDS) == [("1",), ("2",)]
 
 
 @pytest.mark.parametrize("before", [0, 1, 3])
@@ -78,7 +110,45 @@ def test_a_workbook_s_cell_may_hold_what_looks_like_rows(tmp_path):
 def test_the_header_of_a_file_that_was_appended_is_no_row(tmp_path, mark):
     (path := tmp_path / "t.csv").write_text((mark + CLEAN) * 2 + "5,city,,\n", "utf-8")
     assert read(path) == [*ROWS, *ROWS, ("5", "city", None, None)]
-    assert count_rows(path) == 9
+    assert count_rows(path, header_rows=1) == 9
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("a, b\nx, y\n", {}),
+        ("a\nx\n", {}),
+        (",a,\n1,x,\n", {}),
+        ("2023,2024\n1,2\n", {}),
+        ("a,b\nx,y\n", {"column_names": "p,q"}),
+    ],
+)
+def test_any_header_may_be_repeated(saved, text, options):
+    assert count_rows(saved(text * 3), header_rows=1, **options) == 3
+
+
+def test_a_header_that_is_repeated_in_another_order_is_refused(saved):
+    with pytest.raises(InputError, match="repeats its header in another order"):
+        read(saved("customer,city\n1,Oslo\ncity,customer\nOslo,2\n"), IDS)
+
+
+def test_a_count_drops_no_rows_for_being_like_the_first(saved):
+    with pytest.raises(InputError, match="repeats its first row"):
+        count_rows(saved("f,yes\n" * 5 + "m,no\n" * 5))
+
+
+def test_a_pattern_takes_in_a_table_that_was_written_as_a_folder(tmp_path):
+    (tmp_path / "b.csv").mkdir()
+    for name in ("a.csv", "b.csv/part-0.csv", "b.csv/_SUCCESS"):
+        (tmp_path / name).write_text(CLEAN, "utf-8")
+    assert read(tmp_path / "*.csv") == ROWS * 2
+    assert would_match(tmp_path / "*.csv", tmp_path / "b.csv" / "result.csv")
+
+
+@pytest.mark.parametrize("columns", [pd.DataFrame({"customer": [5, 5]}).to_dict(), {"customer": {1, 2}}])
+def test_a_column_is_no_mapping_or_set(columns):
+    with pytest.raises(InputError, match="must be a list"):
+        read(columns, IDS)
 
 
 def test_neither_a_hard_link_nor_an_unfinished_attempt_doubles_a_file(tmp_path):

@@ -38,14 +38,6 @@ def folder(tmp_path):
     return write
 
 
-def test_a_uuid_in_two_letter_cases_is_not_two_people():
-    roles, digits = {"customer": as_text}, str(uuid.UUID(int=1))
-    for ids in ([str(ID), digits], [str(ID).upper(), digits]):
-        assert len(read({"customer": ids}, roles)) == 2
-    with pytest.raises(InputError, match="beside UUIDs in small letters"):
-        read({"customer": [str(ID), str(ID).upper()]}, roles)
-
-
 @pytest.mark.parametrize(
     ("ids", "condition"),
     [
@@ -212,9 +204,9 @@ def test_one_row_cannot_move_the_header_of_a_file_that_is_only_counted(saved):
             return len(session.fetch(table.query.select({"one": "1"}))["one"])
 
     tags = "tags\n" + "a\n" * 30 + "a|b\n"
-    assert count(tags) == 31
-    with pytest.raises(InputError, match="could be on line 1 or 32"):
-        count(tags + "a|c\n")
+    for doubtful in (tags, tags + "a|c\n"):
+        with pytest.raises(InputError, match="could be on line 1 or 32"):
+            count(doubtful)
     assert count(tags + "a|c\n", column_names="tags", header_rows=1) == 32
     assert count("Title\nid,pay\n1,2\n") == count("Title;\nid;pay\n1;2\n") == 1
 

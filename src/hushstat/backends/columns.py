@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushstat.backends.duckdb import DuckDBSession
-from hushstat.compile.checks import Fault, first_fault, number_faults
+from hushstat.compile.checks import number_faults
+from hushstat.compile.faults import Fault, first_fault
 from hushstat.compile.parsing import as_number, as_text
 from hushstat.dialects import DUCKDB
 from hushstat.dialects.words import case

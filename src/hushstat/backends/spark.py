@@ -14,7 +14,15 @@ from hushstat.dialects import SPARK, Dialect, Select
 from hushstat.errors import InputError
 from hushstat.extras import require
 from hushstat.kinds import Kind
-from hushstat.sources.ids import respelled_id, unfit_id
+from hushstat.sources.ids import (
+    EXACT_IN_A_DOUBLE,
+    EXACT_IN_A_FLOAT,
+    bytes_as_id,
+    is_rounded,
+    respelled_id,
+    rounded_id,
+    unfit_id,
+)
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import home_engine, spark_table
 from hushstat.sources.table import OpenTable, choose, match, shown
@@ -70,10 +78,10 @@ class SparkSession:
             fields = frame.schema.fields
             choice = choose((field.name for field in fields), wanted, label)
             frame = frame.toDF(*(f"c{i}" for i in range(len(fields))))
-            if own := person and match(person, choice.named):
-                i = choice.named[own]
-                _require_one_id_each(frame.selectExpr(f"c{i} AS id"), fields[i].dataType, own, label)
             values = {name: _plain(f"c{i}", fields[i].dataType) for name, i in choice.chosen.items()}
+            if (own := person and match(person, choice.named)) and own in values:
+                i = choice.named[own]
+                values[own] = _as_id(frame, f"c{i}", fields[i].dataType, own, label)
             query = self._view(frame.selectExpr(*values.values() or ["1"]), list(values) or ["one"])
         kinds = {name: _kind(fields[i].dataType) for name, i in choice.named.items()}
         return OpenTable(query, kinds, options or ReadOptions(), label, choice.repeated, chosen=tuple(values))
@@ -147,14 +155,21 @@ class SparkSession:
             ) from None
 
 
-def _require_one_id_each(ids: Any, data_type: Any, name: str, label: str) -> None:
-    is_string = data_type.typeName().startswith(("string", "varchar", "char"))
-    if _kind(data_type) is Kind.TEXT and not is_string and data_type.typeName() != "binary":
+def _as_id(frame: Any, column: str, data_type: Any, name: str, label: str) -> str:
+    """Refuses ids of which one person could have two, or two people one."""
+    plain, type_name = _plain(column, data_type), data_type.typeName()
+    if type_name == "binary":
+        return bytes_as_id(f"hex({column})", plain, SPARK)
+    if _kind(data_type) is Kind.TEXT and not type_name.startswith(("string", "varchar", "char")):
         raise unfit_id(name, label, data_type.simpleString())
-    if is_string and "collate" in data_type.simpleString():
-        (differ,) = ids.selectExpr(f"count(DISTINCT id) <> count(DISTINCT {_plain('id', data_type)})").first()
+    exact = EXACT_IN_A_FLOAT if type_name == "float" else EXACT_IN_A_DOUBLE
+    if _kind(data_type) is Kind.NUMBER and frame.where(is_rounded(column, exact)).take(1):
+        raise rounded_id(name, label)
+    if "collate" in data_type.simpleString():
+        (differ,) = frame.selectExpr(f"count(DISTINCT {column}) <> count(DISTINCT {plain})").first()
         if differ:
             raise respelled_id(name, label)
+    return plain
 
 
 def _kind(data_type: Any) -> Kind:

@@ -1,37 +1,26 @@
 """The owner's look at a source, in one pass. It can refuse, but never changes how a value is read."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import compress
 
+from hushstat.compile.faults import CELL_ERRORS, Fault, scanned
+from hushstat.compile.id_faults import id_faults
+from hushstat.compile.id_spellings import may_have_two, require_one_spelling
 from hushstat.compile.parsing import CURRENCY, as_number, as_text, as_timestamp
 from hushstat.compile.session import Session
 from hushstat.compile.spaces import trimmed
-from hushstat.dialects import DUCKDB, Dialect
+from hushstat.dialects import Dialect
 from hushstat.dialects.words import all_of, any_of, between, call, case, is_null, negated
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
-from hushstat.records import record
-from hushstat.sources.table import TOTAL_WORDS, OpenTable, shown
+from hushstat.sources.table import OpenTable
 
 MISSING = (
     *("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing", "\\n"),
     *("", "-", "--", "\u2013", "\u2014", ".", "?"),
 )
-# In exact letter case, since Nan and Na are names.
-_NO_ID = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
-_CELL_ERRORS = ("#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
-
-
-@record
-class Fault:
-    column: str
-    found: str  # true in a row that shows the fault
-    explain: Callable[[str], str]  # from the offending value to the cause and the remedy
-    unless: str | None = None  # true in a row that settles the doubt
-    beside: Callable[[str], str] | None = (
-        None  # from the value, what another row must show to make it a fault
-    )
 
 
 def check_columns(
@@ -45,120 +34,28 @@ def check_columns(
     unsure: Collection[tuple[str, bool]] = (),
 ) -> None:
     """Its messages quote values, so they must never reach an analyst. `left_out` are ids that may stay."""
+    people = [table.find(name) for name in required]
     faults = [
-        *(f for name in required for f in _id_faults(table, table.find(name), session.dialect, left_out)),
+        *(f for name in people for f in id_faults(table, name, session.dialect, left_out)),
         *(f for name in numbers for f in number_faults(table, table.find(name), session.dialect)),
         *(f for name in dates for f in _date_faults(table, table.find(name), session.dialect)),
         *(f for name, strict in unsure for f in _unsure_faults(table, name, session.dialect, strict=strict)),
     ]
-    if found := first_fault(session, table, faults):
+    doubts = {
+        name: may_have_two(name, session.dialect) for name in people if table.columns[name] is Kind.TEXT
+    }
+    found, answers = scanned(session, table, faults, [*doubts.values()])
+    if found:
         fault, value = found
         raise InputError(f"In {table.label}, column {fault.column!r} {fault.explain(value)}")
-
-
-def first_fault(session: Session, table: OpenTable, faults: list[Fault]) -> tuple[Fault, str] | None:
-    if not faults:
-        return None
-    outputs = {}
-    for index, fault in enumerate(faults):
-        is_text = table.columns[fault.column] is Kind.TEXT
-        value = call("coalesce", session.dialect.quoted(fault.column), "''") if is_text else "''"
-        outputs[f"found_{index}"] = call("min", case((fault.found, value)))
-    row = session.fetch(table.query.select(outputs))
-    for fault, (value,) in zip(faults, row.values(), strict=True):
-        if value is None or (fault.unless and _any_row(session, table, fault.unless)):
-            continue
-        if fault.beside is None or _any_row(session, table, fault.beside(value)):
-            return fault, shown(value.strip())
-    return None
-
-
-def _any_row(session: Session, table: OpenTable, condition: str) -> bool:
-    return len(session.fetch(table.query.select(where=condition, limit=1))["one"]) > 0
+    for name in compress(doubts, answers):
+        require_one_spelling(session, [(table, name)])
 
 
 def _unreadable(parsed: str, text: str, dialect: Dialect) -> str:
     # A CASE, so that the list is consulted only for the few values that did not parse.
     return case(
         (is_null(parsed), negated(dialect.among_if_reached(call("lower", trimmed(text, dialect)), MISSING)))
-    )
-
-
-def _id_faults(table: OpenTable, name: str, dialect: Dialect, left_out: Collection[str]) -> Iterator[Fault]:
-    kind, column = table.columns[name], dialect.quoted(name)
-
-    def explain(value: str) -> str:
-        if value in TOTAL_WORDS:
-            return f"holds {value!r}, which looks like a row of totals. Remove that row."
-        spelled = f" (written {value!r})" if value else ""
-        test = f"<> '{value}'" if value else "IS NOT NULL"
-        return (
-            f"has missing ids{spelled}. Every row must belong to someone: fill them in, or leave those rows "
-            f"out with the filter {name if name.isidentifier() else DUCKDB.quoted(name)} {test}."
-        )
-
-    if kind is Kind.TEXT:
-        no_ids = [text for text in ("", *_NO_ID, *_CELL_ERRORS, *TOTAL_WORDS) if text not in left_out]
-        text = call("coalesce", trimmed(column, dialect), "''")
-        is_no_id = dialect.among_if_reached(text, no_ids) if no_ids else "FALSE"
-        # Most ids begin or end with a digit, and none of those words does.
-        plain = [(between(end, "'0'", "':'"), "FALSE") for end in (column, dialect.last(column))]
-        yield Fault(name, case(*plain, default=is_no_id), explain)
-        yield from _float_id_faults(name, dialect)
-        yield _uuid_fault(name, dialect)
-    elif kind is Kind.NUMBER:
-        number = as_number(column, kind, table.options, dialect)
-        if not left_out:
-            yield Fault(name, is_null(number), explain)
-        if not dialect.has_long_numbers:
-            yield Fault(name, f"abs({number}) >= {2**53}", _explain_rounded)
-    elif left_out:
-        return
-    elif kind is not Kind.INTEGER:
-        yield Fault(name, is_null(as_text(column, kind, table.options, dialect)), explain)
-    elif name not in table.never_null:
-        yield Fault(name, is_null(column), explain)
-
-
-def _uuid_fault(name: str, dialect: Dialect) -> Fault:
-    """Some databases export a UUID in capitals, and others in small letters."""
-    column = dialect.quoted(name)
-
-    def written_with(letters: str) -> str:
-        digit = f"[0-9{letters}]"
-        is_uuid = dialect.matches(column, f"{digit}{{8}}(?:-{digit}{{4}}){{3}}-{digit}{{12}}")
-        has_letter = dialect.matches(column, f".*[{letters}].*")
-        return case((f"length({column}) <> 36", "FALSE"), (is_uuid, has_letter))
-
-    def explain(value: str) -> str:
-        return (
-            f"holds {value!r} beside UUIDs in small letters, so one person could have two. Write all alike."
-        )
-
-    return Fault(name, written_with("A-F"), explain, beside=lambda _: written_with("a-f"))
-
-
-def _explain_rounded(value: str) -> str:
-    held = f"holds {value!r}, a long id that was" if value else "holds long ids that were"
-    return f"{held} rounded to a float, so that people may have merged. Export the ids again as text."
-
-
-def _float_id_faults(name: str, dialect: Dialect) -> Iterator[Fault]:
-    """Text ids that have passed through a float, as they do in a spreadsheet or in pandas."""
-    column = dialect.quoted(name)
-
-    def written(pattern: str) -> str:
-        has_point = f"{dialect.position(column, dialect.text('.'))} > 0"
-        return case((has_point, dialect.matches(trimmed(column, dialect), pattern)))
-
-    yield Fault(name, written("[0-9][.][0-9]{1,9}[eE][+][0-9]+"), _explain_rounded)
-    yield Fault(
-        name,
-        written("[0-9]+[.]0"),
-        lambda value: (
-            f"holds {value!r} beside ids with no '.0', so one person could have two. Write all alike."
-        ),
-        beside=lambda _: dialect.matches(trimmed(column, dialect), "[0-9]+"),
     )
 
 
@@ -197,7 +94,7 @@ def number_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fau
         return
 
     def explain(value: str) -> str:
-        if value in _CELL_ERRORS:
+        if value in CELL_ERRORS:
             return f"holds the error {value}. Correct its formula, or empty the cell."
         bare = re.sub(f"{CURRENCY}|[%()]", "", value).strip()
         if decimal != "," and re.fullmatch(r"[-+]?[0-9.\s']*,[0-9]+", bare):

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from hushstat.compile import parsing
-from hushstat.compile.checks import MISSING, Fault, check_columns, first_fault
+from hushstat.compile.checks import MISSING, check_columns
+from hushstat.compile.faults import Fault, first_fault
 from hushstat.compile.session import Session
 from hushstat.dialects import Select
 from hushstat.dialects.words import all_of, among, call, case, is_null, negated

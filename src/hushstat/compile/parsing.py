@@ -113,10 +113,13 @@ def _number_text(value: str, double: str, dialect: Dialect) -> str:
     fixed = dialect.cast(dialect.try_cast(digits, "DECIMAL(38, 18)"), Kind.TEXT)
     exponent = call("replace", call("lower", dialect.cast(double, Kind.TEXT)), "'e-0'", "'e-'")
     # Such a number may be an id, which a double would round.
-    long_ids = [(dialect.matches(digits, "-?[0-9]{20,}"), digits)] if dialect.has_long_numbers else []
+    long_id = (
+        dialect.matches(digits, "-?[0-9]{20,}(?:[.]0+)?"),
+        call("regexp_replace", digits, "'[.]0+$'", "''"),
+    )
     return case(
         (is_whole, dialect.cast(dialect.cast(double, Kind.INTEGER), Kind.TEXT)),
-        *long_ids,
+        *([long_id] if dialect.has_long_numbers else []),
         (between(size, 1e-6, 1e19), call("regexp_replace", fixed, "'[.]?0*$'", "''")),
         (f"{double} = {dialect.double(math.inf)}", "'Infinity'"),
         (f"{double} = {dialect.double(-math.inf)}", "'-Infinity'"),

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from hushstat.compile import arithmetic
 from hushstat.compile.checks import check_columns
+from hushstat.compile.id_spellings import require_one_spelling
 from hushstat.compile.layers import Layers
 from hushstat.compile.left_out import ids_left_out, require_totals_left_out
 from hushstat.compile.scopes import Context, Match, Scope, Side, scope_of
@@ -224,3 +225,7 @@ def _check(session: Session, relation: Relation, context: Context) -> None:
             left_out=ids_left_out(relation, name, context.names),
             unsure=sorted({(column, strict) for of, column, strict in unsure if of == name}),
         )
+    private = dict.fromkeys((t.name, t.person) for t in tables_in(relation) if t.person)
+    if len(private) > 1:
+        tables = context.tables
+        require_one_spelling(session, [(tables[name], tables[name].find(person)) for name, person in private])

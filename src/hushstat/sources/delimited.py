@@ -4,12 +4,13 @@ import re
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 import duckdb
 
 from hushstat.cell_text import FORMULA_START
+from hushstat.dialects.words import case
 from hushstat.errors import InputError
 from hushstat.sources.binding import listed, literal, quoted
 from hushstat.sources.formats import compression_of
@@ -20,6 +21,7 @@ from hushstat.sources.table import TOTAL_WORDS, OpenTable, TotalsRow
 from hushstat.sources.text import copy_as_utf8, copy_with_tidy_lines, last_rows, open_text
 
 _LINES_SEARCHED = 1000
+_REFUSAL = "hushstat refuses: "  # begins a message of our own, raised inside the engine
 
 
 def open_delimited(reading: Reading, files: list[Path]) -> OpenTable:
@@ -34,18 +36,15 @@ def open_delimited(reading: Reading, files: list[Path]) -> OpenTable:
 
 
 def open_workbooks(reading: Reading, files: list[Path]) -> OpenTable:
-    from hushstat.sources.workbooks import UNCALCULATED, copy_sheet_as_csv
+    from hushstat.sources.workbooks import DOUBTS, copy_sheet_as_csv
 
     def copied(path: Path) -> Path:
         return copy_sheet_as_csv(path, reading.options, reading.wanted or (), reading.connection.new_path())
 
     table = _open_utf8(reading, {copied(path): reading.label_of(path, files) for path in files})
-    for name in table.chosen:
-        if reading.connection.has_row(f"({table.query.text})", f"{quoted(name)} = {literal(UNCALCULATED)}"):
-            raise InputError(
-                f"In {table.label}, column {name!r} has formulas that were saved without their results. Open "
-                "the workbook in a spreadsheet, recalculate it and save it."
-            )
+    for name, (mark, doubt) in product(table.chosen, DOUBTS.items()):
+        if reading.connection.has_row(f"({table.query.text})", f"{quoted(name)} = {literal(mark)}"):
+            raise InputError(f"In {table.label}, column {name!r} {doubt}")
     return table
 
 
@@ -137,12 +136,37 @@ def _part(reading: Reading, paths: list[Path], header: Header, label: str) -> Pa
         name: Column(f"if(c{p} BETWEEN '''' AND '(', regexp_replace(c{p}, {guarded}, '\\1'), c{p})")
         for name, p in choice.chosen.items()
     }
-    is_row = f"CASE WHEN c0 >= '!' THEN true ELSE trim(concat({', '.join(cells)})) <> '' END"
-    if len(cells) > 1 and header.names[1]:  # files that were joined end to end repeat their header
-        texts = ", ".join(f"coalesce(trim({cell}, ' \"' || chr(65279)), '')" for cell in cells)
-        names = ", ".join(map(literal, header.names))
-        is_row = f"CASE WHEN c1 = {literal(header.names[1])} THEN [{texts}] <> [{names}] ELSE {is_row} END"
+    is_row = case(
+        *_for_repeated_headers(header, cells, label),
+        ("c0 >= '!'", "true"),
+        default=f"trim(concat({', '.join(cells)})) <> ''",
+    )
     return Part(label, f"(SELECT * FROM {_records(paths, header)} WHERE {is_row})", choice, columns)
+
+
+def _for_repeated_headers(header: Header, cells: list[str], label: str) -> list[tuple[str, str]]:
+    """Branches of the test for a row. Files that were joined end to end repeat their header."""
+    written = list(zip(cells, header.written, strict=False))
+    if not (named := [(cell, name) for cell, name in written if name]):
+        return []
+    bare = (f"coalesce(trim({cell}, ' \"' || chr(65279)), '')" for cell, _ in written)
+    texts, names = f"[{', '.join(bare)}]", f"[{', '.join(literal(name) for _, name in written)}]"
+
+    def refusal(cause: str) -> str:
+        return f"error({literal(f'{_REFUSAL}{label} {cause}')})"
+
+    # If the first row were a person's, that person would decide whose rows are dropped.
+    doubt = "repeats its first row. If that is its header, give --header-rows 1. If not, give --column-names."
+    reordered = "repeats its header in another order. Keep the parts as files of their own, in one folder."
+    is_row = case(
+        (f"{texts} = {names}", refusal(doubt) if header.is_assumed else "false"),
+        (f"list_sort({texts}) = list_sort({names}) AND NOT {header.is_assumed}", refusal(reordered)),
+        default="true",
+    )
+    may_be = f"ends_with({named[-1][0]}, {literal(named[-1][1])}) OR list_contains({names}, c0)"
+    # Most rows begin with a digit, and few names do.
+    has_digit = any(name[0].isdigit() for _, name in named)
+    return [*([] if has_digit else [("c0 BETWEEN '0' AND ':'", "true")]), (may_be, is_row)]
 
 
 def _records(paths: list[Path], header: Header) -> str:
@@ -157,6 +181,8 @@ def _records(paths: list[Path], header: Header) -> str:
 
 
 def _explain(message: str, labels: dict[Path, str]) -> Exception:
+    if own := message.partition(_REFUSAL)[2]:
+        return InputError(own)
     if "Invalid unicode" in message:
         return UnicodeError()
     label = next(

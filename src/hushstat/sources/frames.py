@@ -1,6 +1,6 @@
 """Tables already in memory. Python objects become text, so that no value decides a column's type."""
 
-from collections.abc import Callable, Iterable, Mapping, Sized
+from collections.abc import Callable, Iterable, Mapping, Set, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from hushstat.errors import InputError
 from hushstat.extras import require
 from hushstat.sources.arrow import arrow_part
 from hushstat.sources.identity import library_of, unknown_source
-from hushstat.sources.ids import require_id_objects
+from hushstat.sources.ids import id_objects
 from hushstat.sources.parts import Column, Part, Reading, stored_part
 from hushstat.sources.table import Choice
 
@@ -30,6 +30,8 @@ def frame_header(frame: Any) -> list[object]:
         return list(frame.column_names)
     if not isinstance(frame, Mapping):
         raise unknown_source(frame)
+    if any(isinstance(column, Mapping | Set) for column in frame.values()):
+        raise InputError("Every column of the table must be a list. From pandas, give the frame itself.")
     lengths = {
         len(v) if isinstance(v, Sized) and not isinstance(v, str | bytes) else -1 for v in frame.values()
     }
@@ -110,7 +112,7 @@ def _spelling(reading: Reading, label: str, choice: Choice, position: int) -> _S
     def spell(values: Any) -> NDArray[Any]:
         objects = values.to_pylist() if hasattr(values, "to_pylist") else values
         if (person := reading.person_in(choice)) and choice.named[person] == position:
-            require_id_objects(objects, person, label)
+            objects = id_objects(objects, person, label)
         return np.array([cell_text(value, reading.options.decimal) for value in objects], dtype=object)
 
     return spell

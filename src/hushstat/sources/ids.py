@@ -1,6 +1,7 @@
 """What may be a person's id. An id with two spellings would be two people, each with a limit of their own."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection
 from datetime import date
 from decimal import Decimal
 from uuid import UUID
@@ -8,16 +9,58 @@ from uuid import UUID
 import numpy as np
 
 from hushstat.cell_text import MISSING_TYPE_NAMES
+from hushstat.dialects import Dialect
+from hushstat.dialects.words import between, call, case
 from hushstat.errors import InputError
 
+# From these sizes on, floats of 32 and 64 bits skip whole numbers.
+EXACT_IN_A_FLOAT, EXACT_IN_A_DOUBLE = 2**24, 2**53
 # Equal values of these types have one text. That of another object can hold its address in memory.
 _ID_TYPES = (str, int, float, Decimal, UUID, bytes, bytearray, memoryview, date, np.generic)
+_BYTES = (bytes, bytearray, memoryview)
+# In hexadecimal: ASCII words without a backslash, and single spaces between them.
+_WORD = "(?:2[1-9a-f]|[346][0-9a-f]|5[0-9abdef]|7[0-9a-e])+"
+_PLAIN_BYTES = f"(?:{_WORD}(?:20{_WORD})*)?"
 
 
-def require_id_objects(values: Iterable[object], column: str, label: str) -> None:
-    for own in set(map(type, values)):
+def id_objects(values: Collection[object], column: str, label: str) -> Collection[object]:
+    """The same ids, with bytes as `bytes_as_id` spells them."""
+    types = set(map(type, values))
+    for own in types:
         if not issubclass(own, _ID_TYPES) and own.__name__ not in MISSING_TYPE_NAMES:
             raise unfit_id(column, label, own.__name__)
+    if any(issubclass(own, float | np.floating) for own in types) and any(map(_is_rounded_float, values)):
+        raise rounded_id(column, label)
+    if not any(issubclass(own, _BYTES) for own in types):
+        return values
+    return [_spelled(bytes(value)) if isinstance(value, _BYTES) else value for value in values]
+
+
+def _is_rounded_float(value: object) -> bool:
+    exact = EXACT_IN_A_DOUBLE if isinstance(value, float) else EXACT_IN_A_FLOAT
+    return isinstance(value, float | np.floating) and abs(float(value)) >= exact
+
+
+def _spelled(value: bytes) -> str:
+    return value.decode() if re.fullmatch(_PLAIN_BYTES, value.hex()) else f"\\x{value.hex()}"
+
+
+def bytes_as_id(hexadecimal: str, decoded: str, dialect: Dialect) -> str:
+    """Plain text stays as it is. Other bytes go by their digits, since decoding or trimming merges some."""
+    digits = call("lower", hexadecimal)
+    escaped = f"({dialect.text(chr(92) + 'x')} || {digits})"
+    return case((dialect.matches(digits, _PLAIN_BYTES), decoded), default=escaped)
+
+
+def is_rounded(number: str, exact: int) -> str:
+    return between(call("abs", number), exact, 1e308)  # NaN would pass a lower bound alone
+
+
+def rounded_id(column: str, label: str) -> InputError:
+    return InputError(
+        f"In {label}, column {column!r} holds long ids that were rounded to a float, so that people may have "
+        "merged. Export the ids again as text."
+    )
 
 
 def unfit_id(column: str, label: str, type_name: str) -> InputError:

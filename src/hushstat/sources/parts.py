@@ -10,13 +10,19 @@ from hushstat.records import record
 from hushstat.sources.binding import quoted
 from hushstat.sources.connection import Connection
 from hushstat.sources.header import name_key
-from hushstat.sources.ids import unfit_id
+from hushstat.sources.ids import (
+    EXACT_IN_A_DOUBLE,
+    EXACT_IN_A_FLOAT,
+    bytes_as_id,
+    is_rounded,
+    rounded_id,
+    unfit_id,
+)
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.table import Choice, OpenTable, choose, match, missing_column, repeated_header
 
 _NO_TYPE = '"NULL"'  # of a column that was written without a single value
 _TEXT_IDS = ("VARCHAR", "UUID", "BLOB", "ENUM", _NO_TYPE)
-_EXACT_IN_A_DOUBLE = 2**53
 
 
 @record
@@ -108,6 +114,7 @@ def combined(reading: Reading, parts: Sequence[Part], *, store: bool = False) ->
         found = [(part, _require(part, asked[name])) for part in parts]
         if reading.person and match(reading.person, names) == name:
             _require_id_types(name, found)
+            found = [(part, _as_id(reading, name, part, column)) for part, column in found]
         values[name] = _unified(reading.connection, name, kinds[name], found)
         if all(column.never_null for _, column in found):
             complete.add(name)
@@ -159,7 +166,7 @@ def _unified(connection: Connection, name: str, kind: Kind, found: _Found) -> li
         if is_foreign and connection.has_row(part.rows, f"{value} IS NOT NULL"):
             raise _conflict(name, (part, column), found)
         is_promoted = kind is Kind.NUMBER and column.kind is Kind.INTEGER
-        if is_promoted and connection.has_row(part.rows, f"abs({value}::DOUBLE) >= {_EXACT_IN_A_DOUBLE}"):
+        if is_promoted and connection.has_row(part.rows, f"abs({value}::DOUBLE) >= {EXACT_IN_A_DOUBLE}"):
             raise _conflict(name, (part, column), found, ", and a float would round its long integers")
         if kind is Kind.TIMESTAMP and column.type != "TIMESTAMP":
             value = f"TRY(CAST({value} AS TIMESTAMP))"
@@ -185,6 +192,16 @@ def _require_id_types(name: str, found: _Found) -> None:
             raise unfit_id(name, part.label, column.type)
         if family in ("UUID", "BLOB", "FLOAT") and any(c.type not in (family, _NO_TYPE) for _, c in found):
             raise _conflict(name, (part, column), found, ", so one person could have two ids")
+
+
+def _as_id(reading: Reading, name: str, part: Part, column: Column) -> Column:
+    if column.kind is Kind.NUMBER:
+        exact = EXACT_IN_A_FLOAT if column.type == "FLOAT" else EXACT_IN_A_DOUBLE
+        if reading.connection.has_row(part.rows, is_rounded(f"{column.sql}::DOUBLE", exact)):
+            raise rounded_id(name, part.label)
+    if column.type != "BLOB":
+        return column
+    return Column(bytes_as_id(f"hex({column.sql})", f"TRY(decode({column.sql}))", DUCKDB))
 
 
 def _conflict(name: str, one: tuple[Part, Column], found: _Found, why: str = "") -> InputError:

@@ -26,16 +26,15 @@ def matching_files(source: PathName) -> list[Path]:
         logs = (Path(os.path.realpath(name) + ending) for ending in ("-wal", ".wal"))
         return [Path(name).absolute(), *(log for log in logs if log.is_file() and log.stat().st_size)]
     if os.path.isdir(name):
-        # Spark and its kin leave notes such as _SUCCESS beside the data, and Office leaves ~$ locks.
-        inside = map(Path, glob.glob(os.path.join("**", "*"), root_dir=name, recursive=True))
-        has_log = is_delta(name)
-        found = [Path(name, p) for p in inside if has_log or not any(map(_is_note, p.parts))]
+        found = _inside(name)
     elif os.path.exists(name):
         raise InputError(f"{name} is a pipe or a device. Save the table to a file and name that.")
     else:
         # Spark and Hadoop write their unfinished attempts under _temporary.
         matches = map(Path, glob.glob(name, recursive=True))
         found = [path for path in matches if "_temporary" not in set(path.parts) - set(Path(name).parts)]
+        if not name.endswith("*"):  # Spark writes a table such as b.parquet as a folder
+            found += [file for path in found if path.is_dir() for file in _inside(str(path))]
     files = sorted({path.absolute() for path in found if path.is_file()})
     if gone := [path for path in found if not path.exists() and path.is_symlink()]:
         raise InputError(
@@ -46,6 +45,13 @@ def matching_files(source: PathName) -> list[Path]:
     if len(files) > MAX_FILES:
         raise InputError(f"{name} matches over {MAX_FILES:,} files. Merge them or narrow the pattern.")
     return files
+
+
+def _inside(folder: str) -> list[Path]:
+    """Spark and its kin leave notes such as _SUCCESS beside the data, and Office leaves ~$ locks."""
+    inside = map(Path, glob.glob(os.path.join("**", "*"), root_dir=folder, recursive=True))
+    has_log = is_delta(folder)
+    return [Path(folder, path) for path in inside if has_log or not any(map(_is_note, path.parts))]
 
 
 def locate(source: PathName) -> tuple[Format, list[Path]]:
@@ -78,6 +84,9 @@ def would_match(source: PathName, path: Path) -> bool:
         return target.is_relative_to(folder) and not any(map(_is_note, target.relative_to(folder).parts))
     if os.path.exists(name):
         return False
+    tables = [] if name.endswith("*") else filter(os.path.isdir, glob.glob(name, recursive=True))
+    if any(would_match(table, path) for table in tables):
+        return True
     folders, pattern = os.path.split(name)
     if pattern == "**":
         folders, pattern = name, "*"

@@ -7,6 +7,7 @@ the file is valid CSV in which all the rows between the two are a single cell.
 import gzip
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from hushstat.sources.table import shown
 
 _CHUNK_BYTES = 1 << 20
 _ROWS_SAMPLED = 1000
+_MANY_LINES = 10
 
 
 def has_quotes(path: Path) -> bool:
@@ -72,7 +74,19 @@ def _as_rows(cells: Sequence[str | None], separator: str, has_spaces: bool) -> l
     whole = sum(
         len(row) == len(cells) and _could_follow(row[0], lines[0].split(separator)[0]) for row in split
     )
-    return lines if whole > max(len(lines) / 2, 1) else []
+    return lines if whole > max(len(lines) / 2, 1) or _has_many_rows(lines, separator, len(cells)) else []
+
+
+def _has_many_rows(lines: Sequence[str], separator: str, width: int) -> bool:
+    """Whatever the record's other lines hold, since whoever wrote the quote chose those.
+
+    Prose has few lines with no space after a separator, and few running that have as many separators.
+    """
+    bare = [line.rstrip(f" {separator}") for line in lines]
+    tight = sum(separator in line and f"{separator} " not in line for line in bare)
+    runs = groupby(line.count(separator) for line in bare)
+    longest = max((len(list(run)) for count, run in runs if count or width == 1), default=0)
+    return max(tight, longest) >= _MANY_LINES
 
 
 def _could_follow(cell: str, above: str) -> bool:

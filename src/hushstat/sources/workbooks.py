@@ -3,7 +3,7 @@
 import csv
 import re
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -12,9 +12,19 @@ from hushstat.cell_text import cell_text, guard_formula
 from hushstat.errors import InputError
 from hushstat.extras import require
 from hushstat.sources.header import ROWS_SEARCHED, loose_key, name_key
+from hushstat.sources.ids import EXACT_IN_A_DOUBLE
 from hushstat.sources.options import ReadOptions
 
-UNCALCULATED = "#UNCALCULATED!"  # stands for a formula that was saved without its result
+_UNCALCULATED, _MERGED = "#UNCALCULATED!", "#MERGED!"
+# What stands in the copy for a cell that cannot be read, and what to say if its column is used.
+DOUBTS = {
+    _UNCALCULATED: "has formulas that were saved without their results. Open the workbook in a spreadsheet, "
+    "recalculate it and save it.",
+    _MERGED: "has a number merged over several rows, which could count once or for each. Unmerge it, and "
+    "repeat it if it is a label.",
+}
+_Merge = tuple[tuple[int, int], tuple[int, int]]  # its first and last cell, each as row and column
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
 def copy_sheet_as_csv(path: Path, options: ReadOptions, wanted: Collection[str], target: Path) -> Path:
@@ -25,8 +35,8 @@ def copy_sheet_as_csv(path: Path, options: ReadOptions, wanted: Collection[str],
             visible = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
             asked = options.sheet
             names = [n for n in book.sheet_names if name_key(n) == name_key(asked)] if asked else visible
-            has_merges = path.suffix.lower() != ".ods"
-            sheets = [book.get_sheet_by_name(name, load_merged_cells=has_merges) for name in names]
+            is_ods = path.suffix.lower() == ".ods"
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=not is_ods) for name in names]
             sheets = [sheet for sheet in sheets if sheet.height] or sheets[:1]
             if len(sheets) > 1:
                 sheets = [sheet for sheet in sheets if _has_header(sheet, wanted)]
@@ -37,7 +47,7 @@ def copy_sheet_as_csv(path: Path, options: ReadOptions, wanted: Collection[str],
             rows = sheets[0].to_python(skip_empty_area=False, preserve_errors=True)
             if path.suffix.lower() in (".xlsx", ".xlsm"):
                 _mark_uncalculated(rows, path, sheets[0].name)
-            _repeat_merged_text(rows, sheets[0].merged_cell_ranges if has_merges else [])
+            _fill_merges(rows, _ods_merges(path, sheets[0].name) if is_ods else sheets[0].merged_cell_ranges)
     except (calamine.CalamineError, zipfile.BadZipFile, ElementTree.ParseError, KeyError) as error:
         raise InputError(
             f"Cannot read {path.name} as a workbook: {error}. Save it again, or as CSV."
@@ -45,6 +55,8 @@ def copy_sheet_as_csv(path: Path, options: ReadOptions, wanted: Collection[str],
 
     def text(cell: Any) -> str:
         value = cell.value if isinstance(cell, calamine.CellError) else cell
+        if type(value) in (int, float) and abs(value) >= EXACT_IN_A_DOUBLE:  # shown as a float, to be no id
+            return repr(float(value)).replace(".", options.decimal or ".")
         return guard_formula(cell_text(value, options.decimal) or "")
 
     width = max(map(len, rows), default=0)
@@ -58,12 +70,37 @@ def _has_header(sheet: Any, wanted: Collection[str]) -> bool:
     return any(keys <= {loose_key(str(cell)) for cell in row} for row in sheet.to_python(nrows=ROWS_SEARCHED))
 
 
-def _repeat_merged_text(rows: list[list[Any]], merges: list[tuple[tuple[int, int], tuple[int, int]]]) -> None:
-    """A label merged down its column belongs to each of those rows. A number would be counted again."""
+def _fill_merges(rows: list[list[Any]], merges: Iterable[_Merge]) -> None:
+    """A label merged down its column belongs to each of those rows. A number may be a label or an amount."""
     for (top, left), (bottom, right) in merges:
-        if left == right and top < len(rows) and left < len(rows[top]) and isinstance(rows[top][left], str):
+        if left == right and top < len(rows) and left < len(rows[top]):
+            value = rows[top][left]
             for row in rows[top + 1 : bottom + 1]:
-                row[left : left + 1] = [rows[top][left]]
+                row.extend([""] * (left + 1 - len(row)))
+                row[left] = _MERGED if type(value) in (int, float) else value
+
+
+def _ods_merges(path: Path, sheet: str) -> Iterator[_Merge]:
+    """calamine does not give these."""
+    with zipfile.ZipFile(path) as archive:
+        content = archive.read("content.xml")
+    if b"number-rows-spanned" not in content:
+        return
+
+    def number(element: ElementTree.Element, what: str) -> int:
+        return int(element.get(f"{_ODS}number-{what}", 1))
+
+    tables = {
+        table.get(f"{_ODS}name"): table for table in ElementTree.fromstring(content).iter(f"{_ODS}table")
+    }
+    top = 0
+    for row in tables[sheet].iter(f"{_ODS}table-row"):
+        left = 0
+        for cell in row:
+            if (height := number(cell, "rows-spanned")) > 1:
+                yield (top, left), (top + height - 1, left + number(cell, "columns-spanned") - 1)
+            left += number(cell, "columns-repeated")
+        top += number(row, "rows-repeated")
 
 
 def _mark_uncalculated(rows: list[list[Any]], path: Path, sheet: str) -> None:
@@ -73,7 +110,7 @@ def _mark_uncalculated(rows: list[list[Any]], path: Path, sheet: str) -> None:
             column = sum(26**i * (ord(letter) - 64) for i, letter in enumerate(reversed(place[1]))) - 1
             rows.extend([] for _ in range(row + 1 - len(rows)))
             rows[row].extend([""] * (column + 1 - len(rows[row])))
-            rows[row][column] = UNCALCULATED
+            rows[row][column] = _UNCALCULATED
 
 
 def _uncalculated(path: Path, sheet: str) -> Iterator[str]:

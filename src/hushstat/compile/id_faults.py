@@ -1,0 +1,76 @@
+"""Ids that stand for nobody, or for several people."""
+
+from collections.abc import Collection, Iterator
+
+from hushstat.compile.faults import CELL_ERRORS, Fault
+from hushstat.compile.parsing import as_number, as_text, as_timestamp
+from hushstat.compile.spaces import trimmed
+from hushstat.dialects import DUCKDB, Dialect
+from hushstat.dialects.words import any_of, between, call, case, is_null
+from hushstat.kinds import Kind
+from hushstat.sources.ids import EXACT_IN_A_DOUBLE
+from hushstat.sources.table import TOTAL_WORDS, OpenTable
+
+# In exact letter case, since Nan and Na are names.
+_NO_ID = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
+
+
+def id_faults(table: OpenTable, name: str, dialect: Dialect, left_out: Collection[str]) -> Iterator[Fault]:
+    """`left_out` are the missing ids that the query drops."""
+    kind, column = table.columns[name], dialect.quoted(name)
+
+    def explain(value: str) -> str:
+        if value in TOTAL_WORDS:
+            return f"holds {value!r}, which looks like a row of totals. Remove that row."
+        spelled = f" (written {value!r})" if value else ""
+        test = f"<> '{value}'" if value else "IS NOT NULL"
+        return (
+            f"has missing ids{spelled}. Every row must belong to someone: fill them in, or leave those rows "
+            f"out with the filter {name if name.isidentifier() else DUCKDB.quoted(name)} {test}."
+        )
+
+    if kind is Kind.TEXT:
+        no_ids = [text for text in ("", *_NO_ID, *CELL_ERRORS, *TOTAL_WORDS) if text not in left_out]
+        text = call("coalesce", trimmed(column, dialect), "''")
+        is_no_id = dialect.among_if_reached(text, no_ids) if no_ids else "FALSE"
+        # Most ids begin or end with a digit, and none of those words does.
+        plain = [(between(end, "'0'", "':'"), "FALSE") for end in (column, dialect.last(column))]
+        yield Fault(name, case(*plain, default=is_no_id), explain)
+        yield _rounded(name, dialect)
+    elif not left_out and not (kind is Kind.INTEGER and name in table.never_null):
+        read = as_number if kind is Kind.NUMBER else as_text
+        value = column if kind is Kind.INTEGER else read(column, kind, table.options, dialect)
+        yield Fault(name, is_null(value), explain)
+    if kind is Kind.TIMESTAMP:
+        moment = as_timestamp(column, kind, table.options, dialect)
+        yield Fault(
+            name,
+            f"({dialect.cast(dialect.timestamp_text(moment), kind)} <> {moment})",
+            lambda _: "holds fractions of a second, which an id does not keep. Convert the ids to text.",
+        )
+
+
+def may_be_float(column: str, dialect: Dialect) -> str:
+    """A quick test that most ids fail: they begin with a letter, or have no decimal mark."""
+    marks = (f"({dialect.position(column, dialect.text(mark))} > 0)" for mark in ".,")
+    return case((between(column, "':'", "'~'"), "FALSE"), default=any_of(*marks))
+
+
+def _rounded(name: str, dialect: Dialect) -> Fault:
+    """Text ids that have passed through a float, as they do in a spreadsheet or in pandas."""
+    column = dialect.quoted(name)
+    text = trimmed(column, dialect)
+    is_long = f"(length({text}) > 18 OR {text} >= '{EXACT_IN_A_DOUBLE}')"
+    found = case(
+        (f"NOT {may_be_float(column, dialect)}", "FALSE"),
+        (dialect.matches(text, "[0-9]{16,}[.,]0"), is_long),
+        default=dialect.matches(text, "[0-9][.,][0-9]+[eE][+]?[0-9]+"),
+    )
+    return Fault(
+        name,
+        found,
+        lambda value: (
+            f"holds {value!r}, a long id that was rounded to a float, so that people may have merged. Export "
+            "the ids again as text."
+        ),
+    )

@@ -1,0 +1,111 @@
+"""One person has one id, and one id is one person, in every format and across the tables of a release."""
+
+import sqlite3
+import uuid
+from contextlib import closing
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyreadstat
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import hushstat as hs
+from hushstat.compile.parsing import as_text
+from hushstat.errors import InputError
+from tests.sources.reading import read
+
+IDS = {"customer": as_text}
+ID = uuid.UUID(int=2**127 + 10)
+SPELLINGS = [
+    (str(ID), str(ID).upper()),
+    (f" {ID}", f" {str(ID).upper()}"),
+    (str(ID), f"{{{ID}}}"),
+    (str(ID), ID.hex),
+    (ID.hex, ID.hex.upper()),
+    (str(ID), ID.bytes),
+    ("7", "7.0"),
+    ("7", "7,0"),
+    ("7.0", "7.00 "),
+]
+
+
+@pytest.mark.parametrize(("one", "other"), SPELLINGS)
+def test_two_spellings_of_an_id_are_refused_and_either_alone_is_read(one, other):
+    for alone in (one, other):
+        assert len(read({"customer": [alone, "8", str(uuid.UUID(int=1))]}, IDS)) == 3
+    with pytest.raises(InputError, match="one id in two spellings"):
+        read({"customer": [one, other]}, IDS)
+
+
+def combined(one, other):
+    first, second = (hs.protect(pa.table({"id": ids}), "id", name=n) for ids, n in ((one, "a"), (other, "b")))
+    return first.union(second).agg(hs.people()), first.join(second, on="id").agg(hs.people())
+
+
+@pytest.mark.parametrize(("one", "other"), [*SPELLINGS, (7, "7.0"), ("Ann@x.test", "ann@x.test")])
+def test_two_tables_must_spell_an_id_alike(one, other):
+    for asked in combined([one], [other]):
+        with pytest.raises(InputError, match="one id in two spellings"):
+            asked.publish()
+
+
+@pytest.mark.parametrize(
+    ("one", "other"), [(["aB", "Ab"], ["aB", "AB"]), ([b"Ann Lee"], ["Ann Lee"]), ([7], ["7"])]
+)
+def test_ids_that_tables_spell_alike_pass(one, other):
+    assert [asked.publish(0.1).receipt["id"] for asked in combined(one, other)] == [1, 2]
+
+
+def to_sqlite(frame, path):
+    with closing(sqlite3.connect(path)) as database:
+        frame.to_sql("t", database, index=False)
+
+
+WRITERS = {
+    "csv": lambda frame, path: frame.to_csv(path, index=False),
+    "json": lambda frame, path: frame.to_json(path, orient="records"),
+    "jsonl": lambda frame, path: path.write_text(f'{{"customer": {frame.customer[0]:.1f}}}'),
+    "xlsx": lambda frame, path: frame.to_excel(path, index=False),
+    "dta": lambda frame, path: frame.to_stata(path, write_index=False),
+    "sav": pyreadstat.write_sav,
+    "db": to_sqlite,
+    "parquet": pd.DataFrame.to_parquet,
+}
+
+
+@pytest.mark.parametrize("long", [2.0**53 + 2, 123456789012345000.0])
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_an_id_that_a_float_has_rounded_is_refused(tmp_path, suffix, long):
+    WRITERS[suffix](pd.DataFrame({"customer": [123456789012345.0]}), short := tmp_path / f"short.{suffix}")
+    assert read(short, IDS)[0][0].removesuffix(".0") == "123456789012345"
+    WRITERS[suffix](pd.DataFrame({"customer": [long]}), path := tmp_path / f"long.{suffix}")
+    with pytest.raises(InputError, match="rounded to a float"):
+        read(path, IDS)
+
+
+@pytest.mark.parametrize("ids", [[1e17], ["1,23457E+17"], np.array([9e8], "f4"), [np.float32(9e8)]])
+def test_a_rounded_id_in_a_frame(ids):
+    with pytest.raises(InputError, match="rounded to a float"):
+        read({"customer": ids}, IDS)
+
+
+def test_times_are_ids_only_in_whole_seconds():
+    assert len(set(read(pd.DataFrame({"customer": pd.date_range("2024", periods=3, freq="s")}), IDS))) == 3
+    with pytest.raises(InputError, match="fractions of a second"):
+        read(pd.DataFrame({"customer": pd.date_range("2024", periods=3, freq="ms")}), IDS)
+
+
+@given(
+    st.lists(
+        st.lists(st.sampled_from(b" \t\\x0a'\xff\xa0"), min_size=1, max_size=4).map(bytes),
+        min_size=1,
+        unique=True,
+    )
+)
+def test_different_bytes_are_different_ids(ids):
+    typed = read(pa.table({"customer": ids}), IDS)
+    assert len(set(typed)) == len(ids)
+    assert read({"customer": ids}, IDS) == typed
