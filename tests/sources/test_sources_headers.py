@@ -100,3 +100,10 @@ def test_a_merged_label_in_an_open_document_sheet(tmp_path):
             + "</table:table></office:spreadsheet></office:body></office:document-content>",
         )
     assert read(path, CITY) == [("Oslo",), ("Oslo",), ("Rome",)]
+
+
+def test_no_row_chooses_the_separator_of_a_file_without_a_header(saved):
+    rows, names = "1,Oslo,a;b\n" * 5, "id,city,tags"
+    assert read(saved(rows), CITY, column_names=names) == [("Oslo",)] * 5
+    with pytest.raises(InputError, match="could be separated by"):
+        read(saved(rows + "2,Rome,a;b;c,d\n"), CITY, column_names=names)

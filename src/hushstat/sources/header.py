@@ -139,23 +139,25 @@ def _two_headers(one: _Row, other: _Row, label: str) -> InputError:
 def _only_separator(tables: _Tables, options: ReadOptions, label: str) -> str:
     """Without a header, rows must show the separator. A doubt is refused, since one row could tip a vote."""
     count, no_comma = len(options.names), options.decimal == ","
+    if count == 1:
+        return next(separator for separator, rows in tables.items() if rows)
     widths = {
-        separator: [len(row.cells) for row in rows]
+        separator: sorted(len(row.cells) for row in rows)
         for separator, rows in tables.items()
         if rows and not (no_comma and separator == ",")
     }
-    splitting = {s: max(own) for s, own in widths.items() if 2 * sum(width > 1 for width in own) > len(own)}
-    if count == 1:
-        return next(iter(widths))
-    fitting = [separator for separator, width in splitting.items() if width == count]
+    splitting = {separator: own for separator, own in widths.items() if own[(len(own) - 1) // 2] > 1}
+    # A row with too many cells must not rule out the separator that suits the others.
+    fitting = [separator for separator, own in splitting.items() if count in own]
     if len(fitting) > 1:
         raise InputError(
             f"The cells of {label} could be separated by {fitting[0]!r} or by {fitting[1]!r}. Add a header "
             f"row{', or give --decimal , if that is its decimal mark' if ',' in fitting else ''}."
         )
     if not fitting:
+        widest = max((own[-1] for own in splitting.values()), default=1)
         raise InputError(
-            f"--column-names gives {count} names, but {label} has {max(splitting.values(), default=1)} "
+            f"--column-names gives {count} names, but {label} has {widest} "
             f"columns.{' With --decimal , commas separate cells only under a header.' if no_comma else ''}"
         )
     return fitting[0]
