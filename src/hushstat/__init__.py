@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from hushstat.api.protected import public as public
     from hushstat.api.statistics import *  # noqa: F403
     from hushstat.owner.sensitivity import local_sensitivity as local_sensitivity
+    from hushstat.publications.running import report as report
     from hushstat.publications.running import run as run
     from hushstat.query.builder import col as col
     from hushstat.query.builder import lit as lit
@@ -34,7 +35,7 @@ _NAMES_BY_MODULE = {
     "api.statistics": "count people sum mean mean_per_person std variance median quantile share distinct "
     "covariance correlation regression",
     "owner.sensitivity": "local_sensitivity",
-    "publications.running": "run",
+    "publications.running": "run report",
     "query.builder": "col lit row_count when",
 }
 _MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}

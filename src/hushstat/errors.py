@@ -1,8 +1,5 @@
 """The errors that users are meant to see. Each message names the cause and the remedy."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 
 class HushstatError(Exception):
     exit_status = 2
@@ -44,17 +41,3 @@ def in_words(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"The system says: {error.strerror}{f' ({error.filename})' if error.filename else ''}."
     return f"The work stopped with {type(error).__name__}."
-
-
-@contextmanager
-def already_paid(outcome: str) -> Iterator[None]:
-    """Around the writing out of a stored release. `outcome` says how to get it if that fails."""
-    try:
-        yield
-    except BrokenPipeError:  # the reader has seen enough, as `head` does
-        raise
-    except KeyboardInterrupt as error:
-        error.add_note(outcome)
-        raise
-    except (HushstatError, OSError, MemoryError) as error:
-        raise Unfinished(f"{in_words(error)} {outcome}") from error

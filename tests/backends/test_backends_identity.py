@@ -79,3 +79,25 @@ def test_a_period_on_every_engine(place):
         ledger.create_budget("b", Cost(10**6), per="month")
     table = hs.protect(place({"day": days}), one_row_per_person=True, name="t", budget="b")
     assert table.agg(hs.count()).publish(10**6, period="day=2024-02").rows()[0]["count"] == 50
+
+
+def test_a_later_partition_and_a_view_that_joins_belong_to_the_charged_table(postgres):
+    postgres.execute(
+        "CREATE TABLE stays (id int, ward text) PARTITION BY LIST (ward);"
+        "CREATE TABLE stays_a PARTITION OF stays FOR VALUES IN ('a'); INSERT INTO stays VALUES (1, 'a');"
+        "CREATE TABLE stay_wards AS SELECT 'a' AS ward;"
+        "CREATE VIEW stays_joined AS SELECT * FROM stays JOIN stay_wards USING (ward);"
+        "GRANT SELECT ON stays, stay_wards, stays_joined TO reader"
+    )
+    with Ledger() as ledger:
+        ledger.create_budget("own", Cost(9))
+    count(postgres.source("stays"), budget="own")
+    postgres.execute(
+        "CREATE TABLE stays_b PARTITION OF stays FOR VALUES IN ('b'); INSERT INTO stays VALUES (2, 'b');"
+        "GRANT SELECT ON stays_b TO reader"
+    )
+    for other in map(postgres.source, ("stays_b", "stays_joined")):
+        with pytest.raises(hs.InputError, match="which the ledger has charged"):
+            count(PATIENTS, "ward", groups=other, budget="default")
+        assert count(other)["budget"] == "own"
+    assert count(PATIENTS, "ward", groups=postgres.source("stay_wards"), budget="default")["groups"] == 1

@@ -1,16 +1,21 @@
 """A release that fails after its charge says so, and asking again finishes it."""
 
 import errno
+import itertools
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import duckdb
 import pytest
 
 import hushstat as hs
 from hushstat.cli import main
+from hushstat.ledger.ledger import Ledger
+from hushstat.ledger.store import Store
 from hushstat.releases.computing import Opened
+from hushstat.releases.origins import Origin
 from tests.ledger.ledger_helpers import ask, finish, people, spent, start
 
 
@@ -129,3 +134,54 @@ def test_a_release_that_is_told_to_stop_says_what_was_charged_and_leaves_no_rows
     done = subprocess.run(command, env=os.environ | {"TMPDIR": str(scratch)}, capture_output=True, text=True)
     assert (done.returncode, list(scratch.iterdir())) == (130, [])
     assert "Release 1 was charged" in done.stderr
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError])
+def test_what_is_said_is_what_the_ledger_holds_wherever_a_call_stops(tmp_path, monkeypatch, error):
+    """It stops before and after each commit in turn, and as the ledger closes."""
+    transaction, close, said = Store._transaction, Store.close, set()
+
+    def step():
+        if next(steps) == stop:
+            raise error
+
+    @contextmanager
+    def stopping(store, begin, verb):
+        with transaction(store, begin, verb) as db:
+            yield db
+            is_kept = verb != "read" and db.in_transaction
+            if is_kept:
+                step()
+        if is_kept:
+            step()
+
+    monkeypatch.setattr(Store, "_transaction", stopping)
+    monkeypatch.setattr(Store, "close", lambda store: close(store) or step())
+    for stop in range(7):
+        steps = itertools.count()
+        monkeypatch.setenv("HUSHSTAT_LEDGER", str(tmp_path / f"{stop}.sqlite"))
+        with pytest.raises((error, hs.Unfinished)) as raised:
+            count(people())
+        words = " ".join([str(raised.value), *getattr(raised.value, "__notes__", ())])
+        with Ledger() as ledger:
+            stored = [one.finished for one in ledger.releases()]
+        assert ("has no result" in words, "release show 1" in words) == (stored == [False], stored == [True])
+        said.add(tuple(stored))
+    assert said == {(), (False,), (True,)}
+
+
+@pytest.mark.parametrize("error", [RuntimeError("Query interrupted"), OSError(5, "Bad disk"), MemoryError()])
+def test_a_range_that_stops_between_two_periods_tells_of_the_first(ledger, monkeypatch, error):
+    check = Origin.require_unchanged
+
+    def failing(origin, *, is_computed):
+        if ledger.releases() and not is_computed:
+            raise error
+        check(origin, is_computed=is_computed)
+
+    monkeypatch.setattr(Origin, "require_unchanged", failing)
+    days = hs.protect({"day": ["2024-01-05", "2024-02-05"]}, one_row_per_person=True, name="t")
+    with pytest.raises(
+        (KeyboardInterrupt, hs.Unfinished), match=r"Release 1 was charged.*Ask the same again"
+    ):
+        days.agg(hs.count()).publish(period="day=2024-01:2024-02")

@@ -1,6 +1,7 @@
 import stat
 import subprocess
 import sys
+from contextvars import Context
 from fractions import Fraction
 
 import pytest
@@ -92,7 +93,7 @@ def test_a_failing_accountant_stops_everything(ledger, monkeypatch):
 
 def test_a_budget_emptied_while_preparing_is_not_overspent(ledger):
     with pytest.raises(BudgetExhausted):
-        ask(ledger, 3, prepare=lambda: ask(ledger, 3), compute=never)
+        ask(ledger, 3, prepare=lambda: Context().run(ask, ledger, 3), compute=never)
     assert spent(ledger) == 3
 
 
@@ -113,7 +114,10 @@ def test_a_source_claimed_while_preparing_is_not_charged_elsewhere(ledger):
     ledger.create_budget("other", cost(9))
     with pytest.raises(InputError, match="belongs to"):
         ask(
-            ledger, sources=("a",), prepare=lambda: ask(ledger, budget="other", sources=("a",)), compute=never
+            ledger,
+            sources=("a",),
+            prepare=lambda: Context().run(ask, ledger, budget="other", sources=("a",)),
+            compute=never,
         )
     assert spent(ledger) == 0
 

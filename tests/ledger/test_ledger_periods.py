@@ -196,3 +196,50 @@ def test_a_range_is_not_described_by_the_dates_of_its_last_period(export, tmp_pa
         "the period 2024-01 to 2024-02, and in it the rows where id &gt; 5."
         in (tmp_path / "page.html").read_text()
     )
+
+
+def test_a_link_keeps_its_periods_and_its_budget_when_it_is_pointed_at_the_next_export(ledger, tmp_path):
+    ledger.create_budget("b", cost(1), per="month")
+    for months, budget in ((2, "b"), (3, None)):
+        visits(months).to_csv(export := tmp_path / f"export{months}.csv", index=False)
+        (link := tmp_path / "latest.csv").unlink(missing_ok=True)
+        link.symlink_to(export)
+        table = hs.protect(link, "id", budget=budget)
+        receipt = table.sql("SELECT COUNT(*) FROM latest", period=f"seen=2024-01:2024-0{months}").receipt
+    assert [one["replayed"] for one in receipt["periods"]] == [True, True, False]
+
+
+def test_another_name_does_not_date_the_same_columns_anew(export, ledger):
+    ledger.create_budget("b", cost(1), per="month")
+    count(visits(2), "seen=2024-01", budget="b", name="visits")
+    for source in (visits(2), export(2)):
+        with pytest.raises(hs.InputError, match="must stay in one period"):
+            count(source, "billed=2024-02", budget="b", name="bills")
+    assert "rows are changed" in str(count(visits(2), "seen=2024-02", budget="b", name="bills").receipt)
+
+
+def test_a_frame_of_other_columns_does_not_get_the_periods_of_its_namesake():
+    count(visits(1), "seen=2024-01", name="t")
+    assert count(visits(2).assign(more=1), "seen=2024-01", name="t").receipt["replayed"]
+    with pytest.raises(hs.InputError, match="a name of its own"):
+        count(visits(1).rename(columns={"billed": "ward"}), "seen=2024-01", name="t")
+
+
+def test_a_report_s_table_may_read_only_some_of_the_dated_sources(ledger):
+    ledger.create_budget("b", cost(EXACT), per="month")
+    sources = {"v": {"source": visits(2)}, "bills": {"source": {"id": [1], "sent": ["2024-02-03"]}}}
+    tables = {name: {"sql": f"SELECT COUNT(*) n FROM {name}"} for name in sources}
+    whole = {"sources": sources, "tables": tables, "person": "id", "epsilon": EXACT, "budget": "b"}
+    with pytest.raises(hs.InputError, match="In the table bills: The period dates no table"):
+        hs.run(whole, period="v.seen=2024-02")
+    report = hs.run(whole, period="v.seen,bills.sent=2024-02")
+    assert [report[name].rows()[0]["n"] for name in sources] == [400, 1]
+    assert report.receipt["by_period"]["charged"] == ["2024-02"]
+
+
+def test_a_series_under_zcdp_gives_each_period_s_own_epsilon(export, ledger):
+    ledger.create_budget("z", cost(20, "1/1000000"), "zcdp")
+    asked = hs.protect(export(2), "id", budget="z").agg(hs.count())
+    receipt = asked.publish(1, noise="gaussian", period="seen=2024-01:2024-02").receipt
+    assert (each := receipt["periods"][0]["alone"]["epsilon"]) > 3
+    assert f"at epsilon {each:g} for each" in str(receipt)

@@ -146,3 +146,44 @@ def test_neither_a_copy_nor_another_charged_table_is_public(table, tmp_path, use
     count(table)
     with pytest.raises(hs.InputError, match="which the ledger has charged"):
         use(hs.protect(people(), "id", name="t"), table)
+
+
+@pytest.mark.parametrize("use", AS_PUBLIC.values(), ids=AS_PUBLIC)
+def test_a_charged_file_is_not_public_when_copied_or_grown_and_renamed(table, tmp_path, use):
+    count(table)
+    copy = shutil.copy(table, tmp_path)
+    table.write_text(table.read_text() + "999,5\n")
+    for other in (copy, table.rename(tmp_path / "rotated.csv")):
+        with pytest.raises(hs.InputError, match="which the ledger has charged"):
+            use(hs.protect(people(), "id", name="t"), other)
+    (tmp_path / "list.csv").write_text("id,pay\n0,0\n7,1\n")
+    assert use(hs.protect(people(), "id", name="t"), tmp_path / "list.csv").receipt["id"] == 2
+
+
+@pytest.mark.parametrize("use", ["JOIN o USING (pay)", "GROUP BY pay"])
+def test_what_is_declared_private_is_not_public_in_a_query_that_leaves_it_out(table, tmp_path, ledger, use):
+    sql, copy = f"SELECT COUNT(*) FROM t {use}", shutil.copy(table, tmp_path)
+    declared = {"unread": hs.protect(table, "id"), "o": hs.public(copy)}
+    with pytest.raises(hs.InputError, match="private table unread"):
+        hs.protect(people(), "id", name="t").sql(sql, tables=declared, groups=copy if "BY" in use else None)
+    sources = {"t": {"source": people()}, "o": {"source": copy, "public": True}}
+    tables = {
+        "a": {"sql": "SELECT COUNT(*) FROM people"},
+        "b": {"sql": "SELECT COUNT(*) FROM t JOIN o USING (pay)"},
+    }
+    with pytest.raises(hs.InputError, match="private table people"):
+        hs.run({"source": table, "person": "id", "epsilon": 1, "sources": sources, "tables": tables})
+    assert ledger.releases() == []
+
+
+@pytest.mark.parametrize("first", ["small", "default"])
+@pytest.mark.parametrize("rows", [200, 201], ids=["a copy", "a later export"])
+def test_a_join_does_not_take_a_new_source_to_its_budget_unasked(table, ledger, tmp_path, first, rows):
+    for name in ("small", "other"):
+        ledger.create_budget(name, cost(5))
+    count(table, budget=first)
+    count(other := saved(pd.DataFrame({"id": [1], "team": "a"}), tmp_path / "other.parquet"), budget="other")
+    joined = hs.protect(write_people(tmp_path / "new.csv", rows), "id").join(hs.protect(other, "id"), "id")
+    with pytest.raises(hs.InputError, match=f"--budget {first}"):
+        joined.agg(hs.count()).publish()
+    assert joined.agg(hs.count()).publish(budget="other").receipt["budget"] == "other"

@@ -1,13 +1,18 @@
 """What the ledger keeps of a publication, and what a repeat or an interruption makes of it."""
 
 import math
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import hushstat as hs
+from hushstat import cli
 from hushstat.ledger.ledger import Ledger
+from hushstat.publications.report import Report
 from hushstat.releases import joint_measurements
 from hushstat.releases.joint_computing import JointOpened
 
@@ -74,6 +79,32 @@ def test_an_interrupted_publication_is_finished_under_its_charge(survey, monkeyp
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt, match="Release 1 was charged"):
         patch.setattr(JointOpened, "compute", interrupted)
         hs.run(publication(survey))
+    quote = hs.run(publication(survey), check=True)
+    assert quote.epsilon == 0 and "paid for already" in str(quote)
     assert hs.run(publication(survey)).receipt["id"] == 1
     with Ledger() as ledger:
         assert ledger.budget("ample").balance.spent.epsilon == 2
+
+
+def test_a_paid_report_is_written_from_the_ledger_alone(survey, tmp_path, monkeypatch):
+    """A database file is never replayed, so running the report again would be a new charge."""
+    with closing(sqlite3.connect(path := tmp_path / "t.db")) as database:
+        survey.to_sql("t", database, index=False)
+    days = "SELECT CAST(day AS DATE) d, AVG(pay) FROM t WHERE grade > 1 GROUP BY ROLLUP (1)"
+    whole = publication(path, BY_SEX | {"days": days}, title="Pay", epsilon=20)
+    whole["tables"]["days"]["title"] = "Day by day"
+    shown = []
+    with monkeypatch.context() as patch, pytest.raises(hs.Unfinished, match="release show 1 --folder FOLDER"):
+        patch.setattr(Report, "write", lambda report, _: shown.append(report) or 1 / 0)
+        hs.run(whole, tmp_path / "first")
+    shown[0].write(tmp_path / "first")
+    path.unlink()
+    assert (
+        CliRunner().invoke(cli.app, ["release", "show", "1", "--folder", str(tmp_path / "again")]).exit_code
+        == 0
+    )
+    first, again = ({f.name: f.read_bytes() for f in (tmp_path / n).iterdir()} for n in ("first", "again"))
+    assert again.keys() == first.keys()
+    assert (again["days.csv"], again["by_sex.csv"]) == (first["days.csv"], first["by_sex.csv"])
+    assert all(words in again["methods.md"] for words in (b"Methods: Pay", b"Day by day", b"grade"))
+    assert len(hs.release(1)) == sum(map(len, hs.report(1).values()))

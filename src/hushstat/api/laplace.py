@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hushstat.errors import InputError
+from hushstat.ledger.interruptions import telling_charges
 from hushstat.ledger.ledger import Ledger, Request
 from hushstat.measure.settings import LARGEST_BOUND
 from hushstat.privacy.cost import Amount, Cost, parse_epsilon
@@ -20,6 +21,7 @@ from hushstat.result_table import Field, ResultTable, Role
 _STEPS_IN_A_SCALE = 40  # as a power of two; noise then stays far below 2^53 steps, and exact as a float
 
 
+@telling_charges()
 def laplace(values: ArrayLike, sensitivity: float, epsilon: Amount = 1, *, budget: str | None = None) -> Any:
     """The values with exact Laplace noise: a float for one number, and otherwise an array.
 

@@ -19,7 +19,7 @@ from hushstat.query.personal import grouped
 from hushstat.query.relations import Filter, Join, Relation, Subquery, Table, given_name, stacked, tables_in
 from hushstat.query.windows import Window, replace_windows
 from hushstat.releases.job import Question, Source
-from hushstat.sources.identity import source_name
+from hushstat.sources.identity import given_path
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import home_engine
 
@@ -179,7 +179,8 @@ def public(
 ) -> Protected:
     """A table about nobody, such as a list of shops, to join to a protected one."""
     label, name = name, name or default_name(source, "lookup")
-    return Protected(Table(name, public=True), {name: _source(source, label, version, reading)})
+    declared = replace(_source(source, label, version, reading), is_public=True)
+    return Protected(Table(name, public=True), {name: declared})
 
 
 def sql_question(text: str, tables: Sequence[Protected]) -> Question:
@@ -206,7 +207,7 @@ def _source(data: object, label: str | None, version: str | None, reading: Mappi
 
 
 def default_name(source: object, otherwise: str) -> str:
-    last = os.path.basename(source_name(source) or "").rpartition("table=")[2].removeprefix("spark:")
+    last = os.path.basename(given_path(source) or "").rpartition("table=")[2].removeprefix("spark:")
     name = last.rpartition(".")[2] if home_engine(source) else last.partition(".")[0]  # less schema or suffix
     return re.sub(r"\W+", "_", name).strip("_") or otherwise
 

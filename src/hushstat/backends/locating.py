@@ -9,23 +9,28 @@ from hushstat.dialects import POSTGRES, Select
 from hushstat.extras import require
 from hushstat.kinds import Kind
 from hushstat.records import record
+from hushstat.sources.identity import within
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import home_engine, postgres_table, spark_table
 
-# The table with its partitions, and through a view of one table, that table.
+# A table holds its partitions, and a view of one table holds that table. It also takes rows from the tables
+# that a view joins, and lies within any table of which one of all these is a partition.
 _POSTGRES_PARTS = """
 WITH RECURSIVE read(view, base) AS (
-    SELECT ev_class, min(refobjid) FROM pg_rewrite JOIN pg_depend ON objid = pg_rewrite.oid
+    SELECT DISTINCT ev_class, refobjid FROM pg_rewrite JOIN pg_depend ON objid = pg_rewrite.oid
     WHERE classid = 'pg_rewrite'::regclass AND refclassid = 'pg_class'::regclass AND refobjid <> ev_class
         AND ev_type = '1'
-    GROUP BY ev_class HAVING count(DISTINCT refobjid) = 1
-), inside(whole, part) AS (
-    SELECT view, base FROM read UNION ALL SELECT inhparent, inhrelid FROM pg_inherits
-), parts(part) AS (
-    SELECT to_regclass({table})::oid UNION SELECT inside.part FROM inside JOIN parts ON whole = parts.part
+), inside(whole, part, held) AS (
+    SELECT view, base, count(*) OVER (PARTITION BY view) = 1 FROM read
+    UNION ALL SELECT inhparent, inhrelid, true FROM pg_inherits
+), parts(part, held) AS (
+    SELECT to_regclass({table})::oid, true
+    UNION SELECT inside.part, parts.held AND inside.held FROM inside JOIN parts ON whole = parts.part
+), related(part, held) AS (
+    SELECT * FROM parts UNION SELECT inhparent, false FROM pg_inherits JOIN related ON inhrelid = part
 )
-SELECT part::text AS number, quote_ident(nspname) AS schema, quote_ident(relname) AS name
-FROM parts JOIN pg_class ON pg_class.oid = part JOIN pg_namespace ON pg_namespace.oid = relnamespace
+SELECT part::text AS number, quote_ident(nspname) AS schema, quote_ident(relname) AS name, held
+FROM related JOIN pg_class ON pg_class.oid = part JOIN pg_namespace ON pg_namespace.oid = relnamespace
 ORDER BY part <> to_regclass({table})::oid
 """
 # Row security may read the role, the search path, and any setting that the connection brings.
@@ -61,12 +66,12 @@ def _in_postgres(url: str) -> Location:
         parts = rows(_POSTGRES_PARTS.format(table=POSTGRES.text(table.table)))
         ((role, login, path, database, may_ask),) = rows(_POSTGRES_VIEWPOINT)
         server = rows(_POSTGRES_SERVER)[0][0] if may_ask else table.database
-    places = set()
-    for number, schema, name in parts:
-        places |= {f"postgres {server} {database} {number}", f"{table.database}?table={schema}.{name}"}
-        if schema == "public":
-            places.add(f"{table.database}?table={name}")
-    found = parts[0][1:] if parts else None
+    places: set[str] = set()
+    for number, schema, name, is_held in parts:
+        names = [f"postgres {server} {database} {number}", f"{table.database}?table={schema}.{name}"]
+        names += [f"{table.database}?table={name}"] if schema == "public" else []
+        places.update(names if is_held else map(within, names))
+    found = parts[0][1:3] if parts else None
     given = require("psycopg", "postgres").conninfo.conninfo_to_dict(table.url)
     settings = given.get("options") or os.environ.get("PGOPTIONS")
     return Location(json.dumps([found, role, login, path, settings]), frozenset(places))

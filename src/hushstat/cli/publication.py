@@ -7,8 +7,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hushstat.errors import InputError
+from hushstat.ledger.interruptions import telling_charges
 
 
+@telling_charges()
 def run_publication(
     publication: Annotated[
         Path, Argument(metavar="PUBLICATION.toml", help="The source, epsilon and tables.")
@@ -30,7 +32,7 @@ def run_publication(
 ) -> None:
     """Publish a report of many tables for one charge.
 
-    The tables agree with each other, and running the file again is free. A small file looks like this:
+    The tables agree with each other, and are stored. A small file looks like this:
 
     \b
       source = "purchases.csv"
@@ -50,6 +52,7 @@ def run_publication(
         raise InputError("Say where the files go: --out FOLDER. To see only the cost, give --check.")
     report = running.run(publication, out, period=period, rehearse=rehearse)
     tables = f"{len(report)} table{'s' * (len(report) > 1)}"
-    with running.writing(report):
+    try:
         print(f"Wrote {tables}, a workbook, a page and a methods note to {out}.", flush=True)
+    finally:
         print(report.receipt, file=sys.stderr)

@@ -11,7 +11,8 @@ from typer import Argument, Option
 from hushstat.cli.asking import Asking, Reading, with_option_groups
 from hushstat.cli.listing import print_listing
 from hushstat.cli.options import Out
-from hushstat.errors import InputError, already_paid
+from hushstat.errors import InputError
+from hushstat.ledger.interruptions import telling_charges
 from hushstat.measure.options import Options
 
 if TYPE_CHECKING:
@@ -95,6 +96,7 @@ def sql(
     _release(protected.sql_question(text, tables), options, out, report, title)
 
 
+@telling_charges()
 def _release(
     question: "Question", options: Options[str], out: Path | None, report: Path | None, title: str | None
 ) -> None:
@@ -116,19 +118,16 @@ def check_outputs(out: Path | None, report: Path | None, inputs: list[object]) -
 def _show(release: "Release", out: Path | None, report: Path | None, title: str | None) -> None:
     from hushstat.output.tables import show_table
 
-    receipt = release.receipt
-    again = "ask the same again" if "periods" in receipt else f"run hushstat release show {receipt['id']}"
-    with already_paid(f"The release is paid for and stored. To get it at no cost, {again}."):
-        try:
-            if out:
-                release.write(out)
-            else:
-                show_table(release.columns, fields=release.table.fields)
-                sys.stdout.flush()
-            if report:
-                release.report(report, title)
-        finally:  # the receipt says how to get the release again
-            print(receipt, file=sys.stderr)
+    try:
+        if out:
+            release.write(out)
+        else:
+            show_table(release.columns, fields=release.table.fields)
+            sys.stdout.flush()
+        if report:
+            release.report(report, title)
+    finally:  # the receipt says how to get the release again
+        print(release.receipt, file=sys.stderr)
 
 
 @release_app.command("list")
@@ -166,6 +165,9 @@ def show_release(
     measurements: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the noisy measurements, with their variances.")
     ] = None,
+    folder: Annotated[
+        Path | None, Option("--folder", metavar="FOLDER", help="Write a report's files, as `run` did.")
+    ] = None,
 ) -> None:
     """Show a stored release again, with its receipt."""
     from hushstat.releases.answering import release
@@ -175,7 +177,14 @@ def show_release(
     stored = release(number)
     if measurements:
         stored.write_measurements(measurements)
-    _show(stored, out, report, title)
+    if folder:
+        from hushstat.publications import running
+
+        running.report(number).write(folder)
+    if folder and not (out or report):
+        print(stored.receipt, file=sys.stderr)
+    else:
+        _show(stored, out, report, title)
 
 
 def example(

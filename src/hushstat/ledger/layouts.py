@@ -25,6 +25,10 @@ class Layout:
     def of(cls, columns: Iterable[str], person: str | None) -> "Layout":
         return cls(frozenset(map(_hashed, columns)), person and _hashed(person))
 
+    @property
+    def digest(self) -> str:
+        return _hashed(" ".join(sorted(self.columns)))
+
     def resembles(self, other: "Layout") -> bool:
         """Most of the narrower table's columns, or nearly all if the two name different person columns."""
         shared, fewest = len(self.columns & other.columns), min(len(self.columns), len(other.columns))

@@ -12,7 +12,7 @@ from hushstat.ledger import analysts, budgets, charging, layouts, membership, re
 from hushstat.ledger.analysts import Analyst
 from hushstat.ledger.balance import Balance
 from hushstat.ledger.budgets import Budget
-from hushstat.ledger.interruptions import FailedOnNoise, unfinished
+from hushstat.ledger.interruptions import FailedOnNoise, Noted, note_charge, telling_charges
 from hushstat.ledger.releases import Charge, Question, StoredRelease
 from hushstat.ledger.request import Pin, Request
 from hushstat.ledger.schema import MIGRATIONS, SCHEMA, VERSION
@@ -46,6 +46,7 @@ class Ledger:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @telling_charges()
     def answer(
         self, request: Request, prepare: Callable[[], Prepared], compute: Callable[[Prepared, Cost], bytes]
     ) -> StoredRelease:
@@ -96,18 +97,22 @@ class Ledger:
         with self._store.write() as db:
             fingerprint = charging.replayed_under(db, request, budget)
             charge = charging.charge(db, request, budget)
+            if request.analyst is None:  # what an analyst hears is for the server to say
+                note_charge(Noted(charge, request, lambda: self._committed(charge)))
         try:
             payload = compute(prepared, charge.cost)
             with self._store.write() as db:
                 key = fingerprint and request.key(budget, fingerprint)
                 return releases.add_result(db, charge.id, key, payload)
-        except BaseException as error:
-            if request.analyst is not None:  # what an analyst hears is for the server to say
-                raise
-            if is_final := isinstance(error, FailedOnNoise):
-                with suppress(LedgerError), self._store.write() as db:
-                    releases.end_resuming(db, charge.id)
-            raise unfinished(charge, error, resumable=bool(request.question) and not is_final)  # noqa: B904
+        except FailedOnNoise:
+            with suppress(LedgerError), self._store.write() as db:
+                releases.end_resuming(db, charge.id)
+            raise
+
+    def _committed(self, charge: Charge) -> Charge | None:
+        """By a connection of its own, since an interruption may have left this one amid a transaction."""
+        with Ledger(self.path) as ledger, ledger._store.read() as db:
+            return releases.committed(db, charge)
 
     def release(self, number: int) -> StoredRelease:
         with self._store.read() as db:
@@ -160,10 +165,9 @@ class Ledger:
         with self._store.read() as db:
             return membership.sources_of(db, budget)
 
-    def sharing(self, source: str, places: Collection[str]) -> dict[str, str]:
-        """The charged sources that hold some of these rows, with their budgets."""
+    def sharing(self, source: str, places: Collection[str], *, alike: bool = False) -> dict[str, str]:
         with self._store.read() as db:
-            return membership.sharing(db, source, places)
+            return membership.sharing(db, source, places, alike=alike)
 
     def paid_for(self) -> list[layouts.Paid]:
         with self._store.read() as db:

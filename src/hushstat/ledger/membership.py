@@ -11,7 +11,7 @@ from sqlite3 import Connection
 
 from hushstat.errors import InputError
 from hushstat.ledger.request import Pin
-from hushstat.sources.identity import footprint, is_likeness, may_hold
+from hushstat.sources.identity import drawn_from, footprint, is_likeness, may_hold
 
 Places = Mapping[str, Collection[str]]
 
@@ -26,10 +26,10 @@ def sources_of(db: Connection, budget: str) -> list[str]:
     return [row["name"] for row in db.execute(statement, (budget,))]
 
 
-def sharing(db: Connection, source: str, places: Collection[str]) -> dict[str, str]:
-    """The charged sources that hold some of these rows, with their budgets."""
-    certain = {source, *(place for place in places if not is_likeness(place))}
-    found = _kept_at(db, certain)
+def sharing(db: Connection, source: str, places: Collection[str], *, alike: bool = False) -> dict[str, str]:
+    """The charged sources that hold some of these rows, with their budgets. `alike` adds likely copies."""
+    certain = {source, *drawn_from(place for place in places if not is_likeness(place))}
+    found = _kept_at(db, drawn_from(places) | certain if alike else certain)
     # A folder or a pattern also holds the files that have come into it since it was charged.
     return {
         name: budget
@@ -45,20 +45,22 @@ def _kept_at(db: Connection, places: Iterable[str]) -> set[str]:
 
 def payer(db: Connection, name: str | None, sources: Sequence[str], places: Places, default: str) -> str:
     """The budget that is named, else the one that the sources belong to, else the default."""
+    is_named, new = name is not None, []
     for source in sources:
         own = budget_of(db, source)
-        name = _agreed(name, source, {source: own} if own else sharing(db, source, places.get(source, ())))
-    if name is not None:
-        return name
+        owners = {source: own} if own else sharing(db, source, places.get(source, ()))
+        name = _agreed(name, source, owners)
+        new += [] if owners or is_named else [source]
+    name = default if name is None else name
     # Following a likeness would let the receipt's budget tell readers whether the rows had changed.
-    for source in sources:
+    for source in new:
         for other in sorted(_kept_at(db, filter(is_likeness, places.get(source, ())))):
-            if (budget := budget_of(db, other)) != default:
+            if (budget := budget_of(db, other)) != name:
                 raise InputError(
                     f"{source} looks like a copy of {other}, which belongs to the budget {budget!r}. "
                     f"Name the budget that pays, as in --budget {budget}. Nothing was spent."
                 )
-    return default
+    return name
 
 
 def require_one_budget(db: Connection, budget: str, sources: Sequence[str], places: Places) -> None:

@@ -38,6 +38,7 @@ class Charge:
     analyst: str | None  # who paid
     finished: bool  # False while it is computed, and after an interruption
     by_period: PeriodsCharged | None
+    resumable: bool  # by the owner's next request for the same question
 
 
 @record
@@ -67,6 +68,7 @@ def _charge(row: Row) -> Charge:
         analyst=row["analyst"],
         finished=bool(row["finished"]),
         by_period=row["periods"] and _periods_charged(row["periods"]),
+        resumable=row["resume_key"] is not None,
     )
 
 
@@ -93,6 +95,13 @@ def set_standing(db: Connection, number: int, balance: Balance, by_period: Perio
     statement = "UPDATE charges SET balance_after = ?, periods = ? WHERE id = ?"
     db.execute(statement, (encode_balance(balance), periods, number))
     return _charge(db.execute(f"SELECT {_CHARGE} FROM charges WHERE id = ?", (number,)).fetchone())
+
+
+def committed(db: Connection, charge: Charge) -> Charge | None:
+    """As it stands now. The number of a charge that was rolled back may have gone to another."""
+    statement = f"SELECT {_CHARGE} FROM charges WHERE id = ? AND created = ? AND description = ?"
+    row = db.execute(statement, (charge.id, charge.created.isoformat(), charge.description)).fetchone()
+    return _charge(row) if row else None
 
 
 def unfinished(db: Connection, resume_key: str) -> int | None:
@@ -122,7 +131,7 @@ def find_replay(db: Connection, request: Request, budget: str) -> StoredRelease 
     if not request.earlier:
         return None
     stored = _stored_under(db, request.key(budget, request.earlier.fingerprint))
-    return stored if stored and stored.created >= request.earlier.files_written else None
+    return stored if stored and request.earlier.holds(stored.created, stored.payload) else None
 
 
 def _stored_under(db: Connection, replay_key: str) -> StoredRelease | None:

@@ -1,7 +1,7 @@
 """What a release asks of the ledger."""
 
 import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import field
 from datetime import datetime
 from typing import NamedTuple
@@ -21,10 +21,10 @@ class Pin(NamedTuple):
 
 
 class EarlierFingerprint(NamedTuple):
-    """A question's fingerprint in a ledger of format 1, which did not record when its files were written."""
+    """A question's fingerprint in a ledger of format 1."""
 
     fingerprint: str
-    files_written: datetime  # only an answer that was paid for since then is known to be about them
+    holds: Callable[[datetime, bytes], bool]  # whether an answer of that time and payload is still right
 
 
 @record
@@ -42,6 +42,7 @@ class Request:
     delta_is_default: bool = False  # then the cost's delta is the most, and the ledger may choose less
     period: Period | None = None  # which holds every private row that is read
     dated_by: tuple[tuple[str, str], ...] = ()  # each source, with what gives its rows their period
+    is_report: bool = False  # then its result is a folder of files
 
     @property
     def own_fingerprint(self) -> str | None:

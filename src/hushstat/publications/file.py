@@ -53,7 +53,6 @@ _DEVICES = re.compile(
 class Publication:
     title: str
     entries: list[Entry]
-    titles: dict[str, str]  # of the tables that have one
     options: Options[str]
     inputs: list[object]  # which no output may replace
 
@@ -80,11 +79,9 @@ def read_publication(given: PathName | Mapping[str, Any], period: object = None)
         {"period": period} if period else {}
     )
     options["groups"] = options.get("groups") or None
-    tables = settings.get("tables", {})
     return Publication(
         settings.get("title", title),
-        _entries(tables, sources),
-        {name: table["title"] for name, table in tables.items() if "title" in table},
+        _entries(settings.get("tables", {}), sources),
         Options(**options),
         [source.data for table in sources for source in table.sources.values()],
     )
@@ -187,9 +184,6 @@ def _entries(tables: Mapping[str, Any], sources: list[Protected]) -> list[Entry]
                 raise InputError('its query is missing. Add sql = "SELECT ...".')
             if not 0.01 <= (importance := table.get("importance", 1)) <= 100:
                 raise InputError(f"importance must be from 0.01 to 100, where 1 is usual, not {importance}.")
-            entries.append(
-                Entry(
-                    sql_question(table["sql"], sources), float(importance), table.get("totals", False), name
-                )
-            )
+            question, totals = sql_question(table["sql"], sources), table.get("totals", False)
+            entries.append(Entry(question, float(importance), totals, name, table.get("title")))
     return entries

@@ -56,7 +56,7 @@ def methods_note(report: "Report") -> str:
         for name, release in report.items()
     ]
     parts = [
-        f"# Methods: {_text(report.publication.title)}",
+        f"# Methods: {_text(report.title)}",
         *([f"**{REHEARSAL}**"] if report.is_rehearsal else []),
         "## The guarantee",
         *([] if report.is_rehearsal else [_GUARANTEE]),

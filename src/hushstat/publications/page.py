@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def report_page(report: "Report") -> Html:
-    receipt, lines, title = report.receipt, report.receipt.lines(), report.publication.title
+    receipt, lines, title = report.receipt, report.receipt.lines(), report.title
     return page(
         f"Rehearsal, not for publication: {title}" if report.is_rehearsal else title,
         warning(REHEARSAL) if report.is_rehearsal else protection(receipt),

@@ -2,16 +2,17 @@
 
 import json
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from hushstat.errors import InputError
 from hushstat.output import tables as output
-from hushstat.publications.file import FORMAT_VERSION, Publication
-from hushstat.releases.joint_answering import Answered, entry_filter
+from hushstat.publications.file import FORMAT_VERSION
 from hushstat.releases.receipt import REHEARSAL, Receipt
 from hushstat.releases.release import Release
+from hushstat.releases.result import Result
+from hushstat.releases.shown_report import ShownReport
 from hushstat.result_table import Field, ResultTable, Role
 from hushstat.sources.paths import PathName
 
@@ -23,19 +24,20 @@ _MARK = "not_for_publication"  # the first column of a rehearsal's tables
 class Report(Mapping[str, Release]):
     """Each table by its name."""
 
-    def __init__(self, publication: Publication, found: Answered) -> None:
-        self.publication, self.receipt = publication, found.receipt
-        self.is_rehearsal = "rehearsal" in found.receipt
-        self.results = {
-            str(e.name): table for e, table in zip(publication.entries, found.tables, strict=True)
-        }
+    def __init__(
+        self, shown: ShownReport, receipt: Receipt, result: Result | None, inputs: Sequence[object] = ()
+    ) -> None:
+        self.title, self.receipt, self._inputs = shown.title, receipt, inputs
+        self.is_rehearsal = "rehearsal" in receipt
+        self._titles = {one.name: one.title for one in shown.tables}
+        self.results = {one.name: one.table for one in shown.tables}
         self.tables = {
-            str(entry.name): Release(
-                _marked(table) if self.is_rehearsal else table,
-                Receipt({**found.receipt, "filter": entry_filter(entry)}),
-                found.result,
+            one.name: Release(
+                _marked(one.table) if self.is_rehearsal else one.table,
+                Receipt({**receipt, "filter": one.filter}),
+                result,
             )
-            for entry, table in zip(publication.entries, found.tables, strict=True)
+            for one in shown.tables
         }
 
     def __getitem__(self, name: str) -> Release:
@@ -53,7 +55,7 @@ class Report(Mapping[str, Release]):
     def title_of(self, name: str) -> str:
         from hushstat.pages.release import default_title
 
-        return self.publication.titles.get(name) or default_title(self.results[name])
+        return self._titles[name] or default_title(self.results[name])
 
     def write(self, folder: PathName) -> None:
         """A CSV file for each table, a workbook, a page, a methods note and the receipt.
@@ -63,7 +65,7 @@ class Report(Mapping[str, Release]):
         from hushstat.publications.methods import methods_note
         from hushstat.publications.page import report_page
 
-        check_folder(folder, self.publication, is_rehearsal=self.is_rehearsal)
+        check_folder(folder, self.tables, self._inputs, is_rehearsal=self.is_rehearsal)
         target = Path(folder).expanduser()
         target.mkdir(parents=True, exist_ok=True)
         about = {"receipt": self.receipt.to_json()}
@@ -90,21 +92,23 @@ class Report(Mapping[str, Release]):
         }
 
 
-def check_folder(folder: PathName, publication: Publication, *, is_rehearsal: bool) -> None:
+def check_folder(
+    folder: PathName, tables: Collection[str], inputs: Sequence[object], *, is_rehearsal: bool
+) -> None:
     """Call it before anything is spent. It creates nothing."""
     target = Path(folder).expanduser()
     existing = next(path for path in (target, *target.absolute().parents) if path.exists())
     if not existing.is_dir():
         raise InputError(f"Cannot write to {folder}: {existing} is a file. Choose a folder.")
-    for name in (*(f"{entry.name}.csv" for entry in publication.entries), WORKBOOK, PAGE, METHODS, RECEIPT):
-        output.check_writable(target / name, publication.inputs, (Path(name).suffix,), within=existing)
+    replaced = [f"{name}.csv" for name in tables]
+    for name in (*replaced, WORKBOOK, PAGE, METHODS, RECEIPT):
+        output.check_writable(target / name, inputs, (Path(name).suffix,), within=existing)
     if not is_rehearsal:
-        _refuse_rehearsed_tables(target, publication)
+        _refuse_rehearsed_tables(target, replaced)
 
 
-def _refuse_rehearsed_tables(folder: Path, publication: Publication) -> None:
+def _refuse_rehearsed_tables(folder: Path, replaced: Collection[str]) -> None:
     """A table that was dropped or renamed after a rehearsal would go out with the report, unpaid for."""
-    replaced = {f"{entry.name}.csv" for entry in publication.entries}
     for path in sorted(folder.glob("*.csv")):
         if path.name not in replaced and path.is_file():
             with path.open("rb") as file:

@@ -1,12 +1,12 @@
 """The three things to do with a publication: check it, rehearse it and publish it."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Literal, overload
 
-from hushstat.errors import InputError, already_paid
+from hushstat.errors import InputError
+from hushstat.ledger.interruptions import telling_charges
 from hushstat.ledger.ledger import Ledger
 from hushstat.privacy.cost import Cost
 from hushstat.privacy.spender import Spender
@@ -18,10 +18,12 @@ from hushstat.releases.joint_answering import (
     joint_jobs,
     publish_jointly,
     purchase_of,
+    shown_report,
     shown_tables,
 )
 from hushstat.releases.joint_job import JointJob
 from hushstat.releases.receipt import REHEARSAL, Receipt
+from hushstat.releases.result import from_bytes
 from hushstat.releases.series import check_periods, stacked
 from hushstat.sources.paths import PathName
 
@@ -49,6 +51,8 @@ class Quote:
         tables = f"All {self.tables} tables are" if self.tables > 1 else "The table is"
         if self.left is None:
             return f"{tables} stored already, so running the publication costs nothing."
+        if not self.cost.epsilon:
+            return f"{tables} paid for already, so finishing the publication costs nothing."
         return (
             f"{tables} in order. Running the publication would cost {self.cost} in all, and leave the budget "
             f"{self.budget} with {self.left}. Nothing was spent."
@@ -63,6 +67,7 @@ def run(
 def run(
     publication: Given, out: PathName | None = None, *, period: object = None, rehearse: bool = False
 ) -> Report: ...
+@telling_charges()
 def run(
     publication: Given,
     out: PathName | None = None,
@@ -71,7 +76,7 @@ def run(
     check: bool = False,
     rehearse: bool = False,
 ) -> Report | Quote:
-    """Publish every table of a TOML file, or of a dictionary like it, for one charge. A rerun is free.
+    """Publish every table of a TOML file, or of a dictionary like it, for one charge.
 
     `check` only gives the cost. `rehearse` gives figures that are not for publication, and charges nothing.
     """
@@ -80,14 +85,26 @@ def run(
     read = read_publication(publication, period)
     jobs = joint_jobs(read.entries, read.options)
     if out is not None:
-        check_folder(out, read, is_rehearsal=rehearse)
+        check_folder(out, [str(entry.name) for entry in read.entries], read.inputs, is_rehearsal=rehearse)
     if check:
         return _quote(jobs)
-    report = Report(read, _rehearsed(jobs) if rehearse else publish_jointly(jobs))
+    found = _rehearsed(jobs) if rehearse else publish_jointly(jobs, read.title)
+    made = Report(
+        shown_report(read.title, read.entries, found.tables), found.receipt, found.result, read.inputs
+    )
     if out is not None:
-        with writing(report):
-            report.write(out)
-    return report
+        made.write(out)
+    return made
+
+
+def report(number: int) -> Report:
+    """A stored report, at no cost and whatever has become of its source."""
+    with Ledger() as ledger:
+        stored = ledger.release(number)
+    result, _ = from_bytes(stored.payload)
+    if result.report is None:
+        raise InputError(f"Release {number} is one table. Get it with: hushstat release show {number}")
+    return Report(result.report, Receipt.of(stored, result.facts), result)
 
 
 def _quote(jobs: Sequence[JointJob]) -> Quote:
@@ -96,11 +113,14 @@ def _quote(jobs: Sequence[JointJob]) -> Quote:
     with Ledger() as ledger:
         purchases = [purchase_of(job, ledger) for job in jobs]
         check_periods(purchases)
+        newest = max((one.id for one in ledger.releases(limit=1)), default=0)
         charges = ledger.try_out([purchase.request for purchase in purchases])
     new = {job: charge for job, charge in zip(jobs, charges, strict=True) if charge}
     cost, left = Cost(Fraction(0)), None
     for charge in new.values():
-        cost, left = cost + charge.cost, charge.balance_after.describe_left()
+        left = charge.balance_after.describe_left()
+        if charge.id > newest:  # or else it was interrupted, and is finished under its charge
+            cost += charge.cost
     if new:
         with opened_jointly(next(iter(new))) as opened:  # every period reads the same columns
             purchases[0].new_layouts(opened)
@@ -126,8 +146,3 @@ def _rehearsed(jobs: Sequence[JointJob]) -> Answered:
         "delta": float(cost.delta),
     }
     return Answered([stacked(same) for same in zip(*tables, strict=True)], Receipt(facts | result.facts))
-
-
-def writing(report: Report) -> AbstractContextManager[None]:
-    outcome = "The publication is paid for and stored. Run it again to write it at no cost."
-    return nullcontext() if report.is_rehearsal else already_paid(outcome)

@@ -18,7 +18,7 @@ from hushstat.query.expressions import (
     terms,
     walk,
 )
-from hushstat.query.model import Query, Statistic
+from hushstat.query.model import Query
 from hushstat.query.names import Columns, Names
 from hushstat.query.relations import Filter, Join, Relation, Subquery, Table, sources, tables_in
 from hushstat.query.windows import has_window
@@ -48,7 +48,8 @@ def canonical(
     spelling = _Spelling(query, columns, identities)
     keys, statistics = sorted(set(spelling.keys)), sorted(set(spelling.statistics))
     relation = spelling.relation(spelling.query.relation)
-    return f"v{VERSION} from {relation} by [{','.join(keys)}] ask [{','.join(statistics)}]"
+    weight = f" weighted by {spelling.weight}" if spelling.weight else ""
+    return f"v{VERSION} from {relation} by [{','.join(keys)}] ask [{','.join(statistics)}]{weight}"
 
 
 def normalise(query: Query, columns: Columns | None = None) -> Query:
@@ -61,10 +62,10 @@ def normalise(query: Query, columns: Columns | None = None) -> Query:
         statistics[text] = replace(
             statistic, value=statistic.value and shared.setdefault(value, statistic.value)
         )
-    return Query(
-        query.relation,
-        tuple(keys[text] for text in sorted(keys)),
-        tuple(statistics[text] for text in sorted(statistics)),
+    return replace(
+        query,
+        keys=tuple(keys[text] for text in sorted(keys)),
+        statistics=tuple(statistics[text] for text in sorted(statistics)),
     )
 
 
@@ -110,6 +111,7 @@ class _Spelling:
         self.definitions: dict[tuple[int, str], str] = {}
         relation = self.query.relation
         self.keys = [self.expression(key, relation) for key in self.query.keys]
+        self.weight = self.query.weight and self.expression(self.query.weight, relation)
         self.values = [self.expression(s.value, relation) if s.value else "" for s in self.query.statistics]
         self.statistics = [
             f"{s.kind}({value};{'' if s.quantile is None else float(s.quantile)})"
@@ -134,10 +136,7 @@ class _Spelling:
             return query
 
         relation = Filter(source.source, inline(joined("and", *conditions))) if conditions else source.source
-        statistics = tuple(
-            Statistic(s.kind, s.value and inline(s.value), s.quantile) for s in query.statistics
-        )
-        return self._without_projections(Query(relation, tuple(map(inline, query.keys)), statistics))
+        return self._without_projections(query.over(relation, inline))
 
     def expression(self, expression: Expression, relation: Relation) -> str:
         """Tables go by their position, and a subquery's columns by what they compute."""

@@ -1,5 +1,7 @@
 """One question, however it was asked: by flags, in Python or in SQL."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 from hushstat.errors import InputError
@@ -72,6 +74,16 @@ class Query:
             raise InputError(f"A query may have {MAX_KEYS} keys and {MAX_STATISTICS} statistics. Split it.")
         for key in self.keys:
             require_single_row(key, "GROUP BY")
+
+    def over(self, relation: Relation, reworded: Callable[[Expression], Expression]) -> "Query":
+        """The same question of another relation, with each of its expressions in that one's words."""
+        return replace(
+            self,
+            relation=relation,
+            keys=tuple(map(reworded, self.keys)),
+            statistics=tuple(replace(s, value=s.value and reworded(s.value)) for s in self.statistics),
+            weight=self.weight and reworded(self.weight),
+        )
 
     @cached_property
     def values(self) -> tuple[Expression, ...]:

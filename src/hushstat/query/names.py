@@ -59,12 +59,7 @@ class Names:
 
     def query(self, query: Query) -> Query:
         relation = self.relation(query.relation)
-        keys = tuple(self.expression(key, relation) for key in query.keys)
-        statistics = tuple(
-            replace(s, value=s.value and self.expression(s.value, relation)) for s in query.statistics
-        )
-        weight = query.weight and self.expression(query.weight, relation)
-        return replace(query, relation=relation, keys=keys, statistics=statistics, weight=weight)
+        return query.over(relation, lambda expression: self.expression(expression, relation))
 
     def relation(self, relation: Relation) -> Relation:
         if isinstance(relation, Table):

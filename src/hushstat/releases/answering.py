@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from hushstat.ledger.interruptions import telling_charges
 from hushstat.ledger.ledger import Ledger
 from hushstat.privacy.spender import Spender
 from hushstat.releases.charged import series_entries
@@ -16,7 +17,7 @@ from hushstat.releases.purchase import Purchase
 from hushstat.releases.receipt import Receipt
 from hushstat.releases.release import Release
 from hushstat.releases.result import Result, from_bytes, to_bytes
-from hushstat.releases.series import check_periods, each_period, in_turn, stacked, with_period
+from hushstat.releases.series import check_periods, each_period, stacked, with_period
 from hushstat.result_table import ResultTable
 from hushstat.sources.resources import one_engine
 
@@ -51,6 +52,7 @@ def answer(
     return _completed(_purchase(job, ledger, analyst), opener, show)
 
 
+@telling_charges()
 @one_engine()
 def publish_question(question: Question, options: Options[str]) -> Release:
     """A range of periods is one release for each, and comes back as one table."""
@@ -62,7 +64,7 @@ def publish_question(question: Question, options: Options[str]) -> Release:
     with Ledger() as ledger:
         purchases = [_purchase(job, ledger) for job in jobs]
         check_periods(purchases)
-        releases = in_turn(purchases, _completed)
+        releases = [_completed(purchase) for purchase in purchases]
     if len(releases) == 1:
         return releases[0]
     receipt = Receipt(series_entries([one.receipt for one in releases]))
@@ -99,4 +101,6 @@ def release(number: int) -> Release:
     with Ledger() as ledger:
         stored = ledger.release(number)
     result, table = from_bytes(stored.payload)
+    if result.report:
+        table = result.report.as_one_table()
     return Release(table, Receipt.of(stored, result.facts), result)

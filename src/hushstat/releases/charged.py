@@ -118,7 +118,8 @@ def cost_lines(receipt: Entries) -> list[tuple[str, str]]:
                 f"limits below are those of {receipt['period']}",
             )
         )
-        cost += f" for someone in every period, at epsilon {periods[0]['epsilon']:g} for each"
+        each = {one.get("alone", one)["epsilon"] for one in periods}
+        cost += f" for someone in every period, at {'up to ' * (len(each) > 1)}epsilon {max(each):g} for each"
     if receipt["replayed"]:
         cost = f"nothing now: this is the stored answer, which cost {cost}"
     budget = f"{receipt['budget']} {'then had' if receipt['replayed'] else 'has'} {receipt['left']} left"
@@ -147,8 +148,8 @@ def _over_time(receipt: Entries) -> str:
         f"and that grows with each {per}"
     )
     if len(spread["charged"] or ()) != 1:
-        text += f". For one {per} of someone who is in several, this release counts at twice its epsilon"
-    return text
+        return f"{text}. Against any change to one {per} of someone's rows, this release counts twice"
+    return f"{text}. If someone's rows are changed, and not added or removed, this release counts twice"
 
 
 def _amount(epsilon: float, delta: float) -> str:

@@ -1,7 +1,7 @@
 """The option `period`: which rows belong to a period, and a query of those alone."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
@@ -54,18 +54,22 @@ class Dated:
     columns: Mapping[str, str]  # the date of each table's rows, by `Table.name`
 
     @classmethod
-    def of(cls, given: object, relation: Relation) -> "Dated":
-        """COL dates every private table. TABLE.COL,TABLE.COL dates those tables alone."""
+    def of(cls, given: object, relation: Relation, declared: Collection[str]) -> "Dated":
+        """COL dates every private table. TABLE.COL,TABLE.COL dates those of the `declared` ones alone."""
         if isinstance(given, Dated):  # as a server gives it, whose owner has chosen the columns
             return given
         text, (period, *others) = read_period(given)
         if others:
             raise InputError(f"Only one period can be asked for here, such as {text}={period}.")
-        names = {table.name.casefold(): table.name for table in tables_in(relation) if not table.public}
+        read = [table.name for table in tables_in(relation) if not table.public]
+        names = {name.casefold(): name for name in declared}
         parts = [part.strip().partition(".") for part in text.split(",")]
-        if all(column and table.casefold() in names for table, _, column in parts):
-            return cls(period, {names[table.casefold()]: column for table, _, column in parts})
-        return cls(period, dict.fromkeys(names.values(), text))
+        if not all(column and table.casefold() in names for table, _, column in parts):
+            return cls(period, dict.fromkeys(read, text))
+        columns = {names[table.casefold()]: column for table, _, column in parts}
+        if not columns.keys() & read:
+            raise InputError(f"The period dates no table of this query. Add {read[0]}.COL to it.")
+        return cls(period, {name: column for name, column in columns.items() if name in read})
 
     def restricted(self, relation: Relation) -> Relation:
         """At the tables themselves, so that no join or subquery sees a row of another period."""

@@ -42,6 +42,11 @@ class Question:
     sources: Mapping[str, Source]  # by `Table.name`
     columns: Mapping[str, list[str]] | None = None  # of each table, where they are known already
 
+    @property
+    def private(self) -> dict[str, Source]:
+        """Every source that was declared to hold people, whether or not this query reads it."""
+        return {name: source for name, source in self.sources.items() if not source.is_public}
+
 
 class Job:
     """Everything that can be checked without reading the private rows is checked here."""
@@ -54,14 +59,19 @@ class Job:
                 "Totals, ROLLUP and UNION cannot be asked for here. Ask for one table of groups."
             )
         question = _in_plainest_form(top_only(question, options.top), options)
-        self.dated = None if options.period is None else Dated.of(options.period, question.query.relation)
+        self.dated = (
+            None
+            if options.period is None
+            else Dated.of(options.period, question.query.relation, question.private)
+        )
         self.asked_relation = question.query.relation  # without the period's own conditions
         if self.dated:
             relation = self.dated.restricted(question.query.relation)
             question = replace(question, query=replace(question.query, relation=relation))
         self.question, self.options = question, options
-        self.query = _weighted(normalise(question.query, question.columns), options.weight)
-        self.key_positions, self.statistic_positions = positions(question.query, question.columns)
+        weighted = _weighted(question.query, options.weight)
+        self.query = normalise(weighted, question.columns)
+        self.key_positions, self.statistic_positions = positions(weighted, question.columns)
         self.tables = {table.name: table for table in tables_in(self.query.relation)}
         self.sources = {name: question.sources[name] for name in self.tables}
         self._require_public_apart()
@@ -84,7 +94,7 @@ class Job:
         if self.options.groups is not None:
             public["The public groups"] = self.options.groups
         for what, source in public.items():
-            require_public(source, self.private_sources, what)
+            require_public(source, self.question.private, what)
 
     def _by_value(self, given: Mapping[str, T], what: str, checked: Callable[[str, T], T]) -> dict[int, T]:
         found: dict[int, T] = {}
@@ -116,12 +126,16 @@ class Job:
         useful = noise == "auto" and not concentrated and size >= _GAUSSIAN_MAY_WIN
         return Cost(self.epsilon, self.delta if self.delta and useful else Fraction(0))
 
-    def fingerprint(self, identities: Mapping[str, str]) -> str:
-        """Of the question, asked of tables with these identities."""
+    def fingerprint(self, identities: Mapping[str, str], *, in_format_1: bool = False) -> str:
+        """Of all that is measured: the query, of tables with these identities, its settings and its groups.
+
+        Format 1 listed every key or none.
+        """
         settings = self.settings.in_fingerprint()
-        asked = canonical(self.question.query, self.question.columns, identities)
-        some = self.groups if self.options.groups is None else self.listed
-        text = json.dumps([asked, sorted(identities.values()), settings, self.groups or some], default=int)
+        asked = canonical(self.query, self.question.columns, identities)
+        some = {} if in_format_1 and self.options.groups is None else self.listed
+        groups = (self.groups or some or None) if self.query.keys else self.groups
+        text = json.dumps([asked, sorted(identities.values()), settings, groups], default=int)
         return hashlib.sha256(text.encode()).hexdigest()
 
     @property

@@ -3,11 +3,8 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from hushstat.cell_text import cell_text
 from hushstat.errors import InputError
 from hushstat.ledger.ledger import Ledger
 from hushstat.privacy.spender import Spender
@@ -22,8 +19,9 @@ from hushstat.releases.purchase import Purchase
 from hushstat.releases.receipt import Receipt
 from hushstat.releases.release import Release
 from hushstat.releases.result import Result, from_bytes, to_bytes
-from hushstat.releases.series import check_periods, each_period, in_turn, stacked, with_period
-from hushstat.result_table import Field, ResultTable, Role
+from hushstat.releases.series import check_periods, each_period, stacked, with_period
+from hushstat.releases.shown_report import ShownReport, ShownTable
+from hushstat.result_table import ResultTable, Role
 
 if TYPE_CHECKING:
     from hushstat.releases.joint_computing import JointOpened
@@ -43,15 +41,20 @@ def joint_jobs(entries: Sequence[Entry], options: Options[str]) -> list[JointJob
 
 def purchase_of(job: JointJob, ledger: Ledger) -> Purchase:
     return Purchase(
-        ledger, job.jobs, lambda zcdp: job.cost(concentrated=zcdp), job.description, extra=job.extra
+        ledger,
+        job.jobs,
+        lambda zcdp: job.cost(concentrated=zcdp),
+        job.description,
+        extra=job.extra,
+        is_report=job.entries[0].name is not None,
     )
 
 
-def publish_jointly(jobs: Sequence[JointJob]) -> Answered:
+def publish_jointly(jobs: Sequence[JointJob], title: str = "") -> Answered:
     with Ledger() as ledger:
         purchases = {purchase_of(job, ledger): job for job in jobs}
         check_periods(list(purchases))
-        return over_periods(in_turn(list(purchases), lambda one: _completed(one, purchases[one])))
+        return over_periods([_completed(purchase, job, title) for purchase, job in purchases.items()])
 
 
 def publish_with_totals(question: Question, options: Options[str]) -> Release:
@@ -66,6 +69,13 @@ def entry_filter(entry: Entry) -> str | None:
     if None in filters:
         return None
     return filters[0] if len(filters) == 1 else " OR ".join(f"({one})" for one in filters)
+
+
+def shown_report(title: str, entries: Sequence[Entry], tables: Sequence[ResultTable]) -> ShownReport:
+    pairs = zip(entries, tables, strict=True)
+    return ShownReport(
+        title, [ShownTable(str(e.name), e.title, entry_filter(e), table) for e, table in pairs]
+    )
 
 
 def over_periods(periods: Sequence[Answered]) -> Answered:
@@ -109,7 +119,7 @@ def computed(source: "JointOpened", spender: Spender) -> Result:
     return result
 
 
-def _completed(purchase: Purchase, job: JointJob) -> Answered:
+def _completed(purchase: Purchase, job: JointJob, title: str) -> Answered:
     tables: list[ResultTable] = []
 
     def open_sources() -> AbstractContextManager["JointOpened"]:
@@ -120,8 +130,9 @@ def _completed(purchase: Purchase, job: JointJob) -> Answered:
     def compute(source: "JointOpened", spender: Spender) -> bytes:
         result = computed(source, spender)
         tables[:] = shown_tables(job, result)
-        names = [entry.name for entry in job.entries if entry.name]
-        return to_bytes(result, _as_one(names, tables) if names else tables[0])
+        if not purchase.request.is_report:
+            return to_bytes(result, tables[0])
+        return to_bytes(replace(result, report=shown_report(title, job.entries, tables)))
 
     stored = purchase.complete(open_sources, compute)
     result, _ = from_bytes(stored.payload)
@@ -135,21 +146,3 @@ def _completed(purchase: Purchase, job: JointJob) -> Answered:
     return Answered(
         shown_tables(job, result) if stored.replayed else tables, Receipt.of(stored, facts), result
     )
-
-
-def _as_one(names: Sequence[str], tables: Sequence[ResultTable]) -> ResultTable:
-    """For `release show`, which has no publication file: every table's rows, under its name, as text."""
-    columns: dict[str, Any] = {name: [] for table in tables for name in table.columns}
-    for name, cells in columns.items():
-        parts = [table.columns.get(name, np.full(len(table), np.nan)) for table in tables]
-        if all(isinstance(part, np.ndarray) for part in parts):
-            columns[name] = np.concatenate(parts)
-            continue
-        for part in parts:
-            values = part.tolist() if isinstance(part, np.ndarray) else part
-            texts = {value: cell_text(value) if value == value else None for value in set(values)}
-            cells += map(texts.get, values)
-    title = "table" + "_" * sum(name.casefold().rstrip("_") == "table" for name in columns)
-    labels = [name for name, table in zip(names, tables, strict=True) for _ in range(len(table))]
-    fields = [Field(title, Role.KEY, "Table"), *(Field(name, Role.LABEL, name) for name in columns)]
-    return ResultTable({title: labels, **columns}, tuple(fields))

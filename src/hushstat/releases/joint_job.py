@@ -33,6 +33,7 @@ class Entry:
     importance: float = 1
     totals: bool = False
     name: str | None = None
+    title: str | None = None
 
 
 @record
@@ -150,7 +151,7 @@ class JointJob:
         groups, reading = self.options.groups, next(iter(self.jobs[0].sources.values())).options
         if groups is None:
             return [{} for _ in self.jobs], False
-        private = {name: one for job in self.jobs for name, one in job.private_sources.items()}
+        private = {name: one for job in self.jobs for name, one in job.question.private.items()}
         require_public(groups, private, "The public groups")
         named_keys: dict[str, Expression] = {}
         for part in sorted(

@@ -12,7 +12,15 @@ from typing import TYPE_CHECKING
 
 from hushstat.errors import InputError
 from hushstat.ledger.request import Pin
-from hushstat.sources.identity import Files, footprint, is_lazy, likenesses, source_name, source_version
+from hushstat.sources.identity import (
+    Files,
+    footprint,
+    given_path,
+    is_lazy,
+    likenesses,
+    source_name,
+    source_version,
+)
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.paths import is_path
 from hushstat.sources.remote import home_engine
@@ -30,6 +38,7 @@ class Source:
     label: str | None = None  # the owner's name for a frame
     declared: str = ""  # what a server's owner says of its columns, which changes what a query means
     places: frozenset[str] = frozenset()  # where the original of such a copy is kept
+    is_public: bool = False  # its owner has declared it to be about nobody
 
     @cached_property
     def ledger_name(self) -> str | None:
@@ -51,7 +60,10 @@ class Origin:
         self._location = _located(data) if home_engine(data) else None
         self._is_database = bool(self.files and self.files.is_database)
         self.pin: Pin | None = None
-        self.title = source.ledger_name or f"the frame {source.label or 'with no name'}"
+        kind = "dated frame" if by_period else "frame"
+        self.title = source.ledger_name or f"the {kind} {source.label or 'with no name'}"
+        # A period's answer must outlast the file that a link such as latest.csv points to.
+        self.name = given_path(data) if by_period and self.files else source.ledger_name
         self.state = (self._state_by_period if by_period else self._state)(wanted, is_public)
 
     @property
@@ -59,15 +71,18 @@ class Origin:
         if self.is_copy:
             return self.source.places
         remote = self._location.places if self._location else frozenset()
-        return footprint(self.source.data) | likenesses(self.source.data) | remote
+        link = {self.name.encode(errors="backslashreplace").decode()} if self.name else set()
+        return footprint(self.source.data) | likenesses(self.source.data) | remote | link
 
     def identity(self, state: str | None) -> str | None:
         """None if a change could pass unnoticed, so that nothing may be replayed."""
-        return state and json.dumps([self.source.ledger_name, state, self.source.options.identity()])
+        return state and json.dumps([self.name, state, self.source.options.identity()])
 
     @property
     def earlier_state(self) -> str | None:
         """As a ledger of format 1 had it, where the time of a charge can show that it read these rows."""
+        if self.is_copy:
+            return self.state
         if self.files is None or self._is_database:  # format 1 counted a Delta table's deleted rows
             return None
         return self._quick_digest if self.source.version is None else f"named {self.source.version}"
@@ -130,7 +145,7 @@ class Origin:
                 "Give one, as in hs.protect(frame, name='purchases', ...)."
             )
         viewpoint = self._location and self._location.viewpoint
-        return json.dumps(["by period", source.version, source.ledger_name or source.label, viewpoint])
+        return json.dumps(["by period", source.version, self.name or source.label, viewpoint])
 
 
 def _located(data: object) -> "Location":

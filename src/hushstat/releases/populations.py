@@ -1,7 +1,8 @@
 """Which of several tables read the same rows, and so can be measured together and made to agree."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from hushstat.query.canonical import canonical, filters_of, resolved, spelled
 from hushstat.query.expressions import (
@@ -38,6 +39,7 @@ class SharedRows:
     keys: list[Expression] = field(default_factory=list)
     members: list[Member] = field(default_factory=list)
     listed: dict[int, Texts] = field(default_factory=dict)  # the public values of keys
+    given: dict[Hashable, object] = field(default_factory=dict)  # as `_given` has it, for all members
     _spellings: dict[str, Expression] = field(default_factory=dict)
 
     @property
@@ -90,17 +92,19 @@ def shared_rows(jobs: Sequence[Job], listed: Sequence[Mapping[int, Texts]]) -> l
         alike = found.setdefault(_identity(source), [])
         first = alike[0] if alike else SharedRows(source, {})
         conditions = {spelled(one): one for one in (first.reworded(term, source) for term in filters)}
-        weight = query.weight and first.reworded(query.weight, source)
-        hosts = ((rows, held) for rows in reversed(alike) if (held := rows.held_keys(conditions)) is not None)
-        rows, held = next(hosts, (SharedRows(first.source, conditions, weight), []))
+        own = query.over(first.source, partial(first.reworded, source=source))
+        given = _given(jobs[number], own, listed[number])
+        agreeing = [rows for rows in reversed(alike) if given | rows.given == rows.given | given]
+        hosts = ((rows, held) for rows in agreeing if (held := rows.held_keys(conditions)) is not None)
+        rows, held = next(hosts, (SharedRows(first.source, conditions, own.weight), []))
+        rows.given |= given
         if not rows.members:
             alike.append(rows)
-        keys = [rows.reworded(key, source) for key in query.keys]
-        rows.keys += [key for key in dict.fromkeys(keys) if key not in rows.keys]
-        positions = tuple(map(rows.keys.index, keys))
+        own = query.over(rows.source, partial(rows.reworded, source=source))
+        rows.keys += [key for key in dict.fromkeys(own.keys) if key not in rows.keys]
+        positions = tuple(map(rows.keys.index, own.keys))
         rows.listed |= {positions[i]: texts for i, texts in listed[number].items()}
-        statistics = tuple(_reworded(asked, rows, source) for asked in query.statistics)
-        rows.members.append(Member(number, positions, statistics, tuple(held)))
+        rows.members.append(Member(number, positions, own.statistics, tuple(held)))
     return [rows for alike in found.values() for rows in alike]
 
 
@@ -111,10 +115,14 @@ def _identity(source: Relation) -> Hashable:
     return canonical(Query(source, (), (Statistic("count"),))), tables, subqueries
 
 
-def _reworded(asked: Statistic, rows: SharedRows, source: Relation) -> Statistic:
-    values = {one.name: getattr(asked, one.name) for one in fields(asked)}
-    expressions = {
-        name: value for name, value in values.items() if isinstance(value, Column | Call | Literal)
-    }
-    values |= {name: rows.reworded(value, source) for name, value in expressions.items()}
-    return Statistic(**values)
+def _given(job: Job, query: Query, listed: Mapping[int, Texts]) -> dict[Hashable, object]:
+    """What the options say of each expression. They go by names, which each table may give to other columns.
+
+    `query` is the job's own, reworded.
+    """
+    bounds, totals = job.settings.bounds, job.settings.max_total
+    given: dict[Hashable, object] = {("key", spelled(query.keys[i])): texts for i, texts in listed.items()}
+    for asked, reworded in zip(job.query.statistics, query.statistics, strict=True):
+        for position, value in zip(map(job.query.values.index, asked.values), reworded.values, strict=True):
+            given["value", spelled(value)] = bounds.get(position), totals.get(position)
+    return given | {"weight": query.weight and (spelled(query.weight), bounds.get(len(job.query.values) - 1))}

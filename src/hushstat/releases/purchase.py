@@ -4,10 +4,11 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
+from datetime import datetime
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from hushstat.errors import HushstatError, interruption_behind
-from hushstat.ledger.budgets import DEFAULT
 from hushstat.ledger.interruptions import FailedOnNoise
 from hushstat.ledger.layouts import Layout, Paid
 from hushstat.ledger.ledger import Ledger, Request, StoredRelease
@@ -17,7 +18,8 @@ from hushstat.privacy.spender import Spender
 from hushstat.query.usage import columns_used
 from hushstat.releases.job import Job
 from hushstat.releases.origins import Origin, Source
-from hushstat.releases.standing import require_unlike_named
+from hushstat.releases.result import is_format_1
+from hushstat.releases.standing import require_unlike_others
 
 if TYPE_CHECKING:
     from hushstat.sources.table import OpenTable
@@ -46,9 +48,9 @@ class Purchase:
         *,
         analyst: str | None = None,
         extra: str = "",
+        is_report: bool = False,
     ) -> None:
         self.ledger, self.jobs, self._extra = ledger, jobs, extra
-        self.was_charged = False
         self.origins = _origins(jobs)
         private = dict.fromkeys(source for job in jobs for source in job.private_sources.values())
         places = {s.ledger_name: self.origins[s].places for s in private if s.ledger_name}
@@ -70,7 +72,7 @@ class Purchase:
             self._fingerprint(lambda origin: origin.state),
             tuple(places),
             analyst,
-            question=self._fingerprint(lambda origin: origin.title),
+            question=self._fingerprint(lambda origin: origin.name or origin.title),
             earlier=self._earlier(),
             places=places,
             pins=tuple(
@@ -84,6 +86,7 @@ class Purchase:
             delta_is_default=jobs[0].delta is None,
             period=jobs[0].dated.period if jobs[0].dated and is_all_dated else None,
             dated_by=tuple(dict.fromkeys(datings)),
+            is_report=is_report,
         )
 
     def complete(
@@ -100,7 +103,6 @@ class Purchase:
             return opened
 
         def paid(opened: Opened, cost: Cost) -> bytes:
-            self.was_charged = True
             spender = Spender(cost, concentrated=self.concentrated)
             try:
                 payload = compute(opened, spender)
@@ -115,39 +117,53 @@ class Purchase:
             return self.ledger.answer(self.request, prepare, paid)
 
     def new_layouts(self, opened: HasTables) -> list[tuple[str, Layout]]:
-        """Of the private tables, by title. Refuses one that would slip from a named budget to the default."""
+        """Of the private tables, by title. Refuses one that would slip to another budget unasked."""
         paid, budget, new = self.ledger.paid_for(), self.budget.name, []
-        is_fallback = budget == DEFAULT and self.jobs[0].options.budget is None
         private = {name: job for job in self.jobs for name in job.private_sources}
         for name, job in private.items():
             origin = self.origins[job.sources[name]]
             layout = Layout.of(opened.tables[name].columns, job.tables[name].person)
-            if is_fallback and not self.ledger.sharing(
+            if job.options.budget is None and not self.ledger.sharing(
                 origin.title, self.request.places.get(origin.title, ())
             ):
-                require_unlike_named(origin.title, opened.tables[name], layout, paid)
+                require_unlike_others(origin.title, opened.tables[name], layout, budget, paid)
             if Paid(origin.title, budget, layout) not in paid:
                 new.append((origin.title, layout))
         return new
+
+    def also_dates(self, source: str, dating: str) -> None:
+        self.request = replace(self.request, dated_by=(*self.request.dated_by, (source, dating)))
 
     def _require_unchanged(self, *, is_computed: bool) -> None:
         for origin in self.origins.values():
             origin.require_unchanged(is_computed=is_computed)
 
-    def _fingerprint(self, state_of: Callable[[Origin], str | None]) -> str | None:
+    def _fingerprint(
+        self, state_of: Callable[[Origin], str | None], *, in_format_1: bool = False
+    ) -> str | None:
         identities = {source: origin.identity(state_of(origin)) for source, origin in self.origins.items()}
         known: Mapping[Source, str] = {source: text for source, text in identities.items() if text}
         if len(known) < len(identities):
             return None
-        each = [job.fingerprint({name: known[s] for name, s in job.sources.items()}) for job in self.jobs]
+        each = [
+            job.fingerprint({name: known[s] for name, s in job.sources.items()}, in_format_1=in_format_1)
+            for job in self.jobs
+        ]
         if len(each) == 1 and not self._extra:
             return each[0]
         return hashlib.sha256(json.dumps([each, self._extra]).encode()).hexdigest()
 
     def _earlier(self) -> EarlierFingerprint | None:
-        fingerprint = None if self.jobs[0].dated else self._fingerprint(lambda origin: origin.earlier_state)
+        if self.jobs[0].dated or self._extra:
+            return None
+        fingerprint = self._fingerprint(lambda origin: origin.earlier_state, in_format_1=True)
         written = [origin.files.written for origin in self.origins.values() if origin.files]
-        return EarlierFingerprint(fingerprint, max(written)) if fingerprint else None
+
+        def holds(paid: datetime, payload: bytes) -> bool:
+            """Format 1 did not record when its files were written, so they must be older than the charge."""
+            return all(paid >= moment for moment in written) and is_format_1(payload)
+
+        return EarlierFingerprint(fingerprint, holds) if fingerprint else None
 
 
 def _is_from_outside(error: Exception) -> bool:

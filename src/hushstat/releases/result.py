@@ -2,7 +2,7 @@
 
 Format 2: a line of JSON, then the columns that it lists, each as little-endian numbers or as a JSON list.
 Format 1 was the same without `layout`, which says what each column of the shown table is for, `spans`,
-`measurements` and `measured_tables`.
+`measurements`, `measured_tables` and `report`.
 """
 
 import json
@@ -18,6 +18,7 @@ from hushstat.query.expressions import Value
 from hushstat.query.released import Triple
 from hushstat.records import record
 from hushstat.releases.migrations import facts_of_format_1, table_of_format_1
+from hushstat.releases.shown_report import ShownReport, ShownTable
 from hushstat.releases.stored_measurements import MeasuredTable, packed, unpacked
 from hushstat.result_table import ResultTable
 
@@ -35,6 +36,7 @@ class Result:
     spans: Sequence[float | None] = ()  # how far apart each statistic's figures could be, where that is known
     measurements: Measurements | None = None
     measured_tables: Sequence[MeasuredTable] = ()  # in their place, where several were measured together
+    report: ShownReport | None = None
 
 
 def to_bytes(result: Result, table: ResultTable | None = None) -> bytes:
@@ -45,17 +47,22 @@ def to_bytes(result: Result, table: ResultTable | None = None) -> bytes:
     def place(column: Any) -> int:
         return stored.setdefault(_encoded(column), len(stored))
 
+    def placed(shown: ResultTable) -> dict[str, Any]:
+        return {"table": {name: place(one) for name, one in shown.columns.items()}, "layout": shown.layout()}
+
     header = {
         "format_version": FORMAT_VERSION,
         "keys": [place(column) for column in result.keys],
         "figures": [[place(column) for column in triple] for triple in result.figures],
-        "table": {name: place(column) for name, column in table.columns.items()},
-        "layout": table.layout(),
+        **placed(table),
         "facts": result.facts,
         "spans": result.spans,
         "measurements": packed(result.measurements, place),
         "measured_tables": packed(result.measured_tables, place),
     }
+    if report := result.report:
+        tables = [vars(one) | {"table": placed(one.table)} for one in report.tables]
+        header["report"] = vars(report) | {"tables": tables}
     header["columns"] = [(form, len(data)) for form, data in stored]
     return b"".join([json.dumps(header).encode(), b"\n", *(data for _, data in stored)])
 
@@ -71,12 +78,24 @@ def from_bytes(payload: bytes) -> tuple[Result, ResultTable]:
         start += size
     figures = [(columns[value], columns[low], columns[high]) for value, low, high in header["figures"]]
     keys = [columns[i] for i in header["keys"]]
-    shown = {name: columns[i] for name, i in header["table"].items()}
     if header["format_version"] == 1:
+        shown = {name: columns[i] for name, i in header["table"].items()}
         return Result(keys, figures, facts_of_format_1(header["facts"])), table_of_format_1(shown)
-    measured = unpacked([header["measurements"], header.get("measured_tables", [])], columns)
-    result = Result(keys, figures, header["facts"], header["spans"], *measured)
-    return result, ResultTable.with_layout(shown, header["layout"])
+
+    def table_at(placed: dict[str, Any]) -> ResultTable:
+        return ResultTable.with_layout({n: columns[i] for n, i in placed["table"].items()}, placed["layout"])
+
+    if report := header.get("report"):
+        tables = [ShownTable(**one | {"table": table_at(one["table"])}) for one in report["tables"]]
+        report = ShownReport(**report | {"tables": tables})
+    measurements, measured = unpacked([header["measurements"], header.get("measured_tables", [])], columns)
+    return Result(keys, figures, header["facts"], header["spans"], measurements, measured, report), table_at(
+        header
+    )
+
+
+def is_format_1(payload: bytes) -> bool:
+    return bool(json.loads(payload[: payload.index(b"\n")])["format_version"] == 1)
 
 
 def _encoded(column: Any) -> tuple[str, bytes]:

@@ -1,13 +1,14 @@
 """Releases of one question for several periods: checked together first, and shown as one table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from hushstat.errors import BudgetExhausted, HushstatError, InputError, Unfinished
+from hushstat.errors import BudgetExhausted, InputError
+from hushstat.ledger.layouts import Layout
 from hushstat.measure.options import Options
 from hushstat.periods import Period
 from hushstat.query.relations import Table
@@ -16,8 +17,7 @@ from hushstat.releases.dating import day_of, read_period
 from hushstat.releases.origins import Source
 from hushstat.releases.purchase import Purchase
 from hushstat.result_table import Field, ResultTable, Role
-
-T = TypeVar("T")
+from hushstat.sources.header import name_key
 
 
 def each_period(options: Options[str]) -> list[Options[str]]:
@@ -32,6 +32,7 @@ def check_periods(purchases: Sequence[Purchase]) -> None:
     """For the owner, before any is charged: all fit the budget, and none would be stored without its rows."""
     if not purchases[0].jobs[0].dated:
         return
+    _require_same_frames(purchases[0])
     try:
         charges = purchases[0].ledger.try_out([purchase.request for purchase in purchases])
     except BudgetExhausted as error:
@@ -57,10 +58,35 @@ def check_periods(purchases: Sequence[Purchase]) -> None:
                 f"{origin.title} was written on {origin.files.written:%Y-%m-%d}, before the end of "
                 f"{periods[-1]}. A period is released once and never revised, so export it again first."
             )
-        require_rows(source, job.tables[name], column, periods)
+        layout = require_rows(source, job.tables[name], column, periods)
+        for purchase in new:  # the same rows may come again under another name
+            purchase.also_dates(
+                f"any table with these columns ({layout.digest})", f"the column {name_key(column)}"
+            )
+    new[0].ledger.try_out([new[0].request])
 
 
-def require_rows(source: Source, read: Table, column: str, periods: Sequence[Period]) -> None:
+def _require_same_frames(purchase: Purchase) -> None:
+    """A frame is known by its name, so another one of that name would get its stored periods."""
+    private = {
+        source: job.tables[name] for job in purchase.jobs for name, source in job.private_sources.items()
+    }
+    for source, read in private.items():
+        own = purchase.origins[source].title, purchase.budget.name
+        paid = [] if source.ledger_name else purchase.ledger.paid_for()
+        if known := [one.layout.columns for one in paid if one.layout and (one.source, one.budget) == own]:
+            from hushstat.backends.opening import open_session
+
+            with open_session([source.data]) as session:
+                now = Layout.of(session.open(source.data, source.options, ()).columns, read.person).columns
+            if not any(now <= before or before <= now for before in known):
+                raise InputError(
+                    f"A frame with other columns has been released by period as {source.label!r}. Give this "
+                    "one a name of its own."
+                )
+
+
+def require_rows(source: Source, read: Table, column: str, periods: Sequence[Period]) -> Layout:
     """An empty period between others is a fact. One beyond the rows is more likely the wrong export."""
     from hushstat.backends.opening import open_session
     from hushstat.compile.rows import columns_used, open_rows
@@ -80,25 +106,7 @@ def require_rows(source: Source, read: Table, column: str, periods: Sequence[Per
                 f"{source.ledger_name or name} has no rows for {period}: its column {column} {reach}. "
                 "A period is released once and never revised, so check the source, or ask for other periods."
             )
-
-
-def in_turn(purchases: Sequence[Purchase], complete: Callable[[Purchase], T]) -> list[T]:
-    """A failure must not claim that nothing was spent once an earlier period has been paid for."""
-    done = []
-    try:
-        for purchase in purchases:
-            done.append(complete(purchase))
-    except (HushstatError, KeyboardInterrupt) as error:
-        if not (paid := sum(purchase.was_charged for purchase in purchases[: len(done)])):
-            raise
-        outcome = (
-            f"Earlier periods were paid for and stored: {paid:,}. Ask the same again to go on from there."
-        )
-        if isinstance(error, KeyboardInterrupt):
-            error.add_note(outcome)
-            raise
-        raise Unfinished(f"{str(error).replace(' Nothing was spent.', '')} {outcome}") from error
-    return done
+    return Layout.of(table.columns, read.person)
 
 
 def with_period(table: ResultTable, period: Period) -> ResultTable:

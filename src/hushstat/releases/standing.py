@@ -1,11 +1,10 @@
 """Two ways in which private rows could slip out of their budget: as a public table, or as a new source."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING
 
 from hushstat.errors import InputError
-from hushstat.ledger.budgets import DEFAULT
 from hushstat.ledger.layouts import Layout, Paid
 from hushstat.ledger.ledger import Ledger
 from hushstat.ledger.store import ledger_path
@@ -17,31 +16,35 @@ if TYPE_CHECKING:
     from hushstat.sources.table import OpenTable
 
 
-def require_public(data: object, private: Mapping[str, Source], what: str) -> None:
-    """Refuse a part or a copy of one of these sources, and any source that a budget has paid for."""
+def require_public(
+    data: object, private: Mapping[str, Source], what: str, ledger: Ledger | None = None
+) -> None:
+    """Refuse a part or a copy of one of these sources, or of any source that a budget has paid for."""
     if any(source.name for source in private.values()):  # a server has checked the originals of its copies
         return
-    places = full_footprint(data)
+    places = full_footprint(data) | likenesses(data, earlier=True)
     others = {name: full_footprint(one.data) | likenesses(one.data) for name, one in private.items()}
-    require_apart(places | likenesses(data), others, what)
-    if (name := source_name(data)) and ledger_path().exists():
-        with Ledger() as ledger:
-            charged = ledger.sharing(name, places)
-        require_apart(places, {f"{other}, which the ledger has charged": places for other in charged}, what)
+    if (name := source_name(data)) and (ledger or ledger_path().exists()):
+        with nullcontext(ledger) if ledger else Ledger() as opened:
+            charged = opened.sharing(name, places, alike=True)
+        others |= {f"{other}, which the ledger has charged": places for other in charged}
+    require_apart(places, others, what)
 
 
-def require_unlike_named(title: str, table: "OpenTable", layout: Layout, paid: Sequence[Paid]) -> None:
-    """For a source that would go to the default budget only because nobody has named one."""
+def require_unlike_others(
+    title: str, table: "OpenTable", layout: Layout, budget: str, paid: Sequence[Paid]
+) -> None:
+    """For a new source that would go to `budget` only because nobody has named one."""
     for one in paid:
         if (
-            one.budget != DEFAULT
+            one.budget != budget
             and (known := one.layout or _read_now(one.source, table))
             and layout.resembles(known)
         ):
             raise InputError(
                 f"The columns of {title} are like those of {one.source}, which the budget {one.budget!r} "
                 f"pays for. If it is about the same people, give --budget {one.budget} (budget= in Python "
-                f"or a publication). If not, give --budget {DEFAULT}. Nothing was spent."
+                f"or a publication). If not, give --budget {budget}. Nothing was spent."
             )
 
 

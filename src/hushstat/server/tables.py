@@ -22,11 +22,13 @@ from hushstat.query.relations import Table
 from hushstat.releases.dating import read_period
 from hushstat.releases.origins import Source, full_footprint
 from hushstat.releases.series import require_rows
+from hushstat.releases.standing import require_public
 from hushstat.server.capacity import require_numbers_apart
 from hushstat.server.config import TableConfig
 from hushstat.server.copying import Copy, copy_table
-from hushstat.sources.identity import footprint, likenesses, require_apart, source_name
+from hushstat.sources.identity import footprint, likenesses, source_name
 from hushstat.sources.options import ReadOptions
+from hushstat.sources.remote import home_engine
 from hushstat.sources.table import OpenTable
 
 MAX_GROUPS = 100_000
@@ -139,14 +141,15 @@ def _require_one_standing_each(configs: Mapping[str, TableConfig], ledger: Ledge
         with _about(name):
             places[name] = full_footprint(config.source)
     served = {name: places[name] for name, config in configs.items() if not config.public}
-    private = served | {f"{name}, which the ledger has charged": kept for name, kept in charged.items()}
+    originals = {name: Source(configs[name].source) for name in served}
+    originals |= {f"{n}, which the ledger has charged": Source(n) for n in charged if not home_engine(n)}
     for name, config in configs.items():
         with _about(name):
             for column, listed in config.groups.items():
                 if isinstance(listed, str):
-                    require_apart(full_footprint(listed), private, f"the groups of {column}")
+                    require_public(listed, originals, f"the groups of {column}", ledger)
             if config.public:
-                require_apart(places[name], private, "a public table")
+                require_public(config.source, originals, "a public table", ledger)
                 continue
             ledger.budget_for(config.budget, _sharing(served[name], charged))
             original = str(source_name(config.source))

@@ -22,6 +22,7 @@ from hushstat.sources.remote import home_engine, is_spark_frame, postgres_table
 # Smaller files are hashed too, since a file system's clock may be too coarse to show a quick edit.
 _HASHED_BYTES = 16 << 20
 _LIKENESS = "begins with "
+_WITHIN = "within "
 _LIKENESS_BYTES, _LIKENESS_FILES = 64 << 10, 16
 
 _frame_marks: dict[int, bytes] = {}
@@ -36,6 +37,15 @@ def source_name(source: object) -> str | None:
     if home_engine(source) == "spark":
         return None if is_spark_frame(source) else str(source).lower()
     return os.path.realpath(local_name(source)) if is_path(source) else None
+
+
+def given_path(source: object) -> str | None:
+    """As `source_name`, but a link keeps its own name, which stays when it is pointed at the next export."""
+    if home_engine(source) or not is_path(source):
+        return source_name(source)
+    parts = Path(local_name(source)).absolute().parts
+    climbed = max((i + 1 for i, part in enumerate(parts) if part == os.pardir), default=1)
+    return os.path.join(os.path.realpath(Path(*parts[:climbed])), *parts[climbed:])
 
 
 class Files:
@@ -129,18 +139,34 @@ def footprint(source: object) -> frozenset[str]:
     return frozenset(places)
 
 
-def likenesses(source: object) -> frozenset[str]:
-    """How its largest files begin. A copy shares that, and so does a file that has only grown."""
+def likenesses(source: object, *, earlier: bool = False) -> frozenset[str]:
+    """How its largest files begin. A copy shares that, and so does a large file that has only grown.
+
+    `earlier` adds those that a file had while it was still small, if it has grown by whole lines.
+    """
     found = set()
     with suppress(InputError, OSError):
         for path in sorted(_local_files(source), key=os.path.getsize)[-_LIKENESS_FILES:]:
             with path.open("rb") as file:
-                found.add(_LIKENESS + hashlib.sha256(file.read(_LIKENESS_BYTES)).hexdigest())
+                start, digest = file.read(_LIKENESS_BYTES), hashlib.sha256()
+            for part in start.splitlines(keepends=True) if earlier else [start]:
+                digest.update(part)
+                found.add(_LIKENESS + digest.hexdigest())
     return frozenset(found)
 
 
 def is_likeness(place: str) -> bool:
     return place.startswith(_LIKENESS)
+
+
+def within(place: str) -> str:
+    """For a source that takes rows from this place without standing for it, as a partition or a join does."""
+    return _WITHIN + place
+
+
+def drawn_from(places: Iterable[str]) -> set[str]:
+    """Whoever holds one of these holds some of the source's rows."""
+    return {place.removeprefix(_WITHIN) for place in places}
 
 
 def may_hold(name: str, places: Iterable[str]) -> bool:
@@ -161,7 +187,7 @@ def _storable(path: str) -> str:
 def require_apart(public: frozenset[str], private: Mapping[str, frozenset[str]], what: str) -> None:
     """Refuse to treat as public any part of a private source. Each is given by its footprint."""
     for name, other in private.items():
-        if not public.isdisjoint(other):
+        if not other.isdisjoint(drawn_from(public)):
             raise InputError(
                 f"{what} cannot come from the private table {name}: its values would get out with no noise. "
                 "Use a separate list that was not made from private data, or leave it out."
