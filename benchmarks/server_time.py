@@ -174,6 +174,8 @@ WORST_QUERIES = (
             ("FIRST_VALUE", "ORDER BY n"),
         )
     ),
+    "SELECT COUNT(*) FROM long WHERE note IS NULL",
+    "SELECT SUM(w) FROM (SELECT RANK() OVER (PARTITION BY id ORDER BY note || '') AS w FROM long)",
     *(chained_filters(15, columns) for columns in (100, 300)),
     "SELECT FLOOR(n / 4096) % 20000, CORR(x, n), AVG(small) FROM t GROUP BY 1 -- listed",
     *(f"SELECT COUNT(*) FROM anonymous WHERE ({c}) IS NULL" for c in WORST_CONDITIONS),

@@ -19,6 +19,7 @@ from hushstat.ledger.ledger import Ledger
 from hushstat.privacy.cost import Cost
 from hushstat.server.app import open_service
 from hushstat.server.config import load_config
+from hushstat.server.running import Server
 from hushstat.server.state import owner_token
 from hushstat.server_calls import ServerError
 
@@ -129,7 +130,7 @@ def in_thread(config, wrap=lambda app: app):
     with open_service(load_config(config)) as service, socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         app, url = wrap(service.app), f"http://127.0.0.1:{listener.getsockname()[1]}"
-        server = uvicorn.Server(uvicorn.Config(recording, log_config=None, lifespan="off", ws="none"))
+        server = Server(uvicorn.Config(recording, log_config=None, lifespan="off", ws="none"), service.turns)
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:

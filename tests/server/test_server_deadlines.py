@@ -191,6 +191,43 @@ def test_the_memory_to_set_up_a_query_counts_too(serve, monkeypatch):
     assert "out of memory" in site.ask(make_token(), f"SELECT SUM(x) FROM ({inner})").text
 
 
+@pytest.mark.parametrize("call", ["MIN", "FIRST_VALUE"])
+def test_text_that_a_window_repeats_is_priced_though_nothing_reads_it(serve, call):
+    window = (
+        f"{call}(CAST(city AS TEXT)) OVER (PARTITION BY customer ORDER BY amount ROWS UNBOUNDED PRECEDING)"
+    )
+    sql, table = f"SELECT COUNT(*) FROM (SELECT {window} IS NULL AS w FROM purchases) WHERE w", PURCHASES
+    table = table.replace("2_000", "10_000")  # one value may have 400,000 bytes, and stand in every row
+    assert "text_bytes" in serve(table).ask(make_token(), sql).json()["error"]
+    assert serve(table + "text_bytes = {city = 40}").ask(make_token(), sql).status_code == 200
+
+
+def test_each_column_through_each_filter_is_priced(serve, monkeypatch):
+    """One took 2.5 ns for a row."""
+    kept, seen = Deadlines.kept, []
+    monkeypatch.setattr(Deadlines, "kept", lambda self, one: seen.append(one.work) or kept(self, one))
+    site, token = serve(), make_token()
+    for filters, columns in ((1, 1), (1, 21), (6, 1), (6, 21)):
+        names = [f"y{i}" for i in range(columns)]
+        rows = f"SELECT customer, {', '.join(f'amount > 0 AS {name}' for name in names)} FROM purchases"
+        for _ in range(filters):
+            rows = f"SELECT * FROM ({rows}) WHERE y0"
+        site.ask(
+            token, f"SELECT COUNT(*) FROM ({rows}) WHERE {' AND '.join(names)}", epsilon=filters + columns
+        )
+    a, b, c, d = (one.shared / one.rows for one in seen)
+    assert (d - c) - (b - a) > 5 * 20 * 2 * 2.5e-9
+
+
+def test_noisy_measurements_count_as_memory_for_listed_and_selected_groups(serve, monkeypatch):
+    monkeypatch.setattr(answers, "memory_cap", lambda: 100e6)
+    site, sql = serve(), "SELECT customer + 0, AVG(amount) FROM purchases GROUP BY 1"
+    assert "out of memory" in site.ask(make_token(), sql, groups=[[i] for i in range(20_000)]).text
+    one = work.Work(shared=0, alone=0, memory=0, rows=1, for_a_group=1e-6, entries=(1000,))
+    most = Deadlines(ServerConfig(), cores=2, memory=10**8).most_groups(one)
+    assert one.memory_for(most) <= 10**8 < one.memory_for(most + 1)
+
+
 def test_nothing_is_stored_or_answered_before_the_deadline(serve, clock):
     site, token, seen = serve(), make_token(), []
 
@@ -318,10 +355,21 @@ def test_a_failure_after_the_charge_is_told_to_the_owner_alone(serve, monkeypatc
     assert reply.status_code == 200 and "private value" not in reply.text and "private value" in caplog.text
     assert [list(row) for row in reply.json()["rows"]] == [list(row) for row in usual["rows"]]
     assert {row["n"] for row in reply.json()["rows"]} == {None} and len(clock.ends) == 2
-    # Asking again draws no new noise, and this token gets no second failure to learn from.
-    assert site.ask(token, sql).json()["rows"] == reply.json()["rows"]
-    assert site.ask(token, sql, epsilon=3).status_code == 403 and spent() == 3
-    assert site.ask(make_token(), sql, epsilon=3).json()["rows"][0]["n"] is not None
+    assert site.http.get(f"/v1/answers/{reply.json()['id']}?form=html", headers=bearer(token)).is_success
+    # This token gets no second failure to learn from, and no other is handed its empty answer.
+    assert site.ask(token, sql).status_code == site.ask(token, sql, epsilon=3).status_code == 403
+    assert spent() == 3 and not site.ask(make_token(), sql).json()["receipt"]["replayed"]
+
+
+def test_an_answer_after_a_failure_claims_nothing_and_is_not_repeated_after_a_restart(serve, monkeypatch):
+    token, sql = make_token(), "SELECT city, COUNT(*) FROM purchases GROUP BY city"
+    with monkeypatch.context() as patch:
+        patch.delattr(answers, "measured")
+        reply = serve().ask(token, sql, epsilon=5).json()
+    said = dict(reply["summary"])
+    assert reply["rows"] == [] and "could not measure" in said["Note"]
+    assert not said.keys() & {"Groups", "Measured", "Noise", "Estimate", "Advice"}
+    assert len(serve().ask(token, sql, epsilon=5).json()["rows"]) == 3 and spent() == 10
 
 
 def test_the_engine_has_no_limit_of_its_own_for_rows_to_run_into(monkeypatch):

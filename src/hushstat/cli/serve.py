@@ -75,6 +75,7 @@ def invite(
 def _load(path: Path) -> "Config":
     require("fastapi", "server")
     require("uvicorn", "server")
+    require("psutil", "server")
     from hushstat.server.config import load_config
 
     return load_config(path)

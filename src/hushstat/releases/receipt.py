@@ -89,6 +89,8 @@ class Receipt(Mapping[str, Any]):
         return f"yours: {'; '.join(given)}" if given else ""
 
     def _noise(self) -> str:
+        if "noise" not in self:
+            return ""
         used = []
         for stage, words in (("selection", "choosing groups"), ("tuning", "tuning")):
             if (

@@ -1,11 +1,13 @@
-"""The analysts' API. No reply names another analyst, a path or a hidden column."""
+"""The analysts' API. No reply names another analyst, a path or a hidden column.
+
+Before its turn a request costs only authentication, a rate check and its raw bytes. Parsing it and writing
+its reply are left to the worker, since an analyst can make them take any time or memory.
+"""
 
 import asyncio
-import json
 import time
 from collections.abc import Callable
 from datetime import datetime
-from itertools import islice
 from typing import Annotated, Any
 
 from anyio import to_thread
@@ -17,19 +19,23 @@ from hushstat import result_table
 from hushstat.kinds import Kind
 from hushstat.ledger.ledger import Analyst, Ledger
 from hushstat.ledger.store import Store
-from hushstat.server.answer_forms import Form, answer_as
-from hushstat.server.answers import Answerer
+from hushstat.server import readings
+from hushstat.server.answer_forms import Form, as_first_sent
+from hushstat.server.answers import PAID_FOR, Answerer, refusing
+from hushstat.server.bodies import JSON_WANTED
 from hushstat.server.config import ServerConfig
 from hushstat.server.jobs import Asked
 from hushstat.server.limits import Rate
-from hushstat.server.replies import Refusal, Reply, problems, unauthorised
+from hushstat.server.replies import Refusal, problems, unauthorised
 from hushstat.server.stored_answers import ID_PATTERN, StoredAnswer, StoredAnswers
 from hushstat.server.tables import Served
+from hushstat.server.worker import WORKER
 
 Bearer = Annotated[
     HTTPAuthorizationCredentials | None, Depends(HTTPBearer(scheme_name="analyst", auto_error=False))
 ]
 _OPENINGS_FOR_A_QUERY = 5
+_QUERY_BODY = {"required": True, "content": {"application/json": {"schema": Asked.model_json_schema()}}}
 
 
 class ResultColumn(BaseModel):
@@ -114,34 +120,39 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
             return analyst
         raise unauthorised("The token is missing, unknown or revoked. Ask the owner of the data for one.")
 
-    def answered(analyst: Analyst, asked: Asked) -> Response:
+    def answered(analyst: Analyst, body: bytes) -> Response:
         kept.require_room(analyst.name, config.megabytes_per_analyst)
-        release = answerer.answer(analyst, asked)
-        answer_id = kept.keep(analyst.name, asked.model_dump(exclude_unset=True), release)
-        return answer_as("json", answer_id, release)
+        release, spelling = answerer.answer(analyst, body)
+        answer_id = kept.keep(analyst.name, spelling, release)
+        with refusing(PAID_FOR):
+            return WORKER.run(config.longest_query, as_first_sent, answer_id, release)
 
-    async def in_turn(request: Request, analyst: Analyst, reply: Callable[[], Response]) -> Response:
-        """For what is free but can take seconds, such as a large page or a long history."""
+    async def in_turn(
+        request: Request, analyst: Analyst, reading: Callable[..., Response], *arguments: object
+    ) -> Response:
         openings.take(analyst.name)
-        async with answerer.turns.turn(analyst.name, request.scope, len(await request.body())):
-            return await to_thread.run_sync(reply)
+        task = (ledger.path, store.path, reading, analyst.name, *arguments)
+        async with answerer.turns.turn(analyst.name, request):
+            with refusing():
+                return await to_thread.run_sync(
+                    lambda: WORKER.run(config.longest_query, readings.read, *task)
+                )
 
     refusals = problems(_403="Allowance, budget or storage is used up.", _503="The server cannot answer.")
 
-    @router.post("/query", response_model=Answer, responses=refusals)
-    async def query(
-        request: Request, asked: Asked, analyst: Annotated[Analyst, Depends(authenticated)]
-    ) -> Response:
+    @router.post(
+        "/query", response_model=Answer, responses=refusals, openapi_extra={"requestBody": _QUERY_BODY}
+    )
+    async def query(request: Request, analyst: Annotated[Analyst, Depends(authenticated)]) -> Response:
         """Answer a SELECT with noise, charging the allowance and the budget. A repeat is free."""
         rate.take(analyst.name)
+        if not request.headers.get("content-type", "").partition(";")[0].strip().lower().endswith("json"):
+            raise Refusal(400, JSON_WANTED)
         start = time.monotonic()
         try:
-            async with answerer.turns.turn(analyst.name, request.scope, len(await request.body())):
+            async with answerer.turns.turn(analyst.name, request):
                 start = time.monotonic()
-                answerer.turns.require_running()
-                if await request.is_disconnected():
-                    raise Refusal(408, "Nobody is waiting for this answer any more. Nothing was spent.")
-                return await to_thread.run_sync(answered, analyst, asked)
+                return await to_thread.run_sync(answered, analyst, await request.body())
         finally:
             await asyncio.sleep((start - time.monotonic()) % config.time_step)
 
@@ -166,30 +177,7 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     ) -> Response:
         """This token's queries, newest first."""
-        return await in_turn(request, analyst, lambda: history_of(analyst, limit))
-
-    def history_of(analyst: Analyst, limit: int) -> Reply:
-        questions, entries = ledger.history(analyst.name, limit), []
-        # The ledger says what was asked and paid. A release asked for twice may have two spellings.
-        statement = "SELECT * FROM queries WHERE analyst = ? AND release = ? AND id < ? ORDER BY id DESC"
-        before: dict[int, int] = {}
-        with store.read() as db:
-            for question in questions:
-                number = question.release.id
-                if stored := db.execute(
-                    statement, (analyst.name, number, before.get(number, 2**62))
-                ).fetchone():
-                    before[number] = stored["id"]
-                entry = {
-                    "asked": question.asked.isoformat(),
-                    "release": number,
-                    "epsilon": float(question.release.cost.epsilon),
-                    "delta": float(question.release.cost.delta),
-                    "replayed": question.replayed,
-                    "request": stored and json.loads(stored["request"]),
-                }
-                entries.append(entry)
-        return Reply({"history": entries})
+        return await in_turn(request, analyst, readings.history, limit)
 
     @router.get("/answers", response_model=Answers)
     async def answers(
@@ -199,12 +187,7 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
         offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
     ) -> Response:
         """This token's answers, each once, with the one that was asked for last at the top."""
-
-        def page() -> Reply:
-            found = list(islice(kept.listed(analyst.name), offset, offset + limit + 1))
-            return Reply(Answers(answers=found[:limit], more=len(found) > limit).model_dump(mode="json"))
-
-        return await in_turn(request, analyst, page)
+        return await in_turn(request, analyst, readings.answers, limit, offset)
 
     forms: dict[str, Any] = {kind: {} for kind in ("text/csv", "text/tab-separated-values", "text/html")}
 
@@ -221,9 +204,7 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
         title: Annotated[str, Query(max_length=300, description="For the form `html`.")] = "",
     ) -> Response:
         """One of them as it was first shown, at no cost, even if its table has changed since."""
-        return await in_turn(
-            request, analyst, lambda: answer_as(form, answer_id, kept.opened(analyst.name, answer_id), title)
-        )
+        return await in_turn(request, analyst, readings.answer, answer_id, form, title)
 
     return router
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from starlette.responses import HTMLResponse, Response
 
+from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.output.tables import json_rows
 from hushstat.pages.numbers import without_exponents
@@ -16,6 +17,7 @@ from hushstat.releases.release import Release
 from hushstat.server.replies import Reply, as_csv
 
 Form = Literal["json", "csv", "tsv", "html", "figures"]
+MAX_REPLY_BYTES = 128 << 20
 
 _KINDS = {
     bool: Kind.BOOLEAN,
@@ -24,6 +26,18 @@ _KINDS = {
     date: Kind.DATE,
     datetime: Kind.TIMESTAMP,
 }
+
+
+def capped(reply: Response) -> Response:
+    if len(reply.body) > MAX_REPLY_BYTES:
+        raise InputError(
+            f"The reply would have over {MAX_REPLY_BYTES >> 20} MiB. Ask for less, or for an answer as CSV."
+        )
+    return reply
+
+
+def as_first_sent(answer_id: str, release: Release) -> Response:
+    return capped(answer_as("json", answer_id, release))
 
 
 def answer_as(form: Form, answer_id: str, release: Release, title: str | None = None) -> Response:
@@ -35,6 +49,7 @@ def answer_as(form: Form, answer_id: str, release: Release, title: str | None = 
         case "csv":
             return Response(as_csv(release.columns), media_type="text/csv")
         case "tsv":
+            csv.field_size_limit(2**31 - 1)
             rows = csv.reader(io.StringIO(as_csv(release.columns), newline=""))
             csv.writer(text := io.StringIO(), csv.excel_tab).writerows(rows)
             return Response(text.getvalue(), media_type="text/tab-separated-values")

@@ -1,11 +1,11 @@
 """Answering analysts: the library's own path, on the copies, so that a reply shows figures and nothing else.
 
 Before the charge no private row is opened, so any refusal may go back. After it, nothing is said until the
-deadline, and no failure is reported. docs/server.md has the argument.
+deadline, and no failure's cause is told. docs/server.md has the argument.
 """
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,13 +14,13 @@ from typing import cast
 import numpy as np
 
 from hushstat.errors import BudgetExhausted, InputError
-from hushstat.ledger.ledger import Analyst, Ledger
+from hushstat.ledger.ledger import Analyst, Ledger, StoredRelease
 from hushstat.measure.selecting import Room
+from hushstat.privacy.selection import Key
 from hushstat.privacy.spender import Spender
 from hushstat.query.model import Query, Statistic
 from hushstat.releases.answering import answer
 from hushstat.releases.computing import Opened
-from hushstat.releases.estimating import estimated
 from hushstat.releases.job import Job
 from hushstat.releases.receipt import Receipt
 from hushstat.releases.release import Release
@@ -30,9 +30,10 @@ from hushstat.server.config import ServerConfig
 from hushstat.server.deadlines import Deadline, Deadlines
 from hushstat.server.engine import ServerSession, machine_memory
 from hushstat.server.free_work import checked_job, checked_work, plainly_shown, prepared, shown
-from hushstat.server.jobs import MAX_FIGURES, MAX_KEY_CHARACTERS, Asked
+from hushstat.server.jobs import MAX_FIGURES, MAX_KEY_CHARACTERS
 from hushstat.server.metering import MeteredSession, MeteredSpender
 from hushstat.server.replies import Refusal
+from hushstat.server.stored_answers import Spelling
 from hushstat.server.tables import Served
 from hushstat.server.turns import Turns
 from hushstat.server.work import Work, work_for
@@ -41,6 +42,18 @@ from hushstat.sources.resources import memory_cap
 
 log = logging.getLogger(__name__)
 _HEADROOM = 3  # the memory of a query is an estimate, and running out would depend on the rows
+PAID_FOR = "The figures are paid for, and free to ask for in another form."
+_NO_FIGURES = (
+    "The server could not measure this, so every figure is unknown and groups may be missing. The charge "
+    "stays spent. Ask the owner of the data."
+)
+
+
+class _Failed(Exception):
+    """After the charge. It passes through the ledger, which then stores nothing that could be replayed."""
+
+    def __init__(self, unknown: Result) -> None:
+        self.unknown = unknown
 
 
 class Answerer:
@@ -66,10 +79,10 @@ class Answerer:
     def tables_for(self, analyst: Analyst) -> dict[str, Served]:
         return {name: served for name, served in self._tables.items() if served.is_offered_to(analyst.budget)}
 
-    def answer(self, analyst: Analyst, asked: Asked) -> Release:
+    def answer(self, analyst: Analyst, body: bytes) -> tuple[Release, Spelling]:
         tables, concentrated = self.tables_for(analyst), analyst.balance.accounting == "zcdp"
-        with _refusing():
-            job = WORKER.run(self._longest, checked_job, asked, tables, analyst.budget, concentrated)
+        with refusing():
+            job, spelling = WORKER.run(self._longest, checked_job, body, tables, analyst.budget, concentrated)
         is_new, unshown = False, list[Exception]()
 
         def show(job: Job, result: Result) -> tuple[Result, ResultTable]:
@@ -91,16 +104,23 @@ class Answerer:
 
         try:
             release = answer(job, self._ledger, analyst=analyst.name, opener=opener, show=show)
+        except _Failed as failure:
+            result, table = show(job, failure.unknown)
+            charge = self._ledger.history(analyst.name, 1)[0].release
+            facts = {name: fact for name, fact in result.facts.items() if name != "estimator"}
+            release = Release(
+                table, Receipt.of(StoredRelease(**vars(charge), payload=b"", replayed=False), facts)
+            )
+            unshown.clear()
         except BudgetExhausted as error:
             raise Refusal(403, str(error)) from None
         except InputError as error:  # the ledger's messages name paths
             log.warning("A query was refused: %s", error)
             raise Refusal(403, "This token cannot use this table now. Ask the owner of the data.") from None
         if unshown:
-            raise _told(unshown[0], "The figures are paid for, and free to ask for in another form.")
+            raise _told(unshown[0], PAID_FOR)
         # A stored description has the aliases of whoever asked first.
-        release.receipt = Receipt({**release.receipt, "question": job.description})
-        return release
+        return Release(release.table, Receipt({**release.receipt, "question": job.description})), spelling
 
     @contextmanager
     def _opened(self, analyst: Analyst, job: Job) -> Iterator[Opened]:
@@ -110,7 +130,7 @@ class Answerer:
         if not all(served.path.is_file() for served in tables.values()):
             log.error("The copy of a table is gone. Restart the server.")
             raise Refusal(503, "The table cannot be read. Nothing was spent. Tell the owner.")
-        with _refusing():
+        with refusing():
             work = WORKER.run(self._longest, checked_work, job, tables, self._deadlines)
         groups = min(self._deadlines.most_groups(work), MAX_FIGURES // len(job.query.statistics))
         with MeteredSession() as session:
@@ -135,7 +155,7 @@ class Answerer:
                 analyst.name,
             )
             self._paused.add(analyst.name)
-            return _unknown(job, {name: self._tables[name] for name in job.tables}, spender, work)
+            raise _Failed(_unknown(job, opened.groups or [])) from None
 
 
 @dataclass(frozen=True)
@@ -153,12 +173,20 @@ def measured(opened: Opened, spender: Spender, deadline: Deadline) -> Result:
         return replace(opened, rows=rows).measure(MeteredSpender(spender, deadline))
 
 
-def _unknown(job: Job, tables: Mapping[str, Served], spender: Spender, work: Work) -> Result:
-    """An answer of the usual shape, made from no private row, in which every figure is empty."""
-    opened = prepared(MeteredSession(), job, tables, private_rows=False)
-    result = estimated(opened.job, measured(opened, spender, Deadline(work)))
-    empty = [np.full(len(value), np.nan) for value, _, _ in result.figures]
-    return replace(result, figures=[(column, column, column) for column in empty], measurements=None)
+def _unknown(job: Job, listed: Sequence[Key]) -> Result:
+    """An answer of the usual shape that follows from the query alone. It names no cause."""
+    empty = np.full(len(listed), np.nan)
+    facts = {
+        "person": next(table.person for table in job.tables.values() if not table.public),
+        "groups": len(listed),
+        "steps": [],
+        "notes": [_NO_FIGURES],
+        # As asked, so that nothing is estimated.
+        "estimator": "direct" if job.settings.direct else "shrinkage",
+        "confidence": job.settings.confidence,
+    }
+    keys = [[group[i] for group in listed] for i in range(len(job.query.keys))]
+    return Result(keys, [(empty, empty, empty)] * len(job.query.statistics), facts)
 
 
 def _told(error: Exception, outcome: str) -> Exception:
@@ -167,8 +195,8 @@ def _told(error: Exception, outcome: str) -> Exception:
 
 
 @contextmanager
-def _refusing() -> Iterator[None]:
+def refusing(outcome: str = "") -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise Refusal(400, str(error)) from None
+        raise Refusal(400, f"{error} {outcome}".rstrip()) from None

@@ -20,9 +20,10 @@ from hushstat.ledger.store import Store
 from hushstat.pages.page import STYLESHEET
 from hushstat.server.analyst_routes import analyst_routes
 from hushstat.server.answers import Answerer
+from hushstat.server.bodies import JSON_WANTED, malformed
 from hushstat.server.campaigns import Collection, collections
 from hushstat.server.commits import Commits
-from hushstat.server.config import Config, explained
+from hushstat.server.config import Config
 from hushstat.server.copying import folder_for_copies
 from hushstat.server.device_routes import device_routes
 from hushstat.server.limits import Gate
@@ -36,7 +37,6 @@ from hushstat.server.turns import Admission, Turns
 log = logging.getLogger(__name__)
 STATIC = Path(__file__).with_name("static")
 _PAGES = {"/": "console.html", "/owner": "owner.html", "/join/{name}": "join.html"}
-_JSON_WANTED = "The body must be a JSON object, sent with Content-Type: application/json."
 
 
 @dataclass(frozen=True)
@@ -105,11 +105,9 @@ async def _refuse(_: Request, error: Exception) -> Reply:
             return error.reply()
         case RequestValidationError():
             faults = [{**fault, "loc": fault["loc"][1:]} for fault in error.errors()[:10]]
-            if any(fault["type"] == "json_invalid" or not fault["loc"] for fault in faults):
-                return Refusal(400, _JSON_WANTED).reply()
-            return Refusal(400, f"In the request, {explained(faults)}").reply()
+            return Refusal(400, malformed(faults)).reply()
         case HTTPException():
-            message = _JSON_WANTED if error.status_code == 400 else f"{error.detail}. See /openapi.json."
+            message = JSON_WANTED if error.status_code == 400 else f"{error.detail}. See /openapi.json."
             return Refusal(error.status_code, message, error.headers).reply()
         case LedgerError():
             log.error("%s", error)

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 from hushstat.errors import InputError
 from hushstat.server.config import ServerConfig
+from hushstat.server.engine import ROW_GROUP
 from hushstat.server.load import crowding
 from hushstat.server.work import Work
 
 log = logging.getLogger(__name__)
 _MOST_CORES = 2  # more are not counted on, since one person's rows may all fall to one
-_ROW_GROUP = 122_880  # rows that DuckDB gives to one core
 _REMEMBERED = 3600  # seconds
 
 
@@ -44,7 +44,7 @@ class Deadlines:
 
     def seconds(self, deadline: Deadline) -> float:
         work = deadline.work
-        on_one_core = min(1 / self._cores + _ROW_GROUP / 2 / max(work.rows, 1), 1)
+        on_one_core = min(1 / self._cores + ROW_GROUP / 2 / max(work.rows, 1), 1)
         shared = work.shared + deadline.shared + deadline.for_a_person * min(deadline.people, work.rows)
         return self._slowness * (shared * on_one_core + work.alone + deadline.alone)
 
@@ -66,7 +66,7 @@ class Deadlines:
     def most_groups(self, work: Work) -> int:
         """That a query may select: their work is then expected to keep to the limits of time and memory."""
         in_time = int(self._longest / self._slowness / work.for_a_group)
-        return bisect_right(range(1, in_time + 1), self._memory, key=work.memory_for)
+        return bisect_right(range(1, in_time + 1), float(self._memory), key=work.memory_for)
 
     def require_usable(self, table: str, count: Work) -> None:
         """For the owner, at start-up: otherwise every query would be refused."""

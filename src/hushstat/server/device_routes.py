@@ -5,11 +5,12 @@ from typing import Annotated, Any, NotRequired
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from pydantic import BaseModel, ConfigDict, Field, with_config
+from pydantic import BaseModel, BeforeValidator, Field, with_config
 from typing_extensions import TypedDict
 
 from hushstat.crowd.device.remote import MAX_BATCH
 from hushstat.crowd.names import MAX_NAME
+from hushstat.server.bodies import STRICT, Body, with_few_fields
 from hushstat.server.campaigns import Collection
 from hushstat.server.commits import Commits
 from hushstat.server.config import ServerConfig
@@ -20,27 +21,24 @@ Bearer = Annotated[
     HTTPAuthorizationCredentials | None, Depends(HTTPBearer(scheme_name="device", auto_error=False))
 ]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
-_STRICT = ConfigDict(extra="forbid", strict=True)
 
 
-class Enrolment(BaseModel):
-    model_config = _STRICT
-
+class Enrolment(Body):
     key: str = Field(pattern="^[0-9a-f]{64}$", description="32 random bytes that the device makes and keeps.")
     invitation: Name | None = None
 
 
-@with_config(_STRICT)
+@with_config(STRICT)
 class Report(TypedDict):
     task: Name
     report: Name
     round: NotRequired[Name | None]
 
 
-class Post(BaseModel):
-    model_config = _STRICT
-
-    reports: list[Report] = Field(min_length=1, max_length=MAX_BATCH, fail_fast=True)
+class Post(Body):
+    reports: list[Annotated[Report, BeforeValidator(with_few_fields)]] = Field(
+        min_length=1, max_length=MAX_BATCH, fail_fast=True
+    )
 
 
 class Enrolled(BaseModel):

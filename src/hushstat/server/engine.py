@@ -21,6 +21,7 @@ _LINEAR_STEPS = {
     *("HASH_JOIN", "HASH_GROUP_BY", "PERFECT_HASH_GROUP_BY", "UNGROUPED_AGGREGATE", "WINDOW"),
 }
 _KEYLESS_JOINS = {"CROSS_PRODUCT", "BLOCKWISE_NL_JOIN", "NESTED_LOOP_JOIN"}
+ROW_GROUP = 122_880  # rows that DuckDB gives to one core
 MOST_THREADS = 4  # each has rows in hand, which the estimate of a query's memory must allow for
 
 

@@ -17,8 +17,9 @@ from hushstat.releases.result import Result
 from hushstat.result_table import ResultTable
 from hushstat.server.deadlines import Deadline, Deadlines
 from hushstat.server.engine import ServerSession, require_linear
-from hushstat.server.jobs import Asked, job_for
+from hushstat.server.jobs import asked_in, job_for
 from hushstat.server.labels import without_aliases
+from hushstat.server.stored_answers import Spelling
 from hushstat.server.tables import Served
 from hushstat.server.work import Work, work_for
 
@@ -26,12 +27,14 @@ MAX_TABLE_BYTES = 64 << 20
 _CELL_BYTES = 8
 
 
-def checked_job(asked: Asked, tables: Mapping[str, Served], budget: str, concentrated: bool) -> Job:
+def checked_job(
+    body: bytes, tables: Mapping[str, Served], budget: str, concentrated: bool
+) -> tuple[Job, Spelling]:
     """It also tries what the server does to find a stored answer, which is then known not to take long."""
-    job = job_for(asked, tables, budget)
+    job = job_for(asked := asked_in(body), tables, budget)
     job.cost(concentrated=concentrated)
     job.fingerprint({name: name for name in job.tables})
-    return job
+    return job, Spelling.of(asked.model_dump(exclude_unset=True))
 
 
 def checked_work(job: Job, tables: Mapping[str, Served], deadlines: Deadlines) -> Work:

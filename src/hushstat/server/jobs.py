@@ -1,12 +1,13 @@
 """From an analyst's request to a job. Nothing here sees a private row, so any message may go back."""
 
+import json
 import math
 from collections import defaultdict
 from collections.abc import Mapping
 from itertools import product
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field, ValidationError
 
 from hushstat.errors import InputError
 from hushstat.periods import Period
@@ -18,19 +19,19 @@ from hushstat.query.relations import Relation, Table, sources, tables_in
 from hushstat.query.sql.reader import read_select
 from hushstat.releases.dating import Dated
 from hushstat.releases.job import Job, Options, Question, names_value
+from hushstat.server.bodies import JSON_WANTED, Body, malformed
 from hushstat.server.tables import MAX_GROUPS, Served
 from hushstat.sources.table import match
 
 MAX_SQL_CHARACTERS = 20_000
 MAX_FIGURES = 1_000_000
 MAX_KEY_CHARACTERS = 20_000_000
-Bounds = Annotated[list[float], Field(min_length=2, max_length=2)]
+Bounds = Annotated[list[float], Field(min_length=2, max_length=2, fail_fast=True)]
 Key = str | int | float | bool | None
+Group = Annotated[list[Key], Field(fail_fast=True)]
 
 
-class Asked(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
-
+class Asked(Body):
     sql: str = Field(max_length=MAX_SQL_CHARACTERS, examples=["SELECT COUNT(*) FROM purchases"])
     epsilon: float = Field(1, gt=0)
     delta: float | None = Field(None, ge=0, lt=1)
@@ -38,10 +39,21 @@ class Asked(BaseModel):
     max_rows: int | None = Field(None, ge=1)
     max_groups: int | None = Field(None, ge=1)
     max_total: dict[str, float] = Field({}, max_length=200)
-    groups: list[list[Key]] | None = Field(None, description="Public groups, each with a value for each key.")
+    groups: Annotated[list[Group], Field(fail_fast=True)] | None = Field(
+        None, description="Public groups, each with a value for each key."
+    )
     period: str | None = Field(None, max_length=40, description="Read only this period, such as 2024-03.")
     direct: bool = Field(False, description="Each group's figure from its own measurements alone.")
     confidence: float = Field(0.95, description="The level of the intervals.")
+
+
+def asked_in(body: bytes) -> Asked:
+    try:
+        return Asked.model_validate(json.loads(body))
+    except ValidationError as error:
+        raise InputError(malformed(error.errors())) from None
+    except (ValueError, RecursionError):
+        raise InputError(JSON_WANTED) from None
 
 
 def job_for(asked: Asked, tables: Mapping[str, Served], budget: str) -> Job:

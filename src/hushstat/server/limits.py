@@ -15,6 +15,8 @@ from hushstat.server.replies import Refusal
 
 MAX_BODY_BYTES = 2 << 20
 BODY_SECONDS = 60
+MAX_ARRIVING_BYTES = 64 << 20  # of the unfinished bodies from one address
+_BYTES_AS_A_REQUEST = 4096  # which take about as long to parse as a request takes to answer
 _HEADERS = [
     (
         b"content-security-policy",
@@ -43,7 +45,10 @@ class Rate:
             wait = math.ceil(self._ends - now)
             message = f"The limit is {self._most:,} {self._what} a minute. Try again in {wait} s."
             raise Refusal(429, message, {"Retry-After": str(wait)})
-        self._counts[caller] += 1
+        self.add(caller, 1)
+
+    def add(self, caller: str, count: int) -> None:
+        self._counts[caller] += count
 
 
 def address(scope: Scope) -> str:
@@ -63,6 +68,7 @@ def _network(host: str) -> str:
 class Gate:
     def __init__(self, app: ASGIApp, per_minute: int) -> None:
         self._app, self._rate = app, Rate(per_minute, "requests from one address")
+        self._arriving: Counter[str] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -76,7 +82,7 @@ class Gate:
 
         try:
             self._rate.take(address(scope))
-            unread = [await _body(Request(scope, receive))]
+            unread = [await self._body(Request(scope, receive))]
         except Refusal as refusal:
             await refusal.reply()(scope, receive, send_confined)
             return
@@ -88,18 +94,26 @@ class Gate:
 
         await self._app(scope, receive_again, send_confined)
 
-
-async def _body(request: Request) -> bytes:
-    too_large = Refusal(413, f"A request can have {MAX_BODY_BYTES >> 20} MiB. Send it in smaller parts.")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        raise too_large
-    body = bytearray()
-    try:
-        async with asyncio.timeout(BODY_SECONDS):
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > MAX_BODY_BYTES:
-                    raise too_large
-    except TimeoutError:
-        raise Refusal(408, f"The request took over {BODY_SECONDS} s to arrive. Send it again.") from None
-    return bytes(body)
+    async def _body(self, request: Request) -> bytes:
+        too_large = Refusal(413, f"A request can have {MAX_BODY_BYTES >> 20} MiB. Send it in smaller parts.")
+        if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+            raise too_large
+        body, sender = bytearray(), address(request.scope)
+        try:
+            async with asyncio.timeout(BODY_SECONDS):
+                async for chunk in request.stream():
+                    body += chunk
+                    self._arriving[sender] += len(chunk)
+                    if len(body) > MAX_BODY_BYTES:
+                        raise too_large
+                    if self._arriving[sender] > MAX_ARRIVING_BYTES:
+                        message = "Too many large requests are arriving from one address. Send fewer at once."
+                        raise Refusal(429, message, {"Retry-After": "10"})
+        except TimeoutError:
+            raise Refusal(408, f"The request took over {BODY_SECONDS} s to arrive. Send it again.") from None
+        finally:
+            self._rate.add(sender, len(body) // _BYTES_AS_A_REQUEST)
+            self._arriving[sender] -= len(body)
+            if not self._arriving[sender]:
+                del self._arriving[sender]
+        return bytes(body)

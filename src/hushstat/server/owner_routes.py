@@ -7,13 +7,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Response
 from fastapi.responses import HTMLResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from hushstat.crowd.collect.result import Inference
 from hushstat.crowd.pages import truths_part
 from hushstat.ledger.ledger import Balance, Ledger
 from hushstat.ledger.store import Store
 from hushstat.output.tables import json_rows
+from hushstat.server.bodies import Body
 from hushstat.server.campaigns import Collection
 from hushstat.server.device_routes import find
 from hushstat.server.replies import Refusal, Reply, as_csv, problems, unauthorised
@@ -28,15 +29,11 @@ MAX_INVITATIONS = 10_000
 _LATEST_RELEASES = 50
 
 
-class Inviting(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
+class Inviting(Body):
     count: int = Field(1, ge=1, le=MAX_INVITATIONS)
 
 
-class Revoking(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
+class Revoking(Body):
     name: str
 
 

@@ -27,6 +27,10 @@ class Size(NamedTuple):
     def usual(self) -> float:
         return self.fixed + self.mean
 
+    def in_some(self, rows: int, *, of: int) -> float:
+        """The most bytes that so many of all the rows can hold."""
+        return min(of * self.usual, rows * (self.fixed + self.longest))
+
     def times(self, factor: float) -> "Size":
         return Size(*(factor * part for part in self))
 

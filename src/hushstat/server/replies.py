@@ -18,6 +18,9 @@ class Refusal(Exception):
         super().__init__(message)
         self.status, self.headers = status, headers
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Refusal, (self.status, str(self), self.headers)
+
     def reply(self) -> "Reply":
         return Reply({"error": str(self)}, self.status, self.headers)
 

@@ -1,12 +1,15 @@
 """Listening, and telling the owner what is served."""
 
+import asyncio
 import ipaddress
 import logging
 import signal
 import socket
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from types import FrameType
+from typing import Any
 
 import uvicorn
 
@@ -19,8 +22,11 @@ from hushstat.server.tables import with_settings_for_flags
 from hushstat.server.turns import Turns
 from hushstat.wording import counted
 
+SEND_SECONDS = 300  # for a client to read a reply
+STOP_SECONDS = 3  # for that, or to finish a request, once the server is stopping
 
-class _Server(uvicorn.Server):
+
+class Server(uvicorn.Server):
     """When it is told to stop, the query in hand is answered and those that wait are sent away unpaid."""
 
     def __init__(self, config: uvicorn.Config, turns: Turns) -> None:
@@ -30,6 +36,31 @@ class _Server(uvicorn.Server):
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self._turns.stopping = True
         super().handle_exit(sig, frame)
+
+    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+        watching = asyncio.create_task(self._drop_slow_clients())
+        try:
+            await super().serve(sockets)
+        finally:
+            watching.cancel()
+
+    async def _drop_slow_clients(self) -> None:
+        """uvicorn waits for them without end. Seconds are counted one by one, which leaves out silences."""
+        waited: dict[Any, int] = {}
+        while True:
+            await asyncio.sleep(1)
+            is_ending = self.should_exit and not self._turns.is_taken
+            transports = [connection.transport for connection in self.server_state.connections]
+            waited = {one: waited.get(one, 0) + 1 for one in transports if is_ending or _has_unsent(one)}
+            for transport, seconds in waited.items():
+                if seconds > (STOP_SECONDS if is_ending else SEND_SECONDS):
+                    transport.abort()
+
+
+def _has_unsent(transport: asyncio.Transport) -> bool:
+    with suppress(AttributeError):  # of a TLS connection that is closing, which has a time limit of its own
+        return transport.get_write_buffer_size() > 0
+    return False
 
 
 def check(config: Config) -> None:
@@ -68,7 +99,7 @@ def run(config: Config) -> None:
         lines += [f"Owner's page: {url}/owner, with the token in {owner_token_path()}", f"Serving at {url}"]
         listener.listen(serving.backlog)
         print(*lines, sep="\n", file=sys.stderr, flush=True)
-        _Server(serving, service.turns).run([listener])
+        Server(serving, service.turns).run([listener])
 
 
 def base_url(settings: ServerConfig) -> str:

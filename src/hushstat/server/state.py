@@ -40,8 +40,8 @@ CREATE TABLE answers (
 _SHORTEST_TOKEN = 32
 
 
-def open_state() -> Store:
-    path = state_folder() / "server.sqlite"
+def open_state(path: Path | None = None) -> Store:
+    path = path or state_folder() / "server.sqlite"
     return open_store(path, name="server state", version=VERSION, schema=SCHEMA, migrations=MIGRATIONS)
 
 

@@ -6,13 +6,12 @@ of a question, with other aliases, orders and limits, and nobody may see another
 
 import hashlib
 import json
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from hushstat.ledger.ledger import Charge, Ledger
+from hushstat.ledger.ledger import Charge, Ledger, Question
 from hushstat.ledger.store import Store
 from hushstat.releases.receipt import Receipt
 from hushstat.releases.release import Release
@@ -34,6 +33,23 @@ class StoredAnswer:
     request: dict[str, Any] | None
 
 
+@dataclass(frozen=True)
+class Spelling:
+    """A request as it is kept."""
+
+    digest: str
+    text: str
+
+    @classmethod
+    def of(cls, request: dict[str, Any]) -> "Spelling":
+        digest = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()[:16]
+        if len(text := json.dumps(request)) > _LONGEST_REQUEST:
+            text = json.dumps(
+                {name: one for name, one in request.items() if not isinstance(one, list | dict)}
+            )
+        return cls(digest, text)
+
+
 class StoredAnswers:
     def __init__(self, ledger: Ledger, store: Store) -> None:
         self._ledger, self._store = ledger, store
@@ -53,38 +69,43 @@ class StoredAnswers:
                 "Nothing was spent, and they still open. Ask the owner to raise megabytes_per_analyst.",
             )
 
-    def keep(self, analyst: str, request: dict[str, Any], release: Release) -> str:
+    def keep(self, analyst: str, spelling: Spelling, release: Release) -> str:
         """Gives the answer's id. The first spelling and the latest ones are kept."""
-        number, text = release.receipt["id"], json.dumps(request)
-        spelling = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()[:16]
-        if len(text) > _LONGEST_REQUEST:
-            text = json.dumps(
-                {name: one for name, one in request.items() if not isinstance(one, list | dict)}
-            )
+        number, text = release.receipt["id"], spelling.text
         payload = to_bytes(Result([], [], release.receipt.to_json()), release.table)
         mine = "FROM answers WHERE analyst = ? AND release = ?"
         with self._store.write() as db:
             db.execute("INSERT INTO queries VALUES (NULL, ?, ?, ?)", (analyst, number, text))
-            row = (analyst, number, spelling, text, payload)
+            row = (analyst, number, spelling.digest, text, payload)
             db.execute("INSERT OR IGNORE INTO answers VALUES (NULL, ?, ?, ?, ?, ?)", row)
             kept = db.execute(f"SELECT id {mine} ORDER BY id", (analyst, number)).fetchall()
             db.executemany("DELETE FROM answers WHERE id = ?", map(tuple, kept[1 : 1 - MOST_SPELLINGS]))
-        return f"{number}-{spelling}"
+        return f"{number}-{spelling.digest}"
+
+    def history(self, analyst: str, limit: int) -> Iterator[tuple[Question, str | None]]:
+        """The ledger says what was asked and paid. A release asked for twice may have two spellings."""
+        statement = "SELECT * FROM queries WHERE analyst = ? AND release = ? AND id < ? ORDER BY id DESC"
+        before: dict[int, int] = {}
+        for question in self._ledger.history(analyst, limit):
+            number = question.release.id
+            with self._store.read() as db:
+                stored = db.execute(statement, (analyst, number, before.get(number, 2**62))).fetchone()
+            if stored:
+                before[number] = stored["id"]
+            yield question, stored and stored["request"]
 
     def listed(self, analyst: str) -> Iterator[StoredAnswer]:
         """Each once, however often it was asked for. The release that was asked for last comes first."""
-        spellings: dict[int, list[tuple[str | None, str | None]]] = defaultdict(list)
-        with self._store.read() as db:
-            statement = "SELECT release, spelling, request FROM answers WHERE analyst = ? ORDER BY id DESC"
-            for number, spelling, request in db.execute(statement, (analyst,)):
-                spellings[number].append((f"{number}-{spelling}", request))
+        statement = "SELECT spelling, request FROM answers WHERE analyst = ? AND release = ? ORDER BY id DESC"
         seen = set()
         for question in self._ledger.history(analyst):
             if (charge := question.release).id in seen:
                 continue
             seen.add(charge.id)
             has_paid = charge.analyst == analyst
-            found = spellings[charge.id]
+            with self._store.read() as db:
+                rows = db.execute(statement, (analyst, charge.id)).fetchall()
+            found: list[tuple[str | None, str | None]] = [(f"{charge.id}-{one}", text) for one, text in rows]
             first = self._first_request(analyst, charge.id)
             if not any(request == first for _, request in found):
                 found.append((f"{charge.id}-{_AS_PAID}" if has_paid and charge.finished else None, first))

@@ -17,7 +17,7 @@ from hushstat.compile.terms import Node, Term, in_order
 from hushstat.errors import InputError
 from hushstat.measure.choosing import MOST_ENTRIES
 from hushstat.query.model import Query
-from hushstat.server.engine import MOST_THREADS
+from hushstat.server.engine import MOST_THREADS, ROW_GROUP
 from hushstat.server.prices import Size, price_of
 from hushstat.server.tables import Served
 
@@ -35,6 +35,8 @@ _SET_UP_BYTES = 4e6  # of memory, for whatever is dear to set up
 _KEPT_BYTES = 24  # of memory, for a row of each further table that the mechanism keeps
 _VALUE_BYTES = 16  # of memory, for any value, besides its text
 _IN_HAND = 2048 * MOST_THREADS  # rows for which each operation and each column of a SELECT has a buffer
+_BEING_READ = ROW_GROUP * MOST_THREADS  # rows whose text the reader of a table holds
+_SORTED_COPIES = 2  # of the text that a window sorts by or reads, besides that of its rows
 _ENTRY_BYTES, _DRAWING_BYTES = 8, 32  # of memory, to keep a noisy entry, and more while its noise is drawn
 _KEY_BYTES = 300  # of memory, for each key of a group
 
@@ -49,7 +51,7 @@ class Step(NamedTuple):
 _READ = Step(15, 1)  # a column of a table
 _HASH = Step(500, 5)  # grouping, or one side of a join
 _CARRY = Step(20, 1)  # a column through a window, a grouping or a join, or into the stored rows
-_THROUGH = 2  # nanoseconds for a column through any SELECT
+_THROUGH, _THROUGH_BYTES = 2, 4  # nanoseconds and memory for a column through any SELECT
 _PASS, _SELECTION = 430, 650  # nanoseconds of the mechanism for each row, where people have ids
 _PASS_WITHOUT_IDS = 0.5  # of that
 
@@ -148,31 +150,41 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
     public = sum(served.copy.capacity.rows for served in tables.values() if served.table.public)
     steps = sum(holds for holds, _ in stages)
     stored = sum(_VALUE_BYTES + sizes.of(term.node).usual for term in outputs.values())
-    to_make = rows * (stored + _ROW_BYTES * steps + sum(_VALUE_BYTES + size.usual for size in held))
-    to_make += _SET_UP_BYTES * (steps + sum(price.start > 0 for price, _, _ in prices))
-    to_make += _IN_HAND * _VALUE_BYTES * (len(computed) + sum(len(columns) for _, columns in stages))
-    for size in (*map(sizes.stored, context.stored), *(given for _, _, given in prices)):
-        to_make += min(rows * size.usual, _IN_HAND * (size.fixed + size.longest))
     sampled = max(served.copy.capacity.sampled_rows for served in tables.values() if not served.table.public)
     planning = _START + _FOR_A_CHARACTER * len(select.text) + _FOR_A_MEASUREMENT * len(query.statistics)
     planning += sum(price.start for price, _, _ in prices)
     planning += steps * (_SETTING_UP + _SETTING_UP_A_COLUMN * max(len(columns) for _, columns in stages))
+    kept_tables = max(passes / 2 - 3, 0) + 3 * len(query.keys)
     demands = [STATISTICS[statistic.kind] for statistic in query.statistics]
     made = rows + public * len(context.matches)
     return Work(
         made * cost * _NANOSECOND,
         planning + made * lopsided * _NANOSECOND,
-        _START_BYTES + rows * (2 * stored + _ROW_BYTES + _KEPT_BYTES * max(passes / 2 - 3, 0)),
+        _START_BYTES + rows * (2 * stored + _ROW_BYTES + _KEPT_BYTES * kept_tables),
         rows,
         rows // max(most, 1) * sampled,
         sum(statistic.kind == "quantile" for statistic in query.statistics),
         rows * (passes * each_pass + selection) * _NANOSECOND,
         for_a_group,
         sum(any(not (s.keys or s.scope.private) for s in (m.left, m.right)) for m in context.matches),
-        _START_BYTES + to_make,
+        _START_BYTES + rows * stored + _memory_to_make(context, sizes, computed, rows),
         len(query.keys),
         tuple(one.entries for one in demands for _ in range(one.measurements)),
     )
+
+
+def _memory_to_make(context: Context, sizes: "_Sizes", computed: list[Node], rows: int) -> float:
+    """What windows, groupings and joins keep of all the rows, and what every step has of those in hand."""
+    stages = context.layers.stages
+    steps = sum(stage.holds for stage in stages)
+    sorted_by = [key for node in computed if node.operation.startswith("OVER") for key in node.operands]
+    kept = _ROW_BYTES * steps + sum(map(sizes.held_by, stages))
+    kept += _SORTED_COPIES * sum(sizes.of(key).usual for key in sorted_by)
+    buffers = _VALUE_BYTES * len(computed) + _THROUGH_BYTES * sum(len(stage.columns) for stage in stages)
+    text = sum(sizes.stored(name).in_some(_BEING_READ, of=rows) for name in context.stored)
+    text += sum(sizes.of(node).in_some(_IN_HAND, of=rows) for node in computed)
+    set_up = _SET_UP_BYTES * (steps + sum(price_of(node).start > 0 for node in computed))
+    return rows * kept + _IN_HAND * buffers + text + set_up
 
 
 def _mechanism(query: Query) -> tuple[float, float]:
@@ -212,6 +224,13 @@ class _Sizes:
 
     def of_stage(self, stage: Stage) -> list[Size]:
         return [(self._as_made if name in stage.joined else self._named)(name) for name in stage.columns]
+
+    def held_by(self, stage: Stage) -> float:
+        """Bytes for each row. A join keeps one of its sides, which the engine chooses."""
+        widths = [0.0, 0.0]
+        for name, size in zip(stage.columns, self.of_stage(stage), strict=True):
+            widths[name in stage.joined] += _VALUE_BYTES + size.usual
+        return stage.holds * max(widths)
 
     def _named(self, column: str) -> Size:
         size = self._as_made(column)

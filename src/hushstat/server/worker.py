@@ -1,7 +1,8 @@
-"""A process for the work that reads no private row, which is stopped if it takes long.
+"""A process for the work that reads no private row, which is stopped if it takes long or grows large.
 
 Checking a query and showing its result say nothing new by their time or their failures. But they are free,
-others wait for them, and an analyst can make them take any time. Only a process can be stopped at any point.
+others wait for them, and an analyst can make them take any time or memory. Only a process can be stopped
+at any point.
 """
 
 import atexit
@@ -15,13 +16,19 @@ import subprocess
 import sys
 import threading
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, cast
 
-from hushstat.errors import InputError
+import psutil
+
+from hushstat.errors import InputError, LedgerError
+from hushstat.server.replies import Refusal
+from hushstat.sources.resources import memory_cap
 
 T = TypeVar("T")
+_LOOK_EVERY = 0.01  # seconds, at its memory
+_MOST_AT_REST = 400e6  # bytes, above which it is replaced after a task
 
 
 class Worker:
@@ -41,10 +48,14 @@ class Worker:
                 self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             assert self._process.stdin and self._process.stdout
             try:
-                self._process.stdin.write(task)
-                self._process.stdin.flush()
-                value, error = pickle.load(self._process.stdout)
-            except (EOFError, OSError, pickle.UnpicklingError):
+                watched = psutil.Process(self._process.pid)
+                with _growing_at_most(memory_cap(), watched):
+                    self._process.stdin.write(task)
+                    self._process.stdin.flush()
+                    value, error = pickle.load(self._process.stdout)
+                if watched.memory_info().rss > _MOST_AT_REST:
+                    self._stop()
+            except (EOFError, OSError, pickle.UnpicklingError, psutil.Error):
                 self._stop()
                 raise InputError(
                     f"Checking this query or showing its result takes over {seconds:g} s, or too much "
@@ -64,6 +75,25 @@ class Worker:
 WORKER = Worker()
 
 
+@contextmanager
+def _growing_at_most(size: float, process: psutil.Process) -> Iterator[None]:
+    """Watched from outside, since few systems let a process limit the memory that it really uses."""
+    most, is_done = process.memory_info().rss + size, threading.Event()
+
+    def watch() -> None:
+        with suppress(psutil.Error):
+            while not is_done.wait(_LOOK_EVERY):
+                if process.memory_info().rss > most:
+                    process.kill()
+
+    (watcher := threading.Thread(target=watch)).start()
+    try:
+        yield
+    finally:
+        is_done.set()
+        watcher.join()
+
+
 def import_all() -> None:
     """Parts of these packages are imported when they are first used, which no time limit allows for."""
     for package in map(importlib.import_module, ("hushstat.measure", "hushstat.estimate")):
@@ -76,7 +106,8 @@ def work() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # after Ctrl-C the query in hand is still answered
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
     import_all()
-    importlib.import_module("hushstat.server.free_work")
+    for name in ("free_work", "readings"):
+        importlib.import_module(f"hushstat.server.{name}")
     with open(os.devnull, "w") as nowhere, suppress(EOFError, BrokenPipeError):
         while True:
             seconds, function, arguments = pickle.load(sys.stdin.buffer)
@@ -84,10 +115,11 @@ def work() -> None:
             reply: tuple[Any, Exception | None]
             try:
                 reply = function(*arguments), None
-            except InputError as error:
+            except (InputError, LedgerError, Refusal) as error:
                 reply = None, error
             except Exception:
                 reply = None, RuntimeError(traceback.format_exc())
             faulthandler.cancel_dump_traceback_later()
             pickle.dump(reply, replies)
             replies.flush()
+            del arguments, reply
