@@ -120,7 +120,9 @@ def entry_and_work(chosen, ledger):
     return request.key(request.budget, request.fingerprint), (work, request.cost, request.budget)
 
 
-@pytest.mark.parametrize("kind", [{}, {"totals": True}, {"report": True}, {"weight": None}], ids=str)
+@pytest.mark.parametrize(
+    "kind", [{}, {"totals": True}, {"report": True}, {"report": True, "weight": None}], ids=str
+)
 @settings(max_examples=3, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(changes=st.lists(st.sampled_from([(n, v) for n in CHOICES for v in CHOICES[n]]), max_size=4))
 def test_one_entry_stands_for_one_measurement(ledger, kind, changes):
@@ -170,6 +172,12 @@ def test_weights_and_filters_hold_alone_with_totals_and_in_a_report(where):
         exact = sum(row[weight] for row in rows), sum(row[weight] * row["pay"] for row in rows)
         for release in (PEOPLE.sql(sql, **common), PEOPLE.sql(sql, totals=True, **common), report[weight]):
             assert (release.rows()[0]["n"], release.rows()[0]["s"]) == pytest.approx(exact, rel=1e-3)
+
+
+def test_a_limit_on_a_second_name_for_a_column_does_not_reach_the_first():
+    asked = PEOPLE.with_columns(capped="pay").agg(hs.sum("capped"), hs.sum("pay"))
+    with pytest.raises(hs.InputError, match="only one of capped and pay"):
+        asked.publish(bounds={"capped": (0, 15)})
 
 
 def test_bins_that_are_listed_are_another_question_but_format_1_listed_none():

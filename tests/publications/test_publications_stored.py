@@ -86,6 +86,16 @@ def test_an_interrupted_publication_is_finished_under_its_charge(survey, monkeyp
         assert ledger.budget("ample").balance.spent.epsilon == 2
 
 
+def test_a_stored_report_is_not_written_over_its_source(survey, tmp_path):
+    survey.to_csv(path := tmp_path / "by_sex.csv")
+    hs.run(publication(path))
+    with pytest.raises(hs.InputError, match="one of the inputs"):
+        hs.report(1).write(tmp_path)
+    path.unlink()
+    for _ in range(2):
+        hs.report(1).write(tmp_path / "out")
+
+
 def test_a_paid_report_is_written_from_the_ledger_alone(survey, tmp_path, monkeypatch):
     """A database file is never replayed, so running the report again would be a new charge."""
     with closing(sqlite3.connect(path := tmp_path / "t.db")) as database:

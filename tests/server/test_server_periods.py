@@ -43,6 +43,17 @@ def test_each_month_has_its_own_allowance_and_outlasts_the_version(serve, folder
     assert (again.receipt["replayed"], new.receipt["replayed"]) == (True, False)
 
 
+def test_a_month_outlasts_the_file_that_a_link_points_to(serve, folder, token):
+    replayed = []
+    for version in ("first", "second"):
+        write_purchases(folder)
+        (link := folder / "latest.csv").unlink(missing_ok=True)
+        link.symlink_to((folder / "purchases.csv").rename(folder / f"{version}.csv"))
+        server = serve(BY_MONTH.replace("purchases.csv", "latest.csv").replace("2024-12", version))
+        replayed.append(hs.connect(server.url, token).sql(COUNT, period="2024-01").receipt["replayed"])
+    assert replayed == [False, True]
+
+
 @pytest.mark.parametrize(
     ("sections", "words"),
     [(UNTYPED, "need dates"), (BY_MONTH.replace("2024-02", "2024-06"), "no rows for 2024-03")],

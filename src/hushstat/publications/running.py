@@ -25,6 +25,7 @@ from hushstat.releases.joint_job import JointJob
 from hushstat.releases.receipt import REHEARSAL, Receipt
 from hushstat.releases.result import from_bytes
 from hushstat.releases.series import check_periods, stacked
+from hushstat.sources.identity import likenesses
 from hushstat.sources.paths import PathName
 
 Given = PathName | Mapping[str, Any]
@@ -101,10 +102,11 @@ def report(number: int) -> Report:
     """A stored report, at no cost and whatever has become of its source."""
     with Ledger() as ledger:
         stored = ledger.release(number)
+        inputs = [name for name in ledger.sources(stored.budget) if likenesses(name)]  # whose files are there
     result, _ = from_bytes(stored.payload)
     if result.report is None:
         raise InputError(f"Release {number} is one table. Get it with: hushstat release show {number}")
-    return Report(result.report, Receipt.of(stored, result.facts), result)
+    return Report(result.report, Receipt.of(stored, result.facts), result, inputs)
 
 
 def _quote(jobs: Sequence[JointJob]) -> Quote:

@@ -98,6 +98,14 @@ class Job:
 
     def _by_value(self, given: Mapping[str, T], what: str, checked: Callable[[str, T], T]) -> dict[int, T]:
         found: dict[int, T] = {}
+        for asked, position in zip(self.question.query.statistics, self.statistic_positions, strict=True):
+            for own, kept in zip(asked.values, self.query.statistics[position].values, strict=True):
+                is_limited = {any(names_value(str(name), one) for name in given) for one in (own, kept)}
+                if len(is_limited) > 1 and Column in (type(own), type(kept)):
+                    raise InputError(
+                        f"{what} given for only one of {describe(kept)} and {describe(own)}, which are the "
+                        "same value and are measured once. Ask for them apart."
+                    )
         for name, setting in given.items():
             values = [i for i, value in enumerate(self.query.values) if names_value(str(name), value)]
             if not values:

@@ -38,6 +38,7 @@ class Source:
     label: str | None = None  # the owner's name for a frame
     declared: str = ""  # what a server's owner says of its columns, which changes what a query means
     places: frozenset[str] = frozenset()  # where the original of such a copy is kept
+    given_as: str | None = None  # and the path by which its owner named it
     is_public: bool = False  # its owner has declared it to be about nobody
 
     @cached_property
@@ -63,15 +64,19 @@ class Origin:
         kind = "dated frame" if by_period else "frame"
         self.title = source.ledger_name or f"the {kind} {source.label or 'with no name'}"
         # A period's answer must outlast the file that a link such as latest.csv points to.
-        self.name = given_path(data) if by_period and self.files else source.ledger_name
+        self.name = (
+            (source.given_as or given_path(data))
+            if by_period and (self.files or source.given_as)
+            else source.ledger_name
+        )
         self.state = (self._state_by_period if by_period else self._state)(wanted, is_public)
 
     @property
     def places(self) -> frozenset[str]:
-        if self.is_copy:
-            return self.source.places
-        remote = self._location.places if self._location else frozenset()
         link = {self.name.encode(errors="backslashreplace").decode()} if self.name else set()
+        if self.is_copy:
+            return self.source.places | link
+        remote = self._location.places if self._location else frozenset()
         return footprint(self.source.data) | likenesses(self.source.data) | remote | link
 
     def identity(self, state: str | None) -> str | None:

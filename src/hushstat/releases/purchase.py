@@ -20,6 +20,7 @@ from hushstat.releases.job import Job
 from hushstat.releases.origins import Origin, Source
 from hushstat.releases.result import is_format_1
 from hushstat.releases.standing import require_unlike_others
+from hushstat.sources.header import name_key
 
 if TYPE_CHECKING:
     from hushstat.sources.table import OpenTable
@@ -88,6 +89,11 @@ class Purchase:
             dated_by=tuple(dict.fromkeys(datings)),
             is_report=is_report,
         )
+        if (dated := jobs[0].dated) and (
+            known := jobs[0].question.columns
+        ):  # others are read before the charge
+            for name, column in dated.columns.items():
+                self.dates_alike(Layout.of(known[name], None), column)
 
     def complete(
         self,
@@ -131,8 +137,10 @@ class Purchase:
                 new.append((origin.title, layout))
         return new
 
-    def also_dates(self, source: str, dating: str) -> None:
-        self.request = replace(self.request, dated_by=(*self.request.dated_by, (source, dating)))
+    def dates_alike(self, layout: Layout, column: str) -> None:
+        """Holds every table of these columns to one date, since the same rows may come under another name."""
+        dating = f"any table with these columns ({layout.digest})", f"the column {name_key(column)}"
+        self.request = replace(self.request, dated_by=(*self.request.dated_by, dating))
 
     def _require_unchanged(self, *, is_computed: bool) -> None:
         for origin in self.origins.values():

@@ -17,7 +17,6 @@ from hushstat.releases.dating import day_of, read_period
 from hushstat.releases.origins import Source
 from hushstat.releases.purchase import Purchase
 from hushstat.result_table import Field, ResultTable, Role
-from hushstat.sources.header import name_key
 
 
 def each_period(options: Options[str]) -> list[Options[str]]:
@@ -59,10 +58,8 @@ def check_periods(purchases: Sequence[Purchase]) -> None:
                 f"{periods[-1]}. A period is released once and never revised, so export it again first."
             )
         layout = require_rows(source, job.tables[name], column, periods)
-        for purchase in new:  # the same rows may come again under another name
-            purchase.also_dates(
-                f"any table with these columns ({layout.digest})", f"the column {name_key(column)}"
-            )
+        for purchase in new:
+            purchase.dates_alike(layout, column)
     new[0].ledger.try_out([new[0].request])
 
 

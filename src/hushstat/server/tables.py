@@ -26,7 +26,7 @@ from hushstat.releases.standing import require_public
 from hushstat.server.capacity import require_numbers_apart
 from hushstat.server.config import TableConfig
 from hushstat.server.copying import Copy, copy_table
-from hushstat.sources.identity import footprint, likenesses, source_name
+from hushstat.sources.identity import footprint, given_path, likenesses, source_name
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import home_engine
 from hushstat.sources.table import OpenTable
@@ -111,6 +111,7 @@ def _served(name: str, config: TableConfig, path: Path) -> Served:
         source_name(config.source),
         declared=json.dumps(declared),
         places=full_footprint(config.source) | likenesses(config.source),
+        given_as=given_path(config.source),
     )
     dated_by, periods = None, list[Period]()
     if config.periods:
