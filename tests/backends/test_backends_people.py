@@ -114,6 +114,10 @@ def test_postgres_keeps_long_decimal_ids_apart_and_compares_tables(postgres):
         INSERT INTO members VALUES (10000000000000000000001, 'Ann1'), (10000000000000000000002, 'Bo')
     """)
     assert read(postgres.source("members"), {"id": as_text}) == [(f"1{0:021}{i}",) for i in (1, 2)]
+    postgres.execute("CREATE TABLE fine AS SELECT 1 + 1e-30 AS id, CAST('a' AS bpchar) AS code")
+    assert ids(postgres.source("fine"), "code") == ["a"]
+    with pytest.raises(InputError, match="rounded"):
+        ids(postgres.source("fine"), "id")
     members, orders = (hs.protect(postgres.source(name), "mail") for name in ("members", "orders"))
     with pytest.raises(InputError, match="two spellings"):
         members.join(orders, on="mail").agg(hs.count()).publish()

@@ -129,7 +129,7 @@ def test_any_header_may_be_repeated(saved, text, options):
 
 def test_a_header_that_is_repeated_in_another_order_is_refused(saved):
     with pytest.raises(InputError, match="repeats its header in another order"):
-        read(saved("customer,city\n1,Oslo\ncity,customer\nOslo,2\n"), IDS)
+        read(saved("customer,city\n1,Oslo\nCity,Customer\nOslo,2\n"), IDS)
 
 
 def test_a_count_drops_no_rows_for_being_like_the_first(saved):

@@ -66,10 +66,10 @@ def test_no_row_chooses_the_separator_of_a_single_column(saved):
 
 def test_a_merged_label_is_in_each_row_and_a_merged_number_is_refused(tmp_path):
     book, path = openpyxl.Workbook(), tmp_path / "t.xlsx"
-    for row in (["city", "id", "year"], ["Oslo", 1, 2024], [None, 2, None]):
+    for row in (["city", None, "id", "year"], ["Oslo", None, 1, 2024], [None, None, 2, None]):
         book.active.append(row)
-    book.active.merge_cells("A2:A3")
-    book.active.merge_cells("C2:C3")
+    book.active.merge_cells("A2:B3")
+    book.active.merge_cells("D2:D3")
     book.save(path)
     assert read(path, CITY) == [("Oslo",)] * 2
     with pytest.raises(InputError, match="'year' has a number merged over several rows"):
@@ -102,8 +102,55 @@ def test_a_merged_label_in_an_open_document_sheet(tmp_path):
     assert read(path, CITY) == [("Oslo",), ("Oslo",), ("Rome",)]
 
 
-def test_no_row_chooses_the_separator_of_a_file_without_a_header(saved):
+@pytest.mark.parametrize(
+    "added", ["2,Rome,a;b;c,d\n", "1,a;b;c\n" * 120, '1,Rome,"' + "a;b;c\n" * 1100 + '"\n']
+)
+def test_no_person_chooses_the_separator_of_a_file_without_a_header(saved, added):
     rows, names = "1,Oslo,a;b\n" * 5, "id,city,tags"
     assert read(saved(rows), CITY, column_names=names) == [("Oslo",)] * 5
-    with pytest.raises(InputError, match="could be separated by"):
-        read(saved(rows + "2,Rome,a;b;c,d\n"), CITY, column_names=names)
+    with pytest.raises(InputError, match="cells"):
+        read(saved(added + rows), CITY, column_names=names)
+
+
+def test_a_row_that_names_the_columns_of_a_joined_table_is_not_the_header():
+    text = "id,year,note\n1,2024,x\nid,era,year\n"
+    for person in ("id", None):
+        with pytest.raises(InputError, match="could be on line 1 or 3"):
+            find_header(text, ["id", "year", "era"], ReadOptions(), "t", person=person)
+
+
+def test_a_title_may_name_a_column_if_the_person_s_is_known():
+    header = find_header("Year,2024\nid,year\n1,2024\n", ["id", "year"], ReadOptions(), "t", person="id")
+    assert header.names == ("id", "year")
+
+
+ENDS = st.sampled_from(["\n", "\r\n", "\r"])
+TITLES = st.sampled_from(
+    ["", "Sales", '"Sales" report', '"Sales","2024"', '5" pipes', '"a""b"', ' "a" ', "a;b,c"]
+)
+
+
+@given(
+    st.lists(st.tuples(TITLES, ENDS).map("".join), max_size=3),
+    st.sampled_from(["pay", '"pay"', '"net" pay', 'net "pay"', '"net\npay"', '"a""b"', ' "pay"']),
+    st.sampled_from(",;\t|"),
+    st.tuples(ENDS, ENDS),
+)
+def test_no_title_or_line_end_loses_the_rows(tmp_path_factory, titles, name, separator, ends):
+    table = f"city{separator}{name}{ends[0]}" + f"Oslo{separator}1{ends[1]}" * 3
+    (path := tmp_path_factory.mktemp("titled") / "t.csv").write_bytes(("".join(titles) + table).encode())
+    assert read(path, CITY) == [("Oslo",)] * 3
+
+
+def test_given_names_with_a_decimal_comma(saved, tmp_path):
+    named = {"column_names": "city,pay", "decimal": ","}
+    assert read(saved('a,b\nOslo,"1,5"\n'), CITY, header_rows=1, **named) == [("Oslo",)]
+    assert read(saved('"Os\rlo";1,5\n'), CITY, **named) == [("Os\rlo",)]
+    book = openpyxl.Workbook()
+    book.active.append(["Oslo", 1.5])
+    book.save(tmp_path / "t.xlsx")
+    assert read(tmp_path / "t.xlsx", CITY, **named) == [("Oslo",)]
+
+
+def test_a_value_may_be_a_column_s_name_beside_an_unnamed_index(saved):
+    assert read(saved(",city,note\n0,Oslo,City\n"), CITY) == [("Oslo",)]

@@ -25,6 +25,9 @@ SPELLINGS = [
     (str(ID), f"{{{ID}}}"),
     (str(ID), ID.hex),
     (ID.hex, ID.hex.upper()),
+    (f"{ID.hex}    ", str(ID)),
+    (ID.urn, str(ID)),
+    ("AB" * 16, "Ab" * 16),
     (str(ID), ID.bytes),
     ("7", "7.0"),
     ("7", "7,0"),
@@ -109,3 +112,28 @@ def test_different_bytes_are_different_ids(ids):
     typed = read(pa.table({"customer": ids}), IDS)
     assert len(set(typed)) == len(ids)
     assert read({"customer": ids}, IDS) == typed
+
+
+def test_one_pair_of_ids_does_not_excuse_two_tables_that_differ_in_letter_case():
+    lower, upper = ([f"{letter}{i}" for i in range(20)] for letter in "uU")
+    with pytest.raises(InputError, match="one id in two spellings"):
+        combined([*lower, "zed", "ZED"], upper)[0].publish()
+
+
+def test_stata_s_usual_floats_round_an_id_of_nine_digits(tmp_path):
+    pd.DataFrame({"customer": np.array([9e8, np.nan], "f4")}).to_stata(tmp_path / "t.dta")
+    with pytest.raises(InputError, match="rounded to a float"):
+        read(tmp_path / "t.dta", IDS)
+
+
+@pytest.mark.parametrize("ids", [[True, False], pd.date_range("2024", periods=2, freq="ns")])
+def test_types_that_cannot_keep_people_apart(ids):
+    with pytest.raises(InputError, match="cannot name a person"):
+        read(pd.DataFrame({"customer": ids}), IDS)
+
+
+def test_a_json_record_without_an_id_does_not_borrow_a_key_that_others_tell_from_it(saved):
+    both = '{"_customer": "a", "customer": 1}\n'
+    assert read(saved(both, "t.jsonl"), IDS) == [("1",)]
+    with pytest.raises(InputError, match="some records lack 'customer'"):
+        read(saved(both + '{"_customer": "b"}', "t.jsonl"), IDS)

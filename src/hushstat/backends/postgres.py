@@ -37,7 +37,7 @@ _KIND_OF_TYPE = {
     "date": Kind.DATE,
     "boolean": Kind.BOOLEAN,
 }
-_TEXT_IDS = ("text", "character varying", "character", "name", "uuid", "inet", "macaddr", "oid")
+_TEXT_IDS = ("text", "character varying", "character", "bpchar", "name", "uuid", "inet", "macaddr", "oid")
 _EXACT_IN = {"real": EXACT_IN_A_FLOAT, "double precision": EXACT_IN_A_DOUBLE}
 # These decide what a query means. They last until the transaction ends.
 _FIXED_SETTINGS = {
@@ -152,8 +152,10 @@ class PostgresSession:
                 values[own] = f'({spelled}) COLLATE "C"'
             elif kinds[own] is Kind.TEXT and types[i] not in _TEXT_IDS and not is_enum[i]:
                 raise unfit_id(own, label, declared[i])
-            elif exact := _EXACT_IN.get(types[i]):
-                if self._run(f"SELECT 1 FROM {relations[0]} WHERE {is_rounded(column, exact)} LIMIT 1"):
+            elif kinds[own] is Kind.NUMBER:
+                if self._run(
+                    f"SELECT 1 FROM {relations[0]} WHERE {_would_merge(values[own], types[i])} LIMIT 1"
+                ):
                     raise rounded_id(own, label)
             elif is_loose[i]:
                 differ = f"count(DISTINCT {column}) <> count(DISTINCT {values[own]})"
@@ -255,6 +257,13 @@ class PostgresSession:
 def _family(declared: str) -> str:
     whole = re.fullmatch(r"numeric\(([0-9]+),0\)", declared)
     return _WHOLE_NUMERIC if whole and int(whole[1]) <= 38 else re.sub(r"\(.*\)", "", declared)
+
+
+def _would_merge(number: str, type_name: str) -> str:
+    """A whole NUMERIC keeps all its digits as an id, but one with a fraction is read as a float."""
+    if type_name in _EXACT_IN:
+        return is_rounded(number, _EXACT_IN[type_name])
+    return f"{number} <> trunc({number}) AND length(CAST(trim_scale({number}) AS text)) > 17"
 
 
 def _plain(name: str, type_name: str) -> str:

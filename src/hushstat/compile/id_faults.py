@@ -8,7 +8,7 @@ from hushstat.compile.spaces import trimmed
 from hushstat.dialects import DUCKDB, Dialect
 from hushstat.dialects.words import any_of, between, call, case, is_null
 from hushstat.kinds import Kind
-from hushstat.sources.ids import EXACT_IN_A_DOUBLE
+from hushstat.sources.ids import EXACT_IN_A_DOUBLE, unfit_id
 from hushstat.sources.table import TOTAL_WORDS, OpenTable
 
 # In exact letter case, since Nan and Na are names.
@@ -18,6 +18,9 @@ _NO_ID = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "Non
 def id_faults(table: OpenTable, name: str, dialect: Dialect, left_out: Collection[str]) -> Iterator[Fault]:
     """`left_out` are the missing ids that the query drops."""
     kind, column = table.columns[name], dialect.quoted(name)
+
+    if kind is Kind.BOOLEAN:
+        raise unfit_id(name, table.label, kind)
 
     def explain(value: str) -> str:
         if value in TOTAL_WORDS:

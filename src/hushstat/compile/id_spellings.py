@@ -13,65 +13,67 @@ from hushstat.kinds import Kind
 from hushstat.sources.table import OpenTable, shown
 
 _ZERO_FRACTION = "-?[0-9]+[.,]0+"
-# In braces, with or without hyphens, or as bytes.
-_UUID = r"(?:[{]|\\x)?[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}[}]?"
+# In braces, as a URN or as bytes, and with or without hyphens.
+_UUID = r"(?:[{]|urn:uuid:|\\x)?[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}[}]?"
 _SHORTEST_UUID = 32
+_BY_CHANCE = 4  # where case tells ids apart, two tables have up to so many times the likenesses of one
 
 
 def may_have_two(name: str, dialect: Dialect) -> str:
     """An aggregate that is false where one table's ids are all written alike, which spares the search."""
     column = dialect.quoted(name)
-    length = call("length", column)
-    has_capitals = f"({column} <> lower({column}))"
-    is_long = f"({length} >= {_SHORTEST_UUID})"
-    style = case((is_long, case((has_capitals, f"-{length}"), default=length)))
+    shape = f"(100 * length({column}) + {dialect.position(column, dialect.text('-'))})"
+    style = case(
+        (f"COALESCE(length({column}), 0) < {_SHORTEST_UUID}", "NULL"),
+        (f"{column} = lower({column})", shape),
+        (f"{column} = upper({column})", f"-{shape}"),
+        default="0",
+    )
     has_fraction = case((may_be_float(column, dialect), dialect.matches(column, ".*[0-9][.,]0+[^0-9]*")))
-    return any_of(f"(min({style}) <> max({style}))", f"(count({case((has_fraction, '1'))}) > 0)")
+    is_mixed = f"(min({style}) <> max({style}) OR min({style}) = 0)"
+    return any_of(is_mixed, f"(count({case((has_fraction, '1'))}) > 0)")
 
 
 def require_one_spelling(session: Session, people: Sequence[tuple[OpenTable, str]]) -> None:
     """`people` are tables with their person columns."""
-    if any(table.columns[name] is Kind.TEXT for table, name in people):
-        for two in filter(None, _doubles(session, _ids(session.dialect, people), len(people) > 1)):
+    if not any(table.columns[name] is Kind.TEXT for table, name in people):
+        return
+    for doubles in _doubles(session, _ids(session.dialect, people), len(people) > 1):
+        for one, other in zip(*session.fetch(doubles.select("one", "other", limit=1)).values(), strict=True):
             labels = " and ".join(dict.fromkeys(table.label for table, _ in people))
             raise InputError(
-                f"In {labels}, the ids {two[0]!r} and {two[1]!r} seem to be one id in two spellings, so one "
-                "person could have two. Write all alike."
+                f"In {labels}, the ids {shown(one)!r} and {shown(other)!r} seem to be one id in two "
+                "spellings, so one person could have two. Write all alike."
             )
 
 
-def _doubles(session: Session, ids: Select, has_several_tables: bool) -> Iterator[tuple[str, str] | None]:
+def _doubles(session: Session, ids: Select, has_several_tables: bool) -> Iterator[Select]:
+    """A query for each way in which an id may have been spelled twice."""
     dialect = session.dialect
     if has_row(session, ids, dialect.matches("id", _ZERO_FRACTION)):
-        yield _two_spellings(session, ids, call("regexp_replace", "id", "'[.,]0+$'", "''"))
-    is_uuid = case((f"length(id) >= {_SHORTEST_UUID}", dialect.matches("id", _UUID)))
-    yield _two_spellings(session, ids, call("translate", "lower(id)", dialect.text("{}-\\x"), "''"), is_uuid)
+        yield _alike(ids, call("regexp_replace", "id", "'[.,]0+$'", "''"))
+    digits = call("translate", "replace(lower(id), 'urn:uuid:', '')", dialect.text("{}-\\x"), "''")
+    yield _alike(ids, digits, case((f"length(id) >= {_SHORTEST_UUID}", dialect.matches("id", _UUID))))
     if has_several_tables and has_row(session, ids, "id <> lower(id)"):
-        two = _two_spellings(session, ids, "lower(id)")
-        # Where letter case tells ids apart, it does so inside a table too.
-        yield None if two and _two_spellings(session, ids, "lower(id)", by=["source_number"]) else two
+        overall = _alike(ids, "lower(id)")
+        number = _count(session, overall)
+        if number and number > _BY_CHANCE * _count(session, _alike(ids, "lower(id)", by=["table_number"])):
+            yield overall
 
 
 def _ids(dialect: Dialect, people: Sequence[tuple[OpenTable, str]]) -> Select:
-    each = (
-        table.query.select(
-            {
-                "id": as_text(dialect.quoted(name), table.columns[name], table.options, dialect),
-                "source_number": str(i),
-            }
-        )
-        for i, (table, name) in enumerate(people)
-    )
-    return dialect.select(
-        f"({' UNION ALL '.join(one.text for one in each)}) AS everyone", "id", "source_number"
-    )
+    each = []
+    for number, (table, name) in enumerate(people):
+        text = as_text(dialect.quoted(name), table.columns[name], table.options, dialect)
+        each.append(table.query.select({"id": text, "table_number": str(number)}).text)
+    return dialect.select(f"({' UNION ALL '.join(each)}) AS everyone", "id", "table_number")
 
 
-def _two_spellings(
-    session: Session, ids: Select, plain: str, where: str | None = None, by: Sequence[str] = ()
-) -> tuple[str, str] | None:
-    """Two different ids that have the same `plain` form, and are alike in the columns `by`."""
-    forms = ids.select("id", *by, {"plain": plain}, where=where)
-    ends = {"one": "min(id)", "other": "max(id)"}
-    found = session.fetch(forms.select(ends, group_by=["plain", *by], having="min(id) <> max(id)", limit=1))
-    return next(((shown(one), shown(other)) for one, other in zip(*found.values(), strict=True)), None)
+def _alike(ids: Select, plain: str, where: str | None = None, by: Sequence[str] = ()) -> Select:
+    """Pairs of different ids that have the same `plain` form, and agree in the columns `by`."""
+    forms, pair = ids.select("id", *by, {"plain": plain}, where=where), {"one": "min(id)", "other": "max(id)"}
+    return forms.select(pair, group_by=["plain", *by], having="min(id) <> max(id)")
+
+
+def _count(session: Session, rows: Select) -> int:
+    return int(session.fetch(rows.select({"n": "count(*)"}))["n"][0])

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise, product
@@ -14,7 +15,7 @@ from hushstat.dialects.words import case
 from hushstat.errors import InputError
 from hushstat.sources.binding import listed, literal, quoted
 from hushstat.sources.formats import compression_of
-from hushstat.sources.header import MAX_LINE_BYTES, Header, find_header
+from hushstat.sources.header import MAX_LINE_BYTES, SEPARATORS, Header, find_header
 from hushstat.sources.parts import Column, Part, Reading, combined
 from hushstat.sources.quotes import count_lines, has_quotes, refuse_swallowed_rows
 from hushstat.sources.table import TOTAL_WORDS, OpenTable, TotalsRow
@@ -30,9 +31,7 @@ def open_delimited(reading: Reading, files: list[Path]) -> OpenTable:
             return copy_as_utf8(path, reading.options.encoding, reading.connection.new_path())
         return path
 
-    return _open_utf8(
-        reading, {readable(path): reading.label_of(path, files) for path in files}, may_stray=True
-    )
+    return _open_utf8(reading, {readable(path): reading.label_of(path, files) for path in files})
 
 
 def open_workbooks(reading: Reading, files: list[Path]) -> OpenTable:
@@ -41,33 +40,34 @@ def open_workbooks(reading: Reading, files: list[Path]) -> OpenTable:
     def copied(path: Path) -> Path:
         return copy_sheet_as_csv(path, reading.options, reading.wanted or (), reading.connection.new_path())
 
-    table = _open_utf8(reading, {copied(path): reading.label_of(path, files) for path in files})
+    table = _open_utf8(reading, {copied(path): reading.label_of(path, files) for path in files}, is_ours=True)
     for name, (mark, doubt) in product(table.chosen, DOUBTS.items()):
         if reading.connection.has_row(f"({table.query.text})", f"{quoted(name)} = {literal(mark)}"):
             raise InputError(f"In {table.label}, column {name!r} {doubt}")
     return table
 
 
-def _open_utf8(reading: Reading, labels: dict[Path, str], *, may_stray: bool = False) -> OpenTable:
-    """With `may_stray`, another program wrote the files, and a quote in them may be a part of a value."""
-    headers = {path: _header(reading, path, label) for path, label in labels.items()}
-    # The engine miscounts lines when a cell above the data holds a line break, and then loses rows. It
-    # refuses short rows, mixed line ends and lines of spaces. Those files are read from a tidied copy.
-    if not any(header.has_line_breaks for header in headers.values()):
+def _open_utf8(reading: Reading, labels: dict[Path, str], *, is_ours: bool = False) -> OpenTable:
+    """Files that are our own copies are known to have commas, and no stray quotes."""
+    headers = {path: _header(reading, path, label, is_ours) for path, label in labels.items()}
+    # The engine refuses short rows, mixed line ends and lines of spaces. Those files, and those with an
+    # irregular header, are read from a tidied copy.
+    if all(header.line_end for header in headers.values()):
         with suppress(duckdb.InvalidInputException):
-            return _load(reading, headers, labels, may_stray)
+            return _load(reading, headers, labels, is_ours)
     copies = {
         copy_with_tidy_lines(path, header, reading.connection.new_path(), labels[path]): path
         for path, header in headers.items()
     }
     labels = {copy: labels[path] for copy, path in copies.items()}
+    headers = {copy: replace(headers[path], line_end="\n") for copy, path in copies.items()}
     try:
-        return _load(reading, {copy: headers[path] for copy, path in copies.items()}, labels, may_stray)
+        return _load(reading, headers, labels, is_ours)
     except duckdb.InvalidInputException as error:
         raise _explain(str(error), labels) from None
 
 
-def _header(reading: Reading, path: Path, label: str) -> Header:
+def _header(reading: Reading, path: Path, label: str, is_ours: bool) -> Header:
     lines, room = list[str](), 2 * MAX_LINE_BYTES
     with open_text(path) as text:
         while len(lines) < _LINES_SEARCHED and (line := text.readline(room)):
@@ -80,18 +80,24 @@ def _header(reading: Reading, path: Path, label: str) -> Header:
             "give a file in another format its usual suffix."
         )
     only_counted = reading.wanted is not None and not reading.wanted and not reading.names_only
-    return find_header(start, reading.wanted or (), reading.options, label, only_counted=only_counted)
+    return find_header(
+        start,
+        reading.wanted or (),
+        reading.options,
+        label,
+        person=reading.person,
+        only_counted=only_counted,
+        separators="," if is_ours else SEPARATORS,
+    )
 
 
-def _load(
-    reading: Reading, headers: dict[Path, Header], labels: dict[Path, str], may_stray: bool
-) -> OpenTable:
+def _load(reading: Reading, headers: dict[Path, Header], labels: dict[Path, str], is_ours: bool) -> OpenTable:
     alike: dict[tuple[Header, str | None], list[Path]] = defaultdict(list)
     for path, header in headers.items():
         alike[header, compression_of(path)].append(path)
     parts = [_part(reading, paths, header, labels[paths[0]]) for (header, _), paths in alike.items()]
     table = combined(reading, parts, store=True)
-    if may_stray and not reading.names_only:
+    if not (is_ours or reading.names_only):
         _require_every_row(reading, table, headers, labels)
     if reading.person is None and not reading.names_only:
         found = (_totals_row(path, header, labels[path]) for path, header in headers.items())
@@ -149,8 +155,12 @@ def _for_repeated_headers(header: Header, cells: list[str], label: str) -> list[
     written = list(zip(cells, header.written, strict=False))
     if not (named := [(cell, name) for cell, name in written if name]):
         return []
-    bare = (f"coalesce(trim({cell}, ' \"' || chr(65279)), '')" for cell, _ in written)
-    texts, names = f"[{', '.join(bare)}]", f"[{', '.join(literal(name) for _, name in written)}]"
+
+    def loosely(texts: Iterable[str]) -> str:
+        bare = (f"regexp_replace(lower(coalesce({text}, '')), '[ _\"\ufeff-]', '', 'g')" for text in texts)
+        return f"[{', '.join(bare)}]"
+
+    texts, names = loosely(cells[: len(written)]), loosely(literal(name) for _, name in written)
 
     def refusal(cause: str) -> str:
         return f"error({literal(f'{_REFUSAL}{label} {cause}')})"
@@ -163,7 +173,9 @@ def _for_repeated_headers(header: Header, cells: list[str], label: str) -> list[
         (f"list_sort({texts}) = list_sort({names}) AND NOT {header.is_assumed}", refusal(reordered)),
         default="true",
     )
-    may_be = f"ends_with({named[-1][0]}, {literal(named[-1][1])}) OR list_contains({names}, c0)"
+    cased = {form for _, name in named for form in (name, name.lower(), name.upper(), name.title())}
+    firsts = ", ".join(map(literal, sorted(cased)))
+    may_be = f"ends_with({named[-1][0]}, {literal(named[-1][1])}) OR list_contains([{firsts}], c0)"
     # Most rows begin with a digit, and few names do.
     has_digit = any(name[0].isdigit() for _, name in named)
     return [*([] if has_digit else [("c0 BETWEEN '0' AND ':'", "true")]), (may_be, is_row)]
@@ -176,7 +188,7 @@ def _records(paths: list[Path], header: Header) -> str:
         f"read_csv({listed(paths)}, auto_detect = false, header = false, "
         f"skip = {header.lines}, delim = {literal(header.separator)}, quote = '\"', escape = '\"', "
         f"columns = {{{types}}}, max_line_size = {MAX_LINE_BYTES}, hive_partitioning = false, "
-        f"compression = '{compression}')"
+        f"compression = '{compression}', new_line = {header.line_end!r})"
     )
 
 

@@ -15,7 +15,7 @@ from hushstat.sources.options import ReadOptions
 MAX_COLUMNS = 10_000
 MAX_LINE_BYTES = 2_000_000
 ROWS_SEARCHED = 50
-_SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"  # for a single column, whose values may hold any of those
 
 
@@ -24,14 +24,13 @@ class Header:
     names: tuple[str, ...]
     separator: str
     lines: int  # above the first row of data
-    has_line_breaks: bool  # inside a cell of those lines
+    line_end: str | None  # None if those lines are too irregular for the engine to skip
     written: tuple[str, ...]  # the file's own names, if it has any
     is_assumed: bool = False  # nothing shows that those are not someone's row
 
 
 class _Row(NamedTuple):
     line: int  # its last
-    record: int  # less than `line` once a cell has held a line break
     cells: list[str]
 
     @property
@@ -58,60 +57,74 @@ def loose_key(name: str) -> str:
 
 
 def find_header(
-    start: str, wanted: Collection[str], options: ReadOptions, label: str, *, only_counted: bool = False
+    start: str,
+    wanted: Collection[str],
+    options: ReadOptions,
+    label: str,
+    *,
+    person: str | None = None,
+    only_counted: bool = False,
+    separators: str = SEPARATORS,
 ) -> Header:
     """Privacy: the rows below a header may get a file refused, but never make another row the header.
 
     Where rows are `only_counted`, no column is `wanted` by which to know it.
     """
-    tables = {separator: _rows(start, separator) for separator in _SEPARATORS}
-    if not any(tables.values()):
+    tables = {separator: rows for separator in separators if (rows := _rows(start, separator))}
+    if not tables:
         raise InputError(f"{label} is empty. It needs a header row that names its columns.")
     if options.names:
         separator = _only_separator(tables, options, label)
         rows, height = tables[separator], options.header_rows or 0
         written = max(rows[:height], key=lambda row: row.filled).cells if height else []
     else:
-        separator, position = _first_naming(tables, wanted, label) or _first_spanning(tables)
+        separator, position = _first_naming(tables, wanted, person, label) or _first_spanning(tables)
         if only_counted:
             _require_plain_titles(tables, separator, position, label)
         rows, height = tables[separator][position:], options.header_rows or 1
         written = rows[0].cells
     if options.header_rows is None:
         _refuse_survey_header(rows, label)
-    names, last = options.names or tuple(written), rows[:height][-1] if height else _Row(0, 0, [])
-    return Header(
-        names,
-        separator if len(names) > 1 else _NO_SEPARATOR,
-        last.line,
-        last.line != last.record,
-        tuple(written),
-        only_counted and options.header_rows is None,
-    )
+    names, lines = options.names or tuple(written), rows[:height][-1].line if height else 0
+    separator = separator if len(names) > 1 else _NO_SEPARATOR
+    line_end = _line_end(start, lines or rows[0].line, separator)
+    return Header(names, separator, lines, line_end, tuple(written), only_counted and not options.header_rows)
 
 
-def _first_naming(tables: _Tables, wanted: Collection[str], label: str) -> tuple[str, int] | None:
-    """The separator and position of the first row that names the most wanted columns, if any names one."""
+def _line_end(start: str, lines: int, separator: str) -> str | None:
+    """That of the first lines, if they share one and their quotes enclose whole cells within a line.
+
+    In other lines the engine loses its place, and then gives no rows and no error.
+    """
+    first = list(islice(io.StringIO(start, newline=""), lines))
+    cell = f'(?:"(?:[^"]|"")*+"|[^"{separator}]*+)'
+    is_plain = all(re.fullmatch(f"{cell}(?:[{separator}]{cell})*+", line.rstrip("\r\n")) for line in first)
+    end, *others = {line[len(line.rstrip("\r\n")) :] for line in first}
+    return end if is_plain and end and not others else None
+
+
+def _first_naming(
+    tables: _Tables, wanted: Collection[str], person: str | None, label: str
+) -> tuple[str, int] | None:
+    """The separator and position of the first row that names the person column, or else any wanted one."""
     if not (keys := set(map(loose_key, wanted))):
         return None
-    matches = {
-        (separator, i): len(keys.intersection(map(loose_key, filter(None, row.cells))))
-        for separator, rows in tables.items()
-        for i, row in enumerate(rows[:ROWS_SEARCHED])
-    }
-    if not (most := max(matches.values())):
+    rows = {(s, i): row for s, split in tables.items() for i, row in enumerate(split[:ROWS_SEARCHED])}
+    named = {place: keys.intersection(map(loose_key, filter(None, row.cells))) for place, row in rows.items()}
+    naming = [place for place in rows if person and loose_key(person) in named[place]]
+    if not (naming := naming or [place for place in rows if named[place]]):
         return None
-    naming = {(separator, i): tables[separator][i] for (separator, i), n in matches.items() if n == most}
-    first = min(naming, key=lambda place: (naming[place].line, -len(naming[place].cells)))
+    first = min(naming, key=lambda place: (rows[place].line, -len(named[place]), -len(rows[place].cells)))
     # A title may be the name of a column.
-    if fuller := [row for row in naming.values() if row.filled > naming[first].filled]:
-        raise _two_headers(naming[first], fuller[0], label)
+    for place in naming:
+        if (len(named[place]), rows[place].span) > (len(named[first]), rows[first].span):
+            raise _two_headers(rows[first], rows[place], label)
     return first
 
 
 def _first_spanning(tables: _Tables) -> tuple[str, int]:
     """For a file of which no column is known: a public one, or one whose rows are only counted."""
-    best = {separator: _likeliest_header(rows) for separator, rows in tables.items() if rows}
+    best = {separator: _likeliest_header(rows) for separator, rows in tables.items()}
     separator = max(best, key=lambda separator: best[separator][0])
     return separator, best[separator][1]
 
@@ -122,7 +135,7 @@ def _require_plain_titles(tables: _Tables, separator: str, position: int, label:
     header = rows[position]
     wide = min((row for split in tables.values() for row in split if row.span > 1), default=rows[0])
     # In a file of one column, values such as a|b could pass for a header under a title.
-    could_be_one_column = all(len(row.cells) == 1 for row in (rows[0], *tables[","]))
+    could_be_one_column = all(len(row.cells) == 1 for row in (rows[0], *tables.get(",", ())))
     if wide.line != header.line:
         raise _two_headers(min(wide, header), max(wide, header), label)
     if position and (could_be_one_column or any(row.span == 1 for row in rows[position:])):
@@ -137,30 +150,32 @@ def _two_headers(one: _Row, other: _Row, label: str) -> InputError:
 
 
 def _only_separator(tables: _Tables, options: ReadOptions, label: str) -> str:
-    """Without a header, rows must show the separator. A doubt is refused, since one row could tip a vote."""
-    count, no_comma = len(options.names), options.decimal == ","
-    if count == 1:
-        return next(separator for separator, rows in tables.items() if rows)
+    """The one that gives as many cells as there are names: in the header or, without one, in some row.
+
+    No row can make that another, since a file without a header must have all its cells in every row.
+    """
+    count, height = len(options.names), options.header_rows
+    no_comma = options.decimal == "," and not height and len(tables) > 1
     widths = {
-        separator: sorted(len(row.cells) for row in rows)
+        separator: {len(row.cells) for row in rows[: height or None]}
         for separator, rows in tables.items()
-        if rows and not (no_comma and separator == ",")
+        if not (no_comma and separator == ",")
     }
-    splitting = {separator: own for separator, own in widths.items() if own[(len(own) - 1) // 2] > 1}
-    # A row with too many cells must not rule out the separator that suits the others.
-    fitting = [separator for separator, own in splitting.items() if count in own]
-    if len(fitting) > 1:
+    fitting = [
+        separator for separator, own in widths.items() if count in own and (height or min(own) >= count)
+    ]
+    if count == 1 or len(fitting) == 1:
+        return (fitting or list(widths))[0]
+    if fitting:
         raise InputError(
             f"The cells of {label} could be separated by {fitting[0]!r} or by {fitting[1]!r}. Add a header "
             f"row{', or give --decimal , if that is its decimal mark' if ',' in fitting else ''}."
         )
-    if not fitting:
-        widest = max((own[-1] for own in splitting.values()), default=1)
-        raise InputError(
-            f"--column-names gives {count} names, but {label} has {widest} "
-            f"columns.{' With --decimal , commas separate cells only under a header.' if no_comma else ''}"
-        )
-    return fitting[0]
+    found = " or ".join(map(str, sorted(max(widths.values(), key=max))))
+    raise InputError(
+        f"--column-names gives {count} names, but {label} has {found} columns."
+        f"{' With --decimal , commas separate cells only under a header.' if no_comma else ''}"
+    )
 
 
 def _likeliest_header(rows: list[_Row]) -> tuple[tuple[int, ...], int]:
@@ -197,7 +212,7 @@ def records(lines: Iterable[str], separator: str) -> Any:
 def _rows(start: str, separator: str) -> list[_Row]:
     """The first rows that hold anything: those that are searched, and as many below them."""
     reader = records(io.StringIO(start, newline=""), separator)
-    found = (_Row(reader.line_num, n, [cell.strip() for cell in row]) for n, row in enumerate(reader, 1))
+    found = (_Row(reader.line_num, [cell.strip() for cell in row]) for row in reader)
     rows: list[_Row] = []
     with suppress(csv.Error):  # a very long cell ends the search; the reader proper will judge it
         rows.extend(islice((row for row in found if any(row.cells)), 2 * ROWS_SEARCHED))

@@ -12,7 +12,7 @@ from hushstat.sources.binding import listed, literal, quoted
 from hushstat.sources.header import MAX_COLUMNS, MAX_LINE_BYTES, loose_key, name_key
 from hushstat.sources.ids import EXACT_IN_A_DOUBLE, is_rounded, unfit_id
 from hushstat.sources.parts import Column, Part, Reading, combined
-from hushstat.sources.table import OpenTable, match, missing_column, repeated_header
+from hushstat.sources.table import OpenTable, match, missing_column, repeated_header, shown
 from hushstat.sources.text import copy_as_utf8
 
 _MAX_SPELLINGS = 100  # of one key
@@ -57,10 +57,23 @@ def open_json(reading: Reading, files: list[Path]) -> OpenTable:
 
 
 def _refuse_repeated_key(reading: Reading, records: str, name: str, keys: list[str]) -> None:
-    """Questions about Pay and about pay are one question, so no record may tell them apart."""
-    held = [f"json_exists(json, {_pointer(key)})::INTEGER" for key in keys if name_key(key) == name_key(name)]
-    if len(held) > 1 and reading.connection.has_row(records, f"{' + '.join(held)} > 1"):
+    """Questions about Pay and about pay are one question, so no record may tell them apart.
+
+    A record may tell id from _id, but then no other record's _id can stand for its id.
+    """
+
+    def held(some: Collection[str]) -> str:
+        return f"({' + '.join(f'json_exists(json, {_pointer(key)})::INTEGER' for key in some)})"
+
+    close, has_row = [key for key in keys if name_key(key) == name_key(name)], reading.connection.has_row
+    if len(close) > 1 and has_row(records, f"{held(close)} > 1"):
         raise repeated_header(name, reading.label)
+    for other in (key for key in keys if close and key not in close):
+        if all(has_row(records, f"{held([other])} > 0 AND {held(close)} {test}") for test in ("> 0", "= 0")):
+            raise InputError(
+                f"In {reading.label}, {shown(other)!r} and {name!r} are different columns, and some records "
+                f"lack {name!r}. Rename one, or write null for a missing value."
+            )
 
 
 def _refuse_nesting(

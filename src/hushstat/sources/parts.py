@@ -199,6 +199,10 @@ def _as_id(reading: Reading, name: str, part: Part, column: Column) -> Column:
         exact = EXACT_IN_A_FLOAT if column.type == "FLOAT" else EXACT_IN_A_DOUBLE
         if reading.connection.has_row(part.rows, is_rounded(f"{column.sql}::DOUBLE", exact)):
             raise rounded_id(name, part.label)
+    if column.type == "TIMESTAMP_NS" and reading.connection.has_row(
+        part.rows, f"epoch_ns({column.sql}) % 1000 <> 0"
+    ):
+        raise unfit_id(name, part.label, "of times in nanoseconds")
     if column.type != "BLOB":
         return column
     return Column(bytes_as_id(f"hex({column.sql})", f"TRY(decode({column.sql}))", DUCKDB))

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from hushstat.errors import InputError
 from hushstat.extras import require
 from hushstat.sources.frames import lists_part
@@ -21,7 +23,8 @@ def _part(reading: Reading, path: Path, label: str) -> Part:
     if reading.options.encoding and suffix != "por":
         how["encoding"] = reading.options.encoding
     try:
-        names = read(str(path), metadataonly=True, **how)[1].column_names
+        about = read(str(path), metadataonly=True, **how)[1]
+        names = about.column_names
         choice = reading.choose(names, label)
         used = [names[p] for p in choice.positions]
         columns = read(str(path), usecols=used, row_limit=int(reading.names_only), **how)[0]
@@ -29,4 +32,7 @@ def _part(reading: Reading, path: Path, label: str) -> Part:
         raise InputError(
             f"Cannot read {label}: {shown(str(error), 200)}. Save it again, or as CSV."
         ) from None
+    person = (own := reading.person_in(choice)) and names[choice.named[own]]
+    if person in columns and about.readstat_variable_types[person] == "float":  # of 32 bits
+        columns[person] = [value and np.float32(value) for value in columns[person]]
     return lists_part(reading, label, choice, [list(columns[name]) for name in used])

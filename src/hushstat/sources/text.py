@@ -77,6 +77,8 @@ def copy_with_tidy_lines(path: Path, header: Header, target: Path, label: str) -
                 if written.isspace():
                     copy.write("\n")
                 else:
+                    if len(cells) < width and not header.written:
+                        raise fault(f"has fewer than {width} cells. Fill it out, or add a header row")
                     if len(cells) < width and (doubt := _doubt(cells, written, width, narrowest)):
                         raise fault(f"has fewer cells than the header's {width}, and {doubt}")
                     narrowest = min(narrowest or width, len(cells))

@@ -23,7 +23,7 @@ DOUBTS = {
     _MERGED: "has a number merged over several rows, which could count once or for each. Unmerge it, and "
     "repeat it if it is a label.",
 }
-_Merge = tuple[tuple[int, int], tuple[int, int]]  # its first and last cell, each as row and column
+_Merge = tuple[tuple[int, int], tuple[int, int]]  # its first cell and one in its last row, as row and column
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
@@ -72,8 +72,8 @@ def _has_header(sheet: Any, wanted: Collection[str]) -> bool:
 
 def _fill_merges(rows: list[list[Any]], merges: Iterable[_Merge]) -> None:
     """A label merged down its column belongs to each of those rows. A number may be a label or an amount."""
-    for (top, left), (bottom, right) in merges:
-        if left == right and top < len(rows) and left < len(rows[top]):
+    for (top, left), (bottom, _) in merges:
+        if top < len(rows) and left < len(rows[top]):
             value = rows[top][left]
             for row in rows[top + 1 : bottom + 1]:
                 row.extend([""] * (left + 1 - len(row)))
@@ -98,7 +98,7 @@ def _ods_merges(path: Path, sheet: str) -> Iterator[_Merge]:
         left = 0
         for cell in row:
             if (height := number(cell, "rows-spanned")) > 1:
-                yield (top, left), (top + height - 1, left + number(cell, "columns-spanned") - 1)
+                yield (top, left), (top + height - 1, left)
             left += number(cell, "columns-repeated")
         top += number(row, "rows-repeated")
 
