@@ -34,7 +34,7 @@ def hard_query(random):
     person, text = _PEOPLE.get(table, "id"), "note" if table == "long" else random.choice(_TEXTS)
     number = "n" if table == "long" else random.choice(("x", "n", "small"))
     steps, further = [f"SELECT {person} AS p, {number} + 0 AS x, CAST({text} AS TEXT) AS s FROM {table}"], []
-    kinds = random.choices((_filter, _wide, _windows, _grouping, _join, _lookup), k=2)
+    kinds = random.choices((_filter, _wide, _windows, _grouping, _join, _rejoin, _lookup), k=2)
     for step in range(random.choice((1, 2, 3, 6))):
         steps.append(random.choice(kinds)(random, f"s{step}", further))
     every = " OR ".join(f"{name} IS NOT NULL" for name in ("x", "s", *further))
@@ -70,7 +70,7 @@ def _windows(random, rows, further):
 
 def _grouping(random, rows, further):
     keys = ", ".join(("p", "x", "s", *further))
-    added = _added(random, (*_AGGREGATES, "COUNT(DISTINCT x + {i})"), (1, 5, 20), further)
+    added = _added(random, (*_AGGREGATES, *3 * ["COUNT(DISTINCT x + {i})"]), (1, 5, 20), further)
     return f"SELECT {keys}, {added} FROM {rows} GROUP BY {keys}"
 
 
@@ -81,6 +81,15 @@ def _join(random, rows, further):
     left, right = random.sample((f"{rows} a", totals), 2)
     how = random.choice(("JOIN", "LEFT JOIN"))
     return f"SELECT a.*, {', '.join(further[before:])} FROM {left} {how} {right} ON a.p = b.p"
+
+
+def _rejoin(random, rows, further):
+    """With its own groups, on every column."""
+    keys = ("p", "x", "s", *further)
+    added = _added(random, _AGGREGATES, (1,), further)
+    groups = f"SELECT {', '.join(keys)}, {added} FROM {rows} GROUP BY {', '.join(keys)}"
+    equal = " AND ".join(f"a.{key} = b.{key}" for key in keys)
+    return f"SELECT a.*, b.{further[-1]} FROM {rows} a LEFT JOIN ({groups}) b ON {equal}"
 
 
 def _lookup(random, rows, further):

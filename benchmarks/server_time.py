@@ -175,7 +175,12 @@ WORST_QUERIES = (
         )
     ),
     "SELECT COUNT(*) FROM long WHERE note IS NULL",
+    "SELECT SUM(w) FROM (SELECT note, RANK() OVER (PARTITION BY id ORDER BY n) AS w FROM long) "
+    "WHERE note IS NULL OR w > 0",
     "SELECT SUM(w) FROM (SELECT RANK() OVER (PARTITION BY id ORDER BY note || '') AS w FROM long)",
+    "SELECT SUM(k) FROM (SELECT "
+    + " + ".join(f"COUNT(DISTINCT x + {i})" for i in range(5))
+    + f" AS k FROM giant GROUP BY giant, own, {', '.join(f'n % {10**9 + i}' for i in range(30))})",
     *(chained_filters(15, columns) for columns in (100, 300)),
     "SELECT FLOOR(n / 4096) % 20000, CORR(x, n), AVG(small) FROM t GROUP BY 1 -- listed",
     *(f"SELECT COUNT(*) FROM anonymous WHERE ({c}) IS NULL" for c in WORST_CONDITIONS),
@@ -256,7 +261,7 @@ def generated(folder, options):
 
     def accepted():
         for seed in count(options.seed):
-            with suppress(hs.InputError):
+            with suppress(ValueError):  # a refusal, or too long a query
                 sql = f"{hard_query(random.Random(seed))} -- {seed}"
                 checked_work(*job_of(sql, served), keeper)
                 yield sql

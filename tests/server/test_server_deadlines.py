@@ -219,6 +219,19 @@ def test_each_column_through_each_filter_is_priced(serve, monkeypatch):
     assert (d - c) - (b - a) > 5 * 20 * 2 * 2.5e-9
 
 
+def test_each_count_of_different_values_is_priced_for_all_the_keys_of_its_grouping(serve, monkeypatch):
+    kept, seen = Deadlines.kept, []
+    monkeypatch.setattr(Deadlines, "kept", lambda self, one: seen.append(one.work) or kept(self, one))
+    site, token = serve(PURCHASES + 'types = {amount = "number"}'), make_token()
+    for keys, count in ((1, "COUNT("), (1, "COUNT(DISTINCT "), (21, "COUNT("), (21, "COUNT(DISTINCT ")):
+        by = ", ".join(f"amount + {i}" for i in range(keys))
+        site.ask(
+            token, f"SELECT SUM(n) FROM (SELECT {count}amount) AS n FROM purchases GROUP BY customer, {by})"
+        )
+    a, b, c, d = (one.shared / one.rows for one in seen)
+    assert (d - c) - (b - a) > 20 * 60e-9  # as measured for a key
+
+
 def test_noisy_measurements_count_as_memory_for_listed_and_selected_groups(serve, monkeypatch):
     monkeypatch.setattr(answers, "memory_cap", lambda: 100e6)
     site, sql = serve(), "SELECT customer + 0, AVG(amount) FROM purchases GROUP BY 1"
@@ -353,8 +366,7 @@ def test_a_failure_after_the_charge_is_told_to_the_owner_alone(serve, monkeypatc
         patch.setattr(MeteredSession, "keep_rows", lambda *arguments: next(failures, keep)(*arguments))
         reply = site.ask(token, sql)
     assert reply.status_code == 200 and "private value" not in reply.text and "private value" in caplog.text
-    assert [list(row) for row in reply.json()["rows"]] == [list(row) for row in usual["rows"]]
-    assert {row["n"] for row in reply.json()["rows"]} == {None} and len(clock.ends) == 2
+    assert reply.json()["fields"] == usual["fields"] and reply.json()["rows"] == [] and len(clock.ends) == 2
     assert site.http.get(f"/v1/answers/{reply.json()['id']}?form=html", headers=bearer(token)).is_success
     # This token gets no second failure to learn from, and no other is handed its empty answer.
     assert site.ask(token, sql).status_code == site.ask(token, sql, epsilon=3).status_code == 403
@@ -362,7 +374,7 @@ def test_a_failure_after_the_charge_is_told_to_the_owner_alone(serve, monkeypatc
 
 
 def test_an_answer_after_a_failure_claims_nothing_and_is_not_repeated_after_a_restart(serve, monkeypatch):
-    token, sql = make_token(), "SELECT city, COUNT(*) FROM purchases GROUP BY city"
+    token, sql = make_token(), "SELECT city, COALESCE(COUNT(*), 0) FROM purchases GROUP BY city"
     with monkeypatch.context() as patch:
         patch.delattr(answers, "measured")
         reply = serve().ask(token, sql, epsilon=5).json()

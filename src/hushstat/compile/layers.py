@@ -136,7 +136,9 @@ class Layers:
         outputs = {name: self._inline(term.node, {}) for name, term in aggregates.items()}
         self.nodes |= {name: term.node for name, term in aggregates.items()}
         groups = rows.select(*keys, outputs or {self.new_name(): "COUNT(*)"}, group_by=keys)
-        return self._noted(groups, rows.columns, holds=1)
+        # Each count of different values groups by all the keys once more.
+        distinct = sum(term.node.operation == "COUNT DISTINCT" for term in aggregates.values())
+        return self._noted(groups, rows.columns, holds=1 + distinct)
 
     def joined(
         self, left: Select, right: Select, how: str, condition: Term, keys: Sequence[tuple[Term, Term]]

@@ -5,7 +5,7 @@ deadline, and no failure's cause is told. docs/server.md has the argument.
 """
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,7 +16,6 @@ import numpy as np
 from hushstat.errors import BudgetExhausted, InputError
 from hushstat.ledger.ledger import Analyst, Ledger, StoredRelease
 from hushstat.measure.selecting import Room
-from hushstat.privacy.selection import Key
 from hushstat.privacy.spender import Spender
 from hushstat.query.model import Query, Statistic
 from hushstat.releases.answering import answer
@@ -44,16 +43,12 @@ log = logging.getLogger(__name__)
 _HEADROOM = 3  # the memory of a query is an estimate, and running out would depend on the rows
 PAID_FOR = "The figures are paid for, and free to ask for in another form."
 _NO_FIGURES = (
-    "The server could not measure this, so every figure is unknown and groups may be missing. The charge "
-    "stays spent. Ask the owner of the data."
+    "The server could not measure this, so no rows are shown. The charge stays spent. Ask the owner."
 )
 
 
 class _Failed(Exception):
     """After the charge. It passes through the ledger, which then stores nothing that could be replayed."""
-
-    def __init__(self, unknown: Result) -> None:
-        self.unknown = unknown
 
 
 class Answerer:
@@ -104,13 +99,8 @@ class Answerer:
 
         try:
             release = answer(job, self._ledger, analyst=analyst.name, opener=opener, show=show)
-        except _Failed as failure:
-            result, table = show(job, failure.unknown)
-            charge = self._ledger.history(analyst.name, 1)[0].release
-            facts = {name: fact for name, fact in result.facts.items() if name != "estimator"}
-            release = Release(
-                table, Receipt.of(StoredRelease(**vars(charge), payload=b"", replayed=False), facts)
-            )
+        except _Failed:
+            release = self._without_figures(analyst, *show(job, _unknown(job)))
             unshown.clear()
         except BudgetExhausted as error:
             raise Refusal(403, str(error)) from None
@@ -121,6 +111,15 @@ class Answerer:
             raise _told(unshown[0], PAID_FOR)
         # A stored description has the aliases of whoever asked first.
         return Release(release.table, Receipt({**release.receipt, "question": job.description})), spelling
+
+    def _without_figures(self, analyst: Analyst, result: Result, table: ResultTable) -> Release:
+        """It has no rows, since an analyst's own SQL could make a figure out of an unknown one."""
+        charge = StoredRelease(
+            **vars(self._ledger.history(analyst.name, 1)[0].release), payload=b"", replayed=False
+        )
+        facts = {name: fact for name, fact in result.facts.items() if name != "estimator"}
+        columns = {name: cells[:0] for name, cells in table.columns.items()}
+        return Release(ResultTable(columns, table.fields), Receipt.of(charge, facts))
 
     @contextmanager
     def _opened(self, analyst: Analyst, job: Job) -> Iterator[Opened]:
@@ -137,9 +136,9 @@ class Answerer:
             # Before the clock starts, or an analyst could use up a deadline's slack with this work.
             opened = replace(prepared(session, job, tables), room=Room(groups, MAX_KEY_CHARACTERS))
             self.turns.require_running()
-            yield cast(Opened, _Charged(partial(self._compute, analyst, job, opened, work)))
+            yield cast(Opened, _Charged(partial(self._compute, analyst, opened, work)))
 
-    def _compute(self, analyst: Analyst, job: Job, opened: Opened, work: Work, spender: Spender) -> Result:
+    def _compute(self, analyst: Analyst, opened: Opened, work: Work, spender: Spender) -> Result:
         """The wait comes before the result is stored, so not even the ledger shows when the work ended.
 
         It has no figures yet: estimates read only noisy measurements, so they need no deadline.
@@ -150,12 +149,12 @@ class Answerer:
                 return measured(opened, spender, deadline)
         except Exception:
             log.exception(
-                "A query by %s failed after its charge, and is answered with unknown figures. Their "
+                "A query by %s failed after its charge, and is answered with no figures. Their "
                 "token can ask nothing new until the server is restarted.",
                 analyst.name,
             )
             self._paused.add(analyst.name)
-            raise _Failed(_unknown(job, opened.groups or [])) from None
+            raise _Failed from None
 
 
 @dataclass(frozen=True)
@@ -173,20 +172,19 @@ def measured(opened: Opened, spender: Spender, deadline: Deadline) -> Result:
         return replace(opened, rows=rows).measure(MeteredSpender(spender, deadline))
 
 
-def _unknown(job: Job, listed: Sequence[Key]) -> Result:
-    """An answer of the usual shape that follows from the query alone. It names no cause."""
-    empty = np.full(len(listed), np.nan)
+def _unknown(job: Job) -> Result:
+    """Gives an answer its usual columns. It follows from the query alone, and names no cause."""
+    empty = np.full(0 if job.query.keys else 1, np.nan)
     facts = {
         "person": next(table.person for table in job.tables.values() if not table.public),
-        "groups": len(listed),
+        "groups": 0,
         "steps": [],
         "notes": [_NO_FIGURES],
         # As asked, so that nothing is estimated.
         "estimator": "direct" if job.settings.direct else "shrinkage",
         "confidence": job.settings.confidence,
     }
-    keys = [[group[i] for group in listed] for i in range(len(job.query.keys))]
-    return Result(keys, [(empty, empty, empty)] * len(job.query.statistics), facts)
+    return Result([[] for _ in job.query.keys], [(empty, empty, empty)] * len(job.query.statistics), facts)
 
 
 def _told(error: Exception, outcome: str) -> Exception:

@@ -30,14 +30,16 @@ _FOR_A_MEASUREMENT = 0.02  # seconds to design it from noisy looks
 _AIMING, _AIMING_A_GROUP = 0.01, 2e-4  # seconds to place the edges of one quantile's next round
 _FOR_A_KEY = 2e-6  # seconds for each group, to list it
 _ROW_BYTES = 150  # of memory, for a row of a hash table and what is kept of it
+_STEP_BYTES = 80  # of memory, for a row in a window, a grouping or a join, besides its columns
 _START_BYTES = 2e7  # of memory, however few the rows are
 _SET_UP_BYTES = 4e6  # of memory, for whatever is dear to set up
 _KEPT_BYTES = 24  # of memory, for a row of each further table that the mechanism keeps
 _VALUE_BYTES = 16  # of memory, for any value, besides its text
 _IN_HAND = 2048 * MOST_THREADS  # rows for which each operation and each column of a SELECT has a buffer
 _BEING_READ = ROW_GROUP * MOST_THREADS  # rows whose text the reader of a table holds
-_SORTED_COPIES = 2  # of the text that a window sorts by or reads, besides that of its rows
+_SORTED_COPIES = 2  # of the text in rows that are sorted or grouped, and again of what a window reads
 _ENTRY_BYTES, _DRAWING_BYTES = 8, 32  # of memory, to keep a noisy entry, and more while its noise is drawn
+_STORING_BYTES = 24  # of memory, for the copies of an entry on its way to the ledger, once the rows are gone
 _KEY_BYTES = 300  # of memory, for each key of a group
 
 
@@ -48,9 +50,10 @@ class Step(NamedTuple):
     byte: float
 
 
-_READ = Step(15, 1)  # a column of a table
+_READ = Step(15, 2)  # a column of a table
 _HASH = Step(500, 5)  # grouping, or one side of a join
-_CARRY = Step(20, 1)  # a column through a window, a grouping or a join, or into the stored rows
+_HOLD = Step(45, 4)  # a column through a window, a grouping or a join
+_CARRY = Step(20, 1)  # a column into the stored rows
 _THROUGH, _THROUGH_BYTES = 2, 4  # nanoseconds and memory for a column through any SELECT
 _PASS, _SELECTION = 430, 650  # nanoseconds of the mechanism for each row, where people have ids
 _PASS_WITHOUT_IDS = 0.5  # of that
@@ -101,7 +104,8 @@ class Work:
         """With the noisy measurements of so many groups."""
         sizes = [min(groups * entries, MOST_ENTRIES) for entries in self.entries]
         measured = _ENTRY_BYTES * sum(sizes) + _DRAWING_BYTES * max(sizes, default=0)
-        return max(self.memory_to_make, self.memory + measured + _KEY_BYTES * groups * self.keys)
+        measured += _KEY_BYTES * groups * self.keys
+        return max(self.memory_to_make, self.memory + measured, _STORING_BYTES * sum(sizes))
 
     def for_aiming(self, groups: int) -> float:
         return self.quantiles * (_AIMING + groups * _AIMING_A_GROUP)
@@ -132,7 +136,7 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
     stages = [(stage.holds, sizes.of_stage(stage)) for stage in context.layers.stages]
     held = [size for holds, columns in stages for size in holds * columns]
     cost += _THROUGH * sum(len(columns) for _, columns in stages)
-    cost += sum(_CARRY.row + _CARRY.byte * size.usual for size in held)
+    cost += sum(_HOLD.row + _HOLD.byte * size.usual for size in held)
     rows = most = max(served.copy.capacity.rows for served in tables.values())
     for joined in context.matches:
         # A join gives a row for each on its left, and at most one more for each on its right.
@@ -178,7 +182,7 @@ def _memory_to_make(context: Context, sizes: "_Sizes", computed: list[Node], row
     stages = context.layers.stages
     steps = sum(stage.holds for stage in stages)
     sorted_by = [key for node in computed if node.operation.startswith("OVER") for key in node.operands]
-    kept = _ROW_BYTES * steps + sum(map(sizes.held_by, stages))
+    kept = _STEP_BYTES * steps + sum(map(sizes.held_by, stages))
     kept += _SORTED_COPIES * sum(sizes.of(key).usual for key in sorted_by)
     buffers = _VALUE_BYTES * len(computed) + _THROUGH_BYTES * sum(len(stage.columns) for stage in stages)
     text = sum(sizes.stored(name).in_some(_BEING_READ, of=rows) for name in context.stored)
@@ -227,9 +231,9 @@ class _Sizes:
 
     def held_by(self, stage: Stage) -> float:
         """Bytes for each row. A join keeps one of its sides, which the engine chooses."""
-        widths = [0.0, 0.0]
+        widths, copies = [0.0, 0.0], 1 if stage.joined else _SORTED_COPIES
         for name, size in zip(stage.columns, self.of_stage(stage), strict=True):
-            widths[name in stage.joined] += _VALUE_BYTES + size.usual
+            widths[name in stage.joined] += _VALUE_BYTES + copies * size.usual
         return stage.holds * max(widths)
 
     def _named(self, column: str) -> Size:

@@ -28,6 +28,7 @@ from hushstat.sources.resources import memory_cap
 
 T = TypeVar("T")
 _LOOK_EVERY = 0.01  # seconds, at its memory
+_COPIES = 4  # of its task, which it may make besides the memory that a query may use
 _MOST_AT_REST = 400e6  # bytes, above which it is replaced after a task
 
 
@@ -49,7 +50,7 @@ class Worker:
             assert self._process.stdin and self._process.stdout
             try:
                 watched = psutil.Process(self._process.pid)
-                with _growing_at_most(memory_cap(), watched):
+                with _growing_at_most(memory_cap() + _COPIES * len(task), watched):
                     self._process.stdin.write(task)
                     self._process.stdin.flush()
                     value, error = pickle.load(self._process.stdout)
