@@ -187,3 +187,9 @@ def test_bins_that_are_listed_are_another_question_but_format_1_listed_none():
     chosen = job("k, city, COUNT(*) FROM (SELECT *, BIN(pay, 0, 15) k FROM t)").fingerprint({"t": ""})
     listed = job("BIN(pay, 0, 15), city, COUNT(*) FROM t")
     assert listed.fingerprint({"t": ""}) != chosen == listed.fingerprint({"t": ""}, in_format_1=True)
+
+
+def test_a_limit_on_an_expression_of_a_second_name_does_not_reach_the_first():
+    text = "SELECT AVG(pay + 1), SUM(b + 1) FROM (SELECT id, pay, pay AS b FROM t)"
+    with pytest.raises(hs.InputError, match="only one of"):
+        PEOPLE.sql(text, bounds={"pay + 1": (0, 15)})

@@ -1,5 +1,8 @@
 """Releases by period, and budgets that give each period its own epsilon."""
 
+import os
+import sqlite3
+from contextlib import closing
 from datetime import UTC, date, datetime
 from fractions import Fraction
 
@@ -13,7 +16,6 @@ from hushstat.ledger.ledger import Ledger
 from hushstat.periods import Period, touched
 from hushstat.releases.job import Job, Options
 from hushstat.releases.purchase import Purchase
-from hushstat.sources.identity import Files
 from tests.ledger.ledger_helpers import ask, cost, spent
 
 EXACT = 10**6  # an epsilon at which these counts are off by a half with a chance far below 1e-6
@@ -174,10 +176,21 @@ def test_a_release_is_allowed_exactly_if_every_month_that_it_touches_has_room(tm
                     ask(ledger, budget="b", period=span)
 
 
-def test_a_file_from_before_the_period_s_end_is_refused(export, monkeypatch):
-    monkeypatch.setattr(Files, "written", datetime(2024, 1, 20, tzinfo=UTC))
+def test_a_file_from_before_the_period_s_end_is_refused_though_it_was_moved_since(export):
+    os.utime(path := export(1), (datetime(2024, 1, 20, tzinfo=UTC).timestamp(),) * 2)
     with pytest.raises(hs.InputError, match="written on 2024-01-20, before the end of 2024-01"):
-        count(export(1), "seen=2024-01")
+        count(path, "seen=2024-01")
+
+
+def test_each_table_of_a_database_file_has_a_date_of_its_own(tmp_path, ledger):
+    ledger.create_budget("b", cost(9), per="month")
+    with closing(sqlite3.connect(path := tmp_path / "t.db")) as database:
+        visits(1).to_sql("visits", database, index=False)
+        visits(1).rename(columns={"seen": "sent"}).to_sql("bills", database, index=False)
+    count(path, "seen=2024-01", budget="b", sheet="visits")
+    count(path, "sent=2024-01", budget="b", sheet="bills")
+    with pytest.raises(hs.InputError, match="date them as before"):
+        count(path, "billed=2024-01", budget="b", sheet="Visits")
 
 
 def test_a_period_s_fingerprint_never_changes(ledger):

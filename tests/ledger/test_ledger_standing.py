@@ -2,12 +2,15 @@
 
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
 
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import hushstat as hs
+from hushstat import cli
 from tests.ledger.ledger_helpers import cost, people, spent, write_people
 
 
@@ -187,3 +190,47 @@ def test_a_join_does_not_take_a_new_source_to_its_budget_unasked(table, ledger, 
     with pytest.raises(hs.InputError, match=f"--budget {first}"):
         joined.agg(hs.count()).publish()
     assert joined.agg(hs.count()).publish(budget="other").receipt["budget"] == "other"
+
+
+def test_a_known_path_does_not_hide_another_budget_s_rows(table, ledger, tmp_path):
+    (scratch := tmp_path / "scratch.csv").write_text("id,town,age,job\n1,a,2,b\n")
+    count(scratch)
+    ledger.create_budget("small", cost(1))
+    count(table, budget="small")
+    for rows, cause in ((200, "looks like a copy"), (201, "are like those")):
+        with pytest.raises(hs.InputError, match=cause):
+            count(write_people(scratch, rows))
+    assert count(scratch, budget="default")["budget"] == "default"
+
+
+def test_a_link_that_has_come_into_a_charged_folder_is_in_its_budget(table, ledger, tmp_path):
+    ledger.create_budget("folder", cost(9))
+    count(table.parent, budget="folder")
+    (link := table.with_name("new.csv")).symlink_to(write_people(tmp_path / "elsewhere.csv", 7))
+    assert count(link)["budget"] == "folder"
+
+
+def test_copies_of_a_folder_s_small_file_and_of_one_that_has_grown_are_not_public(table, tmp_path):
+    for size in range(1, 30):
+        write_people(table.with_name(f"{size}.csv"), size)
+    table.with_name("open.csv").write_text("id,pay\n999,1")
+    count(table.parent)
+    (grown := tmp_path / "grown.csv").write_text("id,pay\n999,1\n998,2")
+    asked = hs.protect({"who": [1], "pay": [1]}, "who", budget="default").group_by("pay").agg(hs.count())
+    for copy in (write_people(tmp_path / "copy.csv", 2), grown):
+        with pytest.raises(hs.InputError, match="cannot come from the private table"):
+            asked.publish(groups=copy)
+
+
+@pytest.mark.parametrize("option", ["--out", "--measurements"])
+def test_a_stored_release_is_not_written_over_a_source(small, table, option):
+    before = table.read_bytes()
+    refusal = CliRunner().invoke(cli.app, ["release", "show", "1", option, str(table)]).exception
+    assert "a source that the ledger has charged" in str(refusal)
+    assert table.read_bytes() == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_name_in_another_encoding_is_named_as_the_cause(tmp_path):
+    with pytest.raises(hs.InputError, match="not valid UTF-8"):
+        count(write_people(tmp_path / "caf\udce9.csv"))

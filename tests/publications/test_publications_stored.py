@@ -118,3 +118,20 @@ def test_a_paid_report_is_written_from_the_ledger_alone(survey, tmp_path, monkey
     assert (again["days.csv"], again["by_sex.csv"]) == (first["days.csv"], first["by_sex.csv"])
     assert all(words in again["methods.md"] for words in (b"Methods: Pay", b"Day by day", b"grade"))
     assert len(hs.release(1)) == sum(map(len, hs.report(1).values()))
+
+
+def test_a_range_that_cannot_be_shown_is_refused_before_any_period_is_charged(survey):
+    hs.run(publication(survey), period="day=2023-02")
+    for check in (True, False):
+        with pytest.raises(hs.InputError, match="cannot be estimated in another way"):
+            hs.run(publication(survey, confidence=0.9), period="day=2023-01:2023-02", check=check)
+    whole = hs.run(publication(survey), period="day=2023-01:2023-02")
+    assert str(whole.receipt).startswith("Release:  2, 1: ")
+
+
+def test_a_report_that_was_paid_for_as_a_query_can_be_written_from_the_ledger(survey, tmp_path):
+    text = "SELECT sex, COUNT(*) n FROM t GROUP BY ROLLUP (sex)"
+    first = hs.protect(survey, one_row_per_person=True, name="t", budget="ample").sql(text, 2)
+    assert hs.run(publication(survey, {"by_sex": text})).receipt["id"] == 1
+    hs.report(1).write(tmp_path)
+    assert pd.read_csv(tmp_path / "result.csv").n.tolist() == [row["n"] for row in first.rows()]

@@ -175,3 +175,31 @@ def test_a_later_export_of_a_served_table_does_not_fall_to_the_default_budget(fo
     (folder / "purchases.csv").unlink()
     with pytest.raises(hs.InputError, match="give --budget shoppers"):
         hs.protect(later, person="customer").agg(hs.count()).publish()
+
+
+def test_served_tables_of_one_budget_must_spell_their_ids_alike(folder):
+    (folder / "t.csv").write_text("id\n7.0\n")
+    config = load_config(write_config(folder, PURCHASES + PEOPLE + 'budget = "shoppers"'))
+    with pytest.raises(hs.InputError, match="two spellings"), open_service(config):
+        pass
+
+
+def test_two_served_views_of_one_name_do_not_share_a_period(serve):
+    need(postgres_programs(), "PostgreSQL")
+    import psycopg
+
+    with running_postgres() as port, psycopg.connect(url := postgres_url(port), autocommit=True) as database:
+        sections = ""
+        for schema, people in (("north", 30), ("south", 300)):
+            database.execute(
+                f"CREATE SCHEMA {schema}; CREATE TABLE {schema}.visits AS "
+                f"SELECT id, DATE '2024-03-15' AS day FROM generate_series(1, {people}) AS id"
+            )
+            sections += (
+                f'[tables.{schema}]\nsource = "{url}?table=visits&options=-c%20search_path%3D{schema}"\n'
+                f'person = "id"\nbudget = "shoppers"\nversion = "{schema}"\ncapacity = 500\n'
+                'periods = "day=2024-03"\n'
+            )
+        client = hs.connect(serve(sections).url, make_token())
+    asked = (f"SELECT COUNT(*) FROM {schema}" for schema in ("north", "south"))
+    assert [client.sql(text, period="2024-03").receipt["replayed"] for text in asked] == [False, False]

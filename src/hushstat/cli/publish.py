@@ -108,24 +108,27 @@ def _release(
 
 def check_outputs(out: Path | None, report: Path | None, inputs: list[object]) -> None:
     from hushstat.output.tables import check_writable
+    from hushstat.releases.standing import require_no_source
 
     if out:
         check_writable(out, inputs)
     if report:
         check_writable(report, inputs, suffixes=(".html",))
+    for path in filter(None, (out, report)):
+        require_no_source(path)
 
 
 def _show(release: "Release", out: Path | None, report: Path | None, title: str | None) -> None:
     from hushstat.output.tables import show_table
 
     try:
+        if report:  # first, since whoever reads the pipe may stop early
+            release.report(report, title)
         if out:
             release.write(out)
         else:
             show_table(release.columns, fields=release.table.fields)
             sys.stdout.flush()
-        if report:
-            release.report(report, title)
     finally:  # the receipt says how to get the release again
         print(release.receipt, file=sys.stderr)
 

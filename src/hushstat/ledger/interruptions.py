@@ -43,7 +43,7 @@ def telling_charges() -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        if not (outcome := _outcome(noted, error)):
+        if not (outcome := _outcome(noted)):
             raise
         cause = interruption_behind(error) or (isinstance(error, FailedOnNoise) and error.__cause__) or error
         if not isinstance(cause, Exception):
@@ -55,7 +55,7 @@ def telling_charges() -> Iterator[None]:
         _noted.reset(token)
 
 
-def _outcome(noted: list[Noted], error: BaseException) -> str:
+def _outcome(noted: list[Noted]) -> str:
     """A call makes one charge after another, so only the last can lack its result."""
     if not noted:
         return ""
@@ -72,8 +72,6 @@ def _outcome(noted: list[Noted], error: BaseException) -> str:
         return f"{charged} and has no result. Ask the same again to finish it at no further cost."
     if not now.finished:
         return f"{charged} and has no result. The charge stays spent, and asking again is a new charge."
-    if isinstance(error, BrokenPipeError):  # the reader has seen enough, as `head` does, and has the receipt
-        return ""
     if request.dated_by:
         return f"{charged} and is stored. Ask the same again: the stored periods are free."
     command = f"hushstat release show {charge.id}{' --folder FOLDER' * request.is_report}"

@@ -75,6 +75,11 @@ class Ledger:
                 charges.append(None if is_stored else charging.charge(db, request, budget))
         return charges
 
+    def stored(self, request: Request) -> StoredRelease | None:
+        """What the owner's request would be given again."""
+        with self._store.read() as db:
+            return releases.find_replay(db, request, charging.payer(db, request, request.budget).name)
+
     def _replay(self, request: Request, budget: str) -> StoredRelease | None:
         with self._store.read() as db:
             stored = releases.find_replay(db, request, budget)

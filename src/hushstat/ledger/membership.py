@@ -45,22 +45,29 @@ def _kept_at(db: Connection, places: Iterable[str]) -> set[str]:
 
 def payer(db: Connection, name: str | None, sources: Sequence[str], places: Places, default: str) -> str:
     """The budget that is named, else the one that the sources belong to, else the default."""
-    is_named, new = name is not None, []
+    is_named = name is not None
     for source in sources:
         own = budget_of(db, source)
-        owners = {source: own} if own else sharing(db, source, places.get(source, ()))
-        name = _agreed(name, source, owners)
-        new += [] if owners or is_named else [source]
+        name = _agreed(name, source, {source: own} if own else sharing(db, source, places.get(source, ())))
     name = default if name is None else name
-    # Following a likeness would let the receipt's budget tell readers whether the rows had changed.
-    for source in new:
-        for other in sorted(_kept_at(db, filter(is_likeness, places.get(source, ())))):
-            if (budget := budget_of(db, other)) != name:
-                raise InputError(
-                    f"{source} looks like a copy of {other}, which belongs to the budget {budget!r}. "
-                    f"Name the budget that pays, as in --budget {budget}. Nothing was spent."
-                )
+    for source in () if is_named else sources:
+        _refuse_copy(db, source, places.get(source, ()), name)
     return name
+
+
+def _refuse_copy(db: Connection, source: str, places: Collection[str], budget: str) -> None:
+    """Following a likeness would let the receipt's budget tell readers whether the rows had changed.
+
+    A known path is looked at too, since other rows may have been saved over it.
+    """
+    for likeness in sorted(filter(is_likeness, places)):
+        holders = {other: budget_of(db, other) for other in sorted(_kept_at(db, [likeness]))}
+        if budget not in holders.values():
+            for other, own in holders.items():
+                raise InputError(
+                    f"{source} looks like a copy of {other}, which belongs to the budget {own!r}. "
+                    f"Name the budget that pays, as in --budget {own}. Nothing was spent."
+                )
 
 
 def require_one_budget(db: Connection, budget: str, sources: Sequence[str], places: Places) -> None:

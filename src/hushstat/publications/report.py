@@ -13,6 +13,7 @@ from hushstat.releases.receipt import REHEARSAL, Receipt
 from hushstat.releases.release import Release
 from hushstat.releases.result import Result
 from hushstat.releases.shown_report import ShownReport
+from hushstat.releases.standing import require_no_source
 from hushstat.result_table import Field, ResultTable, Role
 from hushstat.sources.paths import PathName
 
@@ -103,6 +104,7 @@ def check_folder(
     replaced = [f"{name}.csv" for name in tables]
     for name in (*replaced, WORKBOOK, PAGE, METHODS, RECEIPT):
         output.check_writable(target / name, inputs, (Path(name).suffix,), within=existing)
+        require_no_source(target / name)
     if not is_rehearsal:
         _refuse_rehearsed_tables(target, replaced)
 

@@ -14,6 +14,7 @@ from hushstat.publications.file import read_publication
 from hushstat.publications.report import Report, check_folder
 from hushstat.releases.joint_answering import (
     Answered,
+    check_stored,
     computed,
     joint_jobs,
     publish_jointly,
@@ -25,6 +26,7 @@ from hushstat.releases.joint_job import JointJob
 from hushstat.releases.receipt import REHEARSAL, Receipt
 from hushstat.releases.result import from_bytes
 from hushstat.releases.series import check_periods, stacked
+from hushstat.releases.shown_report import ShownReport, ShownTable
 from hushstat.sources.identity import likenesses
 from hushstat.sources.paths import PathName
 
@@ -99,14 +101,19 @@ def run(
 
 
 def report(number: int) -> Report:
-    """A stored report, at no cost and whatever has become of its source."""
+    """A stored report as it was first shown, at no cost and whatever has become of its source."""
     with Ledger() as ledger:
         stored = ledger.release(number)
         inputs = [name for name in ledger.sources(stored.budget) if likenesses(name)]  # whose files are there
-    result, _ = from_bytes(stored.payload)
-    if result.report is None:
+    result, table = from_bytes(stored.payload)
+    receipt = Receipt.of(stored, result.facts)
+    if "selections" not in receipt:
         raise InputError(f"Release {number} is one table. Get it with: hushstat release show {number}")
-    return Report(result.report, Receipt.of(stored, result.facts), result, inputs)
+    # A report of one table may have been paid for as a query with totals.
+    shown = result.report or ShownReport(
+        stored.description, [ShownTable("result", None, receipt["filter"], table)]
+    )
+    return Report(shown, receipt, result, inputs)
 
 
 def _quote(jobs: Sequence[JointJob]) -> Quote:
@@ -115,6 +122,7 @@ def _quote(jobs: Sequence[JointJob]) -> Quote:
     with Ledger() as ledger:
         purchases = [purchase_of(job, ledger) for job in jobs]
         check_periods(purchases)
+        check_stored(purchases, jobs[0])
         newest = max((one.id for one in ledger.releases(limit=1)), default=0)
         charges = ledger.try_out([purchase.request for purchase in purchases])
     new = {job: charge for job, charge in zip(jobs, charges, strict=True) if charge}

@@ -12,7 +12,7 @@ from hushstat.measure.options import Options
 from hushstat.measure.settings import Settings, checked_bounds, checked_total
 from hushstat.privacy.cost import Cost, parse_delta, parse_epsilon
 from hushstat.query.canonical import canonical, normalise, positions
-from hushstat.query.expressions import Column, Expression, describe
+from hushstat.query.expressions import Column, Expression, columns_in, describe
 from hushstat.query.model import Query
 from hushstat.query.presentation import Presentation
 from hushstat.query.relations import tables_in
@@ -101,7 +101,8 @@ class Job:
         for asked, position in zip(self.question.query.statistics, self.statistic_positions, strict=True):
             for own, kept in zip(asked.values, self.query.statistics[position].values, strict=True):
                 is_limited = {any(names_value(str(name), one) for name in given) for one in (own, kept)}
-                if len(is_limited) > 1 and Column in (type(own), type(kept)):
+                read = {frozenset(loose_key(c.name) for c in columns_in(one)) for one in (own, kept)}
+                if len(is_limited) > 1 and len(read) > 1:
                     raise InputError(
                         f"{what} given for only one of {describe(kept)} and {describe(own)}, which are the "
                         "same value and are measured once. Ask for them apart."
@@ -109,8 +110,8 @@ class Job:
         for name, setting in given.items():
             values = [i for i, value in enumerate(self.query.values) if names_value(str(name), value)]
             if not values:
-                read = ", ".join(map(describe, self.query.values)) or "none"
-                raise InputError(f"{what} given for {name}, which no statistic reads. They read: {read}.")
+                used = ", ".join(map(describe, self.query.values)) or "none"
+                raise InputError(f"{what} given for {name}, which no statistic reads. They read: {used}.")
             found |= {i: checked(describe(self.query.values[i]), setting) for i in values}
         return dict(sorted(found.items()))
 

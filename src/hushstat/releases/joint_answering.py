@@ -54,6 +54,8 @@ def publish_jointly(jobs: Sequence[JointJob], title: str = "") -> Answered:
     with Ledger() as ledger:
         purchases = {purchase_of(job, ledger): job for job in jobs}
         check_periods(list(purchases))
+        if len(jobs) > 1:
+            check_stored(list(purchases), jobs[0])
         return over_periods([_completed(purchase, job, title) for purchase, job in purchases.items()])
 
 
@@ -136,6 +138,19 @@ def _completed(purchase: Purchase, job: JointJob, title: str) -> Answered:
 
     stored = purchase.complete(open_sources, compute)
     result, _ = from_bytes(stored.payload)
+    _require_estimated_as_asked(result, job)
+    shown = shown_tables(job, result) if stored.replayed else tables
+    return Answered(shown, Receipt.of(stored, result.facts), result)
+
+
+def check_stored(purchases: Sequence[Purchase], job: JointJob) -> None:
+    """Before any is charged, so that a range of periods is not refused halfway."""
+    for purchase in purchases:
+        if stored := purchase.ledger.stored(purchase.request):
+            _require_estimated_as_asked(from_bytes(stored.payload)[0], job)
+
+
+def _require_estimated_as_asked(result: Result, job: JointJob) -> None:
     facts, options = result.facts, job.options
     if (facts["estimator"] == "direct", facts["confidence"]) != (options.direct, options.confidence):
         raise InputError(
@@ -143,6 +158,3 @@ def _completed(purchase: Purchase, job: JointJob, title: str) -> Answered:
             f"{facts['confidence']:g}, and cannot be estimated in another way. Ask for them as before, or "
             "under a new version, which is charged."
         )
-    return Answered(
-        shown_tables(job, result) if stored.replayed else tables, Receipt.of(stored, facts), result
-    )

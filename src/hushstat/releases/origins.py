@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from hushstat.errors import InputError
 from hushstat.ledger.request import Pin
+from hushstat.sources.header import name_key
 from hushstat.sources.identity import (
     Files,
     footprint,
@@ -20,6 +21,7 @@ from hushstat.sources.identity import (
     likenesses,
     source_name,
     source_version,
+    within,
 )
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.paths import is_path
@@ -39,6 +41,7 @@ class Source:
     declared: str = ""  # what a server's owner says of its columns, which changes what a query means
     places: frozenset[str] = frozenset()  # where the original of such a copy is kept
     given_as: str | None = None  # and the path by which its owner named it
+    viewpoint: str | None = None  # and, in a database, what else decided its rows
     is_public: bool = False  # its owner has declared it to be about nobody
 
     @cached_property
@@ -49,6 +52,10 @@ class Source:
 def full_footprint(data: object) -> frozenset[str]:
     """With what only a table's own engine can tell."""
     return footprint(data) | (_located(data).places if home_engine(data) else frozenset())
+
+
+def viewpoint_of(data: object) -> str | None:
+    return _located(data).viewpoint if home_engine(data) else None
 
 
 class Origin:
@@ -72,8 +79,16 @@ class Origin:
         self.state = (self._state_by_period if by_period else self._state)(wanted, is_public)
 
     @property
+    def table_title(self) -> str:
+        """A workbook or a database file holds several tables."""
+        sheet = self.source.options.sheet
+        return f"the table {name_key(sheet)} in {self.title}" if sheet else self.title
+
+    @property
     def places(self) -> frozenset[str]:
-        link = {self.name.encode(errors="backslashreplace").decode()} if self.name else set()
+        link = {self.name} if self.name else set()
+        if self.files:  # a link may lie in a folder that has been charged
+            link.add(within(str(given_path(self.source.data))))
         if self.is_copy:
             return self.source.places | link
         remote = self._location.places if self._location else frozenset()
@@ -141,7 +156,7 @@ class Origin:
         """A period's answer stands however the source grows, so the source goes by its name alone."""
         source = self.source
         if self.is_copy:
-            return json.dumps(["by period", source.declared])
+            return json.dumps(["by period", source.declared, source.viewpoint])
         if source.ledger_name is None and source.label is None:
             if is_public:
                 return _rows_digest(source, wanted)

@@ -58,7 +58,10 @@ class Purchase:
         self.budget = ledger.budget_for(jobs[0].options.budget, list(places), places)
         self.concentrated = self.budget.accounting == "zcdp"
         datings = [
-            (self.origins[job.sources[name]].title, job.dated.described(name, job.sources[name].options))
+            (
+                self.origins[job.sources[name]].table_title,
+                job.dated.described(name, job.sources[name].options),
+            )
             for job in jobs
             if job.dated
             for name in job.dated.columns
@@ -129,9 +132,10 @@ class Purchase:
         for name, job in private.items():
             origin = self.origins[job.sources[name]]
             layout = Layout.of(opened.tables[name].columns, job.tables[name].person)
-            if job.options.budget is None and not self.ledger.sharing(
-                origin.title, self.request.places.get(origin.title, ())
-            ):
+            known = self.ledger.sharing(origin.title, self.request.places.get(origin.title, ()))
+            # Another table may have been saved over a path that is known.
+            is_known = any(one.source in known and layout.resembles(one.layout or layout) for one in paid)
+            if job.options.budget is None and not is_known:
                 require_unlike_others(origin.title, opened.tables[name], layout, budget, paid)
             if Paid(origin.title, budget, layout) not in paid:
                 new.append((origin.title, layout))

@@ -59,8 +59,10 @@ class Receipt(Mapping[str, Any]):
     __repr__ = __str__
 
     def _charge(self) -> list[tuple[str, str]]:
+        ids = [str(one["id"]) for one in self.get("periods", [self])]
+        numbers = ", ".join(ids if len(ids) <= 4 else [*ids[:2], "...", ids[-1]])
         return [
-            ("Release", f"{self['id']}: {self['question']}"),
+            ("Release", f"{numbers}: {self['question']}"),
             ("Protects", self._protected()),
             *cost_lines(self),
         ]

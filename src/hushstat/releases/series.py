@@ -52,9 +52,9 @@ def check_periods(purchases: Sequence[Purchase]) -> None:
     }
     for (source, column), (job, name) in tables.items():
         origin = new[0].origins[source]
-        if origin.files and origin.files.written.date() < periods[-1].end - timedelta(1):
+        if origin.files and origin.files.exported.date() < periods[-1].end - timedelta(1):
             raise InputError(
-                f"{origin.title} was written on {origin.files.written:%Y-%m-%d}, before the end of "
+                f"{origin.title} was written on {origin.files.exported:%Y-%m-%d}, before the end of "
                 f"{periods[-1]}. A period is released once and never revised, so export it again first."
             )
         layout = require_rows(source, job.tables[name], column, periods)

@@ -1,7 +1,8 @@
-"""Two ways in which private rows could slip out of their budget: as a public table, or as a new source."""
+"""Private rows must not pass as public, slip to another budget, or be written over."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hushstat.errors import InputError
@@ -9,7 +10,7 @@ from hushstat.ledger.layouts import Layout, Paid
 from hushstat.ledger.ledger import Ledger
 from hushstat.ledger.store import ledger_path
 from hushstat.releases.origins import Source, full_footprint
-from hushstat.sources.identity import likenesses, require_apart, source_name
+from hushstat.sources.identity import footprint, likenesses, require_apart, source_name
 from hushstat.sources.remote import home_engine
 
 if TYPE_CHECKING:
@@ -29,6 +30,17 @@ def require_public(
             charged = opened.sharing(name, places, alike=True)
         others |= {f"{other}, which the ledger has charged": places for other in charged}
     require_apart(places, others, what)
+
+
+def require_no_source(output: Path) -> None:
+    """Of a file that is about to be replaced."""
+    if output.expanduser().is_file() and ledger_path().exists():
+        with Ledger() as ledger:
+            if ledger.sharing(str(source_name(output)), footprint(output)):
+                raise InputError(
+                    f"Cannot write {output}: it is a source that the ledger has charged. Choose another "
+                    "name, or delete it first."
+                )
 
 
 def require_unlike_others(

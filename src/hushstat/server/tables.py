@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hushstat.backends.columns import read_columns
 from hushstat.backends.duckdb import DuckDBSession
+from hushstat.compile.id_spellings import require_one_spelling
 from hushstat.dialects import Select
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
@@ -20,7 +21,7 @@ from hushstat.query.expressions import Value
 from hushstat.query.keys import canonical_keys
 from hushstat.query.relations import Table
 from hushstat.releases.dating import read_period
-from hushstat.releases.origins import Source, full_footprint
+from hushstat.releases.origins import Source, full_footprint, viewpoint_of
 from hushstat.releases.series import require_rows
 from hushstat.releases.standing import require_public
 from hushstat.server.capacity import require_numbers_apart
@@ -74,6 +75,8 @@ def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Pat
         names = [str(tables[name].source.ledger_name)]
         names += [] if config.public else [f"{name} of the budget {config.budget}"]
         pins += [(known_as, config.version, tables[name].copy.fingerprint) for known_as in reversed(names)]
+    for budget in {config.budget for config in configs.values()}:
+        _require_ids_alike([one for one in tables.values() if one.config.budget == budget])
     require_numbers_apart([(one.copy.table, one.table.person) for one in tables.values() if one.table.person])
     for pin in pins:  # last, so that a table refused for a fault can be corrected under its version
         ledger.pin_version(*pin)
@@ -82,6 +85,14 @@ def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Pat
             layout = Layout.of(one.columns, one.table.person)
             ledger.add_layout(str(one.source.ledger_name), one.config.budget, layout)
     return tables
+
+
+def _require_ids_alike(tables: Sequence[Served]) -> None:
+    """Or else an analyst's join would silently find nobody."""
+    people = [(one.copy.table, one.table.person) for one in tables if one.table.person]
+    if len(people) > 1:
+        with DuckDBSession() as session:
+            require_one_spelling(session, people)
 
 
 @contextmanager
@@ -112,6 +123,7 @@ def _served(name: str, config: TableConfig, path: Path) -> Served:
         declared=json.dumps(declared),
         places=full_footprint(config.source) | likenesses(config.source),
         given_as=given_path(config.source),
+        viewpoint=viewpoint_of(config.source),
     )
     dated_by, periods = None, list[Period]()
     if config.periods:

@@ -23,7 +23,7 @@ from hushstat.sources.remote import home_engine, is_spark_frame, postgres_table
 _HASHED_BYTES = 16 << 20
 _LIKENESS = "begins with "
 _WITHIN = "within "
-_LIKENESS_BYTES, _LIKENESS_FILES = 64 << 10, 16
+_LIKENESS_BYTES, _LIKENESS_FILES = 64 << 10, 1000
 
 _frame_marks: dict[int, bytes] = {}
 # A dict cannot be watched for its end, so the last few are kept, lest another take over their `id`.
@@ -36,7 +36,7 @@ def source_name(source: object) -> str | None:
         return postgres_table(str(source)).name
     if home_engine(source) == "spark":
         return None if is_spark_frame(source) else str(source).lower()
-    return os.path.realpath(local_name(source)) if is_path(source) else None
+    return _storable(os.path.realpath(local_name(source))) if is_path(source) else None
 
 
 def given_path(source: object) -> str | None:
@@ -45,7 +45,7 @@ def given_path(source: object) -> str | None:
         return source_name(source)
     parts = Path(local_name(source)).absolute().parts
     climbed = max((i + 1 for i, part in enumerate(parts) if part == os.pardir), default=1)
-    return os.path.join(os.path.realpath(Path(*parts[:climbed])), *parts[climbed:])
+    return _storable(os.path.join(os.path.realpath(Path(*parts[:climbed])), *parts[climbed:]))
 
 
 class Files:
@@ -91,6 +91,11 @@ class Files:
     def written(self) -> datetime:
         """To the second below, as the ledger's times are."""
         return datetime.fromtimestamp(int(max(status.st_ctime for status in self._statuses.values())), UTC)
+
+    @property
+    def exported(self) -> datetime:
+        """When its content was last written, which moving or restoring a file leaves as it was."""
+        return datetime.fromtimestamp(max(status.st_mtime for status in self._statuses.values()), UTC)
 
     def quick_digest(self) -> str:
         """Of the content of small files, and the times of large ones."""
@@ -149,7 +154,7 @@ def likenesses(source: object, *, earlier: bool = False) -> frozenset[str]:
         for path in sorted(_local_files(source), key=os.path.getsize)[-_LIKENESS_FILES:]:
             with path.open("rb") as file:
                 start, digest = file.read(_LIKENESS_BYTES), hashlib.sha256()
-            for part in start.splitlines(keepends=True) if earlier else [start]:
+            for part in re.findall(rb"[^\r\n]+|\r\n?|\n", start) if earlier else [start]:
                 digest.update(part)
                 found.add(_LIKENESS + digest.hexdigest())
     return frozenset(found)

@@ -57,6 +57,10 @@ def _inside(folder: str) -> list[Path]:
 def locate(source: PathName) -> tuple[Format, list[Path]]:
     """The one format of a source, and what its reader should open."""
     name, files = local_name(source), matching_files(source)
+    if odd := [
+        path for path in files if re.search("[\udc80-\udcff]", str(path))
+    ]:  # bytes that did not decode
+        raise InputError(f"The name {str(odd[0])!r} is not valid UTF-8, which the engine needs. Rename it.")
     if os.path.isfile(name):
         return format_of(files[0]), files[:1]
     if is_delta(name):
