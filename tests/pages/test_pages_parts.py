@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hushstat.pages import charts, page, plots
+from hushstat.pages.numbers import column_writer
 
 FIGURES = st.lists(st.none() | st.floats(), max_size=5)
 
@@ -49,3 +50,8 @@ def test_any_figures_give_well_formed_charts(values, log):
     for markup in drawn:
         assert ElementTree.fromstring(f"<div>{markup}</div>").find(".//{*}svg") is not None
         assert "nan" not in markup and "inf" not in markup
+
+
+def test_a_figure_at_its_bound_keeps_its_decimals_beside_a_wide_interval():
+    assert column_writer([(12.5, 12.5, 12.5), (6.125, 0, 12.5)])(12.5) == "12.5"
+    assert column_writer([(0, 0, 0), (6.125, 0, 12.5)])(6.125) == "6"

@@ -36,12 +36,15 @@ def tick_label(value: float) -> str:
     return number(value, 12)
 
 
-def column_writer(values: Iterable[float], widths: Iterable[float]) -> Callable[[float], str]:
-    """One number of decimals for a column of figures: enough for two digits of its narrowest interval."""
-    finite = [value for value in values if math.isfinite(value)]
-    present = max((_decimals_of(value) for value in finite), default=0)
-    narrowest = min((width for width in widths if 0 < width < math.inf), default=None)
-    decimals = min(present, 4 if narrowest is None else max(1 - math.floor(math.log10(narrowest)), 0))
+def column_writer(figures: Iterable[tuple[float, float, float]]) -> Callable[[float], str]:
+    """One number of decimals for figures with their intervals: enough for two digits of the narrowest."""
+    present = needed = 0
+    for value, low, high in figures:
+        own = max((_decimals_of(one) for one in (value, low, high) if math.isfinite(one)), default=0)
+        present = max(present, own)
+        has_width = 0 < high - low < math.inf
+        needed = max(needed, 1 - math.floor(math.log10(high - low)) if has_width else min(own, 4))
+    decimals = min(present, needed)
 
     def write(value: float) -> str:
         is_everyday = abs(value) < 1e21 and decimals <= _MOST_DECIMALS

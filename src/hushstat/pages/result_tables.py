@@ -92,9 +92,7 @@ def _written(table: ResultTable, figure: Field, most_rows: int) -> list[tuple[Ro
         np.array(table.columns[name or figure.name][:most_rows], float).tolist()
         for name in (figure.name, figure.low, figure.high)
     )
-    write = column_writer(
-        [*values, *lows, *highs], (high - low for low, high in zip(lows, highs, strict=True))
-    )
+    write = column_writer(zip(values, lows, highs, strict=True))
     marked = set(table.too_noisy.get(figure.name, ()))
 
     def interval(low: float, high: float) -> str:
