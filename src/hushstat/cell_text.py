@@ -7,6 +7,8 @@ from datetime import UTC, datetime, time
 from decimal import Decimal
 from typing import Any
 
+# Tabs, line ends, Unicode's space separators, and the byte-order mark of a file that was appended.
+SPACES = "\t\n\r \u00a0\u1680\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200B)))
 # Apostrophes already there count too, so that taking one off always gives the original back.
 FORMULA_START = "'*[-=+@\t\r]"
 _FORMULA = re.compile(FORMULA_START)

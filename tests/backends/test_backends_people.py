@@ -99,6 +99,7 @@ def test_bytes_are_the_same_ids_on_every_engine(place):
         (["1.5e17"], "rounded to a float"),
         ([datetime(2024, 1, 1, 0, 0, 0, 500)], "fractions of a second"),
         (["7", "7.0"], "two spellings"),
+        (["100000", "1e+05"], "two spellings"),
         (["a" * 32, "{AAAAAAAA-AAAA-AAAA-AAAA-AAAAAAAAAAAA}"], "two spellings"),
     ],
 )
@@ -116,8 +117,8 @@ def test_postgres_keeps_long_decimal_ids_apart_and_compares_tables(postgres):
     assert read(postgres.source("members"), {"id": as_text}) == [(f"1{0:021}{i}",) for i in (1, 2)]
     postgres.execute("CREATE TABLE fine AS SELECT 1 + 1e-30 AS id, CAST('a' AS bpchar) AS code")
     assert ids(postgres.source("fine"), "code") == ["a"]
-    with pytest.raises(InputError, match="rounded"):
-        ids(postgres.source("fine"), "id")
+    with pytest.raises(InputError, match="more decimals"):
+        hs.protect(postgres.source("fine"), "id").agg(hs.count()).publish()
     members, orders = (hs.protect(postgres.source(name), "mail") for name in ("members", "orders"))
     with pytest.raises(InputError, match="two spellings"):
         members.join(orders, on="mail").agg(hs.count()).publish()

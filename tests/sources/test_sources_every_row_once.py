@@ -117,6 +117,7 @@ def test_the_header_of_a_file_that_was_appended_is_no_row(tmp_path, mark):
     ("text", "options"),
     [
         ("a, b\nx, y\n", {}),
+        ("a  ,b  \nx  ,y  \n", {}),
         ("a\nx\n", {}),
         (",a,\n1,x,\n", {}),
         ("2023,2024\n1,2\n", {}),
@@ -234,3 +235,32 @@ def test_a_category_called_total_may_come_last(tmp_path):
     path.write_text("name,days\na,4\nTotal,4\nb,2\nTotal,2\nTotal,6\n")
     with pytest.raises(InputError, match="looks like a row of totals"):
         asked.publish()
+
+
+@pytest.mark.parametrize("space", ["\u00a0", "\t", "\x0c", "\u3000"])
+def test_another_row_s_line_end_does_not_decide_which_rows_are_blank(saved, space):
+    text = f"a\nx\n{space}\n{space}\n"
+    assert count_rows(saved(text + "y\r\n")) == count_rows(saved(text)) + 1
+
+
+@pytest.mark.parametrize("note", ["Source: the till", "Figures for May are not final"])
+def test_a_note_under_a_sheet_is_no_person(tmp_path, note):
+    frame = pd.DataFrame({"customer": ["Ann Lee", "Total", note], "pay": [1, 1, None]})
+    frame.to_excel(path := tmp_path / "t.xlsx", index=False)
+    for opening in (count_rows, lambda path: read(path, IDS)):
+        with pytest.raises(InputError, match="looks like a note"):
+            opening(path)
+
+
+def test_a_stream_s_text_files_and_a_closed_folder_are_refused(tmp_path, monkeypatch):
+    (inner := tmp_path / "inner").mkdir()
+    for folder in (tmp_path, inner):
+        (folder / "a.csv").write_text(CLEAN, "utf-8")
+    with monkeypatch.context() as patch:  # the superuser may read any folder
+        patch.setattr("os.access", lambda path, _: "inner" not in str(path))
+        for source in (tmp_path, tmp_path / "**" / "*.csv"):
+            with pytest.raises(InputError, match="Cannot read the folder"):
+                read(source)
+    (inner / "_spark_metadata").mkdir()
+    with pytest.raises(InputError, match="unfinished rows"):
+        read(tmp_path)

@@ -154,3 +154,26 @@ def test_given_names_with_a_decimal_comma(saved, tmp_path):
 
 def test_a_value_may_be_a_column_s_name_beside_an_unnamed_index(saved):
     assert read(saved(",city,note\n0,Oslo,City\n"), CITY) == [("Oslo",)]
+
+
+def test_a_title_that_holds_the_person_column_s_name_is_not_taken_for_the_header(saved):
+    with pytest.raises(InputError, match="could be on line 1 or 2"):
+        read(saved("Sorted by,customer\ncustomer,amount\n1,5\n"), {"customer": as_text})
+
+
+def test_one_given_name_does_not_make_a_whole_line_the_id(saved):
+    with pytest.raises(InputError, match=r"gives 1 name, but .* has 3 columns"):
+        read(saved("1,Oslo,5\n1,Oslo,6\n"), {"customer": as_text}, column_names="customer")
+
+
+def test_an_empty_header_row_does_not_cost_the_first_person(saved):
+    with pytest.raises(InputError, match="an empty row in its header"):
+        read(saved("city,pay\n,\nOslo,1\n"), CITY, header_rows=2)
+
+
+def test_a_workbook_s_column_may_be_named_like_a_formula(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["@handle", "pay"], ["@ann", 1]):
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    assert read(tmp_path / "t.xlsx", {"@handle": as_text}) == [("@ann",)]

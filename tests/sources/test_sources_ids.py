@@ -31,6 +31,7 @@ SPELLINGS = [
     (str(ID), ID.bytes),
     ("7", "7.0"),
     ("7", "7,0"),
+    ("200000", "2e+05"),
     ("7.0", "7.00 "),
 ]
 
@@ -89,7 +90,19 @@ def test_an_id_that_a_float_has_rounded_is_refused(tmp_path, suffix, long):
         read(path, IDS)
 
 
-@pytest.mark.parametrize("ids", [[1e17], ["1,23457E+17"], np.array([9e8], "f4"), [np.float32(9e8)]])
+@pytest.mark.parametrize(
+    "ids",
+    [
+        [1e17],
+        ["1,23457E+17"],
+        ["1e+18"],
+        ["-1.2E+18"],
+        pd.Series([9e8], dtype="f4"),
+        pa.array([9e8], "f4"),
+        np.array([9e8], "f4"),
+        [np.float32(9e8)],
+    ],
+)
 def test_a_rounded_id_in_a_frame(ids):
     with pytest.raises(InputError, match="rounded to a float"):
         read({"customer": ids}, IDS)
@@ -137,3 +150,18 @@ def test_a_json_record_without_an_id_does_not_borrow_a_key_that_others_tell_from
     assert read(saved(both, "t.jsonl"), IDS) == [("1",)]
     with pytest.raises(InputError, match="some records lack 'customer'"):
         read(saved(both + '{"_customer": "b"}', "t.jsonl"), IDS)
+
+
+def test_nanoseconds_in_an_array():
+    with pytest.raises(InputError, match="cannot name a person"):
+        read({"customer": np.arange(2).astype("M8[ns]")}, IDS)
+
+
+@pytest.mark.parametrize("label", ["total", "Total:", "Subtotal"])
+def test_totals_are_no_person_however_they_are_labelled(label):
+    with pytest.raises(InputError, match="row of totals"):
+        read({"customer": ["1", label, "2"]}, IDS)
+
+
+def test_the_mark_of_an_appended_file_is_no_part_of_an_id(saved):
+    assert read(saved("\ufeff7,a\n" * 2), IDS, column_names="customer,x") == [("7",)] * 2

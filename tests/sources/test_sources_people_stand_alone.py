@@ -183,10 +183,10 @@ def test_a_served_column_of_integers_and_floats_needs_a_declared_type(folder, tm
     source = folder({"id": [1], "k": [1]}, {"id": [2], "k": [nan]})
     settings = {"source": str(source), "person": "id", "budget": "b", "version": "1"}
     copy = tmp_path_factory.mktemp("served") / "copy.parquet"
-    with pytest.raises(InputError, match="integers in 'k' and others floats"):
+    with pytest.raises(InputError, match="differ in the type of 'k'"):
         copy_table(TableConfig(**settings), copy)
     table = copy_table(TableConfig(**settings, types={"k": "integer"}), copy).table
-    assert (table.columns["k"], table.promoted) == (Kind.INTEGER, set())
+    assert (table.columns["k"], table.promoted) == (Kind.INTEGER, {})
 
 
 @pytest.mark.parametrize("newcomer", ["", "9;1\n"])
@@ -234,3 +234,26 @@ def test_one_records_keys_leave_the_others_alone(saved, newcomer):
 def test_a_json_id_is_the_same_as_an_integer_and_as_a_float(saved):
     path = saved('{"customer": 7}\n{"customer": 7.0}\n{"customer": "7"}', "t.jsonl")
     assert read(path, {"customer": as_text}) == [("7",)] * 3
+
+
+@pytest.mark.parametrize(
+    ("others", "own", "text"),
+    [
+        (pa.nulls(2, "f8"), ["x"], "SELECT COUNT(*) FROM t WHERE COALESCE(k, code) = '7'"),
+        (pa.nulls(2), [1], "SELECT k, COUNT(*) FROM t GROUP BY k"),
+        ([1, None], [1.0], "SELECT COUNT(*) FROM t WHERE COALESCE(k, big) = 1000000000000000001"),
+    ],
+)
+def test_one_person_s_file_does_not_decide_how_another_column_is_read(folder, others, own, text):
+    rest = {"id": [1, 2], "k": others, "code": ["007"] * 2, "big": [10**18] * 2}
+    table = hs.protect(
+        folder(rest, {"id": [3], "k": own, "code": ["1"], "big": [1]}) / "*.parquet", "id", name="t"
+    )
+    with pytest.raises(InputError, match="differ in the type of 'k'"):
+        table.sql(text)
+    assert table.sql("SELECT SUM(big + LENGTH(CAST(k AS TEXT))) FROM t").receipt["id"] == 1
+
+
+def test_a_column_that_several_people_fill_may_be_empty_in_another_file(folder):
+    source = folder({"id": [1, 2], "k": ["a", "b"]}, {"id": [3], "k": pa.nulls(1, "f8")})
+    assert hs.protect(source / "*.parquet", "id").group_by("k").agg(hs.count()).publish().receipt["id"] == 1

@@ -152,10 +152,8 @@ class PostgresSession:
                 values[own] = f'({spelled}) COLLATE "C"'
             elif kinds[own] is Kind.TEXT and types[i] not in _TEXT_IDS and not is_enum[i]:
                 raise unfit_id(own, label, declared[i])
-            elif kinds[own] is Kind.NUMBER:
-                if self._run(
-                    f"SELECT 1 FROM {relations[0]} WHERE {_would_merge(values[own], types[i])} LIMIT 1"
-                ):
+            elif exact := _EXACT_IN.get(types[i]):
+                if self._run(f"SELECT 1 FROM {relations[0]} WHERE {is_rounded(column, exact)} LIMIT 1"):
                     raise rounded_id(own, label)
             elif is_loose[i]:
                 differ = f"count(DISTINCT {column}) <> count(DISTINCT {values[own]})"
@@ -257,13 +255,6 @@ class PostgresSession:
 def _family(declared: str) -> str:
     whole = re.fullmatch(r"numeric\(([0-9]+),0\)", declared)
     return _WHOLE_NUMERIC if whole and int(whole[1]) <= 38 else re.sub(r"\(.*\)", "", declared)
-
-
-def _would_merge(number: str, type_name: str) -> str:
-    """A whole NUMERIC keeps all its digits as an id, but one with a fraction is read as a float."""
-    if type_name in _EXACT_IN:
-        return is_rounded(number, _EXACT_IN[type_name])
-    return f"{number} <> trunc({number}) AND length(CAST(trim_scale({number}) AS text)) > 17"
 
 
 def _plain(name: str, type_name: str) -> str:

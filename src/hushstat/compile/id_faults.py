@@ -6,7 +6,7 @@ from hushstat.compile.faults import CELL_ERRORS, Fault
 from hushstat.compile.parsing import as_number, as_text, as_timestamp
 from hushstat.compile.spaces import trimmed
 from hushstat.dialects import DUCKDB, Dialect
-from hushstat.dialects.words import any_of, between, call, case, is_null
+from hushstat.dialects.words import all_of, any_of, between, call, case, is_null
 from hushstat.kinds import Kind
 from hushstat.sources.ids import EXACT_IN_A_DOUBLE, unfit_id
 from hushstat.sources.table import TOTAL_WORDS, OpenTable
@@ -33,17 +33,24 @@ def id_faults(table: OpenTable, name: str, dialect: Dialect, left_out: Collectio
         )
 
     if kind is Kind.TEXT:
-        no_ids = [text for text in ("", *_NO_ID, *CELL_ERRORS, *TOTAL_WORDS) if text not in left_out]
+        no_ids = [text for text in ("", *_NO_ID, *CELL_ERRORS, *sorted(TOTAL_WORDS)) if text not in left_out]
         text = call("coalesce", trimmed(column, dialect), "''")
         is_no_id = dialect.among_if_reached(text, no_ids) if no_ids else "FALSE"
         # Most ids begin or end with a digit, and none of those words does.
-        plain = [(between(end, "'0'", "':'"), "FALSE") for end in (column, dialect.last(column))]
+        plain = [
+            (between(end, "'0'", top), "FALSE")
+            for end, top in ((column, "':'"), (dialect.last(column), "'9'"))
+        ]
         yield Fault(name, case(*plain, default=is_no_id), explain)
         yield _rounded(name, dialect)
     elif not left_out and not (kind is Kind.INTEGER and name in table.never_null):
         read = as_number if kind is Kind.NUMBER else as_text
         value = column if kind is Kind.INTEGER else read(column, kind, table.options, dialect)
         yield Fault(name, is_null(value), explain)
+    if kind is Kind.NUMBER:
+        digits = dialect.cast(column, Kind.TEXT)
+        is_fine = all_of(*(dialect.matches(digits, p) for p in ("-?[0-9.]{17,}[1-9]0*", ".*[.].*")))
+        yield Fault(name, is_fine, lambda _: "has more decimals than an id keeps. Convert the ids to text.")
     if kind is Kind.TIMESTAMP:
         moment = as_timestamp(column, kind, table.options, dialect)
         yield Fault(
@@ -54,8 +61,8 @@ def id_faults(table: OpenTable, name: str, dialect: Dialect, left_out: Collectio
 
 
 def may_be_float(column: str, dialect: Dialect) -> str:
-    """A quick test that most ids fail: they begin with a letter, or have no decimal mark."""
-    marks = (f"({dialect.position(column, dialect.text(mark))} > 0)" for mark in ".,")
+    """A quick test that most ids fail: they begin with a letter, or have no decimal mark or exponent."""
+    marks = (f"({dialect.position(column, dialect.text(mark))} > 0)" for mark in ".,+")
     return case((between(column, "':'", "'~'"), "FALSE"), default=any_of(*marks))
 
 
@@ -66,8 +73,8 @@ def _rounded(name: str, dialect: Dialect) -> Fault:
     is_long = f"(length({text}) > 18 OR {text} >= '{EXACT_IN_A_DOUBLE}')"
     found = case(
         (f"NOT {may_be_float(column, dialect)}", "FALSE"),
-        (dialect.matches(text, "[0-9]{16,}[.,]0"), is_long),
-        default=dialect.matches(text, "[0-9][.,][0-9]+[eE][+]?[0-9]+"),
+        (dialect.matches(text, "-?[0-9]{16,}[.,]0"), is_long),
+        default=dialect.matches(text, "-?[0-9](?:[.,][0-9]+[eE][+]?[0-9]+|[eE][+][1-9][0-9])"),
     )
     return Fault(
         name,

@@ -13,6 +13,7 @@ from hushstat.kinds import Kind
 from hushstat.sources.table import OpenTable, shown
 
 _ZERO_FRACTION = "-?[0-9]+[.,]0+"
+_ROUND = "[1-9]e[+]0[0-9]"  # as R writes 100000
 # In braces, as a URN or as bytes, and with or without hyphens.
 _UUID = r"(?:[{]|urn:uuid:|\\x)?[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}[}]?"
 _SHORTEST_UUID = 32
@@ -29,7 +30,9 @@ def may_have_two(name: str, dialect: Dialect) -> str:
         (f"{column} = upper({column})", f"-{shape}"),
         default="0",
     )
-    has_fraction = case((may_be_float(column, dialect), dialect.matches(column, ".*[0-9][.,]0+[^0-9]*")))
+    has_fraction = case(
+        (may_be_float(column, dialect), dialect.matches(column, f".*(?:[0-9][.,]0+|{_ROUND})[^0-9]*"))
+    )
     is_mixed = f"(min({style}) <> max({style}) OR min({style}) = 0)"
     return any_of(is_mixed, f"(count({case((has_fraction, '1'))}) > 0)")
 
@@ -50,8 +53,10 @@ def require_one_spelling(session: Session, people: Sequence[tuple[OpenTable, str
 def _doubles(session: Session, ids: Select, has_several_tables: bool) -> Iterator[Select]:
     """A query for each way in which an id may have been spelled twice."""
     dialect = session.dialect
-    if has_row(session, ids, dialect.matches("id", _ZERO_FRACTION)):
-        yield _alike(ids, call("regexp_replace", "id", "'[.,]0+$'", "''"))
+    if has_row(session, ids, dialect.matches("id", f"{_ZERO_FRACTION}|{_ROUND}")):
+        in_full = "concat(left(id, 1), repeat('0', CAST(right(id, 1) AS INT)))"
+        whole = call("regexp_replace", "id", "'[.,]0+$'", "''")
+        yield _alike(ids, case((dialect.matches("id", _ROUND), in_full), default=whole))
     digits = call("translate", "replace(lower(id), 'urn:uuid:', '')", dialect.text("{}-\\x"), "''")
     yield _alike(ids, digits, case((f"length(id) >= {_SHORTEST_UUID}", dialect.matches("id", _UUID))))
     if has_several_tables and has_row(session, ids, "id <> lower(id)"):

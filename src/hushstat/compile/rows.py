@@ -49,7 +49,7 @@ def open_rows(session: Session, query: Query, tables: Mapping[str, OpenTable], *
     relation, context = _resolved(session.dialect, query, tables)
     scope = scope_of(relation, context)
     outputs, kinds = _outputs(query, scope, context)
-    _refuse_promoted_keys(session.dialect, query, tables, kinds)
+    _refuse_promotion_that_shows(session.dialect, query, tables)
     one_row_each = scope.one_each and all(_is_unique(session, side) for side in scope.lookups)
     if not one_row_each:
         if scope.person is None:
@@ -63,23 +63,31 @@ def open_rows(session: Session, query: Query, tables: Mapping[str, OpenTable], *
     return Rows(scope.select(outputs), kinds, one_row_each)
 
 
-def _refuse_promoted_keys(
-    dialect: Dialect, query: Query, tables: Mapping[str, OpenTable], kinds: tuple[Kind, ...]
-) -> None:
-    """A key's type shows in the result, so it must be what it would be without one person's float file."""
-    if not any(table.promoted for table in tables.values()):
+def _refuse_promotion_that_shows(dialect: Dialect, query: Query, tables: Mapping[str, OpenTable]) -> None:
+    """One person's file must decide neither a key's type nor how another column is read."""
+    if not (
+        mixed := sorted(n for table in tables.values() for n in table.promoted.keys() & set(table.chosen))
+    ):
         return
-    as_integers = {
-        name: replace(table, columns=table.columns | dict.fromkeys(table.promoted, Kind.INTEGER))
-        for name, table in tables.items()
+
+    def reading(given: Mapping[str, OpenTable]) -> object:
+        relation, context = _resolved(dialect, query, given)
+        kinds = _outputs(query, scope_of(relation, context), context)[1]
+        roles = ((t, name, own) for t, columns in context.roles.items() for name, own in columns.items())
+        return kinds, {(t, name): own for t, name, own in roles if name not in tables[t].promoted}
+
+    without = {
+        name: replace(table, columns={**table.columns, **table.promoted}) for name, table in tables.items()
     }
-    relation, context = _resolved(dialect, query, as_integers)
-    if _outputs(query, scope_of(relation, context), context)[1] != kinds:
-        mixed = sorted(name for table in tables.values() for name in table.promoted & set(table.chosen))
+    try:
+        expected = reading(without)
+    except InputError:  # then the query would have no answer without that file
+        return
+    if reading(tables) != expected:
         raise InputError(
-            f"Some files hold integers in {', '.join(map(repr, mixed))} and others floats, so one file could "
-            "decide a key's type. Save one type in every file, or group by CAST(column AS INTEGER) or "
-            "CAST(column AS TEXT)."
+            f"The files differ in the type of {', '.join(map(repr, mixed))}, so one file could decide a "
+            "key's type or how another column is read. Save one type in every file, or write "
+            "CAST(column AS INTEGER) or CAST(column AS TEXT)."
         )
 
 

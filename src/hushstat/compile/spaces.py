@@ -1,10 +1,8 @@
 """Text without the spaces around it."""
 
+from hushstat.cell_text import SPACES
 from hushstat.dialects import Dialect
 from hushstat.dialects.words import call, case
-
-# Tabs, line ends and Unicode's space separators.
-SPACES = "\t\n\r \u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 
 
 def trimmed(text: str, dialect: Dialect, *, blank_is_null: bool = False) -> str:

@@ -10,18 +10,20 @@ from pathlib import Path
 
 import duckdb
 
-from hushstat.cell_text import FORMULA_START
-from hushstat.dialects.words import case
+from hushstat.cell_text import FORMULA_START, SPACES
+from hushstat.dialects.words import between, case
 from hushstat.errors import InputError
 from hushstat.sources.binding import listed, literal, quoted
 from hushstat.sources.formats import compression_of
 from hushstat.sources.header import MAX_LINE_BYTES, SEPARATORS, Header, find_header
 from hushstat.sources.parts import Column, Part, Reading, combined
 from hushstat.sources.quotes import count_lines, has_quotes, refuse_swallowed_rows
-from hushstat.sources.table import TOTAL_WORDS, OpenTable, TotalsRow
+from hushstat.sources.table import TOTAL_WORDS, OpenTable, TotalsRow, shown
 from hushstat.sources.text import copy_as_utf8, copy_with_tidy_lines, last_rows, open_text
 
 _LINES_SEARCHED = 1000
+_NO_SPACES = (("!", "~"), ("\u00a1", "\u167f"), ("\u3001", "\ufefe"))  # a cell that begins so is not blank
+_NOTE = re.compile(r"(?i)(sources?|notes?) ?:|(\S+ +){4}")
 _REFUSAL = "hushstat refuses: "  # begins a message of our own, raised inside the engine
 
 
@@ -99,18 +101,22 @@ def _load(reading: Reading, headers: dict[Path, Header], labels: dict[Path, str]
     table = combined(reading, parts, store=True)
     if not (is_ours or reading.names_only):
         _require_every_row(reading, table, headers, labels)
-    if reading.person is None and not reading.names_only:
-        found = (_totals_row(path, header, labels[path]) for path, header in headers.items())
-        table = replace(table, totals_rows=tuple(filter(None, found)))
+    # A person column shows most such rows too, so a compressed file is not read again for them.
+    ends = [p for p in headers if not reading.names_only and not (reading.person and compression_of(p))]
+    found = [_totals_row(path, headers[path], labels[path]) for path in ends]
+    table = replace(table, totals_rows=() if reading.person else tuple(filter(None, found)))
     return replace(table, has_semicolons=any(header.separator == ";" for header in headers.values()))
 
 
 def _totals_row(path: Path, header: Header, label: str) -> TotalsRow | None:
+    """Refuses a note at the file's end, which would be a person and could hide a row of totals."""
     *above, last = last_rows(path, header.separator) or [[]]
+    if len(header.names) > 1 and last and not any(last[1:]) and _NOTE.match(last[0]):
+        raise InputError(f"{label} ends in {shown(last[0])!r}, which looks like a note. Remove it.")
     column, text = next(
         ((name, cell) for name, cell in zip(header.names, last, strict=False) if cell), ("", "")
     )
-    if text.rstrip(":").casefold() not in map(str.casefold, TOTAL_WORDS) or tuple(last) == header.names:
+    if text.casefold() not in TOTAL_WORDS or tuple(last) == header.names:
         return None
     # The word may be a category, as for a total or partial loss. Unlike subtotals, those come in runs.
     has_runs = any(one[0] == other[0] == text for one, other in pairwise(above))
@@ -144,8 +150,8 @@ def _part(reading: Reading, paths: list[Path], header: Header, label: str) -> Pa
     }
     is_row = case(
         *_for_repeated_headers(header, cells, label),
-        ("c0 >= '!'", "true"),
-        default=f"trim(concat({', '.join(cells)})) <> ''",
+        *((between("c0", literal(low), literal(high)), "true") for low, high in _NO_SPACES),
+        default=f"trim(concat({', '.join(cells)}), {literal(SPACES)}) <> ''",
     )
     return Part(label, f"(SELECT * FROM {_records(paths, header)} WHERE {is_row})", choice, columns)
 
@@ -175,7 +181,9 @@ def _for_repeated_headers(header: Header, cells: list[str], label: str) -> list[
     )
     cased = {form for _, name in named for form in (name, name.lower(), name.upper(), name.title())}
     firsts = ", ".join(map(literal, sorted(cased)))
-    may_be = f"ends_with({named[-1][0]}, {literal(named[-1][1])}) OR list_contains([{firsts}], c0)"
+    may_be = (
+        f"ends_with({named[-1][0]}, {literal(named[-1][1])}) OR list_contains([{firsts}], rtrim(c0, ' '))"
+    )
     # Most rows begin with a digit, and few names do.
     has_digit = any(name[0].isdigit() for _, name in named)
     return [*([] if has_digit else [("c0 BETWEEN '0' AND ':'", "true")]), (may_be, is_row)]

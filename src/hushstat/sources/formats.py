@@ -48,11 +48,11 @@ _UNREAD = {
     ".numbers": "is a Numbers document. Export it as CSV or for Excel",
 }
 # These keep old and unfinished files beside the live ones. Each is known by what its folder holds.
-_TABLE_MARKS = {
+_STREAM_MARK = {"_spark_metadata": "the output of a Spark stream"}  # which may be in any format
+_TABLE_MARKS = _STREAM_MARK | {
     ".hoodie": "an Apache Hudi table",
     "metadata/*.metadata.json*": "an Apache Iceberg table",
     "schema/schema-0": "an Apache Paimon table",
-    "_spark_metadata": "the output of a Spark stream",
     "_orc_acid_version": "a transactional Hive table",
     "ducklake-*.parquet": "a DuckLake table",
 }
@@ -78,14 +78,16 @@ def format_of(path: Path) -> Format:
 
 def refuse_table_formats(files: list[Path]) -> None:
     """Read as loose files, such a table would count erased people, and updated people several times."""
-    stored = {path.parent for path in files if path.suffix.lower() in (".parquet", ".orc")}
+    stored = {path.parent for path in files}
+    is_columnar = any(path.suffix.lower() in (".parquet", ".orc") for path in files)
+    marks = _TABLE_MARKS if is_columnar else _STREAM_MARK
     for folder in sorted({above for own in stored for above in (own.resolve(), *own.resolve().parents)}):
-        if (folder / DELTA_LOG).is_dir():
+        if is_columnar and (folder / DELTA_LOG).is_dir():
             raise InputError(
                 f"{folder} is a Delta Lake table, whose files include deleted rows. Name that folder itself "
                 "as the source, and choose rows with a filter."
             )
-        for mark, what in _TABLE_MARKS.items():
+        for mark, what in marks.items():
             if next(folder.glob(mark), None):
                 raise InputError(
                     f"{folder} is {what}, whose files can include deleted or unfinished rows. Read it with "

@@ -8,14 +8,17 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
+from hushstat.cell_text import FORMULA_START
 from hushstat.errors import InputError
 from hushstat.records import record
 from hushstat.sources.options import ReadOptions
+from hushstat.wording import counted
 
 MAX_COLUMNS = 10_000
 MAX_LINE_BYTES = 2_000_000
 ROWS_SEARCHED = 50
 SEPARATORS = ",;\t|"
+_GUARD = re.compile(f"^'(?={FORMULA_START})")  # as our own files have it before a name such as @handle
 _NO_SEPARATOR = "\x1f"  # for a single column, whose values may hold any of those
 
 
@@ -32,6 +35,7 @@ class Header:
 class _Row(NamedTuple):
     line: int  # its last
     cells: list[str]
+    skipped: int  # empty rows just above it
 
     @property
     def filled(self) -> int:
@@ -83,6 +87,10 @@ def find_header(
             _require_plain_titles(tables, separator, position, label)
         rows, height = tables[separator][position:], options.header_rows or 1
         written = rows[0].cells
+        if any(row.skipped for row in rows[1:height]):
+            raise InputError(
+                f"{label} has an empty row in its header, which may or may not count. Remove it."
+            )
     if options.header_rows is None:
         _refuse_survey_header(rows, label)
     names, lines = options.names or tuple(written), rows[:height][-1].line if height else 0
@@ -115,9 +123,12 @@ def _first_naming(
     if not (naming := naming or [place for place in rows if named[place]]):
         return None
     first = min(naming, key=lambda place: (rows[place].line, -len(named[place]), -len(rows[place].cells)))
-    # A title may be the name of a column.
+    # A title may hold the name of a column. Unlike most rows, the header under it would hold no digit.
     for place in naming:
-        if (len(named[place]), rows[place].span) > (len(named[first]), rows[first].span):
+        rank, first_rank = ((len(named[one]), rows[one].span) for one in (place, first))
+        own, chosen = (sorted(map(loose_key, rows[one].cells)) for one in (place, first))
+        is_rival = rank == first_rank and own != chosen and not re.search("[0-9]", "".join(own))
+        if rank > first_rank or (is_rival and place[0] == first[0] and place[1] == first[1] + 1):
             raise _two_headers(rows[first], rows[place], label)
     return first
 
@@ -138,6 +149,9 @@ def _require_plain_titles(tables: _Tables, separator: str, position: int, label:
     could_be_one_column = all(len(row.cells) == 1 for row in (rows[0], *tables.get(",", ())))
     if wide.line != header.line:
         raise _two_headers(min(wide, header), max(wide, header), label)
+    for below in rows[position + 1 : position + 2]:
+        if below.filled > header.span:
+            raise _two_headers(header, below, label)
     if position and (could_be_one_column or any(row.span == 1 for row in rows[position:])):
         raise _two_headers(rows[0], header, label)
 
@@ -164,8 +178,10 @@ def _only_separator(tables: _Tables, options: ReadOptions, label: str) -> str:
     fitting = [
         separator for separator, own in widths.items() if count in own and (height or min(own) >= count)
     ]
-    if count == 1 or len(fitting) == 1:
-        return (fitting or list(widths))[0]
+    if count == 1:  # then no separator may split the header, or every row
+        fitting = list(widths)[:1] if all(min(own) == 1 for own in widths.values()) else []
+    if len(fitting) == 1:
+        return fitting[0]
     if fitting:
         raise InputError(
             f"The cells of {label} could be separated by {fitting[0]!r} or by {fitting[1]!r}. Add a header "
@@ -173,7 +189,7 @@ def _only_separator(tables: _Tables, options: ReadOptions, label: str) -> str:
         )
     found = " or ".join(map(str, sorted(max(widths.values(), key=max))))
     raise InputError(
-        f"--column-names gives {count} names, but {label} has {found} columns."
+        f"--column-names gives {counted(count, 'name')}, but {label} has {found} columns."
         f"{' With --decimal , commas separate cells only under a header.' if no_comma else ''}"
     )
 
@@ -212,8 +228,14 @@ def records(lines: Iterable[str], separator: str) -> Any:
 def _rows(start: str, separator: str) -> list[_Row]:
     """The first rows that hold anything: those that are searched, and as many below them."""
     reader = records(io.StringIO(start, newline=""), separator)
-    found = (_Row(reader.line_num, [cell.strip() for cell in row]) for row in reader)
-    rows: list[_Row] = []
+    rows, skipped = list[_Row](), 0
     with suppress(csv.Error):  # a very long cell ends the search; the reader proper will judge it
-        rows.extend(islice((row for row in found if any(row.cells)), 2 * ROWS_SEARCHED))
+        for row in reader:
+            if not any(cells := [_GUARD.sub("", cell.strip()) for cell in row]):
+                skipped += 1
+                continue
+            rows.append(_Row(reader.line_num, cells, skipped))
+            skipped = 0
+            if len(rows) == 2 * ROWS_SEARCHED:
+                break
     return rows

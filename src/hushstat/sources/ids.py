@@ -31,6 +31,8 @@ def id_objects(values: Collection[object], column: str, label: str) -> Collectio
             raise unfit_id(column, label, own.__name__)
     if any(issubclass(own, float | np.floating) for own in types) and any(map(_is_rounded_float, values)):
         raise rounded_id(column, label)
+    if np.datetime64 in types and any(map(_has_nanoseconds, values)):
+        raise unfit_id(column, label, "of times in nanoseconds")
     if not any(issubclass(own, _BYTES) for own in types):
         return values
     return [_spelled(bytes(value)) if isinstance(value, _BYTES) else value for value in values]
@@ -39,6 +41,10 @@ def id_objects(values: Collection[object], column: str, label: str) -> Collectio
 def _is_rounded_float(value: object) -> bool:
     exact = EXACT_IN_A_DOUBLE if isinstance(value, float) else EXACT_IN_A_FLOAT
     return isinstance(value, float | np.floating) and abs(float(value)) >= exact
+
+
+def _has_nanoseconds(value: object) -> bool:
+    return isinstance(value, np.datetime64) and bool(value > value.astype("M8[us]"))
 
 
 def _spelled(value: bytes) -> str:

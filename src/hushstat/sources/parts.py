@@ -103,18 +103,22 @@ def combined(reading: Reading, parts: Sequence[Part], *, store: bool = False) ->
         asked = {name: name for name in names if name not in repeated}
     chosen = [name for name in names if name in asked]
 
-    kinds, values, complete, promoted = {}, {}, set(), set()
+    kinds, values, complete, promoted = {}, {}, set(), {}
     for name in names:
         columns = [column for part in parts if (column := part.find(name))]
         kinds[name] = _common_kind(columns)
         if kinds[name] is Kind.NUMBER and any(column.kind is Kind.INTEGER for column in columns):
-            promoted.add(name)
+            promoted[name] = Kind.INTEGER
         if name not in asked:
             continue
         found = [(part, _require(part, asked[name])) for part in parts]
         if reading.person and match(reading.person, names) == name:
             _require_id_types(name, found)
             found = [(part, _as_id(reading, name, part, column)) for part, column in found]
+        typed = [part for part, column in found if column.kind is kinds[name]]
+        others = [column.kind for _, column in found if column.kind is not kinds[name]]
+        if others and name not in promoted and _is_one_person(reading, typed):  # the others are empty
+            promoted[name] = others[0]
         values[name] = _unified(reading.connection, name, kinds[name], found)
         if all(column.never_null for _, column in found):
             complete.add(name)
@@ -132,7 +136,7 @@ def combined(reading: Reading, parts: Sequence[Part], *, store: bool = False) ->
         reading.label,
         repeated,
         frozenset(complete),
-        frozenset(promoted),
+        promoted,
         chosen=tuple(chosen),
     )
 
@@ -151,6 +155,17 @@ def _common_kind(columns: list[Column]) -> Kind:
     if kinds == {Kind.INTEGER, Kind.NUMBER}:
         return Kind.NUMBER
     return kinds.pop() if len(kinds) == 1 else Kind.TEXT
+
+
+def _is_one_person(reading: Reading, parts: Sequence[Part]) -> bool:
+    people: list[object] = []
+    for part in parts:
+        person = reading.person and part.find(reading.person)
+        whose = f"DISTINCT CAST({person.sql} AS VARCHAR)" if person else "uuid()"
+        people += reading.connection.database.execute(f"SELECT {whose} FROM {part.rows} LIMIT 2").fetchall()
+        if len(set(people)) > 1:
+            return False
+    return True
 
 
 def _unified(connection: Connection, name: str, kind: Kind, found: _Found) -> list[str]:

@@ -26,7 +26,7 @@ def matching_files(source: PathName) -> list[Path]:
         logs = (Path(os.path.realpath(name) + ending) for ending in ("-wal", ".wal"))
         return [Path(name).absolute(), *(log for log in logs if log.is_file() and log.stat().st_size)]
     if os.path.isdir(name):
-        found = _inside(name)
+        found, searched = _inside(name), [name]
     elif os.path.exists(name):
         raise InputError(f"{name} is a pipe or a device. Save the table to a file and name that.")
     else:
@@ -35,6 +35,11 @@ def matching_files(source: PathName) -> list[Path]:
         found = [path for path in matches if "_temporary" not in set(path.parts) - set(Path(name).parts)]
         if not name.endswith("*"):  # Spark writes a table such as b.parquet as a folder
             found += [file for path in found if path.is_dir() for file in _inside(str(path))]
+        searched = glob.glob(os.path.dirname(name), recursive=True)
+    # A search passes over such a folder without a word.
+    for folder in (*searched, *(found if os.path.isdir(name) or not name.endswith("*") else ())):
+        if os.path.isdir(folder) and not os.access(folder, os.R_OK | os.X_OK):
+            raise InputError(f"Cannot read the folder {folder}. Allow that, or narrow the source.")
     files = sorted({path.absolute() for path in found if path.is_file()})
     if gone := [path for path in found if not path.exists() and path.is_symlink()]:
         raise InputError(

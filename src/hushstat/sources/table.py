@@ -13,7 +13,13 @@ from hushstat.sources.header import MAX_COLUMNS, loose_key, name_key
 from hushstat.sources.options import ReadOptions
 
 _LISTED_COLUMNS = 30
-TOTAL_WORDS = ("Total", "TOTAL", "Totals", "Grand Total", "Grand total")  # that label a row of totals
+# What a row of totals is called.
+TOTAL_WORDS = frozenset(
+    recased(word) + colon
+    for word in ("total", "totals", "subtotal", "grand total")
+    for recased in (str.lower, str.upper, str.title, str.capitalize)
+    for colon in ("", ":")
+)
 
 
 @record
@@ -35,7 +41,8 @@ class OpenTable:
     label: str
     repeated: frozenset[str] = frozenset()  # columns whose name stands twice in the header
     never_null: frozenset[str] = frozenset()  # as far as the format's own statistics tell
-    promoted: frozenset[str] = frozenset()  # read as floats, though some files hold integers
+    # Columns whose kind one person's file may have decided, with the kinds that the other files give them.
+    promoted: Mapping[str, Kind] = field(default_factory=dict)
     has_semicolons: bool = False  # in such files 1.234 often means 1234
     chosen: tuple[str, ...] = ()  # the columns that `query` gives
     totals_rows: tuple[TotalsRow, ...] = ()  # sought only where no person column would show them

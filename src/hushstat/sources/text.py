@@ -12,6 +12,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TextIO
 
+from hushstat.cell_text import SPACES
 from hushstat.errors import InputError
 from hushstat.extras import require
 from hushstat.sources.formats import compression_of
@@ -39,8 +40,12 @@ def last_rows(path: Path, separator: str) -> list[list[str]]:
     with (gzip.open if compression_of(path) else open)(path, "rb") as file:
         file.seek(0 if compression_of(path) else max(path.stat().st_size - _END_BYTES, 0))
         end = b"".join(deque(iter(lambda: file.read(_END_BYTES), b""), maxlen=2))
-    lines = end.decode(errors="replace").rstrip(f' \r\n"{separator}').splitlines()
-    return [[cell.strip(' "') for cell in line.split(separator)] for line in lines]
+    lines = end.decode(errors="replace").rstrip(f" \r\n{separator}").splitlines()
+    if lines and lines[-1].count('"') % 2:  # the end of a cell of several lines
+        return []
+    return [
+        [cell.strip(' "') for cell in line.split(separator)] for line in lines if line.strip(f' "{separator}')
+    ]
 
 
 def copy_as_utf8(path: Path, encoding: str | None, target: Path) -> Path:
@@ -74,7 +79,7 @@ def copy_with_tidy_lines(path: Path, header: Header, target: Path, label: str) -
         try:
             for cells in reader:
                 written = "".join(lines)
-                if written.isspace():
+                if not written.strip(SPACES):
                     copy.write("\n")
                 else:
                     if len(cells) < width and not header.written:
