@@ -14,6 +14,7 @@ import pytest
 import hushstat as hs
 from hushstat.releases import computing
 from hushstat.releases.computing import Opened
+from hushstat.sources.identity import source_version
 from tests.ledger.ledger_helpers import cost, people, spent, write_people
 
 FRAMES = [dict, pd.DataFrame, pl.DataFrame, pa.table]
@@ -191,3 +192,28 @@ def test_a_gaussian_release_under_zcdp_claims_only_what_is_true(table, ledger):
     assert exact(receipt["epsilon"]) <= receipt["delta"] < 0.3
     assert exact(receipt["alone"]["epsilon"]) <= receipt["alone"]["delta"] == 5e-7
     assert "rho 0.5 under zCDP" in str(receipt)
+
+
+@pytest.mark.parametrize("is_file", [True, False])
+def test_a_public_table_is_known_by_its_content(table, tmp_path, is_file):
+    def ask(band):
+        bands = pd.DataFrame({"pay": [1], "band": [band]})
+        bands.to_csv(path := tmp_path / "bands.csv")
+        joined = hs.protect(table, "id").join(hs.public(path if is_file else bands), "pay")
+        return joined.where("band = 'low'").agg(hs.count()).publish(0.1).receipt["replayed"]
+
+    assert [ask(band) for band in ("low", "low", "high")] == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    "dtype", ["Int64", "Float64", "string", "category", "datetime64[s, UTC]", "int64[pyarrow]"]
+)
+def test_reading_a_frame_does_not_make_it_another(dtype):
+    frame = pd.DataFrame(people()).astype({"pay": dtype})
+    before = source_version(frame)
+    frame.groupby("pay").size()
+    frame.sort_values("pay")
+    hs.protect(frame, "id").group_by("pay").agg(hs.count()).publish()
+    assert source_version(frame) == before
+    frame.loc[0, "pay"] = frame.pay[1]
+    assert source_version(frame) != before

@@ -234,3 +234,26 @@ def test_a_stored_release_is_not_written_over_a_source(small, table, option):
 def test_a_file_name_in_another_encoding_is_named_as_the_cause(tmp_path):
     with pytest.raises(hs.InputError, match="not valid UTF-8"):
         count(write_people(tmp_path / "caf\udce9.csv"))
+
+
+def test_a_file_that_was_written_again_is_still_known_by_its_copies_and_links(small, table, ledger, tmp_path):
+    (link := tmp_path / "link.csv").hardlink_to(table)
+    write_people(table, 150)
+    asked = hs.protect({"who": [1], "pay": [1]}, "who", budget="default").group_by("pay").agg(hs.count())
+    with pytest.raises(hs.InputError, match="cannot come from the private table"):
+        asked.publish(groups=write_people(tmp_path / "copy.csv", 150))
+    with pytest.raises(hs.InputError, match="belongs to the budget 'small'"):
+        count(link, budget="default")
+
+
+def test_python_does_not_write_over_a_source_either(small, table):
+    with pytest.raises(hs.InputError, match="a source that the ledger has charged"):
+        hs.release(1).write(table)
+
+
+def test_an_empty_budget_or_period_is_not_taken_for_none(table):
+    with pytest.raises(hs.InputError, match="name of a budget"):
+        hs.protect(table, "id").agg(hs.count()).publish(budget="")
+    tables = {"all": {"sql": "SELECT COUNT(*) FROM people"}}
+    with pytest.raises(hs.InputError, match="period"):
+        hs.run({"source": table, "person": "id", "epsilon": 1, "tables": tables}, period="")

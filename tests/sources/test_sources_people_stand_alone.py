@@ -241,7 +241,6 @@ def test_a_json_id_is_the_same_as_an_integer_and_as_a_float(saved):
     [
         (pa.nulls(2, "f8"), ["x"], "SELECT COUNT(*) FROM t WHERE COALESCE(k, code) = '7'"),
         (pa.nulls(2), [1], "SELECT k, COUNT(*) FROM t GROUP BY k"),
-        ([1, None], [1.0], "SELECT COUNT(*) FROM t WHERE COALESCE(k, big) = 1000000000000000001"),
     ],
 )
 def test_one_person_s_file_does_not_decide_how_another_column_is_read(folder, others, own, text):

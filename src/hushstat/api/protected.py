@@ -138,7 +138,8 @@ class Protected:
 
     def options(self, epsilon: Amount, keywords: Mapping[str, Any]) -> Options[str]:
         options = from_keywords({"epsilon": epsilon, **keywords})
-        return replace(options, budget=options.budget or self.budget, engine=options.engine or self.engine)
+        budget = self.budget if options.budget is None else options.budget
+        return replace(options, budget=budget, engine=options.engine or self.engine)
 
     def publish(self, question: Question, epsilon: Amount, options: Mapping[str, Any]) -> "Release":
         from hushstat.releases.answering import publish_question

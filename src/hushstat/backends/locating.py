@@ -73,8 +73,10 @@ def _in_postgres(url: str) -> Location:
         places.update(names if is_held else map(within, names))
     found = parts[0][1:3] if parts else None
     given = require("psycopg", "postgres").conninfo.conninfo_to_dict(table.url)
-    settings = given.get("options") or os.environ.get("PGOPTIONS")
-    return Location(json.dumps([found, role, login, path, settings]), frozenset(places))
+    settings = [
+        given.get(key) or os.environ.get(f"PG{key.upper()}") for key in ("options", "service", "hostaddr")
+    ]
+    return Location(json.dumps([found, database, role, login, path, settings]), frozenset(places))
 
 
 def _in_spark(name: str) -> Location:

@@ -11,7 +11,7 @@ from sqlite3 import Connection
 
 from hushstat.errors import InputError
 from hushstat.ledger.request import Pin
-from hushstat.sources.identity import drawn_from, footprint, is_likeness, may_hold
+from hushstat.sources.identity import drawn_from, footprint, has_hard_links, is_likeness, may_hold
 
 Places = Mapping[str, Collection[str]]
 
@@ -30,11 +30,15 @@ def sharing(db: Connection, source: str, places: Collection[str], *, alike: bool
     """The charged sources that hold some of these rows, with their budgets. `alike` adds likely copies."""
     certain = {source, *drawn_from(place for place in places if not is_likeness(place))}
     found = _kept_at(db, drawn_from(places) | certain if alike else certain)
-    # A folder or a pattern also holds the files that have come into it since it was charged.
+    # A folder or a pattern also holds the files that have come into it since it was charged, and a file that
+    # has been written again may be this one under another name.
+    is_linked = has_hard_links(source)
     return {
         name: budget
         for name, budget in db.execute("SELECT name, budget FROM sources ORDER BY name")
-        if name in found or name in certain or (may_hold(name, certain) and footprint(name) & certain)
+        if name in found
+        or name in certain
+        or ((is_linked or may_hold(name, certain)) and footprint(name) & certain)
     }
 
 

@@ -76,7 +76,7 @@ def read_publication(given: PathName | Mapping[str, Any], period: object = None)
         )
     sources = _sources(settings, folder)
     options: dict[str, Any] = {name: settings[name] for name in _OPTIONS if name in settings} | (
-        {"period": period} if period else {}
+        {} if period is None else {"period": period}
     )
     options["groups"] = options.get("groups") or None
     return Publication(

@@ -103,8 +103,9 @@ def _summed(receipts: Sequence[Entries], names: Sequence[str]) -> dict[str, floa
 def cost_lines(receipt: Entries) -> list[tuple[str, str]]:
     cost = _amount(receipt["epsilon"], receipt["delta"])
     if alone := receipt.get("alone"):
+        price = "" if "periods" in receipt else f", the price of epsilon {receipt['epsilon']:g}"
         cost = (
-            f"rho {receipt['rho']:g} under zCDP, the price of epsilon {receipt['epsilon']:g}; on its own "
+            f"rho {receipt['rho']:g} under zCDP{price}; on its own "
             f"this release has {_amount(alone['epsilon'], alone['delta'])}"
         )
     lines = []

@@ -68,6 +68,7 @@ class Origin:
         self._location = _located(data) if home_engine(data) else None
         self._is_database = bool(self.files and self.files.is_database)
         self.pin: Pin | None = None
+        self._digest: str | None = None  # of the rows, where the state rests on them
         kind = "dated frame" if by_period else "frame"
         self.title = source.ledger_name or f"the {kind} {source.label or 'with no name'}"
         # A period's answer must outlast the file that a link such as latest.csv points to.
@@ -76,7 +77,7 @@ class Origin:
             if by_period and (self.files or source.given_as)
             else source.ledger_name
         )
-        self.state = (self._state_by_period if by_period else self._state)(wanted, is_public)
+        self.state = (self._state_by_period if by_period else self._state)(is_public)
 
     @property
     def table_title(self) -> str:
@@ -109,13 +110,13 @@ class Origin:
 
     def require_unchanged(self, *, is_computed: bool) -> None:
         """Once when the source has been opened, and once when the result has been computed."""
-        if self.pin and (self._location or is_lazy(self.source.data)):
+        if self._digest and (self._location or is_lazy(self.source.data)):
             # Spark reads to the end. The others hold the rows still from the moment that they are opened.
             is_due = is_computed == (home_engine(self.source.data) == "spark")
-            if is_due and _rows_digest(self.source, self._wanted) != self.pin.content:
+            if is_due and _rows_digest(self.source, self._wanted) != self._digest:
                 raise InputError(
                     f"The rows of {self.title} changed while they were read, so no version can stand for "
-                    "them. Leave out the version, or release from a copy that stays as it is."
+                    "them. Release from a copy that stays as it is, or from private rows without a version."
                 )
         if self._is_database and (is_computed or self.state is None):
             return  # it is read whole on opening, from a snapshot, while others may go on writing
@@ -130,11 +131,17 @@ class Origin:
     def _quick_digest(self) -> str | None:
         return self.files.quick_digest() if self.files else None
 
-    def _state(self, wanted: Collection[str], is_public: bool) -> str | None:
+    def _noted_digest(self) -> str:
+        self._digest = _rows_digest(self.source, self._wanted)
+        return self._digest
+
+    def _state(self, is_public: bool) -> str | None:
         source, version = self.source, self.source.version
         if self.is_copy:
             return f"named {version}"
-        if version is None and self._is_database and not is_public:
+        if version is None and is_public:  # its content is no secret, so equal rows may share an answer
+            return self.files.content() + self.files.partitions if self.files else self._noted_digest()
+        if version is None and self._is_database:
             return None  # a replay would tell readers that nobody's rows had changed
         if version is None:
             return f"{self._quick_digest} {self.files.stamp}" if self.files else source_version(source.data)
@@ -143,23 +150,21 @@ class Origin:
             return json.dumps([version, self.pin.content]) + self.files.partitions
         # Only what is read is compared: frames of other columns may well share a version, and a database
         # may withhold a column.
-        columns = ", ".join(sorted(map(str.casefold, wanted)))
+        columns = ", ".join(sorted(map(str.casefold, self._wanted)))
         name = source.ledger_name or source.label or "given as a frame with no name"
         viewpoint = (self._location and self._location.viewpoint) or ""
-        self.pin = Pin(
-            f"{name} (columns: {columns or 'none'})", version, _rows_digest(source, wanted), viewpoint
-        )
+        self.pin = Pin(f"{name} (columns: {columns or 'none'})", version, self._noted_digest(), viewpoint)
         # With the name, or two tables would share an answer exactly when their rows were equal.
         return json.dumps([version, self.pin.content, name, viewpoint])
 
-    def _state_by_period(self, wanted: Collection[str], is_public: bool) -> str:
+    def _state_by_period(self, is_public: bool) -> str:
         """A period's answer stands however the source grows, so the source goes by its name alone."""
         source = self.source
         if self.is_copy:
             return json.dumps(["by period", source.declared, source.viewpoint])
         if source.ledger_name is None and source.label is None:
             if is_public:
-                return _rows_digest(source, wanted)
+                return self._noted_digest()
             raise InputError(
                 "A frame needs a name to be released by period, so that it is recognised when it has grown. "
                 "Give one, as in hs.protect(frame, name='purchases', ...)."

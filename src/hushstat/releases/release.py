@@ -1,12 +1,14 @@
 """A published table with its receipt."""
 
 import io
+from pathlib import Path
 from typing import Any
 
 from hushstat.errors import InputError
 from hushstat.output import tables as output
 from hushstat.releases.receipt import Receipt
 from hushstat.releases.result import Result
+from hushstat.releases.standing import require_no_source
 from hushstat.releases.stored_measurements import (
     MOST_ENTRIES_KEPT,
     joint_measurement_table,
@@ -44,6 +46,7 @@ class Release:
 
     def write(self, path: PathName) -> None:
         """As .csv, .xlsx, .parquet or .json. Parquet and JSON files carry the receipt."""
+        require_no_source(Path(path))
         output.write_table(self.columns, path, {"receipt": self.receipt.to_json()})
 
     def measurements(self) -> dict[str, Any]:
@@ -61,6 +64,7 @@ class Release:
         )
 
     def write_measurements(self, path: PathName) -> None:
+        require_no_source(Path(path))
         output.write_table(self.measurements(), path, {"receipt": self.receipt.to_json()})
 
     def report(self, path: PathName, title: str | None = None) -> None:

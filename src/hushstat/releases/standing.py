@@ -1,5 +1,6 @@
 """Private rows must not pass as public, slip to another budget, or be written over."""
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -27,9 +28,18 @@ def require_public(
     others = {name: full_footprint(one.data) | likenesses(one.data) for name, one in private.items()}
     if (name := source_name(data)) and (ledger or ledger_path().exists()):
         with nullcontext(ledger) if ledger else Ledger() as opened:
-            charged = opened.sharing(name, places, alike=True)
+            charged = [
+                *opened.sharing(name, places, alike=True),
+                *_alike_now(data, places, opened.paid_for()),
+            ]
         others |= {f"{other}, which the ledger has charged": places for other in charged}
     require_apart(places, others, what)
+
+
+def _alike_now(data: object, places: frozenset[str], paid: Sequence[Paid]) -> list[str]:
+    """A file may have been written again since it was charged, or be served and not yet charged."""
+    files = () if home_engine(data) else sorted({one.source for one in paid if os.path.isabs(one.source)})
+    return [name for name in files if places & (footprint(name) | likenesses(name))]
 
 
 def require_no_source(output: Path) -> None:

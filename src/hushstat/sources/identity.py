@@ -180,6 +180,10 @@ def may_hold(name: str, places: Iterable[str]) -> bool:
     return os.path.isabs(name) and any(place.startswith(fixed) for place in places)
 
 
+def has_hard_links(name: str) -> bool:
+    return os.path.isfile(name) and os.stat(name).st_nlink > 1
+
+
 def _local_files(source: object) -> list[Path]:
     return matching_files(source) if is_path(source) and not home_engine(source) else []
 
@@ -246,8 +250,11 @@ def _frame_version(frame: Any) -> str | None:
         content: object = (str(frame.schema), frame.hash_rows().to_numpy() if frame.width else None)
     elif library == "pandas" and hasattr(frame, "columns"):
         # Column by column, since pandas regroups a frame's blocks as it pleases.
-        content = (frame.index.names, frame.index.array if frame.index.nlevels == 1 else list(frame.index))
-        content = (content, [(name, column.array) for name, column in frame.items()])
+        content = (
+            frame.index.names,
+            _uncached(frame.index) if frame.index.nlevels == 1 else list(frame.index),
+        )
+        content = (content, [(name, _uncached(column)) for name, column in frame.items()])
     elif library == "pyarrow" or isinstance(frame, Mapping):
         content = frame
     else:
@@ -260,6 +267,11 @@ def _frame_version(frame: Any) -> str | None:
     except (pickle.PicklingError, TypeError, AttributeError, ValueError):
         return None  # what cannot be compared is never replayed
     return digest.hexdigest()
+
+
+def _uncached(column: Any) -> object:
+    """A pandas column's values, without the caches that merely reading it fills."""
+    return column.array.__arrow_array__() if str(column.dtype).endswith("[pyarrow]") else column.array[:]
 
 
 def unknown_source(source: object) -> InputError:
