@@ -89,7 +89,7 @@ GROWN = "REPLACE(run, 'a', 'aaaaaaaa')"
 WORST_CONDITIONS = (
     *("price + 1 > 0", "YEAR(stamp) > 0", "CAST(wide AS BOOLEAN)", "CAST(x AS TEXT) > 'a'"),
     *("CAST(day AS TEXT) > 'a'", "CAST(n AS TEXT) > 'a'", "CAST(x AS BOOLEAN)", "LOWER(wide) > UPPER(own)"),
-    *("run LIKE '%a_a%a_a%a_a%b'", "run LIKE '%aaaaaaaaaabaa%'", f"CONTAINS({GROWN}, '{'a' * 99}ba')"),
+    *("run LIKE '%a_a%a_a%a_a_b'", "run LIKE '%aaaaaaaaaabaa%'", f"CONTAINS({GROWN}, '{'a' * 99}ba')"),
     *("own LIKE '%a________________b%'", "SPLIT_PART(run, 'a', 39) = 'b'", "RIGHT(wide, 9) = TRIM(own)"),
     *("LENGTH(wide || own || run) = 0", "POWER(x, LN(x)) % 7 / EXP(SQRT(x)) = ROUND(x, 2)"),
     *(
@@ -98,7 +98,7 @@ WORST_CONDITIONS = (
         "LTRIM(run, 'abcdefghijklmnopqrstuvwxyz') = ''",
         "YEAR(n || '') = 0",
     ),
-    *("LOWER(lump) = 'a'", "lump LIKE '%a_a%a_a%a_a%b'", "SPLIT_PART(lump, 'a', 200) = 'b'"),
+    *("LOWER(lump) = 'a'", "lump LIKE '%a_a%a_a%a_a_b'", "SPLIT_PART(lump, 'a', 200) = 'b'"),
     *("SPLIT_PART(marks, 'a', 2) = 'b'", "SPLIT_PART(marks, 'aab', 66) = 'b'"),
     *("TAN(x * 1e60) = 0", "day + INTERVAL 3 MONTH = day"),
     *("WEEK(DATE_TRUNC('week', day + x)) = 0", f"n IN ({', '.join(map(str, range(500)))})"),
@@ -276,7 +276,7 @@ PEOPLE = (
 TARGET = f"""SELECT 'x', repeat('a', CASE WHEN i = 0 THEN 500000 ELSE 30 END), {CROWD}, i
     FROM range(32000) AS n(i)"""
 PROBES = (
-    "SELECT COUNT(*) FROM t WHERE id = 'x' AND REPLACE(note, 'a', 'aa') LIKE '%a_a%b'",
+    "SELECT COUNT(*) FROM t WHERE id = 'x' AND REPLACE(note, 'a', 'aa') LIKE '%a_a_b'",
     "SELECT key, AVG(pay) FROM t WHERE id = 'x' GROUP BY 1",
     "SELECT COUNT(*) FROM (SELECT id, pay + 0 AS p FROM t GROUP BY 1, 2) a LEFT JOIN t b "
     "ON a.id = b.id AND a.p = 7",

@@ -130,7 +130,7 @@ def in_thread(config, wrap=lambda app: app):
     with open_service(load_config(config)) as service, socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         app, url = wrap(service.app), f"http://127.0.0.1:{listener.getsockname()[1]}"
-        server = Server(uvicorn.Config(recording, log_config=None, lifespan="off", ws="none"), service.turns)
+        server = Server(uvicorn.Config(recording, log_config=None, lifespan="off", ws="none"), service)
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:

@@ -16,11 +16,12 @@ import pytest
 import hushstat as hs
 from hushstat.compile import functions, terms
 from hushstat.ledger.ledger import Ledger
+from hushstat.ledger.store import state_folder
 from hushstat.privacy.cost import Cost
 from hushstat.privacy.spender import Spender
 from hushstat.privacy.totals import Totals
 from hushstat.releases import computing
-from hushstat.server import answers, capacity, deadlines, load, prices, work
+from hushstat.server import answers, capacity, deadlines, load, metering, prices, work
 from hushstat.server.config import ServerConfig
 from hushstat.server.deadlines import Deadline, Deadlines
 from hushstat.server.dialect import SERVER_DIALECT, ServerDialect
@@ -96,7 +97,7 @@ def same_noise(monkeypatch):
 def test_given_the_noisy_results_one_person_moves_no_deadline(serve, folder, clock, same_noise):
     queries = (
         COUNT,
-        f"{COUNT} WHERE {GROWN} LIKE '%a_a%b'",
+        f"{COUNT} WHERE {GROWN} LIKE '%a_a_b'",
         "SELECT AVG(amount) FROM purchases WHERE day > '2024-01-20'",
         "SELECT MONTH(day), MEDIAN(amount), COUNT(DISTINCT city) FROM purchases GROUP BY 1",
     )
@@ -136,12 +137,18 @@ def test_each_further_step_of_the_mechanism_adds_to_the_deadline(serve, clock):
 
 
 @pytest.mark.parametrize(("by", "groups"), [("", 1), ("GROUP BY city", 3)])
-def test_a_round_of_quantiles_is_aimed_once_for_each_group(serve, clock, monkeypatch, by, groups):
-    """Counting its entries instead would keep everyone waiting for many times the limit on a query."""
-    counted = []
-    monkeypatch.setattr(work.Work, "for_aiming", lambda _, number: counted.append(number) or 0)
-    serve().ask(make_token(), f"SELECT MEDIAN(amount) FROM purchases {by}", epsilon=100)
-    assert set(counted) == {groups}
+def test_a_round_of_quantiles_is_aimed_for_its_own_levels_and_groups(serve, clock, monkeypatch, by, groups):
+    counted = set()
+    monkeypatch.setattr(MeteredSpender, "before_aiming", lambda _, *sizes: counted.add(sizes))
+    figures = "MEDIAN(amount), QUANTILE_CONT(amount, 0.9), MEDIAN(amount + 1)"
+    serve().ask(make_token(), f"SELECT {figures} FROM purchases {by}", epsilon=100)
+    assert counted == {(2, groups), (1, groups)}
+
+
+def test_no_silence_grows_past_a_multiple_of_the_longest_query(serve, clock, monkeypatch):
+    monkeypatch.setattr(metering, "_AIMING", 1e12)
+    reply = serve(longest_query=5).ask(make_token(), "SELECT MEDIAN(amount) FROM purchases", epsilon=100)
+    assert reply.json()["rows"] == [] and clock.ends == [pytest.approx(5 * deadlines.MOST_GROWTH)]
 
 
 def test_work_that_one_core_may_have_to_do_is_not_shared_between_two(serve, clock):
@@ -151,7 +158,7 @@ def test_work_that_one_core_may_have_to_do_is_not_shared_between_two(serve, cloc
     # Without text_bytes, one value may hold all of a column's text.
     for version, setting in enumerate(("", "text_bytes = {city = 40}")):
         table = PURCHASES.replace("2_000", "1_000_000").replace("2024-12", str(version)) + setting
-        serve(table).ask(make_token(), f"{COUNT} WHERE city LIKE '%a_a%b'")
+        serve(table).ask(make_token(), f"{COUNT} WHERE city LIKE '%a_a_b'")
     assert clock.ends[0] > 1.3 * clock.ends[1] or os.cpu_count() == 1
 
 
@@ -184,7 +191,7 @@ def test_a_statement_is_allowed_time_to_plan_each_of_its_layers():
 
 def test_the_memory_to_set_up_a_query_counts_too(serve, monkeypatch):
     """Each of these took over 2 MB on 300 rows."""
-    monkeypatch.setattr(answers, "memory_cap", lambda: 100e6)
+    monkeypatch.setattr(answers, "query_memory", lambda: 100e6)
     counts = ", ".join(f"COUNT(DISTINCT MONTH(day) + {i})" for i in range(50))
     inner = f"SELECT customer, COALESCE({counts}) AS x FROM purchases GROUP BY 1"
     site = serve(PURCHASES + 'types = {day = "date"}')
@@ -233,7 +240,7 @@ def test_each_count_of_different_values_is_priced_for_all_the_keys_of_its_groupi
 
 
 def test_noisy_measurements_count_as_memory_for_listed_and_selected_groups(serve, monkeypatch):
-    monkeypatch.setattr(answers, "memory_cap", lambda: 100e6)
+    monkeypatch.setattr(answers, "query_memory", lambda: 100e6)
     site, sql = serve(), "SELECT customer + 0, AVG(amount) FROM purchases GROUP BY 1"
     assert "out of memory" in site.ask(make_token(), sql, groups=[[i] for i in range(20_000)]).text
     one = work.Work(shared=0, alone=0, memory=0, rows=1, for_a_group=1e-6, entries=(1000,))
@@ -285,7 +292,7 @@ def test_dear_queries_are_refused_before_the_charge_without_opening_a_row(serve,
     monkeypatch.delattr(Served, "with_rows")
     copies = " || ".join(f"LOWER(city || '{i}')" for i in range(8))
     for sql, words in {
-        f"{COUNT} WHERE {GROWN} LIKE '%a_a%b'": "could take",
+        f"{COUNT} WHERE {GROWN} LIKE '%a_a_b'": "could take",
         f"{COUNT} WHERE LENGTH({copies}) = 0": "could",
         "SELECT COUNT(*) FROM purchases p JOIN (SELECT customer, MAX(TRIM(city)) AS c FROM purchases "
         "GROUP BY customer) m USING (customer) GROUP BY m.c": "could take",
@@ -473,8 +480,8 @@ def test_analysts_take_turns(serve, monkeypatch):
 
 def test_waiting_queries_cannot_fill_the_memory(serve, monkeypatch):
     site, token, go = serve(), make_token(), threading.Event()
-    answer = answers.Answerer.answer
-    monkeypatch.setattr(answers.Answerer, "answer", lambda *arguments: go.wait(60) and answer(*arguments))
+    checked = answers.Answerer.checked
+    monkeypatch.setattr(answers.Answerer, "checked", lambda *arguments: go.wait(60) and checked(*arguments))
     with ThreadPoolExecutor(3) as pool:
         replies = [pool.submit(site.ask, token, "no query", groups=[["x" * 1_500_000]]) for _ in range(3)]
         first = next(as_completed(replies)).result()
@@ -507,6 +514,22 @@ def test_ctrl_c_stops_a_server_with_a_queue_and_charges_no_more(folder):
         assert process.wait(60) == 0
     # On a busy machine the next query can be charged before the signal is handled.
     assert spent() <= paid + 1 < 12 and statuses == [200] * int(spent()) + [503] * (12 - int(spent()))
+
+
+def test_a_second_ctrl_c_ends_a_silence_and_removes_the_copies(folder):
+    config = write_config(folder, PURCHASES, slowness=1000, longest_query=1000)
+    with as_command(config) as (process, url), ThreadPoolExecutor(1) as pool:
+        assert list(state_folder().glob("served/*/*.parquet"))
+        asking = {"json": {"sql": COUNT}, "headers": bearer(make_token()), "trust_env": False}
+        reply = pool.submit(httpx.post, f"{url}/v1/query", timeout=60, **asking)
+        while not (spent() or reply.done()):
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+        assert "Ctrl-C again" in process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 130 and "stays charged" in process.stderr.readline()
+        assert isinstance(reply.exception(), httpx.TransportError)
+    assert spent() == 1 and not list(state_folder().glob("served/*/*.parquet"))
 
 
 @pytest.mark.parametrize(

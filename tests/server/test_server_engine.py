@@ -1,5 +1,6 @@
 """The server runs queries in its own way. It must price all of the language, and get the same rows."""
 
+import json
 import re
 from collections import Counter
 from datetime import date, datetime
@@ -101,9 +102,9 @@ def test_listed_groups_are_joined_by_their_codes_and_lose_no_row(kind, sql_type,
         assert sorted(session.fetch(numbered)["g"]) == list(range(len(keys)))
 
 
-@pytest.mark.parametrize("mark", ["a", "aa", "ab", ".", "'", "\\", "é\n"])
+@pytest.mark.parametrize("mark", ["a", "aa", "ab", ".", "'", "\\", "é\n", "\x01", "\x02\x01"])
 def test_text_is_cut_before_it_is_split_and_gives_the_same_parts(mark):
-    texts = ["".join(parts) for parts in product(["", "a", "b\n", mark], repeat=5)]
+    texts = ["".join(parts) for parts in product(["", "a", "\x01\n", mark], repeat=5)]
     with ServerSession() as session:
         rows = session.upload({"x": (Kind.TEXT, [*texts, None])})
         for part in (1, 2, 4):
@@ -111,6 +112,48 @@ def test_text_is_cut_before_it_is_split_and_gives_the_same_parts(mark):
             assert found.tolist() == [*((text.split(mark) + [""] * 4)[part - 1] for text in texts), None]
         with pytest.raises(InputError, match="can be 200"):
             session.dialect.split_part("x", mark, 201)
+
+
+def test_like_finds_what_a_regular_expression_would_or_is_refused():
+    texts = ["".join(parts) for size in range(5) for parts in product("aⱯ\\\n", repeat=size)]
+    patterns = ["".join(parts) for parts in product("%_Ɐ\\", repeat=4)]
+    refused = [pattern for pattern in patterns if re.fullmatch("%[^%]%[^%]", pattern)]
+    with ServerSession() as session:
+        rows = session.upload({"x": (Kind.TEXT, texts)})
+        tests = {f"m{i}": session.dialect.like("x", p) for i, p in enumerate(patterns) if p not in refused}
+        for name, found in session.fetch(rows.select(tests)).items():
+            pattern = re.escape(patterns[int(name[1:])]).replace("%", ".*").replace("_", ".")
+            assert found.tolist() == [bool(re.fullmatch(pattern, text, re.DOTALL)) for text in texts], pattern
+        for pattern in refused:
+            with pytest.raises(InputError, match="only one %"):
+                session.dialect.like("x", pattern)
+
+
+def test_no_text_of_an_analysts_becomes_a_regular_expression(served):
+    """The time and memory of its matcher would depend on the rows, in ways that we cannot bound."""
+
+    def patterns(word):
+        conditions = (
+            f"city LIKE '%{word}_b'",
+            f"SPLIT_PART(city, '{word}', 2) = ''",
+            f"city ILIKE '{word}\\'",
+        )
+        query = statement(f"SELECT COUNT(*) FROM sales WHERE {' OR '.join(conditions)}").presentation.parts[0]
+        with ServerSession() as session:
+            empty = {"sales": served["sales"].without_rows(session)}
+            text = open_rows(session, query.query, empty, check=False).select.text
+            ((tree,),) = session.connection.database.execute(
+                "SELECT json_serialize_sql(?)", [text]
+            ).fetchall()
+        found = []
+        json.loads(tree, object_hook=lambda part: found.append(part) or part)
+        calls = [part for part in found if part.get("function_name", "").startswith("regexp")]
+        return [
+            re.sub(r"'query_location\w*': \d+", "", str(call.get("children", call.get("arguments"))[1]))
+            for call in calls
+        ]
+
+    assert patterns("a") == patterns("xyz") != []
 
 
 def test_one_long_value_is_split_in_little_memory():

@@ -4,7 +4,6 @@ import pytest
 
 import hushstat as hs
 from hushstat.server.state import open_state
-from hushstat.server.stored_answers import MOST_SPELLINGS
 from tests.server.serving import PURCHASES, bearer, make_token, spent
 
 SQL = "SELECT city, COUNT(*) AS {} FROM purchases GROUP BY city"
@@ -46,14 +45,34 @@ def test_an_answer_that_only_the_ledger_holds_opens_for_whoever_paid(serve):
     assert other.answers()[0]["id"] is None
 
 
-def test_free_spellings_cannot_fill_the_disk_or_push_out_the_first(serve):
-    client = hs.connect(serve().url, make_token())
-    for turn in range(MOST_SPELLINGS + 2):
-        client.sql(f"SELECT COUNT(*) AS n{turn} FROM purchases")
-    kept = client.answers()
-    assert len(kept) == MOST_SPELLINGS
-    assert "n0" in client.answer(kept[-1]["id"]).columns
-    assert f"n{MOST_SPELLINGS + 1}" in client.answer(kept[0]["id"]).columns
+def test_every_spelling_of_a_release_opens(serve):
+    site, token = serve(), make_token()
+    ids = [site.ask(token, f"SELECT COUNT(*) AS n{turn} FROM purchases").json()["id"] for turn in range(23)]
+    client = hs.connect(site.url, token)
+    assert [entry["id"] for entry in client.answers()] == ids[::-1]
+    assert all(f"n{turn}" in client.answer(one).columns for turn, one in enumerate(ids))
+
+
+def test_the_history_pairs_each_entry_with_its_own_request(serve):
+    """Whether it was too large to show, lost in a crash, or kept before entries had numbers."""
+    site, token = serve(), make_token()
+    groups, large = [[f"x{i}"] for i in range(4000)], SQL.format(f'"{"n" * 18_000}"')
+    asked = [large, SQL.format("a"), large, SQL.format("b"), SQL.format("c")]
+    assert [site.ask(token, sql, groups=groups).status_code for sql in asked] == [400, 200, 400, 200, 200]
+    assert site.ask(token, "no query").status_code == 400
+    client = hs.connect(site.url, token)
+
+    def history():
+        return [entry["request"] and entry["request"]["sql"] for entry in client.history()][::-1]
+
+    assert history() == asked
+    with open_state() as store, store.write() as db:
+        db.execute("UPDATE queries SET question = NULL WHERE id <= 2")
+    assert history() == asked
+    with open_state() as store, store.write() as db:
+        db.execute("UPDATE queries SET question = id")
+        db.execute("DELETE FROM queries WHERE id = 4")
+    assert history() == [*asked[:3], None, asked[4]]
 
 
 @pytest.mark.parametrize("is_paid", [True, False])

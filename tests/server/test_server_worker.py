@@ -23,7 +23,7 @@ def test_endless_work_is_stopped_and_the_next_is_done():
 
 
 def test_work_that_grows_too_large_is_stopped_and_the_next_is_done(monkeypatch):
-    monkeypatch.setattr(worker, "memory_cap", lambda: 100e6)
+    monkeypatch.setattr(worker, "query_memory", lambda: 100e6)
     with pytest.raises(InputError, match="too much memory"):
         WORKER.run(60, exec, "import time; held = b'a' * 150_000_000; time.sleep(30)", {})
     assert WORKER.run(60, abs, -1) == 1

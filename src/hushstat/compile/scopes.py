@@ -339,6 +339,7 @@ class Side:
 class Match:
     left: Side
     right: Side
+    how: str
 
 
 def scope_of(relation: Relation, context: Context) -> Scope:
@@ -405,7 +406,7 @@ def _joined(join: Join, context: Context) -> Scope:
     if join.how == "stack":
         stack = ("stack", integer(0), list[tuple[Term, Term]]())
         return replace(scope, person=_either_person(private), one_each=False, joins=(stack,), lookups=())
-    match = Match(Side(left, []), Side(right, []))
+    match = Match(Side(left, []), Side(right, []), join.how)
     conditions, keys = list(right.conditions), []
     if len(private) == 2:
         assert left.person is not None and right.person is not None

@@ -54,6 +54,7 @@ class Question:
     asked: datetime
     release: Charge
     replayed: bool
+    number: int  # among all analysts' entries, which are never removed
 
 
 @reading_record()
@@ -165,8 +166,12 @@ def bytes_stored(db: Connection, analyst: str) -> int:
 
 def history(db: Connection, analyst: str, limit: int | None) -> list[Question]:
     rows = db.execute(
-        f"SELECT {_CHARGE}, asked, replayed FROM questions JOIN charges ON charges.id = charge "
-        "WHERE questions.analyst = ? ORDER BY questions.rowid DESC LIMIT coalesce(?, -1)",
+        f"SELECT {_CHARGE}, asked, replayed, questions.rowid AS number FROM questions "
+        "JOIN charges ON charges.id = charge WHERE questions.analyst = ? "
+        "ORDER BY number DESC LIMIT coalesce(?, -1)",
         (analyst, limit),
     )
-    return [Question(datetime.fromisoformat(r["asked"]), _charge(r), bool(r["replayed"])) for r in rows]
+    return [
+        Question(datetime.fromisoformat(r["asked"]), _charge(r), bool(r["replayed"]), r["number"])
+        for r in rows
+    ]

@@ -69,6 +69,7 @@ def measure_quantiles(
         measured = QuantileMeasurements(pooled, tuple(rounds))
         if looks.left == 0:
             return measured
+        spender.before_aiming(len(levels), groups)
         limits = (limits + heavy.levels_to_add(float(looks.left))).clip(None, len(ladder) - 1)
         # The next round is stronger, and may find the heavy people whom the pooled look foretells.
         foretold = usually_clipped(sizes)[limits] * rounds[-1].size[:, 0] * units

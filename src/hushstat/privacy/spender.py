@@ -153,6 +153,9 @@ class Spender:
         noisy: Integers = totals + sampler.sample(step.spread, totals.size).reshape(totals.shape)
         return noisy
 
+    def before_aiming(self, levels: int, groups: int) -> None:
+        """The seam at which a server allows time to aim a round of quantiles, which costs no privacy."""
+
     def passing(self, step: Step, weights: Integers, threshold: int) -> tuple[Integers, Integers]:
         candidates = np.flatnonzero(uniform_below(step.sensitivity, weights.size) < weights)
         noisy = self.noisy(step, weights[candidates])

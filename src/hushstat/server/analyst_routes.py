@@ -95,7 +95,7 @@ class HistoryEntry(BaseModel):
     epsilon: float
     delta: float
     replayed: bool
-    request: dict[str, Any] | None = Field(description="Null until the query is answered.")
+    request: dict[str, Any] | None = Field(description="Null if a crash cut the query off.")
 
 
 class History(BaseModel):
@@ -122,7 +122,9 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
 
     def answered(analyst: Analyst, body: bytes) -> Response:
         kept.require_room(analyst.name, config.megabytes_per_analyst)
-        release, spelling = answerer.answer(analyst, body)
+        job, spelling = answerer.checked(analyst, body)
+        with kept.recording(analyst.name, spelling):
+            release = answerer.answer(analyst, job)
         answer_id = kept.keep(analyst.name, spelling, release)
         with refusing(PAID_FOR):
             return WORKER.run(config.longest_query, as_first_sent, answer_id, release)

@@ -27,7 +27,7 @@ from hushstat.releases.result import Result
 from hushstat.result_table import ResultTable
 from hushstat.server.config import ServerConfig
 from hushstat.server.deadlines import Deadline, Deadlines
-from hushstat.server.engine import ServerSession, machine_memory
+from hushstat.server.engine import ServerSession, query_memory
 from hushstat.server.free_work import checked_job, checked_work, plainly_shown, prepared, shown
 from hushstat.server.jobs import MAX_FIGURES, MAX_KEY_CHARACTERS
 from hushstat.server.metering import MeteredSession, MeteredSpender
@@ -37,10 +37,8 @@ from hushstat.server.tables import Served
 from hushstat.server.turns import Turns
 from hushstat.server.work import Work, work_for
 from hushstat.server.worker import WORKER, import_all
-from hushstat.sources.resources import memory_cap
 
 log = logging.getLogger(__name__)
-_HEADROOM = 3  # the memory of a query is an estimate, and running out would depend on the rows
 PAID_FOR = "The figures are paid for, and free to ask for in another form."
 _NO_FIGURES = (
     "The server could not measure this, so no rows are shown. The charge stays spent. Ask the owner."
@@ -64,8 +62,7 @@ class Answerer:
             import_all()
             WORKER.run(self._longest, import_all)  # which starts it
         with ServerSession() as session:
-            memory = min(int(memory_cap()), machine_memory() // _HEADROOM)
-            self._deadlines = Deadlines(config, session.threads, memory)
+            self._deadlines = Deadlines(config, session.threads, query_memory())
             for name, served in tables.items():
                 if not served.table.public:
                     count = Query(served.table, (), (Statistic("count"),))
@@ -74,10 +71,12 @@ class Answerer:
     def tables_for(self, analyst: Analyst) -> dict[str, Served]:
         return {name: served for name, served in self._tables.items() if served.is_offered_to(analyst.budget)}
 
-    def answer(self, analyst: Analyst, body: bytes) -> tuple[Release, Spelling]:
+    def checked(self, analyst: Analyst, body: bytes) -> tuple[Job, Spelling]:
         tables, concentrated = self.tables_for(analyst), analyst.balance.accounting == "zcdp"
         with refusing():
-            job, spelling = WORKER.run(self._longest, checked_job, body, tables, analyst.budget, concentrated)
+            return WORKER.run(self._longest, checked_job, body, tables, analyst.budget, concentrated)
+
+    def answer(self, analyst: Analyst, job: Job) -> Release:
         is_new, unshown = False, list[Exception]()
 
         def show(job: Job, result: Result) -> tuple[Result, ResultTable]:
@@ -110,7 +109,7 @@ class Answerer:
         if unshown:
             raise _told(unshown[0], PAID_FOR)
         # A stored description has the aliases of whoever asked first.
-        return Release(release.table, Receipt({**release.receipt, "question": job.description})), spelling
+        return Release(release.table, Receipt({**release.receipt, "question": job.description}))
 
     def _without_figures(self, analyst: Analyst, result: Result, table: ResultTable) -> Release:
         """It has no rows, since an analyst's own SQL could make a figure out of an unknown one."""

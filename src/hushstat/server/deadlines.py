@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -12,11 +12,12 @@ from hushstat.errors import InputError
 from hushstat.server.config import ServerConfig
 from hushstat.server.engine import ROW_GROUP
 from hushstat.server.load import crowding
-from hushstat.server.work import Work
+from hushstat.server.work import NANOSECOND, Work
 
 log = logging.getLogger(__name__)
 _MOST_CORES = 2  # more are not counted on, since one person's rows may all fall to one
 _REMEMBERED = 3600  # seconds
+MOST_GROWTH = 4  # times what was expected of a query when it was admitted, which its steps can come to
 
 
 @dataclass
@@ -29,6 +30,18 @@ class Deadline:
     for_a_person: float = 0  # shared
     people: float = math.inf  # at most, by a noisy count
     groups: int = 1  # in the last list of keys, which is that of the release once it is measured
+    is_too_long: Callable[["Deadline"], bool] = lambda _: False
+
+    def add(self, *, shared: float = 0, alone: float = 0, for_a_person: float = 0) -> None:
+        """Nanoseconds for a step that is about to be taken.
+
+        Privacy: like the deadline itself, a stop here follows from the query and noisy results alone.
+        """
+        self.shared += shared * NANOSECOND
+        self.alone += alone * NANOSECOND
+        self.for_a_person += for_a_person * NANOSECOND
+        if self.is_too_long(self):
+            raise TimeoutError(f"Its steps would take over {MOST_GROWTH} times longest_query.")
 
     @classmethod
     def expected(cls, work: Work, groups: int) -> "Deadline":
@@ -65,7 +78,8 @@ class Deadlines:
 
     def most_groups(self, work: Work) -> int:
         """That a query may select: their work is then expected to keep to the limits of time and memory."""
-        in_time = int(self._longest / self._slowness / work.for_a_group)
+        left = self._longest - self.seconds(Deadline.expected(work, 0))
+        in_time = int(left / self._slowness / work.for_a_group)
         return bisect_right(range(1, in_time + 1), float(self._memory), key=work.memory_for)
 
     def require_usable(self, table: str, count: Work) -> None:
@@ -91,13 +105,14 @@ class Deadlines:
         first, while the rows cannot add to it. Each overrun also doubles all deadlines for an hour: a machine
         that is n times too slow then has about log2(n) in an hour, however many queries are asked.
         """
-        load = crowding(self._cores)
+        load, longest = crowding(self._cores), MOST_GROWTH * self._longest
+        deadline.is_too_long = lambda grown: self.seconds(grown) > longest
         start = time.monotonic()
         self._misses = [missed for missed in self._misses if start - missed < _REMEMBERED]
         try:
             yield
         finally:
-            allowed = self.seconds(deadline) * load * 2 ** len(self._misses)
+            allowed = min(self.seconds(deadline), longest) * load * 2 ** len(self._misses)
             taken = time.monotonic() - start
             stretch = 2 ** math.ceil(math.log2(max(taken / allowed, 1)))
             if stretch > 1:

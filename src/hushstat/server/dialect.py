@@ -7,6 +7,7 @@ table is keyed by codes that depend on a secret, which is drawn at each start an
 import re
 import secrets
 from collections.abc import Sequence
+from itertools import count, islice
 from typing import Any
 
 from hushstat.dialects import Select
@@ -32,15 +33,32 @@ class ServerDialect(DuckDB):
         """Every expression is total already, and this holds even if one turns out not to be."""
         return f"TRY({value})"
 
+    def like(self, text: str, pattern: str) -> str:
+        """For a pattern that DuckDB matches by backtracking. With one % to go back to, that takes at most
+        the text's length times the pattern's. A regular expression's time and memory depend on the text.
+        """
+        if len(re.findall("%+", pattern.rstrip("%"))) > 1:
+            raise InputError(
+                "On the server, a LIKE pattern with _ or \\ can have only one % before its end, as in "
+                "'a%b_c%'. Join several patterns with AND, or use CONTAINS."
+            )
+        return f"({text} LIKE {self.text(re.sub('%+', '%', pattern))})"
+
     def split_part(self, text: str, mark: str, part: int) -> str:
-        """DuckDB lists every part, which takes gigabytes for one long value. So later parts are cut off."""
+        """DuckDB lists every part, which takes gigabytes for one long value. So later parts are cut off.
+
+        The cut is found in a copy where a flag starts each mark, by a pattern that never has a choice.
+        """
         if part * len(mark) > _LONGEST_SPLIT:
             raise InputError(
                 f"On the server, SPLIT_PART's position times its separator's length can be {_LONGEST_SPLIT}."
             )
-        escaped = "".join(f"\\x{{{ord(character):x}}}" for character in mark)
-        start = call("regexp_extract", text, self.text(f"(?s)^(?:.*?{escaped}){{{part}}}"))
-        return super().split_part(f"COALESCE(NULLIF({start}, ''), {text})", mark, part)
+        flag, filler = islice((code for code in count(1) if chr(code) not in mark), 2)
+        unflagged = call("replace", text, f"chr({flag})", f"chr({filler})")
+        flags = f"chr({flag}) || repeat(chr({filler}), {len(mark) - 1})"
+        flagged, found = call("replace", unflagged, self.text(mark), flags), f"\\x{{{flag:x}}}"
+        start = call("regexp_extract", flagged, f"'^[^{found}]*(?:{found}[^{found}]*){{0,{part - 1}}}'")
+        return super().split_part(call("left", text, call("length", start)), mark, part)
 
     def coded(self, value: str, kind: Kind) -> str:
         """Text gets 128 bits of a keyed digest. Other kinds are mapped one to one."""

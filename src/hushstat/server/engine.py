@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import duckdb
@@ -10,6 +11,8 @@ from hushstat.backends.duckdb import DuckDBSession
 from hushstat.dialects import Dialect, Select
 from hushstat.errors import InputError
 from hushstat.server.dialect import SERVER_DIALECT
+from hushstat.sources.connection import DUCKDB_SHARE
+from hushstat.sources.resources import memory_cap
 
 # The others choose a plan by the rows, hash what has no code, or reorder joins so that many rows meet many.
 _OPTIMIZERS = {
@@ -23,6 +26,7 @@ _LINEAR_STEPS = {
 _KEYLESS_JOINS = {"CROSS_PRODUCT", "BLOCKWISE_NL_JOIN", "NESTED_LOOP_JOIN"}
 ROW_GROUP = 122_880  # rows that DuckDB gives to one core
 MOST_THREADS = 4  # each has rows in hand, which the estimate of a query's memory must allow for
+_MOST_OF_MEMORY = 0.27  # of the machine's: a query's is an estimate, and running out would depend on the rows
 
 
 class ServerSession(DuckDBSession):
@@ -40,13 +44,20 @@ class ServerSession(DuckDBSession):
         database.execute(f"SET threads = {self.threads}")
 
 
-def machine_memory() -> int:
-    """The bytes that DuckDB would allow itself here: 80% of the machine's, or of its container's."""
+def query_memory() -> int:
+    """The bytes that a query may be expected to use."""
+    machine = machine_memory()
+    return int(min(memory_cap(machine), _MOST_OF_MEMORY * machine))
+
+
+@cache
+def machine_memory() -> float:
+    """In bytes. In a container it is the container's."""
     with duckdb.connect() as database:
         ((size,),) = database.execute(
             "SELECT parse_formatted_bytes(current_setting('memory_limit'))"
         ).fetchall()
-    return int(size)
+    return int(size) / DUCKDB_SHARE
 
 
 def require_linear(session: DuckDBSession, rows: Select, single_row_joins: int) -> None:

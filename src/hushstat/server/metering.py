@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from hushstat.dialects import Select
 from hushstat.kinds import Kind
 from hushstat.privacy.cells import in_sample
-from hushstat.privacy.spender import SPREAD, Spender, Stage, Step
+from hushstat.privacy.spender import SPREAD, Spender, Step
 from hushstat.privacy.totals import Integers
 from hushstat.query.roles import MOMENTS
 from hushstat.server.deadlines import Deadline
@@ -24,7 +24,6 @@ from hushstat.server.engine import ServerSession
 from hushstat.server.statements import CODE, FOR_A_CODE, Extent, priced
 from hushstat.sources.binding import packed
 
-_NANOSECOND = 1e-9
 # Nanoseconds of one core for each row.
 _STORED = 6  # a column
 _SPELLING, _SPELLING_A_KEY = 80, 40  # to find the keys behind selected codes
@@ -35,6 +34,7 @@ _UPLOADED, _UPLOADED_BYTE = 1_500, 40  # a value, with its part in the joins tha
 _FETCHED = 25  # a number, where each row may have a key of its own
 _NOISE = {"laplace": 200, "gaussian": 500}  # an entry
 _ENTRY = 200  # to add it up and fetch it
+_AIMING, _AIMING_A_GROUP = 1e7, 2e5  # to place the edges of one quantile's next round
 
 _HEADCOUNT = "counting people's groups"  # a look at everyone, whose entries add up to their number
 _DOUBT = 60  # scales of noise, which its two entries together pass with a chance under 1e-24
@@ -74,7 +74,7 @@ class MeteredSession(ServerSession):
             return super().fetch(query)
         self._price(query, stored=keys)
         table, others = self.connection.store(query.text), [n for n in query.columns if n not in keys]
-        self._deadline.alone += self._deadline.work.rows * _FETCHED * len(others) * _NANOSECOND
+        self._deadline.add(alone=self._deadline.work.rows * _FETCHED * len(others))
         found = super().fetch(self.dialect.select(table, *others))
         look_up = cache(lambda positions: self._spelled(table, keys, positions))
         return found | {key: cast(NDArray[Any], _CodedKeys(key, look_up)) for key in keys}
@@ -82,6 +82,10 @@ class MeteredSession(ServerSession):
     def _spelled(self, table: str, keys: list[str], positions: tuple[int, ...]) -> dict[str, NDArray[Any]]:
         """The keys in these rows of a table of codes."""
         assert self._deadline
+        self._deadline.add(
+            shared=self._deadline.work.rows * (_SPELLING + _SPELLING_A_KEY * len(keys)),
+            alone=2 * _PLANNING + _UPLOADED * len(positions) * len(keys),
+        )
         wanted = self.upload({"i": (Kind.INTEGER, range(len(positions))), "at": (Kind.INTEGER, positions)})
         picked = f'{table} JOIN {wanted.aliased("wanted")} ON {table}.rowid = wanted."at"'
         codes = super().keep(self.dialect.select(picked, "i", *keys))
@@ -90,9 +94,6 @@ class MeteredSession(ServerSession):
         )
         spellings = {key: f"ANY_VALUE(spelled_{key})" for key in keys}
         found = super().fetch(self.dialect.select(both, "i", spellings, group_by=["i"]))
-        each = _SPELLING + _SPELLING_A_KEY * len(keys)
-        self._deadline.shared += self._deadline.work.rows * each * _NANOSECOND
-        self._deadline.alone += (2 * _PLANNING + _UPLOADED * len(positions) * len(keys)) * _NANOSECOND
         return {key: found[key][np.argsort(found["i"])] for key in keys}
 
     def upload(self, columns: Mapping[str, tuple[Kind, Sequence[Any] | NDArray[Any]]]) -> Select:
@@ -101,7 +102,7 @@ class MeteredSession(ServerSession):
             text = sum(len(packed(values)) for kind, values in columns.values() if kind is Kind.TEXT)
             moments = sum(len(values) for kind, values in columns.values() if kind in MOMENTS)
             cost = _PLANNING + _UPLOADED * (sum(map(len, lists)) + 2 * moments) + _UPLOADED_BYTE * text
-            self._deadline.alone += cost * _NANOSECOND
+            self._deadline.add(alone=cost)
             if "k0" in columns:
                 self._deadline.groups = len(lists[0])
         return self._noted(super().upload(columns), Extent.LISTED)
@@ -116,10 +117,9 @@ class MeteredSession(ServerSession):
         prices, extent = priced(query.text, self._extents, in_sample(self.dialect))
         prices[extent] += _STORED * len(stored) + FOR_A_CODE * len(re.findall(CODE, " ".join(stored)))
         shared = deadline.work.rows * prices[Extent.ROW] + deadline.work.sampled_rows * prices[Extent.SAMPLED]
-        deadline.shared += shared * _NANOSECOND
-        deadline.for_a_person += prices[Extent.PERSON] * _NANOSECOND
         parts = query.text.count("SELECT ") + query.text.count("SUM(")
-        deadline.alone += (_PLANNING + _FOR_A_CHARACTER * len(query.text) + _FOR_A_PART * parts) * _NANOSECOND
+        planning = _PLANNING + _FOR_A_CHARACTER * len(query.text) + _FOR_A_PART * parts
+        deadline.add(shared=shared, alone=planning, for_a_person=prices[Extent.PERSON])
         return extent
 
 
@@ -128,7 +128,10 @@ class MeteredSpender(Spender):
 
     def __init__(self, unspent: Spender, deadline: Deadline) -> None:
         super().__init__(unspent.cost, concentrated=unspent.concentrated)
-        self._deadline, self._last_purpose = deadline, ""
+        self._deadline = deadline
+
+    def before_aiming(self, levels: int, groups: int) -> None:
+        self._deadline.add(alone=levels * (_AIMING + groups * _AIMING_A_GROUP))
 
     def noisy(self, step: Step, totals: Integers) -> Integers:
         deadline = self._deadline
@@ -136,12 +139,9 @@ class MeteredSpender(Spender):
             # Privacy: the number of candidate groups is exact, so a bound stands in for it. A person makes
             # one on average with Laplace noise, and twice the mean and 200 more is out of reach.
             most = 2 * deadline.people * (1 if step.noise == "laplace" else SPREAD) + 200
-            deadline.alone += min(most, deadline.work.rows) * _NOISE[step.noise] * _NANOSECOND
+            deadline.add(alone=min(most, deadline.work.rows) * _NOISE[step.noise])
         else:
-            deadline.alone += totals.size * (_NOISE[step.noise] + _ENTRY) * _NANOSECOND
-        if step.stage is Stage.MEASUREMENT and step.purpose == self._last_purpose:  # a further round
-            deadline.alone += deadline.work.for_aiming(deadline.groups)
-        self._last_purpose = step.purpose
+            deadline.add(alone=totals.size * (_NOISE[step.noise] + _ENTRY))
         noisy = super().noisy(step, totals)
         if step.purpose == _HEADCOUNT:
             deadline.people = max(float(int(noisy.sum()) + _DOUBT * step.spread) / step.sensitivity, 0)

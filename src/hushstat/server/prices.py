@@ -94,6 +94,7 @@ class Price:
     sought: float = 0  # for each byte of the first operand, times each byte of the second
     gives: Sizing = _no_text
     start: float = 0  # seconds, however few the rows are
+    copies: int = 0  # of its operands' text, which it makes on the way
 
     def of(self, sizes: Sequence[Size], given: Size) -> float:
         search = self.sought * (sizes[0].usual + 30) * sum(size.usual for size in sizes[1:2])
@@ -126,7 +127,7 @@ PRICES = {
     "TRIM": Price(200, 12, 4, gives=_first),
     "||": Price(40, 5, gives=_all_of),
     "REPLACE": Price(30, 30, 0.3, gives=_replaced),
-    "SPLIT_PART": Price(300, 30, 0.3, gives=_first, start=0.008),
+    "SPLIT_PART": Price(400, 50, 0.6, gives=_first, start=0.008, copies=4),
     **_alike("POSITION, LIKE", Price(20, 8, 0.3)),
     "LIKE_": Price(100, 10, 12),
     #

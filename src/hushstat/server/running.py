@@ -3,13 +3,14 @@
 import asyncio
 import ipaddress
 import logging
+import os
 import signal
 import socket
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from types import FrameType
-from typing import Any
+from typing import Any, NoReturn
 
 import uvicorn
 
@@ -19,7 +20,6 @@ from hushstat.server.app import Service, open_service
 from hushstat.server.config import Config, ServerConfig
 from hushstat.server.state import owner_token_path
 from hushstat.server.tables import with_settings_for_flags
-from hushstat.server.turns import Turns
 from hushstat.wording import counted
 
 SEND_SECONDS = 300  # for a client to read a reply
@@ -29,13 +29,25 @@ STOP_SECONDS = 3  # for that, or to finish a request, once the server is stoppin
 class Server(uvicorn.Server):
     """When it is told to stop, the query in hand is answered and those that wait are sent away unpaid."""
 
-    def __init__(self, config: uvicorn.Config, turns: Turns) -> None:
+    def __init__(self, config: uvicorn.Config, service: Service) -> None:
         super().__init__(config)
-        self._turns = turns
+        self._turns, self._tables = service.turns, service.tables
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        if self._turns.stopping and sig == signal.SIGINT:
+            self._end_at_once()
         self._turns.stopping = True
         super().handle_exit(sig, frame)
+        if self._turns.is_taken:
+            _say("Stopping once the request in hand is answered. Press Ctrl-C again to stop at once.")
+
+    def _end_at_once(self) -> NoReturn:
+        """Privacy: waiting for the work on the rows, as an orderly exit does, would show when it ends."""
+        _say("Stopped. A query that was cut off stays charged.")
+        for served in self._tables.values():
+            with suppress(OSError):  # the next start removes what is left
+                served.path.unlink()
+        os._exit(128 + signal.SIGINT)
 
     async def serve(self, sockets: list[socket.socket] | None = None) -> None:
         watching = asyncio.create_task(self._drop_slow_clients())
@@ -55,6 +67,12 @@ class Server(uvicorn.Server):
             for transport, seconds in waited.items():
                 if seconds > (STOP_SECONDS if is_ending else SEND_SECONDS):
                     transport.abort()
+
+
+def _say(line: str) -> None:
+    """For a signal's handler, which may have interrupted a write to `sys.stderr`."""
+    with suppress(OSError):
+        os.write(2, f"{line}\n".encode())
 
 
 def _has_unsent(transport: asyncio.Transport) -> bool:
@@ -99,7 +117,7 @@ def run(config: Config) -> None:
         lines += [f"Owner's page: {url}/owner, with the token in {owner_token_path()}", f"Serving at {url}"]
         listener.listen(serving.backlog)
         print(*lines, sep="\n", file=sys.stderr, flush=True)
-        Server(serving, service.turns).run([listener])
+        Server(serving, service).run([listener])
 
 
 def base_url(settings: ServerConfig) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from hushstat.errors import LedgerError
 from hushstat.ledger.store import Store, explained, open_store, state_folder
 
-VERSION = 3
+VERSION = 4
 # A worker's row is made by an invitation or by open enrolment, and has a key once a device has claimed it.
 SCHEMA = """
 CREATE TABLE workers (
@@ -36,6 +36,8 @@ CREATE TABLE answers (
     DROP TABLE reports;
     ALTER TABLE reports_2 RENAME TO reports
     """,
+    # The entry of the ledger's history that a request made.
+    4: "ALTER TABLE queries ADD COLUMN question INTEGER",
 }
 _SHORTEST_TOKEN = 32
 

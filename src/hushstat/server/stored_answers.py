@@ -7,6 +7,7 @@ of a question, with other aliases, orders and limits, and nobody may see another
 import hashlib
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -19,8 +20,7 @@ from hushstat.releases.result import Result, from_bytes, to_bytes
 from hushstat.server.replies import Refusal
 
 ID_PATTERN = "^[0-9]{1,18}-[0-9a-z]{1,16}$"  # the release, and the spelling
-MOST_SPELLINGS = 20  # of one release for one analyst, since repeats are free and disk is not
-_LONGEST_REQUEST = 50_000  # characters that are kept whole, for the same reason
+_LONGEST_REQUEST = 50_000  # characters that are kept whole, since repeats are free and disk is not
 _AS_PAID = "paid"  # the ledger's own copy, for answers of which the server has none
 
 
@@ -69,49 +69,70 @@ class StoredAnswers:
                 "Nothing was spent, and they still open. Ask the owner to raise megabytes_per_analyst.",
             )
 
+    @contextmanager
+    def recording(self, analyst: str, spelling: Spelling) -> Iterator[None]:
+        """If the block adds to the analyst's history, the request is kept with that, however it ends."""
+        before = [question.number for question in self._ledger.history(analyst, 1)]
+        try:
+            yield
+        finally:
+            for question in self._ledger.history(analyst, 1):
+                if question.number not in before:
+                    row = (analyst, question.release.id, spelling.text, question.number)
+                    with self._store.write() as db:
+                        db.execute("INSERT INTO queries VALUES (NULL, ?, ?, ?, ?)", row)
+
     def keep(self, analyst: str, spelling: Spelling, release: Release) -> str:
-        """Gives the answer's id. The first spelling and the latest ones are kept."""
-        number, text = release.receipt["id"], spelling.text
+        """Gives the answer's id."""
+        number = release.receipt["id"]
         payload = to_bytes(Result([], [], release.receipt.to_json()), release.table)
-        mine = "FROM answers WHERE analyst = ? AND release = ?"
         with self._store.write() as db:
-            db.execute("INSERT INTO queries VALUES (NULL, ?, ?, ?)", (analyst, number, text))
-            row = (analyst, number, spelling.digest, text, payload)
+            row = (analyst, number, spelling.digest, spelling.text, payload)
             db.execute("INSERT OR IGNORE INTO answers VALUES (NULL, ?, ?, ?, ?, ?)", row)
-            kept = db.execute(f"SELECT id {mine} ORDER BY id", (analyst, number)).fetchall()
-            db.executemany("DELETE FROM answers WHERE id = ?", map(tuple, kept[1 : 1 - MOST_SPELLINGS]))
         return f"{number}-{spelling.digest}"
 
     def history(self, analyst: str, limit: int) -> Iterator[tuple[Question, str | None]]:
-        """The ledger says what was asked and paid. A release asked for twice may have two spellings."""
-        statement = "SELECT * FROM queries WHERE analyst = ? AND release = ? AND id < ? ORDER BY id DESC"
+        """The ledger says what was asked and paid. Requests from before format 4 go by their order."""
+        statement = (
+            "SELECT * FROM queries WHERE analyst = ? AND release = ? AND id < ? "
+            "AND (question = ? OR question IS NULL) ORDER BY id DESC"
+        )
         before: dict[int, int] = {}
         for question in self._ledger.history(analyst, limit):
             number = question.release.id
             with self._store.read() as db:
-                stored = db.execute(statement, (analyst, number, before.get(number, 2**62))).fetchone()
+                wanted = (analyst, number, before.get(number, 2**62), question.number)
+                stored = db.execute(statement, wanted).fetchone()
             if stored:
                 before[number] = stored["id"]
             yield question, stored and stored["request"]
 
     def listed(self, analyst: str) -> Iterator[StoredAnswer]:
         """Each once, however often it was asked for. The release that was asked for last comes first."""
-        statement = "SELECT spelling, request FROM answers WHERE analyst = ? AND release = ? ORDER BY id DESC"
         seen = set()
         for question in self._ledger.history(analyst):
             if (charge := question.release).id in seen:
                 continue
             seen.add(charge.id)
-            has_paid = charge.analyst == analyst
-            with self._store.read() as db:
-                rows = db.execute(statement, (analyst, charge.id)).fetchall()
-            found: list[tuple[str | None, str | None]] = [(f"{charge.id}-{one}", text) for one, text in rows]
-            first = self._first_request(analyst, charge.id)
-            if not any(request == first for _, request in found):
-                found.append((f"{charge.id}-{_AS_PAID}" if has_paid and charge.finished else None, first))
-            for name, request in found:
-                paid = float(charge.cost.epsilon) if has_paid else 0.0
+            paid = float(charge.cost.epsilon) if charge.analyst == analyst else 0.0
+            for name, request in self._spellings(analyst, charge):
                 yield StoredAnswer(name, question.asked, charge.id, paid, json.loads(request or "null"))
+
+    def _spellings(self, analyst: str, charge: Charge) -> Iterator[tuple[str | None, str | None]]:
+        """Ids and requests, newest first. They are read one by one, since they may fill a quota."""
+        mine, own = "FROM answers WHERE analyst = ? AND release = ?", (analyst, charge.id)
+        first, has_first = self._first_request(*own), False
+        with self._store.read() as db:
+            spellings = db.execute(f"SELECT spelling {mine} ORDER BY id DESC", own).fetchall()
+        for (spelling,) in spellings:
+            with self._store.read() as db:
+                (request,) = db.execute(
+                    f"SELECT request {mine} AND spelling = ?", (*own, spelling)
+                ).fetchone()
+            has_first |= request == first
+            yield f"{charge.id}-{spelling}", request
+        if not has_first:
+            yield f"{charge.id}-{_AS_PAID}" if self._is_paid(charge, *own) else None, first
 
     def opened(self, analyst: str, answer_id: str) -> Release:
         digits, _, spelling = answer_id.partition("-")

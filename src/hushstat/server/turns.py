@@ -20,6 +20,7 @@ MAX_WAITING = 100  # queries of one analyst
 MAX_WAITING_BYTES = 4 << 20  # of their bodies
 MAX_UNSENT_BYTES = 64 << 20  # of one analyst's replies, above which they get no turn
 _PIECE = 1 << 18  # bytes that are handed to the connection at once
+_HEED_SIGNALS = 0.2  # seconds, since Ctrl-C does not interrupt a wait on every system
 _MARK, _ANALYST = "hushstat.request", "hushstat.analyst"
 
 
@@ -100,7 +101,8 @@ class Turns:
                     self._is_idle.clear()
                     await self._is_idle.wait()
                 has_begun.set()
-                is_over.wait()
+                while not is_over.wait(_HEED_SIGNALS):
+                    pass
             finally:
                 has_begun.set()
                 self._is_open.set()

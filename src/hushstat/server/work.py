@@ -21,13 +21,12 @@ from hushstat.server.engine import MOST_THREADS, ROW_GROUP
 from hushstat.server.prices import Size, price_of
 from hushstat.server.tables import Served
 
-_NANOSECOND = 1e-9
+NANOSECOND = 1e-9
 _START = 0.06  # seconds to open the tables and to close them
 _FOR_A_CHARACTER = 6e-6  # seconds to plan the query's SQL
 # Seconds to set up a window, a join or a grouping. A few rows are enough to fill all its partitions.
 _SETTING_UP, _SETTING_UP_A_COLUMN = 0.004, 6e-4
 _FOR_A_MEASUREMENT = 0.02  # seconds to design it from noisy looks
-_AIMING, _AIMING_A_GROUP = 0.01, 2e-4  # seconds to place the edges of one quantile's next round
 _FOR_A_KEY = 2e-6  # seconds for each group, to list it
 _ROW_BYTES = 150  # of memory, for a row of a hash table and what is kept of it
 _STEP_BYTES = 80  # of memory, for a row in a window, a grouping or a join, besides its columns
@@ -92,7 +91,6 @@ class Work:
     memory: float  # bytes that the mechanism needs for the rows
     rows: int
     sampled_rows: int = 0
-    quantiles: int = 0
     usual_passes: float = 0  # shared seconds that the mechanism is expected to add
     for_a_group: float = 0  # seconds that are expected for each group, with its estimates
     single_row_joins: int = 0  # with a public side and no key, which are refused if that side has more rows
@@ -106,9 +104,6 @@ class Work:
         measured = _ENTRY_BYTES * sum(sizes) + _DRAWING_BYTES * max(sizes, default=0)
         measured += _KEY_BYTES * groups * self.keys
         return max(self.memory_to_make, self.memory + measured, _STORING_BYTES * sum(sizes))
-
-    def for_aiming(self, groups: int) -> float:
-        return self.quantiles * (_AIMING + groups * _AIMING_A_GROUP)
 
 
 def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession) -> Work:
@@ -139,9 +134,10 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
     cost += sum(_HOLD.row + _HOLD.byte * size.usual for size in held)
     rows = most = max(served.copy.capacity.rows for served in tables.values())
     for joined in context.matches:
-        # A join gives a row for each on its left, and at most one more for each on its right.
+        # One side is looked up, so a join gives at most a row for each on the other. A left join that
+        # looks up its left side also keeps the rows there that nothing matched.
         is_lookup = [id(side) for side in looked_up(joined, context.names)][:1] == [id(joined.right)]
-        rows += 0 if is_lookup and joined.left.scope.private else most
+        rows += most if joined.how == "left" and not (is_lookup and joined.left.scope.private) else 0
         for side in (joined.left, joined.right):
             carried = [t for source in side.scope.sources.values() for t in source.layer.outputs.values()]
             cost += over(_HASH, carried)
@@ -162,13 +158,12 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
     demands = [STATISTICS[statistic.kind] for statistic in query.statistics]
     made = rows + public * len(context.matches)
     return Work(
-        made * cost * _NANOSECOND,
-        planning + made * lopsided * _NANOSECOND,
+        made * cost * NANOSECOND,
+        planning + made * lopsided * NANOSECOND,
         _START_BYTES + rows * (2 * stored + _ROW_BYTES + _KEPT_BYTES * kept_tables),
         rows,
         rows // max(most, 1) * sampled,
-        sum(statistic.kind == "quantile" for statistic in query.statistics),
-        rows * (passes * each_pass + selection) * _NANOSECOND,
+        rows * (passes * each_pass + selection) * NANOSECOND,
         for_a_group,
         sum(any(not (s.keys or s.scope.private) for s in (m.left, m.right)) for m in context.matches),
         _START_BYTES + rows * stored + _memory_to_make(context, sizes, computed, rows),
@@ -187,6 +182,8 @@ def _memory_to_make(context: Context, sizes: "_Sizes", computed: list[Node], row
     buffers = _VALUE_BYTES * len(computed) + _THROUGH_BYTES * sum(len(stage.columns) for stage in stages)
     text = sum(sizes.stored(name).in_some(_BEING_READ, of=rows) for name in context.stored)
     text += sum(sizes.of(node).in_some(_IN_HAND, of=rows) for node in computed)
+    for node in computed:
+        text += price_of(node).copies * sum(sizes.of(one).in_some(_IN_HAND, of=rows) for one in node.operands)
     set_up = _SET_UP_BYTES * (steps + sum(price_of(node).start > 0 for node in computed))
     return rows * kept + _IN_HAND * buffers + text + set_up
 

@@ -23,8 +23,8 @@ from typing import Any, TypeVar, cast
 import psutil
 
 from hushstat.errors import InputError, LedgerError
+from hushstat.server.engine import query_memory
 from hushstat.server.replies import Refusal
-from hushstat.sources.resources import memory_cap
 
 T = TypeVar("T")
 _LOOK_EVERY = 0.01  # seconds, at its memory
@@ -50,7 +50,7 @@ class Worker:
             assert self._process.stdin and self._process.stdout
             try:
                 watched = psutil.Process(self._process.pid)
-                with _growing_at_most(memory_cap() + _COPIES * len(task), watched):
+                with _growing_at_most(query_memory() + _COPIES * len(task), watched):
                     self._process.stdin.write(task)
                     self._process.stdin.flush()
                     value, error = pickle.load(self._process.stdout)

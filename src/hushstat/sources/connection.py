@@ -16,7 +16,7 @@ from hushstat.sources.resources import PrivateFolder, memory_cap, shared_engine
 
 # Python, its libraries and DuckDB's own unaccounted memory take the rest.
 _ENGINE_SHARE = 0.7
-_OWN_SHARE = 0.8  # of the machine's or the container's memory, which DuckDB would take by itself
+DUCKDB_SHARE = 0.8  # of the machine's or the container's memory, which DuckDB would take by itself
 _BYTES_PER_THREAD = 125 * 10**6
 _QUIET_SECONDS = 1.5
 T = TypeVar("T")
@@ -39,7 +39,7 @@ class Engine:
         ((threads, own_limit),) = self.database.execute(
             "SELECT current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
         ).fetchall()
-        self.memory = int(memory_cap(own_limit / _OWN_SHARE) * _ENGINE_SHARE)
+        self.memory = int(memory_cap(own_limit / DUCKDB_SHARE) * _ENGINE_SHARE)
         self.database.execute(f"SET memory_limit = '{self.memory}B'")
         self.database.execute(f"SET threads = {min(threads, self.memory // _BYTES_PER_THREAD)}")
 
