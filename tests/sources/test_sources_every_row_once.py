@@ -5,6 +5,7 @@ import gzip
 import json
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import hushstat as hs
@@ -114,28 +115,31 @@ def test_the_header_of_a_file_that_was_appended_is_no_row(tmp_path, mark):
 
 
 @pytest.mark.parametrize(
-    ("text", "options"),
-    [
-        ("a, b\nx, y\n", {}),
-        ("a  ,b  \nx  ,y  \n", {}),
-        ("a\nx\n", {}),
-        (",a,\n1,x,\n", {}),
-        ("2023,2024\n1,2\n", {}),
-        ("a,b\nx,y\n", {"column_names": "p,q"}),
-    ],
+    "text", ["a, b\nx, 1\n", "a  ,b  \nx  ,1  \n", "a\n1\n", ",a,\n1,x,\n", "2023,2024\n1,2\n"]
 )
-def test_any_header_may_be_repeated(saved, text, options):
-    assert count_rows(saved(text * 3), header_rows=1, **options) == 3
+def test_any_header_may_be_repeated(saved, text):
+    assert count_rows(saved(text * 3), header_rows=1) == 3
 
 
-def test_a_header_that_is_repeated_in_another_order_is_refused(saved):
+@pytest.mark.parametrize("again", ["City,Customer,Pay", "\ufeffcity,customer,wage"])
+def test_a_header_that_is_repeated_in_another_order_is_refused(saved, again):
     with pytest.raises(InputError, match="repeats its header in another order"):
-        read(saved("customer,city\n1,Oslo\nCity,Customer\nOslo,2\n"), IDS)
+        read(saved(f"customer,city,pay\n1,Oslo,5\n{again}\nOslo,2,5\n"), IDS)
+
+
+@pytest.mark.parametrize("names", ["smoker", "smoker,drinker"])
+def test_ticked_boxes_are_not_dropped_for_being_like_the_header(saved, names):
+    path = saved(f"{names}\n" * 4 + names.replace("er", "es"))
+    table = hs.protect(path, one_row_per_person=True)
+    for asked in (table, table.group_by("smoker")):
+        with pytest.raises(InputError, match="has a row like its header"):
+            asked.agg(hs.count()).publish()
+    assert count_rows(path, column_names=names, header_rows=1) == 4
 
 
 def test_a_count_drops_no_rows_for_being_like_the_first(saved):
-    with pytest.raises(InputError, match="repeats its first row"):
-        count_rows(saved("f,yes\n" * 5 + "m,no\n" * 5))
+    with pytest.raises(InputError, match="has a row like its header"):
+        count_rows(saved("f,yes\n" * 5 + "m,1\n" * 5))
 
 
 def test_a_pattern_takes_in_a_table_that_was_written_as_a_folder(tmp_path):
@@ -264,3 +268,30 @@ def test_a_stream_s_text_files_and_a_closed_folder_are_refused(tmp_path, monkeyp
     (inner / "_spark_metadata").mkdir()
     with pytest.raises(InputError, match="unfinished rows"):
         read(tmp_path)
+
+
+@pytest.mark.parametrize("end", ["Total,,3\nPage 1,,", "3,Total,3", ",Source: the till,"])
+def test_totals_and_notes_are_found_in_any_column_and_above_other_lines(saved, end):
+    table = hs.protect(saved(f"name,team,pay\n1,a,1\n2,b,2\n{end}\n"), one_row_per_person=True)
+    with pytest.raises(InputError, match=r"looks like a (note|row of totals)"):
+        table.agg(hs.count()).publish()
+
+
+def test_a_long_name_is_no_note_and_spaces_keep_no_quotes(saved):
+    path = saved('customer,pay\n  "a ""b""",1\nMaria de los Angeles Garcia,\n')
+    assert read(path, IDS) == [('a "b"',), ("Maria de los Angeles Garcia",)]
+
+
+def test_arrow_streams_that_were_joined_and_periods_of_pandas_are_refused(tmp_path):
+    with pa.ipc.new_stream(path := tmp_path / "t.arrows", pa.schema({"customer": "int64"})) as stream:
+        stream.write(pa.table({"customer": [1]}))
+    assert read(path, IDS) == [("1",)]
+    path.write_bytes(path.read_bytes() * 2)
+    with pytest.raises(InputError, match="goes on after its table"):
+        read(path, IDS)
+    frame = pd.DataFrame({"customer": [1], "month": pd.period_range("2024-01", periods=1, freq="M")})
+    for save, name in ((frame.to_parquet, "t.parquet"), (frame.to_feather, "t.feather")):
+        save(tmp_path / name)
+        assert read(tmp_path / name, IDS) == [("1",)]
+        with pytest.raises(InputError, match="holds periods"):
+            read(tmp_path / name, {"month": as_text})

@@ -30,7 +30,8 @@ def test_no_row_becomes_the_header_that_names_the_columns(top, rows, wanted):
     except InputError as error:
         assert "could be on line" in str(error)
     else:
-        assert header == find_header(top + "\n", wanted, ReadOptions(), "t")
+        alone = find_header(top + "\n", wanted, ReadOptions(), "t")
+        assert (header.names, header.separator, header.lines) == (alone.names, alone.separator, alone.lines)
 
 
 @settings(max_examples=300)
@@ -66,9 +67,9 @@ def test_no_row_chooses_the_separator_of_a_single_column(saved):
 
 def test_a_merged_label_is_in_each_row_and_a_merged_number_is_refused(tmp_path):
     book, path = openpyxl.Workbook(), tmp_path / "t.xlsx"
-    for row in (["city", None, "id", "year"], ["Oslo", None, 1, 2024], [None, None, 2, None]):
+    for row in (["city", None, "id", "year"], ["Oslo", None, 1, 2024], [None, None, 2, None], [None] * 4):
         book.active.append(row)
-    book.active.merge_cells("A2:B3")
+    book.active.merge_cells("A2:B4")
     book.active.merge_cells("D2:D3")
     book.save(path)
     assert read(path, CITY) == [("Oslo",)] * 2
@@ -177,3 +178,7 @@ def test_a_workbook_s_column_may_be_named_like_a_formula(tmp_path):
         book.active.append(row)
     book.save(tmp_path / "t.xlsx")
     assert read(tmp_path / "t.xlsx", {"@handle": as_text}) == [("@ann",)]
+
+
+def test_the_first_value_may_be_its_column_s_name(saved):
+    assert read(saved("sex,city\nf,city\n"), CITY) == [("city",)]

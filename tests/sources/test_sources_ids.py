@@ -165,3 +165,7 @@ def test_totals_are_no_person_however_they_are_labelled(label):
 
 def test_the_mark_of_an_appended_file_is_no_part_of_an_id(saved):
     assert read(saved("\ufeff7,a\n" * 2), IDS, column_names="customer,x") == [("7",)] * 2
+
+
+def test_a_thousand_is_not_one():
+    assert len(read({"customer": ["1", "1,000", "2.0"]}, IDS)) == 3

@@ -256,3 +256,17 @@ def test_one_person_s_file_does_not_decide_how_another_column_is_read(folder, ot
 def test_a_column_that_several_people_fill_may_be_empty_in_another_file(folder):
     source = folder({"id": [1, 2], "k": ["a", "b"]}, {"id": [3], "k": pa.nulls(1, "f8")})
     assert hs.protect(source / "*.parquet", "id").group_by("k").agg(hs.count()).publish().receipt["id"] == 1
+
+
+def test_one_person_s_type_is_known_beside_untyped_files_and_under_two_spellings(folder):
+    empty = ({"id": [str(i)], "k": pa.nulls(1, own), "code": ["007"]} for i, own in enumerate(("null", "f8")))
+    source = folder(*empty, {"id": ["9", "9 "], "k": ["x", "y"], "code": ["1", "1"]}) / "*.parquet"
+    with pytest.raises(InputError, match="differ in the type of 'k'"):
+        hs.protect(source, "id", name="t").sql("SELECT COUNT(*) FROM t WHERE COALESCE(k, code) = '007'")
+
+
+def test_one_file_s_header_does_not_choose_among_the_columns_of_others(folder):
+    source = folder({"pay": [1]}, {"pay": [2], "_pay": [3]})
+    assert read(source, {"pay": as_number}) == [(1,), (2,)]
+    with pytest.raises(InputError, match=r"0\.parquet has no column '_pay'"):
+        read(source, {"_pay": as_number})

@@ -12,7 +12,8 @@ from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.sources.table import OpenTable, shown
 
-_ZERO_FRACTION = "-?[0-9]+[.,]0+"
+# By the decimal mark. After the other mark, three zeros are thousands.
+_ZERO_FRACTION = {".": "-?[0-9]+(?:[.]0+|,00?)", ",": "-?[0-9]+(?:,0+|[.]00?)"}
 _ROUND = "[1-9]e[+]0[0-9]"  # as R writes 100000
 # In braces, as a URN or as bytes, and with or without hyphens.
 _UUID = r"(?:[{]|urn:uuid:|\\x)?[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}[}]?"
@@ -41,7 +42,7 @@ def require_one_spelling(session: Session, people: Sequence[tuple[OpenTable, str
     """`people` are tables with their person columns."""
     if not any(table.columns[name] is Kind.TEXT for table, name in people):
         return
-    for doubles in _doubles(session, _ids(session.dialect, people), len(people) > 1):
+    for doubles in _doubles(session, people):
         for one, other in zip(*session.fetch(doubles.select("one", "other", limit=1)).values(), strict=True):
             labels = " and ".join(dict.fromkeys(table.label for table, _ in people))
             raise InputError(
@@ -50,16 +51,24 @@ def require_one_spelling(session: Session, people: Sequence[tuple[OpenTable, str
             )
 
 
-def _doubles(session: Session, ids: Select, has_several_tables: bool) -> Iterator[Select]:
+def _doubles(session: Session, people: Sequence[tuple[OpenTable, str]]) -> Iterator[Select]:
     """A query for each way in which an id may have been spelled twice."""
-    dialect = session.dialect
-    if has_row(session, ids, dialect.matches("id", f"{_ZERO_FRACTION}|{_ROUND}")):
+    dialect, ids = session.dialect, _ids(session.dialect, people)
+    fraction = _ZERO_FRACTION[people[0][0].options.decimal or "."]
+    if has_row(session, ids, dialect.matches("id", f"{fraction}|{_ROUND}")):
         in_full = "concat(left(id, 1), repeat('0', CAST(right(id, 1) AS INT)))"
         whole = call("regexp_replace", "id", "'[.,]0+$'", "''")
-        yield _alike(ids, case((dialect.matches("id", _ROUND), in_full), default=whole))
+        yield _alike(
+            ids,
+            case(
+                (dialect.matches("id", _ROUND), in_full),
+                (dialect.matches("id", fraction), whole),
+                default="id",
+            ),
+        )
     digits = call("translate", "replace(lower(id), 'urn:uuid:', '')", dialect.text("{}-\\x"), "''")
     yield _alike(ids, digits, case((f"length(id) >= {_SHORTEST_UUID}", dialect.matches("id", _UUID))))
-    if has_several_tables and has_row(session, ids, "id <> lower(id)"):
+    if len(people) > 1 and has_row(session, ids, "id <> lower(id)"):
         overall = _alike(ids, "lower(id)")
         number = _count(session, overall)
         if number and number > _BY_CHANCE * _count(session, _alike(ids, "lower(id)", by=["table_number"])):

@@ -6,6 +6,7 @@ from typing import Any
 from hushstat.errors import InputError
 from hushstat.extras import require
 from hushstat.sources.formats import Format, format_of
+from hushstat.sources.parquet import refuse_periods
 from hushstat.sources.parts import Part, Reading, combined, stored_part
 from hushstat.sources.table import Choice, OpenTable, shown
 
@@ -43,6 +44,9 @@ def _file_part(reading: Reading, label: str, path: Path) -> Part:
         choice = reading.choose(read(file).schema.names, label)
         file.seek(0)
         table = read(file, options=arrow.ipc.IpcReadOptions(included_fields=choice.positions)).read_all()
+        if read is arrow.ipc.open_stream and file.tell() < file.size():
+            raise InputError(f"{label} goes on after its table. Keep each stream as a file of its own.")
+        refuse_periods((table.schema.metadata or {}).get(b"pandas", b"{}"), choice, label)
         return arrow_part(reading, label, choice, table.columns)
 
 

@@ -5,25 +5,25 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise, product
+from itertools import product
 from pathlib import Path
 
 import duckdb
 
 from hushstat.cell_text import FORMULA_START, SPACES
-from hushstat.dialects.words import between, case
+from hushstat.dialects.words import between, call, case
 from hushstat.errors import InputError
 from hushstat.sources.binding import listed, literal, quoted
+from hushstat.sources.footers import totals_row
 from hushstat.sources.formats import compression_of
-from hushstat.sources.header import MAX_LINE_BYTES, SEPARATORS, Header, find_header
+from hushstat.sources.header import MAX_LINE_BYTES, SEPARATORS, Header, Repeats, find_header
 from hushstat.sources.parts import Column, Part, Reading, combined
 from hushstat.sources.quotes import count_lines, has_quotes, refuse_swallowed_rows
-from hushstat.sources.table import TOTAL_WORDS, OpenTable, TotalsRow, shown
-from hushstat.sources.text import copy_as_utf8, copy_with_tidy_lines, last_rows, open_text
+from hushstat.sources.table import OpenTable
+from hushstat.sources.text import copy_as_utf8, copy_with_tidy_lines, open_text
 
 _LINES_SEARCHED = 1000
 _NO_SPACES = (("!", "~"), ("\u00a1", "\u167f"), ("\u3001", "\ufefe"))  # a cell that begins so is not blank
-_NOTE = re.compile(r"(?i)(sources?|notes?) ?:|(\S+ +){4}")
 _REFUSAL = "hushstat refuses: "  # begins a message of our own, raised inside the engine
 
 
@@ -103,25 +103,9 @@ def _load(reading: Reading, headers: dict[Path, Header], labels: dict[Path, str]
         _require_every_row(reading, table, headers, labels)
     # A person column shows most such rows too, so a compressed file is not read again for them.
     ends = [p for p in headers if not reading.names_only and not (reading.person and compression_of(p))]
-    found = [_totals_row(path, headers[path], labels[path]) for path in ends]
+    found = [totals_row(path, headers[path], labels[path]) for path in ends]
     table = replace(table, totals_rows=() if reading.person else tuple(filter(None, found)))
     return replace(table, has_semicolons=any(header.separator == ";" for header in headers.values()))
-
-
-def _totals_row(path: Path, header: Header, label: str) -> TotalsRow | None:
-    """Refuses a note at the file's end, which would be a person and could hide a row of totals."""
-    *above, last = last_rows(path, header.separator) or [[]]
-    if len(header.names) > 1 and last and not any(last[1:]) and _NOTE.match(last[0]):
-        raise InputError(f"{label} ends in {shown(last[0])!r}, which looks like a note. Remove it.")
-    column, text = next(
-        ((name, cell) for name, cell in zip(header.names, last, strict=False) if cell), ("", "")
-    )
-    if text.casefold() not in TOTAL_WORDS or tuple(last) == header.names:
-        return None
-    # The word may be a category, as for a total or partial loss. Unlike subtotals, those come in runs.
-    has_runs = any(one[0] == other[0] == text for one, other in pairwise(above))
-    is_category = has_runs and len(last) >= len(header.names) and all(last)
-    return None if is_category else TotalsRow(label, column, text)
 
 
 def _require_every_row(
@@ -143,11 +127,7 @@ def _require_every_row(
 def _part(reading: Reading, paths: list[Path], header: Header, label: str) -> Part:
     choice = reading.choose(header.names, label)
     cells = [f"c{position}" for position in range(len(header.names))]
-    guarded = literal(f"^'({FORMULA_START})")
-    columns = {
-        name: Column(f"if(c{p} BETWEEN '''' AND '(', regexp_replace(c{p}, {guarded}, '\\1'), c{p})")
-        for name, p in choice.chosen.items()
-    }
+    columns = {name: Column(_value(f"c{position}")) for name, position in choice.chosen.items()}
     is_row = case(
         *_for_repeated_headers(header, cells, label),
         *((between("c0", literal(low), literal(high)), "true") for low, high in _NO_SPACES),
@@ -156,8 +136,20 @@ def _part(reading: Reading, paths: list[Path], header: Header, label: str) -> Pa
     return Part(label, f"(SELECT * FROM {_records(paths, header)} WHERE {is_row})", choice, columns)
 
 
+def _value(cell: str) -> str:
+    """Without our guard against formulas, or the quotes that the engine keeps after several spaces."""
+    unguarded = call("regexp_replace", cell, literal(f"^'({FORMULA_START})"), r"'\1'")
+    inside = call("regexp_extract", cell, literal('^ +"(.*)" *$'), 1)
+    return case(
+        (f"{cell} >= '('", cell),
+        (f"{cell} >= ''''", unguarded),
+        (f"{cell} LIKE ' %\"%' AND {inside} <> ''", call("replace", inside, literal('""'), literal('"'))),
+        default=cell,
+    )
+
+
 def _for_repeated_headers(header: Header, cells: list[str], label: str) -> list[tuple[str, str]]:
-    """Branches of the test for a row. Files that were joined end to end repeat their header."""
+    """Branches of the test for a row."""
     written = list(zip(cells, header.written, strict=False))
     if not (named := [(cell, name) for cell, name in written if name]):
         return []
@@ -171,16 +163,16 @@ def _for_repeated_headers(header: Header, cells: list[str], label: str) -> list[
     def refusal(cause: str) -> str:
         return f"error({literal(f'{_REFUSAL}{label} {cause}')})"
 
-    # If the first row were a person's, that person would decide whose rows are dropped.
-    doubt = "repeats its first row. If that is its header, give --header-rows 1. If not, give --column-names."
-    reordered = "repeats its header in another order. Keep the parts as files of their own, in one folder."
-    is_row = case(
-        (f"{texts} = {names}", refusal(doubt) if header.is_assumed else "false"),
-        (f"list_sort({texts}) = list_sort({names}) AND NOT {header.is_assumed}", refusal(reordered)),
-        default="true",
+    doubt = (
+        "has a row like its header. If that is a repeated header, remove it or, in a table with numbers, "
+        "give --header-rows 1. If it is data, give --column-names, with --header-rows 1 under a header."
     )
+    reordered = "repeats its header in another order. Keep the parts as files of their own, in one folder."
+    moved = f"list_filter({texts}, lambda t, i: t NOT IN ('', {names}[i]) AND list_contains({names}, t))"
+    same = {Repeats.DROPPED: "false", Repeats.KEPT: "true"}.get(header.repeats) or refusal(doubt)
+    is_row = case((f"{texts} = {names}", same), (f"len({moved}) > 1", refusal(reordered)), default="true")
     cased = {form for _, name in named for form in (name, name.lower(), name.upper(), name.title())}
-    firsts = ", ".join(map(literal, sorted(cased)))
+    firsts = ", ".join(map(literal, sorted(cased | {"\ufeff" + name for _, name in named})))
     may_be = (
         f"ends_with({named[-1][0]}, {literal(named[-1][1])}) OR list_contains([{firsts}], rtrim(c0, ' '))"
     )

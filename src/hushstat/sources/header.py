@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from enum import Enum, auto
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -22,6 +23,14 @@ _GUARD = re.compile(f"^'(?={FORMULA_START})")  # as our own files have it before
 _NO_SEPARATOR = "\x1f"  # for a single column, whose values may hold any of those
 
 
+class Repeats(Enum):
+    """What becomes of a row that is like the header."""
+
+    DROPPED = auto()
+    KEPT = auto()
+    REFUSED = auto()
+
+
 @record
 class Header:
     names: tuple[str, ...]
@@ -29,7 +38,7 @@ class Header:
     lines: int  # above the first row of data
     line_end: str | None  # None if those lines are too irregular for the engine to skip
     written: tuple[str, ...]  # the file's own names, if it has any
-    is_assumed: bool = False  # nothing shows that those are not someone's row
+    repeats: Repeats
 
 
 class _Row(NamedTuple):
@@ -96,7 +105,23 @@ def find_header(
     names, lines = options.names or tuple(written), rows[:height][-1].line if height else 0
     separator = separator if len(names) > 1 else _NO_SEPARATOR
     line_end = _line_end(start, lines or rows[0].line, separator)
-    return Header(names, separator, lines, line_end, tuple(written), only_counted and not options.header_rows)
+    repeats = _repeats(rows[height:], options, has_person=bool(person), only_counted=only_counted)
+    return Header(names, separator, lines, line_end, tuple(written), repeats)
+
+
+def _repeats(rows: list[_Row], options: ReadOptions, *, has_person: bool, only_counted: bool) -> Repeats:
+    """Files that were joined end to end repeat their header. So do ticked boxes, in a table of words alone.
+
+    The rows may turn either reading into a refusal, but never one into the other.
+    """
+    if has_person:
+        return Repeats.DROPPED
+    has_numbers = any(re.search("[0-9]", "".join(row.cells)) for row in rows)
+    if options.names:
+        return Repeats.REFUSED if has_numbers else Repeats.KEPT
+    # A header that no name has confirmed could be a person's row.
+    is_confirmed = options.header_rows or not only_counted
+    return Repeats.DROPPED if has_numbers and is_confirmed else Repeats.REFUSED
 
 
 def _line_end(start: str, lines: int, separator: str) -> str | None:
@@ -126,8 +151,9 @@ def _first_naming(
     # A title may hold the name of a column. Unlike most rows, the header under it would hold no digit.
     for place in naming:
         rank, first_rank = ((len(named[one]), rows[one].span) for one in (place, first))
-        own, chosen = (sorted(map(loose_key, rows[one].cells)) for one in (place, first))
-        is_rival = rank == first_rank and own != chosen and not re.search("[0-9]", "".join(own))
+        own, chosen = ([loose_key(cell) for cell in rows[one].cells] for one in (place, first))
+        is_moved = any(own.index(key) != chosen.index(key) for key in named[place] & named[first])
+        is_rival = rank == first_rank and is_moved and not re.search("[0-9]", "".join(own))
         if rank > first_rank or (is_rival and place[0] == first[0] and place[1] == first[1] + 1):
             raise _two_headers(rows[first], rows[place], label)
     return first

@@ -1,13 +1,15 @@
 """Parquet files, read without trust in their statistics."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
+from hushstat.errors import InputError
 from hushstat.sources.binding import listed, literal
 from hushstat.sources.parts import Column, Part, Reading, combined
-from hushstat.sources.table import OpenTable, match
+from hushstat.sources.table import Choice, OpenTable, match
 
 _NULL_FOLDERS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 _Field = tuple[str, str | None, int | None, str | None]  # name, type, number of children, annotation
@@ -50,11 +52,25 @@ def _part(reading: Reading, label: str, schema: list[_Field], files: dict[Path, 
             names.append(key)
             columns.append(Column(f"CAST([{', '.join(texts)}] AS VARCHAR[])[file_index::BIGINT + 1]"))
     choice = reading.choose(names, label)
+    for (notes,) in database.execute(
+        f"SELECT DISTINCT value FROM parquet_kv_metadata({listed(files)}) WHERE key = 'pandas'"
+    ).fetchall():
+        refuse_periods(notes, choice, label)
     for i in choice.chosen.values():
         if i < len(fields) and "MILLIS" in (fields[i][3] or ""):
             # The reader fails on a time too large for microseconds. That must be now, before any charge.
             database.execute(f"SELECT max({columns[i].sql}) IS NULL FROM {rows}").fetchall()
     return Part(label, rows, choice, {name: columns[i] for name, i in choice.named.items()})
+
+
+def refuse_periods(pandas_notes: bytes, choice: Choice, label: str) -> None:
+    """pandas saves January 2024 as the number 648, and says so only in its notes."""
+    for column in json.loads(pandas_notes)["columns"] if b"period[" in pandas_notes else ():
+        if column["numpy_type"].startswith("period[") and column["field_name"] in choice.chosen:
+            raise InputError(
+                f"In {label}, column {column['field_name']!r} holds periods of pandas, which are saved as "
+                "numbers. Save them as dates or text."
+            )
 
 
 def _opaque(column: str, sql_type: str) -> str:

@@ -3,13 +3,14 @@
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
+from hushstat.cell_text import SPACES
 from hushstat.dialects import DUCKDB
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.records import record
-from hushstat.sources.binding import quoted
+from hushstat.sources.binding import literal, quoted
 from hushstat.sources.connection import Connection
-from hushstat.sources.header import name_key
+from hushstat.sources.header import loose_key, name_key
 from hushstat.sources.ids import (
     EXACT_IN_A_DOUBLE,
     EXACT_IN_A_FLOAT,
@@ -115,10 +116,9 @@ def combined(reading: Reading, parts: Sequence[Part], *, store: bool = False) ->
         if reading.person and match(reading.person, names) == name:
             _require_id_types(name, found)
             found = [(part, _as_id(reading, name, part, column)) for part, column in found]
-        typed = [part for part, column in found if column.kind is kinds[name]]
-        others = [column.kind for _, column in found if column.kind is not kinds[name]]
-        if others and name not in promoted and _is_one_person(reading, typed):  # the others are empty
-            promoted[name] = others[0]
+        _require_one_spelling(asked[name], parts)
+        if name not in promoted and (other := _kind_without_one_person(reading, kinds[name], found)):
+            promoted[name] = other
         values[name] = _unified(reading.connection, name, kinds[name], found)
         if all(column.never_null for _, column in found):
             complete.add(name)
@@ -157,15 +157,31 @@ def _common_kind(columns: list[Column]) -> Kind:
     return kinds.pop() if len(kinds) == 1 else Kind.TEXT
 
 
-def _is_one_person(reading: Reading, parts: Sequence[Part]) -> bool:
-    people: list[object] = []
-    for part in parts:
-        person = reading.person and part.find(reading.person)
-        whose = f"DISTINCT CAST({person.sql} AS VARCHAR)" if person else "uuid()"
-        people += reading.connection.database.execute(f"SELECT {whose} FROM {part.rows} LIMIT 2").fetchall()
-        if len(set(people)) > 1:
-            return False
-    return True
+def _require_one_spelling(name: str, parts: Sequence[Part]) -> None:
+    """Where a file has both pay and _pay, neither can stand for the other in the next file."""
+    alike = [[own for own in part.choice.named if loose_key(own) == loose_key(name)] for part in parts]
+    if any(len(names) > 1 for names in alike):
+        for part, names in zip(parts, alike, strict=True):
+            if name_key(name) not in map(name_key, names):
+                raise missing_column(name, part.choice.named, part.label)
+
+
+def _kind_without_one_person(reading: Reading, kind: Kind, found: _Found) -> Kind | None:
+    """What a column would be, if its kind comes from one person's files and it is empty in the others."""
+    typed = [part for part, column in found if column.kind is kind and column.type != _NO_TYPE]
+    others = [column for _, column in found if column.kind is not kind or column.type == _NO_TYPE]
+    if not others or (other := _common_kind(others)) is kind:
+        return None
+    people: set[object] = set()
+    for part in typed:
+        person, whose = reading.person and part.find(reading.person), "uuid()"
+        if person:
+            whose = f"regexp_replace(trim(CAST({person.sql} AS VARCHAR), {literal(SPACES)}), '[.]0+$', '')"
+        found_here = f"SELECT DISTINCT {whose} FROM {part.rows} LIMIT 2"
+        people.update(reading.connection.database.execute(found_here).fetchall())
+        if len(people) > 1:
+            return None
+    return other
 
 
 def _unified(connection: Connection, name: str, kind: Kind, found: _Found) -> list[str]:

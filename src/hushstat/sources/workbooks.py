@@ -4,6 +4,7 @@ import csv
 import re
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
+from itertools import compress
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -72,10 +73,11 @@ def _has_header(sheet: Any, wanted: Collection[str]) -> bool:
 
 def _fill_merges(rows: list[list[Any]], merges: Iterable[_Merge]) -> None:
     """A label merged down its column belongs to each of those rows. A number may be a label or an amount."""
+    is_own = [any(cell != "" for cell in row) for row in rows]  # or else it only makes the row above taller
     for (top, left), (bottom, _) in merges:
         if top < len(rows) and left < len(rows[top]):
             value = rows[top][left]
-            for row in rows[top + 1 : bottom + 1]:
+            for row in compress(rows[top + 1 : bottom + 1], is_own[top + 1 : bottom + 1]):
                 row.extend([""] * (left + 1 - len(row)))
                 row[left] = _MERGED if type(value) in (int, float) else value
 

@@ -1,0 +1,42 @@
+"""Notes and totals at the end of a text file or a sheet, which would count as people."""
+
+import re
+from itertools import pairwise
+from pathlib import Path
+
+from hushstat.errors import InputError
+from hushstat.sources.header import Header
+from hushstat.sources.table import TOTAL_WORDS, TotalsRow, shown
+from hushstat.sources.text import last_rows
+
+# By its first words, or by having more of them than a name has.
+_NOTE = re.compile(r"(?i)(sources?|notes?) ?:|(generated|exported|printed|downloaded) (on|at|by) |(\S+ +){5}")
+_MOST_NOTES = 5
+
+
+def totals_row(path: Path, header: Header, label: str) -> TotalsRow | None:
+    """The last row, or the last above lines of a single cell, if it says so. A note is refused."""
+    rows = last_rows(path, header.separator)
+    for _ in range(min(_MOST_NOTES + 1, len(rows))):
+        last = rows.pop()
+        if found := _as_totals(last, rows, header, label):
+            return found
+        text, *others = [*filter(None, last)] or [""]
+        if others or len(header.names) == 1:
+            break
+        if _NOTE.match(text) and (last[0] or ":" in text):  # further right, it may be someone's comment
+            raise InputError(
+                f"{label} ends in {shown(text)!r}, which looks like a note. Remove it or, if it is someone's "
+                "row, move it up."
+            )
+    return None
+
+
+def _as_totals(last: list[str], above: list[list[str]], header: Header, label: str) -> TotalsRow | None:
+    for i, (column, text) in enumerate(zip(header.names, last, strict=False)):
+        if text.casefold() in TOTAL_WORDS and text != column:
+            # It may be a category, as for a total or partial loss. Unlike subtotals, those come in runs.
+            has_runs = any(one[i : i + 1] == other[i : i + 1] == [text] for one, other in pairwise(above))
+            if not (has_runs and (i or (len(last) >= len(header.names) and all(last)))):
+                return TotalsRow(label, column, text)
+    return None
