@@ -191,6 +191,18 @@ def test_each_table_of_a_database_file_has_a_date_of_its_own(tmp_path, ledger):
     count(path, "sent=2024-01", budget="b", sheet="bills")
     with pytest.raises(hs.InputError, match="date them as before"):
         count(path, "billed=2024-01", budget="b", sheet="Visits")
+    with pytest.raises(hs.InputError, match="date them as before"):
+        count(path, "seen=2024-01", budget="b", date_format="%Y-%d-%m")
+
+
+def test_a_link_that_was_charged_by_period_is_no_list_of_groups(export, tmp_path):
+    (link := tmp_path / "latest.csv").symlink_to(export(1))
+    count(link, "seen=2024-01")
+    (later := tmp_path / "later.csv").write_text("id\n5\n")
+    link.unlink()
+    link.symlink_to(later)
+    with pytest.raises(hs.InputError, match="cannot come from the private table"):
+        hs.protect({"id": [1]}, "id").group_by("id").agg(hs.count()).publish(groups=link)
 
 
 def test_a_period_s_fingerprint_never_changes(ledger):

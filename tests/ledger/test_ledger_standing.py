@@ -1,9 +1,11 @@
 """Private rows leave their budget only when the owner says so."""
 
+import os
 import shutil
 import sqlite3
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ from typer.testing import CliRunner
 
 import hushstat as hs
 from hushstat import cli
+from hushstat.sources.identity import Files, likenesses
 from tests.ledger.ledger_helpers import cost, people, spent, write_people
 
 
@@ -257,3 +260,17 @@ def test_an_empty_budget_or_period_is_not_taken_for_none(table):
     tables = {"all": {"sql": "SELECT COUNT(*) FROM people"}}
     with pytest.raises(hs.InputError, match="period"):
         hs.run({"source": table, "person": "id", "epsilon": 1, "tables": tables}, period="")
+
+
+def test_a_utf_16_file_that_has_grown_begins_like_the_earlier_one(tmp_path):
+    (path := tmp_path / "t.csv").write_text("id\n1\n", "utf-16")
+    before = likenesses(path)
+    path.write_text("id\n1\n2\n", "utf-16")
+    assert before <= likenesses(path, earlier=True)
+
+
+def test_a_folder_counts_as_written_when_a_file_leaves_it(table, monkeypatch):
+    stat, later = Path.stat, 4 * 10**9
+    files = Files(table.parent)
+    monkeypatch.setattr(Path, "stat", lambda path, **_: os.stat_result((*stat(path)[:9], later)))
+    assert files.written.timestamp() == later

@@ -72,8 +72,8 @@ def _record_sources(db: Connection, request: Request, budget: Budget) -> None:
     for pin in request.pins:
         membership.add_pin(db, pin)
     if budget.per and request.period:
-        for source, dating in request.dated_by:
-            membership.fix_dating(db, budget.name, source, dating, request.places)
+        for dating in request.dated_by:
+            membership.fix_dating(db, budget.name, dating, request.places)
 
 
 def _periods(request: Request, budget: Budget) -> list[str] | None:

@@ -10,10 +10,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from sqlite3 import Connection
 
 from hushstat.errors import InputError
-from hushstat.ledger.request import Pin
+from hushstat.ledger.request import Dating, Pin
 from hushstat.sources.identity import drawn_from, footprint, has_hard_links, is_likeness, may_hold
 
 Places = Mapping[str, Collection[str]]
+_SHEET = " with --sheet "
 
 
 def budget_of(db: Connection, source: str) -> str | None:
@@ -129,14 +130,17 @@ def add_pin(db: Connection, pin: Pin) -> None:
     )
 
 
-def fix_dating(db: Connection, budget: str, source: str, dating: str, places: Places) -> None:
+def fix_dating(db: Connection, budget: str, dating: Dating, places: Places) -> None:
     """Dated in two ways, one row could be read in two periods while each was charged only once."""
-    for name in sorted({source, *sharing(db, source, places.get(source, ()))}):
-        statement = "SELECT dating FROM datings WHERE budget = ? AND source = ?"
-        row = db.execute(statement, (budget, name)).fetchone()
-        if row and row["dating"] != dating:
+    names = {dating.source, *sharing(db, dating.source, places.get(dating.source, ()))}
+    statement = "SELECT source, dating FROM datings WHERE budget = ? AND dating <> ? ORDER BY source"
+    for table, earlier in db.execute(statement, (budget, dating.by)):
+        name, _, sheet = table.partition(_SHEET)
+        # Where no sheet is named, it could be any.
+        if name in names and (not sheet or dating.sheet in (None, sheet)):
             raise InputError(
-                f"The budget {budget!r} dates the rows of {name} by {row['dating']}, not by {dating}. A row "
+                f"The budget {budget!r} dates the rows of {table} by {earlier}, not by {dating.by}. A row "
                 "must stay in one period, so date them as before, or use another budget."
             )
-    db.execute("INSERT OR IGNORE INTO datings VALUES (?, ?, ?)", (budget, source, dating))
+    table = _SHEET.join(filter(None, (dating.source, dating.sheet)))
+    db.execute("INSERT OR IGNORE INTO datings VALUES (?, ?, ?)", (budget, table, dating.by))

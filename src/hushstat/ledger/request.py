@@ -20,6 +20,14 @@ class Pin(NamedTuple):
     scope: str = ""  # what else tells it from other tables of that name
 
 
+class Dating(NamedTuple):
+    """What gives a source's rows their period."""
+
+    source: str
+    by: str
+    sheet: str | None = None  # where it is said which of a file's tables is read
+
+
 class EarlierFingerprint(NamedTuple):
     """A question's fingerprint in a ledger of format 1."""
 
@@ -41,7 +49,7 @@ class Request:
     pins: tuple[Pin, ...] = ()
     delta_is_default: bool = False  # then the cost's delta is the most, and the ledger may choose less
     period: Period | None = None  # which holds every private row that is read
-    dated_by: tuple[tuple[str, str], ...] = ()  # each source, with what gives its rows their period
+    dated_by: tuple[Dating, ...] = ()
     is_report: bool = False  # then its result is a folder of files
 
     @property

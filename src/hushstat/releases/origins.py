@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 from hushstat.errors import InputError
 from hushstat.ledger.request import Pin
-from hushstat.sources.header import name_key
 from hushstat.sources.identity import (
     Files,
     footprint,
@@ -21,7 +20,7 @@ from hushstat.sources.identity import (
     likenesses,
     source_name,
     source_version,
-    within,
+    through_link,
 )
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.paths import is_path
@@ -80,20 +79,18 @@ class Origin:
         self.state = (self._state_by_period if by_period else self._state)(is_public)
 
     @property
-    def table_title(self) -> str:
-        """A workbook or a database file holds several tables."""
-        sheet = self.source.options.sheet
-        return f"the table {name_key(sheet)} in {self.title}" if sheet else self.title
-
-    @property
     def places(self) -> frozenset[str]:
         link = {self.name} if self.name else set()
-        if self.files:  # a link may lie in a folder that has been charged
-            link.add(within(str(given_path(self.source.data))))
         if self.is_copy:
             return self.source.places | link
         remote = self._location.places if self._location else frozenset()
-        return footprint(self.source.data) | likenesses(self.source.data) | remote | link
+        return (
+            footprint(self.source.data)
+            | likenesses(self.source.data)
+            | remote
+            | link
+            | through_link(self.source.data)
+        )
 
     def identity(self, state: str | None) -> str | None:
         """None if a change could pass unnoticed, so that nothing may be replayed."""
@@ -163,11 +160,9 @@ class Origin:
         if self.is_copy:
             return json.dumps(["by period", source.declared, source.viewpoint])
         if source.ledger_name is None and source.label is None:
-            if is_public:
-                return self._noted_digest()
             raise InputError(
                 "A frame needs a name to be released by period, so that it is recognised when it has grown. "
-                "Give one, as in hs.protect(frame, name='purchases', ...)."
+                f"Give one, as in hs.{'public' if is_public else 'protect'}(frame, name='purchases', ...)."
             )
         viewpoint = self._location and self._location.viewpoint
         return json.dumps(["by period", source.version, self.name or source.label, viewpoint])

@@ -12,7 +12,7 @@ from hushstat.errors import HushstatError, interruption_behind
 from hushstat.ledger.interruptions import FailedOnNoise
 from hushstat.ledger.layouts import Layout, Paid
 from hushstat.ledger.ledger import Ledger, Request, StoredRelease
-from hushstat.ledger.request import EarlierFingerprint
+from hushstat.ledger.request import Dating, EarlierFingerprint
 from hushstat.privacy.cost import Cost
 from hushstat.privacy.spender import Spender
 from hushstat.query.usage import columns_used
@@ -58,13 +58,14 @@ class Purchase:
         self.budget = ledger.budget_for(jobs[0].options.budget, list(places), places)
         self.concentrated = self.budget.accounting == "zcdp"
         datings = [
-            (
-                self.origins[job.sources[name]].table_title,
-                job.dated.described(name, job.sources[name].options),
+            Dating(
+                self.origins[s].title,
+                job.dated.described(name, s.options),
+                name_key(s.options.sheet or "") or None,
             )
             for job in jobs
-            if job.dated
-            for name in job.dated.columns
+            for name, s in job.sources.items()
+            if job.dated and name in job.dated.columns
         ]
         is_all_dated = all(
             job.dated and job.dated.columns.keys() == job.private_sources.keys() for job in jobs
@@ -143,7 +144,7 @@ class Purchase:
 
     def dates_alike(self, layout: Layout, column: str) -> None:
         """Holds every table of these columns to one date, since the same rows may come under another name."""
-        dating = f"any table with these columns ({layout.digest})", f"the column {name_key(column)}"
+        dating = Dating(f"any table with these columns ({layout.digest})", f"the column {name_key(column)}")
         self.request = replace(self.request, dated_by=(*self.request.dated_by, dating))
 
     def _require_unchanged(self, *, is_computed: bool) -> None:

@@ -89,8 +89,13 @@ class Files:
 
     @property
     def written(self) -> datetime:
-        """To the second below, as the ledger's times are."""
-        return datetime.fromtimestamp(int(max(status.st_ctime for status in self._statuses.values())), UTC)
+        """To the second below, as the ledger's times are. A folder's time shows that a file came or went."""
+        name = Path(local_name(self._source))
+        folders = (
+            () if name.is_file() else filter(Path.is_dir, {name, *(path.parent for path in self._paths)})
+        )
+        statuses = (*self._statuses.values(), *map(Path.stat, folders))
+        return datetime.fromtimestamp(int(max(status.st_ctime for status in statuses)), UTC)
 
     @property
     def exported(self) -> datetime:
@@ -154,7 +159,7 @@ def likenesses(source: object, *, earlier: bool = False) -> frozenset[str]:
         for path in sorted(_local_files(source), key=os.path.getsize)[-_LIKENESS_FILES:]:
             with path.open("rb") as file:
                 start, digest = file.read(_LIKENESS_BYTES), hashlib.sha256()
-            for part in re.findall(rb"[^\r\n]+|\r\n?|\n", start) if earlier else [start]:
+            for part in re.findall(rb"(?<=\n)\0|[^\r\n]+|\r\n?|\n", start) if earlier else [start]:
                 digest.update(part)
                 found.add(_LIKENESS + digest.hexdigest())
     return frozenset(found)
@@ -167,6 +172,11 @@ def is_likeness(place: str) -> bool:
 def within(place: str) -> str:
     """For a source that takes rows from this place without standing for it, as a partition or a join does."""
     return _WITHIN + place
+
+
+def through_link(source: object) -> frozenset[str]:
+    """A link may have been charged by its own name, or lie in a folder that has been."""
+    return frozenset([within(str(given_path(source)))] if is_path(source) and not home_engine(source) else [])
 
 
 def drawn_from(places: Iterable[str]) -> set[str]:
