@@ -20,25 +20,6 @@ _FRAMES = (
     " ROWS BETWEEN 50 PRECEDING AND 50 FOLLOWING",
 )
 _ENDS = ("COUNT(*) FROM {}", "COUNT(*) FROM {}", "AVG(x) FROM {}", "s, COUNT(*) FROM {} GROUP BY 1")
-FIGURES = (
-    *("COUNT({x})", "COUNT(DISTINCT id)", "SUM({x})", "AVG({x})", "AVG_PER_PERSON({x})", "STDDEV({x})"),
-    *("VARIANCE({x})", "MEDIAN({x})", "QUANTILE_CONT(x, 0.{i}1)", "COUNT(DISTINCT {x})"),
-    *(f"{name}({{x}}, small)" for name in ("COVAR_POP", "CORR", "REGR_SLOPE", "REGR_INTERCEPT")),
-)
-
-
-def many_figures(random, figure, counts=(1, 3, 12), groups=(3, 100, 1000)):
-    """A request for several figures of one form, on which the mechanism may take many steps."""
-    scale = random.choice(("", "", " * 1e20", " * 1e-20"))
-    values = [f"x{scale} + {i}{scale}" for i in range(random.choice(counts))]
-    figures = ", ".join(f"{figure.format(x=x, i=i)} AS f{i}" for i, x in enumerate(values))
-    asked = {"epsilon": len(values) * random.choice((0.001, 0.1, 1, 30, 10_000))}
-    asked |= random.choice(({}, {"bounds": {x: [0, 1e9] for x in values if "{x}" in figure}}))
-    asked |= random.choice(({}, {"max_rows": 5, "max_groups": 2}, {"delta": 1e-8}))
-    size = random.choice(groups)
-    grouped = f"SELECT small % {size}, {figures} FROM t GROUP BY 1"
-    listed = {"sql": grouped, "groups": [[i] for i in range(size)]}
-    return asked | random.choice(({"sql": f"SELECT {figures} FROM t"}, {"sql": grouped}, listed))
 
 
 def chained_filters(filters, columns):

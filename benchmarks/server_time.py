@@ -2,8 +2,8 @@
 
     python -m benchmarks.server_time [--only PART] [--rows N] [--matching PATTERN]
 
-Its parts are bounds, generated, presence and ordinary. Run it with nothing else on the machine. It needs
-the `test` extra, and takes a few minutes. Memory is measured on Linux only.
+Its parts are bounds, generated, growth, presence and ordinary. Run it with nothing else on the machine.
+It needs the `test` extra, and takes a few minutes. Memory is measured on Linux only.
 `--only bounds --rows 1048576` checks the prices at the default capacity, which takes several.
 """
 
@@ -31,7 +31,7 @@ from hushstat.output.tables import write_table
 from hushstat.privacy.spender import Spender
 from hushstat.server import answers
 from hushstat.server.config import ServerConfig, load_config
-from hushstat.server.deadlines import Deadline, Deadlines
+from hushstat.server.deadlines import MOST_GROWTH, Deadline, Deadlines
 from hushstat.server.free_work import checked_work, prepared
 from hushstat.server.jobs import Asked, job_for
 from hushstat.server.metering import MeteredSession
@@ -39,6 +39,7 @@ from hushstat.server.tables import serve_tables
 from hushstat.server.work import work_for
 from hushstat.server.worker import import_all
 from tests.server import serving
+from tests.server.many_figures import FIGURES, many_figures
 
 # Every row is another person, and every value is as long as it may be and takes the slowest path.
 # The texts in `crowd` differ only in each eighth byte, so thousands of them share a hash in DuckDB.
@@ -51,6 +52,7 @@ WORST_ROWS = """SELECT 'é' || md5(i::TEXT) || 'éé ' AS id, 'é' || md5('u' ||
     (hash(i) >> 2)::BIGINT AS n, DATE '2020-01-01' + (i % 999)::INT AS day, 'giant' AS giant,
     repeat('Ɐa', CASE WHEN i = 0 THEN 10 * {rows} ELSE 0 END) AS lump,
     repeat('a', CASE WHEN i = 0 THEN 40 * {rows} ELSE 0 END) AS marks,
+    translate(md5(i::TEXT) || left(md5('b' || i), 8), '0123456789abcdef', 'abababababababab') AS letters,
     (hash(i, 2) % 30000)::SMALLINT AS small, {crowd} AS crowd,
     (i * 18446744073709551617)::DECIMAL(38, 0) AS huge
     FROM range({rows}) AS numbers(i)"""
@@ -89,7 +91,7 @@ GROWN = "REPLACE(run, 'a', 'aaaaaaaa')"
 WORST_CONDITIONS = (
     *("price + 1 > 0", "YEAR(stamp) > 0", "CAST(wide AS BOOLEAN)", "CAST(x AS TEXT) > 'a'"),
     *("CAST(day AS TEXT) > 'a'", "CAST(n AS TEXT) > 'a'", "CAST(x AS BOOLEAN)", "LOWER(wide) > UPPER(own)"),
-    *("run LIKE '%a_a%a_a%a_a_b'", "run LIKE '%aaaaaaaaaabaa%'", f"CONTAINS({GROWN}, '{'a' * 99}ba')"),
+    *("run LIKE '%a_aa_aa_a_b%'", "run LIKE '%aaaaaaaaaabaa%'", f"CONTAINS({GROWN}, '{'a' * 99}ba')"),
     *("own LIKE '%a________________b%'", "SPLIT_PART(run, 'a', 39) = 'b'", "RIGHT(wide, 9) = TRIM(own)"),
     *("LENGTH(wide || own || run) = 0", "POWER(x, LN(x)) % 7 / EXP(SQRT(x)) = ROUND(x, 2)"),
     *(
@@ -98,14 +100,25 @@ WORST_CONDITIONS = (
         "LTRIM(run, 'abcdefghijklmnopqrstuvwxyz') = ''",
         "YEAR(n || '') = 0",
     ),
-    *("LOWER(lump) = 'a'", "lump LIKE '%a_a%a_a%a_a_b'", "SPLIT_PART(lump, 'a', 200) = 'b'"),
+    *("LOWER(lump) = 'a'", "lump LIKE '%a_aa_aa_a_b%'", "SPLIT_PART(lump, 'a', 200) = 'b'"),
     *("SPLIT_PART(marks, 'a', 2) = 'b'", "SPLIT_PART(marks, 'aab', 66) = 'b'"),
+    *(f"{column} LIKE '%{'_' * 12}b%'" for column in ("run", "wide", "lump", "marks")),
+    *(f"marks LIKE '%{'a' * 12}_b%'", "marks LIKE '%_b'", "SPLIT_PART(lump, 'Ɐa', 100) = 'b'"),
     *("TAN(x * 1e60) = 0", "day + INTERVAL 3 MONTH = day"),
     *("WEEK(DATE_TRUNC('week', day + x)) = 0", f"n IN ({', '.join(map(str, range(500)))})"),
     f"own IN ({', '.join(repr(f'é{i:032}éé') for i in range(200))})",
     f"crowd IN ({', '.join(repr(f'-------!-------!-------!----{i:04}') for i in range(400))})",
     f"BIN(x, {', '.join(str(i * i) for i in range(300))}) = 'a'",
     "CASE " + " ".join(f"WHEN x < -{i} THEN {i}" for i in range(100)) + " END = 1",
+)
+# What takes time and memory to set up, many times over. Small tables show it best.
+REPEATED = (
+    *("letters LIKE '%a_____________{}'", "REPLACE(letters, 'b', '{}') LIKE 'a%a_a_c%'"),
+    *("SPLIT_PART(letters, 'a', 1{}) = 'c'", "SPLIT_PART(letters, 'abab{}', 30) = 'c'"),
+    *("(price || '{}') + 1 = 0", "YEAR(stamp || '{}') = 0", "YEAR(REPLACE(stamp, '5', '{}')) = 0"),
+    *("CAST(x + {} AS TEXT) = 'c'", "CAST(wide || '{}' AS BOOLEAN)", "RTRIM(letters, 'ab{}') = 'c'"),
+    "strftime(day + {}, '%Y-%m-%d %b') = 'c'",
+    f"own IN ('{{}}', {', '.join(repr(str(i)) for i in range(100))})",
 )
 OPTIONS = {  # for a query that has the name in a comment
     "listed": {"groups": [[i] for i in range(20_000)]},
@@ -184,6 +197,19 @@ WORST_QUERIES = (
     *(chained_filters(15, columns) for columns in (100, 300)),
     "SELECT FLOOR(n / 4096) % 20000, CORR(x, n), AVG(small) FROM t GROUP BY 1 -- listed",
     *(f"SELECT COUNT(*) FROM anonymous WHERE ({c}) IS NULL" for c in WORST_CONDITIONS),
+    *(
+        f"SELECT COUNT(*) FROM anonymous WHERE {' OR '.join(map(c.format, range(20)))} -- set-up"
+        for c in REPEATED
+    ),
+    *(
+        f"SELECT small % 300, {', '.join(map(figure.format, range(12)))} FROM t GROUP BY 1 -- huge epsilon"
+        for figure in (
+            "MEDIAN(x + {0}) m{0}",
+            "CORR(x + {0}, small) c{0}",
+            "REGR_SLOPE(x * 1e2{0}, small) s{0}",
+        )
+    ),
+    "SELECT m.city, AVG(t.x) FROM members m JOIN t USING (id) GROUP BY 1",
 )
 
 
@@ -201,14 +227,15 @@ def peak_memory():
     return 0
 
 
-def job_of(sql, served, budget="default"):
-    job = job_for(Asked(sql=sql, **next((o for key, o in OPTIONS.items() if key in sql), {})), served, budget)
+def job_of(sql, served, budget="default", **options):
+    options = next((named for key, named in OPTIONS.items() if key in sql), options)
+    job = job_for(Asked(sql=sql, **options), served, budget)
     return job, {name: served[name] for name in job.tables}
 
 
-def worked(sql, served, budget="default"):
+def worked(sql, served, budget="default", **options):
     """The query's deadline, and what its work really takes: processor seconds, clock seconds and bytes."""
-    (job, tables), session = job_of(sql, served, budget), MeteredSession()
+    (job, tables), session = job_of(sql, served, budget, **options), MeteredSession()
     deadline, opened = Deadline(work_for(job.query, tables, session)), prepared(session, job, tables)
     peak_memory()
     start = time.process_time(), time.perf_counter(), peak_memory()
@@ -267,6 +294,25 @@ def generated(folder, options):
                 yield sql
 
     compare(islice(accepted(), options.queries), served)
+
+
+def growth(folder, options):
+    """How far the mechanism's steps move the deadlines of random queries from what was expected of them."""
+    served, keeper, most = worst_tables(folder, options.rows), Deadlines(ServerConfig(), 2, memory=10**10), 0
+    for seed in range(options.seed, options.seed + options.queries):
+        asked = many_figures(random.Random(seed), figure := FIGURES[seed % len(FIGURES)])
+        with suppress(hs.InputError):
+            checked_work(*job_of(served=served, **asked), keeper)
+            deadline, (_, taken, _) = worked(served=served, **asked)
+            grown, expected = map(
+                keeper.seconds, (deadline, Deadline.expected(deadline.work, deadline.groups))
+            )
+            print(
+                f"{taken:5.2f} of {grown:5.2f} s, {grown / expected:4.2f} times | {figure} -- {seed}",
+                flush=True,
+            )
+            most = max(most, grown / expected)
+    print(f"At most {most:.2f} times what was expected. It must stay below {MOST_GROWTH}.")
 
 
 # One person has four times as many rows as all the others, keys that share a hash, and one very long value.
@@ -360,12 +406,12 @@ def ordinary(folder, options):
 
 
 def main():
-    parts = {part.__name__: part for part in (bounds, generated, presence, ordinary)}
+    parts = {part.__name__: part for part in (bounds, generated, growth, presence, ordinary)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
-    parser.add_argument("--rows", type=int, default=2**16, help="for bounds and generated")
-    parser.add_argument("--queries", type=int, default=40, help="for generated")
-    parser.add_argument("--seed", type=int, default=0, help="for generated")
+    parser.add_argument("--rows", type=int, default=2**16, help="for bounds, generated and growth")
+    parser.add_argument("--queries", type=int, default=40, help="for generated and growth")
+    parser.add_argument("--seed", type=int, default=0, help="for generated and growth")
     parser.add_argument("--runs", type=int, default=8, help="for presence")
     parser.add_argument("--slowness", type=float, default=1, help="for presence")
     parser.add_argument("--matching", default="", help="only the queries that match this regular expression")

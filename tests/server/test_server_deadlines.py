@@ -198,6 +198,13 @@ def test_the_memory_to_set_up_a_query_counts_too(serve, monkeypatch):
     assert "out of memory" in site.ask(make_token(), f"SELECT SUM(x) FROM ({inner})").text
 
 
+def test_each_parser_of_dates_counts_as_memory(serve, monkeypatch):
+    """These took 140 MB on 1,000 dates of many spellings."""
+    monkeypatch.setattr(answers, "query_memory", lambda: 140e6)
+    years = " OR ".join(f"YEAR(REPLACE(day, '#{i}', '')) = 0" for i in range(60))
+    assert "out of memory" in serve().ask(make_token(), f"{COUNT} WHERE {years}").text
+
+
 @pytest.mark.parametrize("call", ["MIN", "FIRST_VALUE"])
 def test_text_that_a_window_repeats_is_priced_though_nothing_reads_it(serve, call):
     window = (

@@ -46,7 +46,7 @@ class Deadline:
     @classmethod
     def expected(cls, work: Work, groups: int) -> "Deadline":
         """Before the charge, when it is not known which steps the noise will call for."""
-        return cls(work, work.usual_passes, groups * work.for_a_group, groups=groups)
+        return cls(work, work.usual_passes, work.usual_planning + groups * work.for_a_group, groups=groups)
 
 
 class Deadlines:

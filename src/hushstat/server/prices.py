@@ -93,7 +93,7 @@ class Price:
     byte: float = 0  # for each byte of the operands
     sought: float = 0  # for each byte of the first operand, times each byte of the second
     gives: Sizing = _no_text
-    start: float = 0  # seconds, however few the rows are
+    start: float = 0  # seconds, however few the rows are, which also stand for memory to set it up
     copies: int = 0  # of its operands' text, which it makes on the way
 
     def of(self, sizes: Sequence[Size], given: Size) -> float:
@@ -106,7 +106,8 @@ def _alike(names: str, price: Price) -> dict[str, Price]:
     return dict.fromkeys(names.split(", "), price)
 
 
-_AS_NUMBER, _AS_MOMENT, _NUMBER_AS_TEXT = Price(5_000, 60), Price(9_000, 150), 3_000
+# Each use of a parser has its own regular expressions, whose few states are built as the rows reach them.
+_AS_NUMBER, _AS_MOMENT = Price(5_000, 60, start=0.004), Price(9_000, 150, start=0.01)
 _RANKINGS = ("ROW_NUMBER", "RANK", "DENSE_RANK", "PERCENT_RANK", "CUME_DIST", "NTILE")
 PRICES = {
     **_alike("+, -, *, /, ABS, SIGN, NOT, IS NULL, AND, OR", Price(4)),
@@ -129,7 +130,7 @@ PRICES = {
     "REPLACE": Price(30, 30, 0.3, gives=_replaced),
     "SPLIT_PART": Price(400, 50, 0.6, gives=_first, start=0.008, copies=4),
     **_alike("POSITION, LIKE", Price(20, 8, 0.3)),
-    "LIKE_": Price(100, 10, 12),
+    "LIKE_": Price(100, 10, 6),  # with _, which DuckDB tries at each byte of the text
     #
     **_alike("COUNT, SUM, BOOL_AND, BOOL_OR", Price(60)),
     **_alike("MIN, MAX", Price(150, 3, gives=_first)),
@@ -141,14 +142,14 @@ PRICES = {
     #
     **{f"{own} as {wanted}": Price(30) for own in Kind for wanted in Kind},
     **{f"{own} as {Kind.TEXT}": Price(600, gives=_spelled) for own in Kind},
-    **{f"{own} as {Kind.BOOLEAN}": Price(3_500, 40) for own in set(Kind) - {Kind.BOOLEAN}},
+    **{f"{own} as {Kind.BOOLEAN}": Price(3_500, 40, start=0.002) for own in set(Kind) - {Kind.BOOLEAN}},
     f"{Kind.TEXT} as {Kind.TEXT}": Price(3_000, 3, gives=_first),
     f"{Kind.TEXT} as {Kind.NUMBER}": _AS_NUMBER,
-    f"{Kind.NUMBER} as {Kind.TEXT}": Price(_NUMBER_AS_TEXT, gives=_spelled),
+    f"{Kind.NUMBER} as {Kind.TEXT}": Price(3_000, gives=_spelled, start=0.002),
     **{f"{Kind.TEXT} as {wanted}": _AS_MOMENT for wanted in (Kind.DATE, Kind.TIMESTAMP)},
     # These are spelled anew at each of the parser's many uses of its operand.
     **{
-        f"{own} as {wanted}": Price(50_000)
+        f"{own} as {wanted}": Price(50_000, start=_AS_MOMENT.start)
         for own in (Kind.INTEGER, Kind.NUMBER, Kind.BOOLEAN)
         for wanted in (Kind.DATE, Kind.TIMESTAMP)
     },

@@ -56,6 +56,7 @@ _CARRY = Step(20, 1)  # a column into the stored rows
 _THROUGH, _THROUGH_BYTES = 2, 4  # nanoseconds and memory for a column through any SELECT
 _PASS, _SELECTION = 430, 650  # nanoseconds of the mechanism for each row, where people have ids
 _PASS_WITHOUT_IDS = 0.5  # of that
+_PLANNING_A_PASS = 0.015  # seconds, for all its statements
 
 
 class Demand(NamedTuple):
@@ -75,7 +76,7 @@ STATISTICS = {
     "mean_per_person": Demand(6, 1e-4),
     "std": Demand(12, 2e-4, 2),
     "variance": Demand(12, 2e-4, 2),
-    "quantile": Demand(4, 3e-4, 12, entries=80),
+    "quantile": Demand(5, 7e-4, 12, entries=80),
     "distinct": Demand(10, 1e-4, entries=40),
     "covariance": Demand(16, 3e-4, 3),
     "correlation": Demand(26, 5e-4, 5),
@@ -92,6 +93,7 @@ class Work:
     rows: int
     sampled_rows: int = 0
     usual_passes: float = 0  # shared seconds that the mechanism is expected to add
+    usual_planning: float = 0  # and seconds alone
     for_a_group: float = 0  # seconds that are expected for each group, with its estimates
     single_row_joins: int = 0  # with a public side and no key, which are refused if that side has more rows
     memory_to_make: float = 0  # bytes for the making of the rows, which is over before the mechanism starts
@@ -151,7 +153,9 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
     steps = sum(holds for holds, _ in stages)
     stored = sum(_VALUE_BYTES + sizes.of(term.node).usual for term in outputs.values())
     sampled = max(served.copy.capacity.sampled_rows for served in tables.values() if not served.table.public)
-    planning = _START + _FOR_A_CHARACTER * len(select.text) + _FOR_A_MEASUREMENT * len(query.statistics)
+    # A quantile's further rounds are allowed for as they come.
+    designs = sum(1 if s.kind == "quantile" else STATISTICS[s.kind].measurements for s in query.statistics)
+    planning = _START + _FOR_A_CHARACTER * len(select.text) + _FOR_A_MEASUREMENT * designs
     planning += sum(price.start for price, _, _ in prices)
     planning += steps * (_SETTING_UP + _SETTING_UP_A_COLUMN * max(len(columns) for _, columns in stages))
     kept_tables = max(passes / 2 - 3, 0) + 3 * len(query.keys)
@@ -164,6 +168,7 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
         rows,
         rows // max(most, 1) * sampled,
         rows * (passes * each_pass + selection) * NANOSECOND,
+        passes * _PLANNING_A_PASS,
         for_a_group,
         sum(any(not (s.keys or s.scope.private) for s in (m.left, m.right)) for m in context.matches),
         _START_BYTES + rows * stored + _memory_to_make(context, sizes, computed, rows),

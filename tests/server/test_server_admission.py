@@ -1,0 +1,84 @@
+"""Ordinary queries are admitted under the default settings, and what is admitted does not grow far."""
+
+import random
+from dataclasses import replace
+
+import duckdb
+import pytest
+
+from hushstat.ledger.ledger import Ledger
+from hushstat.privacy.spender import Spender
+from hushstat.server import engine
+from hushstat.server.answers import measured
+from hushstat.server.capacity import Capacity
+from hushstat.server.config import ServerConfig, TableConfig
+from hushstat.server.deadlines import MOST_GROWTH, Deadline, Deadlines
+from hushstat.server.free_work import checked_work, prepared
+from hushstat.server.jobs import Asked, job_for
+from hushstat.server.metering import MeteredSession
+from hushstat.server.tables import serve_tables
+from tests.server.many_figures import FIGURES, many_figures
+
+TABLES = {
+    "t": (
+        "i % 500 AS id, 'c' || i % 3 AS city, 'n' || i % 2 AS note, exp(hash(i) % 20000 / 1000) AS x, "
+        "(hash(i, 2) % 30000)::INT AS small, DATE '2024-01-01' + (i % 99)::INT AS day FROM range(1000)",
+        {"person": "id"},
+    ),
+    "p": ("i AS id, 'r' || i % 2 AS region FROM range(500)", {"person": "id", "one_row_per_person": True}),
+    "cities": ("'c' || i AS city, 'k' || i % 2 AS country FROM range(3)", {"public": True}),
+}
+ORDINARY = (
+    "SELECT region, AVG(x) FROM t JOIN p USING (id) GROUP BY 1",
+    "SELECT region, AVG(x) FROM p JOIN t USING (id) GROUP BY 1",
+    "SELECT region, COUNT(*) FROM p LEFT JOIN t USING (id) GROUP BY 1",
+    "SELECT region, city, AVG(x) FROM t JOIN p USING (id) GROUP BY 1, 2",
+    "SELECT country, AVG(x) FROM t JOIN cities USING (city) GROUP BY 1",
+    "SELECT country, AVG(x) FROM cities JOIN t USING (city) GROUP BY 1",
+    "SELECT city, note, MEDIAN(x), AVG(x), STDDEV(x) FROM t GROUP BY 1, 2",
+    "SELECT AVG(x - y) FROM (SELECT x, LAG(x) OVER (PARTITION BY id ORDER BY day) AS y FROM t)",
+    "SELECT city, AVG(s) FROM (SELECT id, city, SUM(x) AS s FROM t GROUP BY 1, 2) GROUP BY 1",
+    "SELECT COUNT(*) FROM t WHERE id IN (SELECT id FROM p WHERE region = 'r1')",
+    "SELECT region, COUNT(*) FROM p WHERE EXISTS (SELECT 1 FROM t WHERE t.id = p.id) GROUP BY 1",
+    "SELECT SPLIT_PART(city, ',', 2), COUNT(*) FROM t GROUP BY 1",
+    "SELECT strftime(day, '%Y-%m'), SUM(x) FROM t WHERE note ILIKE '%a_b%' GROUP BY 1",
+)
+
+
+@pytest.fixture
+def served(tmp_path):
+    configs = {}
+    for name, (rows, settings) in TABLES.items():
+        duckdb.execute(f"COPY (SELECT {rows} AS numbers(i)) TO '{tmp_path}/{name}-source.parquet'")
+        configs[name] = TableConfig(source=f"{tmp_path}/{name}-source.parquet", **settings)
+    with Ledger() as ledger:
+        return serve_tables(configs, ledger, tmp_path)
+
+
+def admitted(served, deadlines, **asked):
+    job = job_for(Asked(**asked), served, "default")
+    return job, checked_work(job, {name: served[name] for name in job.tables}, deadlines)
+
+
+def test_ordinary_queries_are_admitted_at_the_default_capacity_on_a_machine_of_8_gb(served, monkeypatch):
+    monkeypatch.delenv("HUSHSTAT_MEMORY", raising=False)
+    monkeypatch.setattr(engine, "machine_memory", lambda: 8e9)
+    assert engine.query_memory() == 2e9
+    deadlines = Deadlines(ServerConfig(), cores=2, memory=engine.query_memory())
+    rows = [admitted(served, deadlines, sql=sql)[1].rows / 2**20 for sql in ORDINARY]
+    # Only a left join from the side with one row for each person can give more rows than a table has.
+    assert rows == [2 if "p LEFT JOIN" in sql else 1 for sql in ORDINARY]
+
+
+@pytest.mark.parametrize("figure", FIGURES)
+def test_the_steps_of_a_query_come_to_a_small_multiple_of_what_was_admitted(served, figure):
+    """The noise chooses the steps. The dearest choice, all 12 rounds of a quantile, comes to 3.5 times."""
+    deadlines = Deadlines(ServerConfig(longest_query=1000), cores=2, memory=10**10)
+    choices = random.Random(figure)
+    for rows in (1000, 2**20):
+        tables = {"t": replace(served["t"], copy=replace(served["t"].copy, capacity=Capacity(rows, {})))}
+        job, work = admitted(tables, deadlines, **many_figures(choices, figure, counts=(1, 2, 4)))
+        deadline = Deadline(work)
+        measured(prepared(MeteredSession(), job, tables), Spender(job.cost(concentrated=False)), deadline)
+        expected = Deadline.expected(work, deadline.groups)
+        assert deadlines.seconds(deadline) < MOST_GROWTH * deadlines.seconds(expected)
