@@ -13,15 +13,7 @@ from hushstat.dialects import POSTGRES, Dialect, Select
 from hushstat.errors import InputError
 from hushstat.extras import require
 from hushstat.kinds import Kind
-from hushstat.sources.ids import (
-    EXACT_IN_A_DOUBLE,
-    EXACT_IN_A_FLOAT,
-    bytes_as_id,
-    is_rounded,
-    respelled_id,
-    rounded_id,
-    unfit_id,
-)
+from hushstat.sources.ids import bytes_as_id, is_rounded, respelled_id, rounded_id, unfit_id
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import PostgresTable, home_engine, postgres_table
 from hushstat.sources.table import OpenTable, choose, match, shown
@@ -38,7 +30,6 @@ _KIND_OF_TYPE = {
     "boolean": Kind.BOOLEAN,
 }
 _TEXT_IDS = ("text", "character varying", "character", "bpchar", "name", "uuid", "inet", "macaddr", "oid")
-_EXACT_IN = {"real": EXACT_IN_A_FLOAT, "double precision": EXACT_IN_A_DOUBLE}
 # These decide what a query means. They last until the transaction ends.
 _FIXED_SETTINGS = {
     "standard_conforming_strings": "on",
@@ -152,8 +143,9 @@ class PostgresSession:
                 values[own] = f'({spelled}) COLLATE "C"'
             elif kinds[own] is Kind.TEXT and types[i] not in _TEXT_IDS and not is_enum[i]:
                 raise unfit_id(own, label, declared[i])
-            elif exact := _EXACT_IN.get(types[i]):
-                if self._run(f"SELECT 1 FROM {relations[0]} WHERE {is_rounded(column, exact)} LIMIT 1"):
+            elif types[i] in ("real", "double precision"):
+                rounded = is_rounded(column, has_32_bits=types[i] == "real")
+                if self._run(f"SELECT 1 FROM {relations[0]} WHERE {rounded} LIMIT 1"):
                     raise rounded_id(own, label)
             elif is_loose[i]:
                 differ = f"count(DISTINCT {column}) <> count(DISTINCT {values[own]})"

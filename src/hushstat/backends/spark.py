@@ -14,15 +14,7 @@ from hushstat.dialects import SPARK, Dialect, Select
 from hushstat.errors import InputError
 from hushstat.extras import require
 from hushstat.kinds import Kind
-from hushstat.sources.ids import (
-    EXACT_IN_A_DOUBLE,
-    EXACT_IN_A_FLOAT,
-    bytes_as_id,
-    is_rounded,
-    respelled_id,
-    rounded_id,
-    unfit_id,
-)
+from hushstat.sources.ids import bytes_as_id, is_rounded, respelled_id, rounded_id, unfit_id
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import home_engine, spark_table
 from hushstat.sources.table import OpenTable, choose, match, shown
@@ -162,8 +154,8 @@ def _as_id(frame: Any, column: str, data_type: Any, name: str, label: str) -> st
         return bytes_as_id(f"hex({column})", plain, SPARK)
     if _kind(data_type) is Kind.TEXT and not type_name.startswith(("string", "varchar", "char")):
         raise unfit_id(name, label, data_type.simpleString())
-    exact = EXACT_IN_A_FLOAT if type_name == "float" else EXACT_IN_A_DOUBLE
-    if _kind(data_type) is Kind.NUMBER and frame.where(is_rounded(column, exact)).take(1):
+    rounded = is_rounded(column, has_32_bits=type_name == "float")
+    if _kind(data_type) is Kind.NUMBER and frame.where(rounded).take(1):
         raise rounded_id(name, label)
     if "collate" in data_type.simpleString():
         (differ,) = frame.selectExpr(f"count(DISTINCT {column}) <> count(DISTINCT {plain})").first()

@@ -14,7 +14,7 @@ from hushstat.dialects.words import between, call, case
 from hushstat.errors import InputError
 
 # From these sizes on, floats of 32 and 64 bits skip whole numbers.
-EXACT_IN_A_FLOAT, EXACT_IN_A_DOUBLE = 2**24, 2**53
+_EXACT_IN_A_FLOAT, EXACT_IN_A_DOUBLE = 2**24, 2**53
 # Equal values of these types have one text. That of another object can hold its address in memory.
 _ID_TYPES = (str, int, float, Decimal, UUID, bytes, bytearray, memoryview, date, np.generic)
 _BYTES = (bytes, bytearray, memoryview)
@@ -39,7 +39,7 @@ def id_objects(values: Collection[object], column: str, label: str) -> Collectio
 
 
 def _is_rounded_float(value: object) -> bool:
-    exact = EXACT_IN_A_DOUBLE if isinstance(value, float) else EXACT_IN_A_FLOAT
+    exact = EXACT_IN_A_DOUBLE if isinstance(value, float) else _EXACT_IN_A_FLOAT
     return isinstance(value, float | np.floating) and abs(float(value)) >= exact
 
 
@@ -58,7 +58,8 @@ def bytes_as_id(hexadecimal: str, decoded: str, dialect: Dialect) -> str:
     return case((dialect.matches(digits, _PLAIN_BYTES), decoded), default=escaped)
 
 
-def is_rounded(number: str, exact: int) -> str:
+def is_rounded(number: str, *, has_32_bits: bool = False) -> str:
+    exact = _EXACT_IN_A_FLOAT if has_32_bits else EXACT_IN_A_DOUBLE
     return between(call("abs", number), exact, 1e308)  # NaN would pass a lower bound alone
 
 

@@ -10,7 +10,7 @@ import duckdb
 from hushstat.errors import InputError
 from hushstat.sources.binding import listed, literal, quoted
 from hushstat.sources.header import MAX_COLUMNS, MAX_LINE_BYTES, loose_key, name_key
-from hushstat.sources.ids import EXACT_IN_A_DOUBLE, is_rounded, unfit_id
+from hushstat.sources.ids import is_rounded, unfit_id
 from hushstat.sources.parts import Column, Part, Reading, combined
 from hushstat.sources.table import OpenTable, match, missing_column, repeated_header, shown
 from hushstat.sources.text import copy_as_utf8
@@ -130,7 +130,7 @@ def _value(name: str, keys: list[str], decimal: str | None) -> str:
         # The number 7.0 is the id 7, but a rounded one must show that it is a float. JSON's own numbers have
         # a point whatever its strings have.
         whole = f"regexp_replace({text}, '[.]0+$', '')"
-        plain = f"if({is_rounded(f'TRY_CAST({text} AS DOUBLE)', EXACT_IN_A_DOUBLE)}, {text}, {whole})"
+        plain = f"if({is_rounded(f'TRY_CAST({text} AS DOUBLE)')}, {text}, {whole})"
         number = f"replace({plain}, '.', {literal(decimal or '.')})"
         value = f"if(json_type(json, {pointer}) = 'DOUBLE', {number}, {text})"
         if len(keys) == 1:

@@ -11,14 +11,7 @@ from hushstat.records import record
 from hushstat.sources.binding import literal, quoted
 from hushstat.sources.connection import Connection
 from hushstat.sources.header import loose_key, name_key
-from hushstat.sources.ids import (
-    EXACT_IN_A_DOUBLE,
-    EXACT_IN_A_FLOAT,
-    bytes_as_id,
-    is_rounded,
-    rounded_id,
-    unfit_id,
-)
+from hushstat.sources.ids import EXACT_IN_A_DOUBLE, bytes_as_id, is_rounded, rounded_id, unfit_id
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.table import Choice, OpenTable, choose, match, missing_column, repeated_header
 
@@ -227,8 +220,8 @@ def _require_id_types(name: str, found: _Found) -> None:
 
 def _as_id(reading: Reading, name: str, part: Part, column: Column) -> Column:
     if column.kind is Kind.NUMBER:
-        exact = EXACT_IN_A_FLOAT if column.type == "FLOAT" else EXACT_IN_A_DOUBLE
-        if reading.connection.has_row(part.rows, is_rounded(f"{column.sql}::DOUBLE", exact)):
+        rounded = is_rounded(f"{column.sql}::DOUBLE", has_32_bits=column.type == "FLOAT")
+        if reading.connection.has_row(part.rows, rounded):
             raise rounded_id(name, part.label)
     if column.type == "TIMESTAMP_NS" and reading.connection.has_row(
         part.rows, f"epoch_ns({column.sql}) % 1000 <> 0"
