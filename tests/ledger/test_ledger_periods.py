@@ -190,7 +190,7 @@ def test_each_table_of_a_database_file_has_a_date_of_its_own(tmp_path, ledger):
     count(path, "seen=2024-01", budget="b", sheet="visits")
     count(path, "sent=2024-01", budget="b", sheet="bills")
     with pytest.raises(hs.InputError, match="date them as before"):
-        count(path, "billed=2024-01", budget="b", sheet="Visits")
+        count(path, "billed=2024-01", budget="b", sheet="Vi sits")
     with pytest.raises(hs.InputError, match="date them as before"):
         count(path, "seen=2024-01", budget="b", date_format="%Y-%d-%m")
 

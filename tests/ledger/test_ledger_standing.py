@@ -1,11 +1,9 @@
 """Private rows leave their budget only when the owner says so."""
 
-import os
 import shutil
 import sqlite3
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -13,7 +11,8 @@ from typer.testing import CliRunner
 
 import hushstat as hs
 from hushstat import cli
-from hushstat.sources.identity import Files, likenesses
+from hushstat.releases.origins import Origin, Source
+from hushstat.sources.identity import likenesses
 from tests.ledger.ledger_helpers import cost, people, spent, write_people
 
 
@@ -269,8 +268,18 @@ def test_a_utf_16_file_that_has_grown_begins_like_the_earlier_one(tmp_path):
     assert before <= likenesses(path, earlier=True)
 
 
-def test_a_folder_counts_as_written_when_a_file_leaves_it(table, monkeypatch):
-    stat, later = Path.stat, 4 * 10**9
-    files = Files(table.parent)
-    monkeypatch.setattr(Path, "stat", lambda path, **_: os.stat_result((*stat(path)[:9], later)))
-    assert files.written.timestamp() == later
+def test_a_link_keeps_its_budget_wherever_it_is_pointed(table, ledger, tmp_path):
+    ledger.create_budget("linked", cost(9))
+    (link := tmp_path / "latest.csv").symlink_to(table)
+    count(link, budget="linked")
+    link.unlink()
+    link.symlink_to(write_people(tmp_path / "later.csv", 7))
+    with pytest.raises(hs.InputError, match="belongs to the budget 'linked'"):
+        count(link, budget="default")
+
+
+def test_an_answer_of_format_1_about_a_folder_s_version_is_not_trusted(table):
+    def earlier(source):
+        return Origin(Source(source, version="1"), (), by_period=False, is_public=False).earlier_state
+
+    assert (earlier(table), earlier(table.parent)) == ("named 1", None)

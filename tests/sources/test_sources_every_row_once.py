@@ -114,9 +114,7 @@ def test_the_header_of_a_file_that_was_appended_is_no_row(tmp_path, mark):
     assert count_rows(path, header_rows=1) == 9
 
 
-@pytest.mark.parametrize(
-    "text", ["a, b\nx, 1\n", "a  ,b  \nx  ,1  \n", "a\n1\n", ",a,\n1,x,\n", "2023,2024\n1,2\n"]
-)
+@pytest.mark.parametrize("text", ["a, b\nx, 1\n", "a  ,b  \nx  ,1  \n", "a\n1\n", ",a,\n1,2,\n"])
 def test_any_header_may_be_repeated(saved, text):
     assert count_rows(saved(text * 3), header_rows=1) == 3
 
@@ -127,7 +125,7 @@ def test_a_header_that_is_repeated_in_another_order_is_refused(saved, again):
         read(saved(f"customer,city,pay\n1,Oslo,5\n{again}\nOslo,2,5\n"), IDS)
 
 
-@pytest.mark.parametrize("names", ["smoker", "smoker,drinker"])
+@pytest.mark.parametrize("names", ["smoker", "smoker,drinker", "smoker,Option 2"])
 def test_ticked_boxes_are_not_dropped_for_being_like_the_header(saved, names):
     path = saved(f"{names}\n" * 4 + names.replace("er", "es"))
     table = hs.protect(path, one_row_per_person=True)
@@ -270,7 +268,16 @@ def test_a_stream_s_text_files_and_a_closed_folder_are_refused(tmp_path, monkeyp
         read(tmp_path)
 
 
-@pytest.mark.parametrize("end", ["Total,,3\nPage 1,,", "3,Total,3", ",Source: the till,"])
+@pytest.mark.parametrize(
+    "end",
+    [
+        "Total,,3\nPage 1,,",
+        "Total,,3\nAverage,,1.5",
+        '"Source: a, b\nand c",,',
+        "3,Total,3",
+        ",Source: the till,",
+    ],
+)
 def test_totals_and_notes_are_found_in_any_column_and_above_other_lines(saved, end):
     table = hs.protect(saved(f"name,team,pay\n1,a,1\n2,b,2\n{end}\n"), one_row_per_person=True)
     with pytest.raises(InputError, match=r"looks like a (note|row of totals)"):
@@ -295,3 +302,27 @@ def test_arrow_streams_that_were_joined_and_periods_of_pandas_are_refused(tmp_pa
         assert read(tmp_path / name, IDS) == [("1",)]
         with pytest.raises(InputError, match="holds periods"):
             read(tmp_path / name, {"month": as_text})
+
+
+@pytest.mark.parametrize("row", ["2,Rome,1,234.50,", '2,  "Paris, TX",5,'])
+def test_a_split_value_is_not_hidden_by_an_empty_last_cell(saved, row):
+    for rows in (["1,Oslo,5,", row], [row, "1,Oslo,5,"]):
+        with pytest.raises(InputError, match=f"Line {2 + rows.index(row)} of .* more cells"):
+            read(saved("\n".join(["customer,city,pay,note", *rows, ""])), IDS)
+
+
+def test_every_row_may_end_in_a_separator(saved):
+    path = saved("customer,city\n1,Oslo,\n,,,,\ncustomer,city\n2,,\n")
+    assert read(path, IDS | {"city": as_text}) == [("1", "Oslo"), ("2", None)]
+
+
+def test_a_quoted_cell_in_the_last_row_is_no_total(saved):
+    table = hs.protect(saved('test,value\nSugar,1\n"Cholesterol, total",2\n'), one_row_per_person=True)
+    assert table.agg(hs.count()).publish().receipt["id"] == 1
+
+
+def test_a_public_table_that_is_joined_to_a_result_may_end_in_a_total(saved):
+    census = hs.public(saved("sex,pop\nf,1\nTotal,2\n"))
+    text = "SELECT pop, n FROM (SELECT sex, COUNT(*) AS n FROM t GROUP BY sex) r JOIN c ON r.sex = c.sex"
+    table = hs.protect({"sex": ["f"]}, one_row_per_person=True, name="t")
+    assert len(table.sql(text, tables={"c": census}, groups=["f"])) == 1

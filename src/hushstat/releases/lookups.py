@@ -1,6 +1,7 @@
 """Public tables that are joined to a finished result, such as each city's population."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from hushstat.backends.opening import open_session
 from hushstat.compile.rows import open_rows
@@ -22,7 +23,7 @@ def public_columns(
     """Those of the `wanted` columns that it has, or all. Privacy: its rows are shown as they are."""
     require_public(source.data, private, f"The public table {name}")
     with open_session([source.data]) as session:
-        table = session.open(source.data, source.options)
+        table = session.open(source.data, source.options, wanted or None)
         spellings = {loose_key(column): column for column in wanted or ()}
         found = {
             spellings.get(loose_key(c), c): c
@@ -30,7 +31,7 @@ def public_columns(
             if wanted is None or loose_key(c) in spellings
         }
         query = Query(Table(name), tuple(map(Column, found.values())), (Statistic("count"),))
-        rows = open_rows(session, query, {name: table})
+        rows = open_rows(session, query, {name: replace(table, totals_rows=())})  # its rows are not people
         fetched = session.fetch(rows.select.select(*rows.select.columns, limit=MAX_ROWS + 1))
     if len(next(iter(fetched.values()))) > MAX_ROWS:
         raise InputError(

@@ -20,7 +20,6 @@ from hushstat.sources.identity import (
     likenesses,
     source_name,
     source_version,
-    through_link,
 )
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.paths import is_path
@@ -80,17 +79,10 @@ class Origin:
 
     @property
     def places(self) -> frozenset[str]:
-        link = {self.name} if self.name else set()
         if self.is_copy:
-            return self.source.places | link
+            return self.source.places
         remote = self._location.places if self._location else frozenset()
-        return (
-            footprint(self.source.data)
-            | likenesses(self.source.data)
-            | remote
-            | link
-            | through_link(self.source.data)
-        )
+        return footprint(self.source.data) | likenesses(self.source.data) | remote
 
     def identity(self, state: str | None) -> str | None:
         """None if a change could pass unnoticed, so that nothing may be replayed."""
@@ -103,7 +95,10 @@ class Origin:
             return self.state
         if self.files is None or self._is_database:  # format 1 counted a Delta table's deleted rows
             return None
-        return self._quick_digest if self.source.version is None else f"named {self.source.version}"
+        if self.source.version is None:
+            return self._quick_digest
+        # No time shows that a file has left a folder.
+        return f"named {self.source.version}" if self.files.is_single else None
 
     def require_unchanged(self, *, is_computed: bool) -> None:
         """Once when the source has been opened, and once when the result has been computed."""

@@ -20,7 +20,7 @@ from hushstat.releases.job import Job
 from hushstat.releases.origins import Origin, Source
 from hushstat.releases.result import is_format_1
 from hushstat.releases.standing import require_unlike_others
-from hushstat.sources.header import name_key
+from hushstat.sources.header import loose_key, name_key
 
 if TYPE_CHECKING:
     from hushstat.sources.table import OpenTable
@@ -61,7 +61,7 @@ class Purchase:
             Dating(
                 self.origins[s].title,
                 job.dated.described(name, s.options),
-                name_key(s.options.sheet or "") or None,
+                loose_key(s.options.sheet or "") or None,
             )
             for job in jobs
             for name, s in job.sources.items()

@@ -11,7 +11,7 @@ from hushstat.ledger.layouts import Layout, Paid
 from hushstat.ledger.ledger import Ledger
 from hushstat.ledger.store import ledger_path
 from hushstat.releases.origins import Source, full_footprint
-from hushstat.sources.identity import footprint, likenesses, require_apart, source_name, through_link
+from hushstat.sources.identity import footprint, likenesses, require_apart, source_name
 from hushstat.sources.remote import home_engine
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def require_public(
     """Refuse a part or a copy of one of these sources, or of any source that a budget has paid for."""
     if any(source.name for source in private.values()):  # a server has checked the originals of its copies
         return
-    places = full_footprint(data) | likenesses(data, earlier=True) | through_link(data)
+    places = full_footprint(data) | likenesses(data, earlier=True)
     others = {name: full_footprint(one.data) | likenesses(one.data) for name, one in private.items()}
     if (name := source_name(data)) and (ledger or ledger_path().exists()):
         with nullcontext(ledger) if ledger else Ledger() as opened:

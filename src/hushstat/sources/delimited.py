@@ -20,10 +20,11 @@ from hushstat.sources.header import MAX_LINE_BYTES, SEPARATORS, Header, Repeats,
 from hushstat.sources.parts import Column, Part, Reading, combined
 from hushstat.sources.quotes import count_lines, has_quotes, refuse_swallowed_rows
 from hushstat.sources.table import OpenTable
-from hushstat.sources.text import copy_as_utf8, copy_with_tidy_lines, open_text
+from hushstat.sources.text import copy_as_utf8, copy_with_tidy_lines, open_text, too_wide
 
 _LINES_SEARCHED = 1000
 _NO_SPACES = (("!", "~"), ("\u00a1", "\u167f"), ("\u3001", "\ufefe"))  # a cell that begins so is not blank
+_NO_CELL = "\x1e"  # the engine overlooks surplus cells that are null, so empty ones must not be
 _REFUSAL = "hushstat refuses: "  # begins a message of our own, raised inside the engine
 
 
@@ -52,8 +53,8 @@ def open_workbooks(reading: Reading, files: list[Path]) -> OpenTable:
 def _open_utf8(reading: Reading, labels: dict[Path, str], *, is_ours: bool = False) -> OpenTable:
     """Files that are our own copies are known to have commas, and no stray quotes."""
     headers = {path: _header(reading, path, label, is_ours) for path, label in labels.items()}
-    # The engine refuses short rows, mixed line ends and lines of spaces. Those files, and those with an
-    # irregular header, are read from a tidied copy.
+    # The engine refuses short and long rows, mixed line ends and lines of spaces. Those files, and those
+    # with an irregular header, are read from a tidied copy.
     if all(header.line_end for header in headers.values()):
         with suppress(duckdb.InvalidInputException):
             return _load(reading, headers, labels, is_ours)
@@ -142,6 +143,7 @@ def _value(cell: str) -> str:
     inside = call("regexp_extract", cell, literal('^ +"(.*)" *$'), 1)
     return case(
         (f"{cell} >= '('", cell),
+        (f"{cell} = ''", "NULL"),
         (f"{cell} >= ''''", unguarded),
         (f"{cell} LIKE ' %\"%' AND {inside} <> ''", call("replace", inside, literal('""'), literal('"'))),
         default=cell,
@@ -164,7 +166,7 @@ def _for_repeated_headers(header: Header, cells: list[str], label: str) -> list[
         return f"error({literal(f'{_REFUSAL}{label} {cause}')})"
 
     doubt = (
-        "has a row like its header. If that is a repeated header, remove it or, in a table with numbers, "
+        "has a row like its header. If that is a repeated header, remove it or, beside a column of numbers, "
         "give --header-rows 1. If it is data, give --column-names, with --header-rows 1 under a header."
     )
     reordered = "repeats its header in another order. Keep the parts as files of their own, in one folder."
@@ -188,7 +190,7 @@ def _records(paths: list[Path], header: Header) -> str:
         f"read_csv({listed(paths)}, auto_detect = false, header = false, "
         f"skip = {header.lines}, delim = {literal(header.separator)}, quote = '\"', escape = '\"', "
         f"columns = {{{types}}}, max_line_size = {MAX_LINE_BYTES}, hive_partitioning = false, "
-        f"compression = '{compression}', new_line = {header.line_end!r})"
+        f"compression = '{compression}', new_line = {header.line_end!r}, nullstr = {literal(_NO_CELL)})"
     )
 
 
@@ -202,12 +204,9 @@ def _explain(message: str, labels: dict[Path, str]) -> Exception:
     )
     line = re.search(r"Error on Line: ([0-9]+)", message)
     place = f"Line {line[1]} of {label}" if line else label
-    if widths := re.search(r"Expected Number of Columns: ([0-9]+) Found: ([0-9]+)", message):
-        amount = "more" if int(widths[2]) > int(widths[1]) else "fewer"
-        return InputError(
-            f"{place} has {amount} cells than the header's {widths[1]}. Remove notes from the table, and "
-            "put quotes around values that hold the separator."
-        )
+    widths = re.search(r"Expected Number of Columns: ([0-9]+) Found: ([0-9]+)", message)
+    if widths and int(widths[2]) > int(widths[1]):
+        return too_wide(place, int(widths[1]))
     if "Maximum line size" in message:
         return InputError(f"{place} is longer than {MAX_LINE_BYTES:,} bytes. Look for a quote left open.")
     return InputError(f"{place} is not valid CSV. Look for a quote left open or not doubled.")

@@ -12,16 +12,19 @@ from hushstat.sources.text import last_rows
 # By its first words, or by having more of them than a name has.
 _NOTE = re.compile(r"(?i)(sources?|notes?) ?:|(generated|exported|printed|downloaded) (on|at|by) |(\S+ +){5}")
 _MOST_NOTES = 5
+_SUMMARIES = ("average", "mean", "median", "min", "max", "count")  # that may stand under a total
 
 
 def totals_row(path: Path, header: Header, label: str) -> TotalsRow | None:
-    """The last row, or the last above lines of a single cell, if it says so. A note is refused."""
+    """The last row, or the last above single cells and averages, if it says so. A note is refused."""
     rows = last_rows(path, header.separator)
     for _ in range(min(_MOST_NOTES + 1, len(rows))):
         last = rows.pop()
         if found := _as_totals(last, rows, header, label):
             return found
-        text, *others = [*filter(None, last)] or [""]
+        text, *others = filter(None, last)
+        if text.casefold().rstrip(":") in _SUMMARIES:
+            continue
         if others or len(header.names) == 1:
             break
         if _NOTE.match(text) and (last[0] or ":" in text):  # further right, it may be someone's comment

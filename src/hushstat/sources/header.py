@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from enum import Enum, auto
 from itertools import islice
@@ -20,6 +20,7 @@ MAX_LINE_BYTES = 2_000_000
 ROWS_SEARCHED = 50
 SEPARATORS = ",;\t|"
 _GUARD = re.compile(f"^'(?={FORMULA_START})")  # as our own files have it before a name such as @handle
+_NUMBER = re.compile("[-+$]?[0-9][-0-9.,:/ ]*")  # or date
 _NO_SEPARATOR = "\x1f"  # for a single column, whose values may hold any of those
 
 
@@ -105,23 +106,33 @@ def find_header(
     names, lines = options.names or tuple(written), rows[:height][-1].line if height else 0
     separator = separator if len(names) > 1 else _NO_SEPARATOR
     line_end = _line_end(start, lines or rows[0].line, separator)
-    repeats = _repeats(rows[height:], options, has_person=bool(person), only_counted=only_counted)
+    repeats = _repeats(written, rows[height:], options, has_person=bool(person), only_counted=only_counted)
     return Header(names, separator, lines, line_end, tuple(written), repeats)
 
 
-def _repeats(rows: list[_Row], options: ReadOptions, *, has_person: bool, only_counted: bool) -> Repeats:
-    """Files that were joined end to end repeat their header. So do ticked boxes, in a table of words alone.
+def _repeats(
+    names: Sequence[str], rows: list[_Row], options: ReadOptions, *, has_person: bool, only_counted: bool
+) -> Repeats:
+    """Files that were joined end to end repeat their header. So do ticked boxes, in a table without numbers.
 
     The rows may turn either reading into a refusal, but never one into the other.
     """
     if has_person:
         return Repeats.DROPPED
-    has_numbers = any(re.search("[0-9]", "".join(row.cells)) for row in rows)
+    has_numbers = any(
+        _heads_numbers(name, [row.cells[i : i + 1] for row in rows]) for i, name in enumerate(names)
+    )
     if options.names:
         return Repeats.REFUSED if has_numbers else Repeats.KEPT
     # A header that no name has confirmed could be a person's row.
     is_confirmed = options.header_rows or not only_counted
     return Repeats.DROPPED if has_numbers and is_confirmed else Repeats.REFUSED
+
+
+def _heads_numbers(name: str, cells: list[list[str]]) -> bool:
+    """Then the name is surely no value of its column."""
+    numbers = sum(bool(_NUMBER.fullmatch("".join(cell))) for cell in cells)
+    return bool(name) and not _NUMBER.fullmatch(name) and 2 * numbers >= max(len(cells), 1)
 
 
 def _line_end(start: str, lines: int, separator: str) -> str | None:

@@ -57,6 +57,11 @@ class Files:
             self._statuses = {path.resolve(): path.stat() for path in self._paths}
 
     @property
+    def is_single(self) -> bool:
+        """Not a folder or a pattern."""
+        return os.path.isfile(local_name(self._source))
+
+    @property
     def is_database(self) -> bool:
         """Such files are written exactly when some row changes, and not when their owner exports them."""
         if is_delta(local_name(self._source)):
@@ -82,20 +87,15 @@ class Files:
     @property
     def partitions(self) -> str:
         """A folder such as year=2024 is a column, and can be renamed without touching a file."""
-        if os.path.isfile(local_name(self._source)):
+        if self.is_single:
             return ""
         folders = [[name for name in path.parent.parts if "=" in name] for path in self._paths]
         return ascii(folders) if any(folders) else ""
 
     @property
     def written(self) -> datetime:
-        """To the second below, as the ledger's times are. A folder's time shows that a file came or went."""
-        name = Path(local_name(self._source))
-        folders = (
-            () if name.is_file() else filter(Path.is_dir, {name, *(path.parent for path in self._paths)})
-        )
-        statuses = (*self._statuses.values(), *map(Path.stat, folders))
-        return datetime.fromtimestamp(int(max(status.st_ctime for status in statuses)), UTC)
+        """To the second below, as the ledger's times are."""
+        return datetime.fromtimestamp(int(max(status.st_ctime for status in self._statuses.values())), UTC)
 
     @property
     def exported(self) -> datetime:
@@ -141,6 +141,7 @@ def footprint(source: object) -> frozenset[str]:
     places = set()
     with suppress(InputError, OSError):
         places.add(source_name(source) or f"object {id(source)}")
+        places.update(filter(None, [given_path(source)]))  # a link keeps its budget wherever it is pointed
         for path in _local_files(source):
             status = path.stat()
             # A new name keeps all three. The number alone is soon given to another file.
@@ -172,11 +173,6 @@ def is_likeness(place: str) -> bool:
 def within(place: str) -> str:
     """For a source that takes rows from this place without standing for it, as a partition or a join does."""
     return _WITHIN + place
-
-
-def through_link(source: object) -> frozenset[str]:
-    """A link may have been charged by its own name, or lie in a folder that has been."""
-    return frozenset([within(str(given_path(source)))] if is_path(source) and not home_engine(source) else [])
 
 
 def drawn_from(places: Iterable[str]) -> set[str]:

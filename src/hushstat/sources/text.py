@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import shutil
 import sys
 import zlib
@@ -36,16 +37,14 @@ def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
 
 
 def last_rows(path: Path, separator: str) -> list[list[str]]:
-    """Up to the last line that holds anything, in a file that the engine can read. The first may be cut."""
+    """Those that hold anything, in a file that the engine can read. The first may be cut."""
     with (gzip.open if compression_of(path) else open)(path, "rb") as file:
         file.seek(0 if compression_of(path) else max(path.stat().st_size - _END_BYTES, 0))
-        end = b"".join(deque(iter(lambda: file.read(_END_BYTES), b""), maxlen=2))
-    lines = end.decode(errors="replace").rstrip(f" \r\n{separator}").splitlines()
-    if lines and lines[-1].count('"') % 2:  # the end of a cell of several lines
-        return []
-    return [
-        [cell.strip(' "') for cell in line.split(separator)] for line in lines if line.strip(f' "{separator}')
-    ]
+        end = b"".join(deque(iter(lambda: file.read(_END_BYTES), b""), maxlen=2)).decode(errors="replace")
+    end = end.partition("\n")[2] or end
+    opening = '"' * (end.count('"') % 2)  # if it begins inside a cell
+    rows = records(io.StringIO(opening + end, newline=""), separator)
+    return [cells for row in rows if any(cells := [cell.strip() for cell in row])]
 
 
 def copy_as_utf8(path: Path, encoding: str | None, target: Path) -> Path:
@@ -56,11 +55,12 @@ def copy_as_utf8(path: Path, encoding: str | None, target: Path) -> Path:
 
 
 def copy_with_tidy_lines(path: Path, header: Header, target: Path, label: str) -> Path:
-    """One kind of line end, short rows filled out, and nothing on the header's lines or on lines of spaces.
+    """One kind of line end, rows as wide as the header, and nothing on the header's lines or on blank ones.
 
     Cells are copied as they were written, so the engine reads a row alike with and without tidying.
     """
     width, narrowest, lines = len(header.names), None, list[str]()
+    widths: dict[int, int] = {}  # of the rows that are not short, each with its first line
 
     def remembered(text: TextIO) -> Iterator[str]:
         for line in text:
@@ -79,19 +79,39 @@ def copy_with_tidy_lines(path: Path, header: Header, target: Path, label: str) -
         try:
             for cells in reader:
                 written = "".join(lines)
-                if not written.strip(SPACES):
-                    copy.write("\n")
+                if not "".join(cells).strip(SPACES):
+                    copy.write("\n" * len(lines))
                 else:
                     if len(cells) < width and not header.written:
                         raise fault(f"has fewer than {width} cells. Fill it out, or add a header row")
                     if len(cells) < width and (doubt := _doubt(cells, written, width, narrowest)):
                         raise fault(f"has fewer cells than the header's {width}, and {doubt}")
+                    if len(cells) >= width and tuple(cells) != header.written:
+                        widths.setdefault(len(cells), reader.line_num + header.lines)
+                    if (
+                        len(widths) > 1
+                    ):  # empty cells may end every row, but in one they may follow a split value
+                        raise too_wide(f"Line {widths[max(widths)]} of {label}", width)
                     narrowest = min(narrowest or width, len(cells))
-                    copy.write(written.rstrip("\r\n") + header.separator * (width - len(cells)) + "\n")
+                    copy.write(_fitted(written.rstrip("\r\n"), len(cells) - width, header.separator) + "\n")
                 lines.clear()
         except csv.Error:
             raise fault(f"is longer than {MAX_LINE_BYTES:,} bytes. Look for a quote left open") from None
     return target
+
+
+def _fitted(row: str, surplus: int, separator: str) -> str:
+    if surplus <= 0:
+        return row + separator * -surplus
+    kept, *last = row.rsplit(separator, surplus)
+    return row if "".join(last).strip(' "') else kept
+
+
+def too_wide(place: str, width: int) -> InputError:
+    return InputError(
+        f"{place} has more cells than the header's {width}. Remove notes from the table, and put quotes "
+        "around values that hold the separator."
+    )
 
 
 def _doubt(cells: list[str], written: str, width: int, narrowest: int | None) -> str | None:
