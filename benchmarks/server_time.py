@@ -161,6 +161,11 @@ WORST_QUERIES = (
     "SELECT city, AVG(x) FROM anonymous GROUP BY 1",
     "SELECT own, COUNT(*) FROM anonymous GROUP BY 1",
     "SELECT own, COUNT(*) FROM giant GROUP BY 1",
+    *(
+        f"SELECT COUNT(*) FROM (SELECT giant, AVG(x) AS m FROM giant GROUP BY giant) a {how} giant b "
+        f"ON a.giant = b.giant AND ({' OR '.join(f'b.x + a.m = -{i}' for i in range(1, 30))})"
+        for how in ("JOIN", "LEFT JOIN")
+    ),
     "SELECT m.city, COUNT(*) FROM t JOIN members m USING (id) GROUP BY 1",
     "SELECT COUNT(*) FROM members m LEFT JOIN t ON m.id = t.id AND (t.x > m.n OR t.own = m.city)",
     "SELECT COUNT(*) FROM t LEFT JOIN towns s ON t.town = s.town AND (t.x > s.n OR t.own = s.town)",

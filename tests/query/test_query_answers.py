@@ -1,6 +1,7 @@
 """Without noise, a query gives what plain SQL gives, and no person's rows depend on another's."""
 
 from collections import Counter
+from dataclasses import replace
 
 import duckdb
 import numpy as np
@@ -120,7 +121,8 @@ def test_each_row_as_a_person_cannot_be_multiplied_by_a_join():
 def test_joins_that_multiply_rows_can_be_refused(tables):
     def check(join, *one_row_tables):
         query = statement(f"SELECT COUNT(*) FROM sales s JOIN {join}").query
-        refuse_many_to_many(session(), query, tables, one_row_tables)
+        declared = {name: replace(tables[name], has_unique_ids=True) for name in one_row_tables}
+        refuse_many_to_many(session(), query, tables | declared)
 
     check("cities USING (city)")
     check(f"{TOTALS} t USING (id, city)")

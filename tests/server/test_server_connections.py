@@ -128,3 +128,14 @@ def test_a_waiting_reading_is_dropped_if_its_sender_has_gone_or_the_server_stops
             assert not is_stopping or b" 503 " in second.recv(100)
     assert first.result().status_code == 200 and until(lambda: not waiting[0].is_taken)
     assert done == [readings.read]
+
+
+def test_closing_its_terminal_stops_the_server_and_removes_the_copies(folder, ledger_path):
+    usual = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # in case the tests run under nohup
+    try:
+        with as_command(write_config(folder, PURCHASES)) as (process, _):
+            process.send_signal(signal.SIGHUP)
+            assert process.wait(60) == 0
+    finally:
+        signal.signal(signal.SIGHUP, usual)
+    assert not list(ledger_path.parent.glob("served/*"))

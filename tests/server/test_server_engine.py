@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from dataclasses import replace
 from datetime import date, datetime
 from itertools import product
 
@@ -61,7 +62,7 @@ def test_every_example_has_a_price_and_the_usual_rows(served):
         for text in texts:
             for query in (part.query for part in statement(text).presentation.parts):
                 try:
-                    refuse_many_to_many(session, query, empty, ["members"])
+                    refuse_many_to_many(session, query, empty)
                     joins = work_for(query, served, session).single_row_joins
                 except InputError as error:
                     assert re.search("can match|UNION of rows", str(error)), text
@@ -171,3 +172,44 @@ def test_a_plan_that_compares_every_row_with_every_other_is_refused(served):
         pairs = f"SELECT 1 AS one FROM {rows.aliased('a')} JOIN {rows.aliased('b')} ON a.units < b.units"
         with pytest.raises(InputError, match="no bound on the time"):
             require_linear(session, Select(session.dialect, pairs, ("one",)), 0)
+
+
+@pytest.mark.parametrize("how", ["JOIN", "LEFT JOIN"])
+@pytest.mark.parametrize(
+    "sides",
+    [
+        "sales s {} members m ON s.id = m.id AND s.units > m.age",
+        "members m {} sales s ON s.id = m.id AND s.units > m.age",
+        "(SELECT id, MAX(age) AS a FROM members GROUP BY id) m {} sales s ON s.id = m.id AND s.units > m.a",
+    ],
+)
+def test_the_side_whose_keys_are_unique_is_hashed_however_many_rows_each_has(served, sides, how):
+    """Rows that share a key in the hashed side are matched one at a time, at many times their price."""
+    (part,) = statement(f"SELECT COUNT(*) FROM {sides.format(how)}").presentation.parts
+    with ServerSession() as session:
+        real = {name: table.with_rows() for name, table in served.items()}
+        for larger in ("sales", "members"):
+            rows = real[larger].query
+            many = session.keep(session.dialect.select(f"{rows.aliased('t')}, range(500)", *rows.columns))
+            select = open_rows(
+                session, part.query, real | {larger: replace(real[larger], query=many)}, check=False
+            ).select
+            ((_, plan),) = session.connection.database.execute(
+                f"EXPLAIN (FORMAT json) {select.text}"
+            ).fetchall()
+            (step,) = json.loads(plan)
+            while step["name"].strip() != "HASH_JOIN":
+                (step,) = step["children"]
+            assert (many.table in json.dumps(step["children"][1])) == (larger == "members")
+
+
+def test_of_two_public_tables_the_hashed_one_must_be_unique(served):
+    def check(sides):
+        query = statement(f"SELECT COUNT(*) FROM {sides} JOIN sales s ON s.city = b.city").query
+        with ServerSession() as session:
+            refuse_many_to_many(session, query, {name: table.with_rows() for name, table in served.items()})
+
+    one, many = "(SELECT 1 AS k FROM cities GROUP BY 1) a", "(SELECT city, 1 AS k FROM cities) b"
+    check(f"{many} JOIN {one} ON a.k = b.k")
+    with pytest.raises(InputError, match="in the second"):
+        check(f"{one} JOIN {many} ON a.k = b.k")

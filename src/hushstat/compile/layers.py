@@ -11,10 +11,9 @@ from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
-from hushstat.compile.terms import Node, Term, all_of, column, constant, function, in_order, operator
+from hushstat.compile.terms import Node, Term, all_of, column, in_order, operator, surely
 from hushstat.dialects import Dialect, Select
 from hushstat.errors import InputError
-from hushstat.kinds import Kind
 from hushstat.records import record
 
 MAX_COLUMNS = 1_500  # PostgreSQL allows 1,600
@@ -44,7 +43,16 @@ class Stage(NamedTuple):
 
     columns: frozenset[str]  # that it reads or gives
     holds: int  # how many windows, groupings and joins in it keep their rows in memory
-    joined: Sequence[str]  # the columns on the right of its join, which keeps them before it repeats them
+    joined: Sequence[
+        str
+    ]  # the columns on the hashed side of its join, which keeps them before it repeats them
+
+
+class Joining(NamedTuple):
+    how: str
+    condition: Term
+    keys: Sequence[tuple[Term, Term]] = ()  # pairs that the condition holds equal
+    looks_up_left: bool = False  # a row finds one match at most on the left, and not on the right
 
 
 class Layers:
@@ -140,14 +148,13 @@ class Layers:
         distinct = sum(term.node.operation == "COUNT DISTINCT" for term in aggregates.values())
         return self._noted(groups, rows.columns, holds=1 + distinct)
 
-    def joined(
-        self, left: Select, right: Select, how: str, condition: Term, keys: Sequence[tuple[Term, Term]]
-    ) -> Select:
+    def joined(self, left: Select, right: Select, joining: Joining) -> Select:
         """Whatever the condition computes from one side alone is computed before the join.
 
-        It holds each pair of `keys` equal. Where those are codes, the engine matches on them and on no more.
+        Where its keys are codes, the engine matches on them and on no more.
         """
         self.joins += 1
+        how, condition, keys, looks_up_left = joining
         columns = (*left.columns, *right.columns)
         if self.dialect.codes_keys and keys:
             mine, theirs = ({self.new_name(): term for term in side} for side in zip(*keys, strict=True))
@@ -156,7 +163,7 @@ class Layers:
             right = self.select(right, theirs, keep=right.columns, hidden=True)
             equal = [operator("=", column(a), column(b)) for a, b in zip(mine, theirs, strict=True)]
             self.definitions |= mine | theirs
-            condition = all_of([*equal, function("COALESCE", condition, constant(False, Kind.BOOLEAN))])
+            condition = all_of([*equal, surely(condition)])
         sides: dict[Node, set[int]] = {}
         for node in in_order([condition.node]):
             sides[node] = set().union(*(sides[operand] for operand in node.operands))
@@ -175,9 +182,14 @@ class Layers:
                     else rows
                 ).aliased(f"side{side}")
             )
+        held = right
+        if self.dialect.joins_as_written and looks_up_left:
+            # Privacy: the right side is hashed. Rows there that shared a key would be matched one at a time,
+            # which is many times slower, so the time would show a person with many rows.
+            parts, held, how = parts[::-1], left, "right" if how == "left" else how
         both = f"{parts[0]} {how.upper()} JOIN {parts[1]} ON {self._inline(condition.node, names)}"
         read = [*left.columns, *right.columns, *names.values()]
-        return self._noted(self.dialect.select(both, *columns), read, holds=1, joined=right.columns)
+        return self._noted(self.dialect.select(both, *columns), read, holds=1, joined=held.columns)
 
     def stacked(self, first: Select, second: Select) -> Select:
         """The rows of both, each with nulls in the columns of the other."""

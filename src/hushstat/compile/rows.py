@@ -1,6 +1,6 @@
 """A query's private rows as one SELECT: the person, the keys and the values, before any limit."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from hushstat.compile import arithmetic
@@ -8,7 +8,8 @@ from hushstat.compile.checks import check_columns
 from hushstat.compile.id_spellings import require_one_spelling
 from hushstat.compile.layers import Layers
 from hushstat.compile.left_out import ids_left_out, require_totals_left_out
-from hushstat.compile.scopes import Context, Match, Scope, Side, scope_of
+from hushstat.compile.matches import Side, looked_up
+from hushstat.compile.scopes import Context, Scope, scope_of
 from hushstat.compile.session import Session
 from hushstat.compile.terms import (
     Term,
@@ -19,16 +20,16 @@ from hushstat.compile.terms import (
 from hushstat.dialects import Dialect, Select
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
-from hushstat.query.expressions import Call, Column, Expression
+from hushstat.query.expressions import Call, Expression
 from hushstat.query.model import Query
-from hushstat.query.names import Names, folded
-from hushstat.query.relations import Relation, Subquery, sources, tables_in
+from hushstat.query.names import Names
+from hushstat.query.relations import Relation, tables_in
 from hushstat.query.roles import MOMENTS
 from hushstat.query.usage import columns_used
 from hushstat.records import record
 from hushstat.sources.table import OpenTable, match
 
-__all__ = ["Rows", "columns_used", "compiled", "looked_up", "open_rows", "refuse_many_to_many"]
+__all__ = ["Rows", "columns_used", "compiled", "open_rows", "refuse_many_to_many"]
 
 
 @record
@@ -50,7 +51,9 @@ def open_rows(session: Session, query: Query, tables: Mapping[str, OpenTable], *
     scope = scope_of(relation, context)
     outputs, kinds = _outputs(query, scope, context)
     _refuse_promotion_that_shows(session.dialect, query, tables)
-    one_row_each = scope.one_each and all(_is_unique(session, side) for side in scope.lookups)
+    one_row_each = _has_one_row_each(session.dialect, query, tables, scope) and all(
+        _is_unique(session, side) for side in scope.lookups
+    )
     if not one_row_each:
         if scope.person is None:
             raise InputError(
@@ -61,6 +64,14 @@ def open_rows(session: Session, query: Query, tables: Mapping[str, OpenTable], *
     if check:
         _check(session, relation, context)
     return Rows(scope.select(outputs), kinds, one_row_each)
+
+
+def _has_one_row_each(dialect: Dialect, query: Query, tables: Mapping[str, OpenTable], scope: Scope) -> bool:
+    """Unique ids only make joins safe. People who have ids are still limited by them."""
+    if not (scope.one_each and any(table.has_unique_ids for table in tables.values())):
+        return scope.one_each
+    plain = {name: replace(table, has_unique_ids=False) for name, table in tables.items()}
+    return scope_of(*_resolved(dialect, query, plain)).one_each
 
 
 def _refuse_promotion_that_shows(dialect: Dialect, query: Query, tables: Mapping[str, OpenTable]) -> None:
@@ -92,11 +103,10 @@ def _refuse_promotion_that_shows(dialect: Dialect, query: Query, tables: Mapping
 
 
 def compiled(
-    dialect: Dialect, query: Query, tables: Mapping[str, OpenTable], one_row_tables: Collection[str]
+    dialect: Dialect, query: Query, tables: Mapping[str, OpenTable]
 ) -> tuple[Context, dict[str, Term], Select]:
     """All that the query computes, its outputs and its SQL, found without reading any row."""
     relation, context = _resolved(dialect, query, tables)
-    context.one_row_tables = one_row_tables
     scope = scope_of(relation, context)
     outputs = _outputs(query, scope, context)[0] | ({"person": scope.person} if scope.person else {})
     return context, outputs, scope.select(outputs)
@@ -125,34 +135,22 @@ def _outputs(query: Query, scope: Scope, context: Context) -> tuple[dict[str, Te
     return outputs, tuple(kinds)
 
 
-def refuse_many_to_many(
-    session: Session, query: Query, tables: Mapping[str, OpenTable], one_row_tables: Collection[str] = ()
-) -> None:
-    """Refuse a join that could multiply rows, and with them the time taken. It reads only public tables.
-
-    `one_row_tables` are private tables that their owner declares to hold one row for each person.
-    """
+def refuse_many_to_many(session: Session, query: Query, tables: Mapping[str, OpenTable]) -> None:
+    """Refuse a join that could multiply rows, and with them the time taken. It reads only public tables."""
     relation, context = _resolved(session.dialect, query, tables)
-    context.one_row_tables = one_row_tables
     scope_of(relation, context)
     for joined in context.matches:
         sides = looked_up(joined, context.names)
-        if sides and not any(side.scope.private or _is_unique(session, side) for side in sides):
+        if sides and not (sides[0].scope.private or _is_unique(session, sides[0])):  # which is hashed
             raise InputError(
                 "This join can match a row several times. Join with = on columns that are unique in the "
-                "public table."
+                "public table or, of two public tables, in the second."
             )
         if not sides:
             raise InputError(
                 "This join can match many rows of a person with many others. Group one side by the person "
                 "in a subquery first. If a key of text is compared as a number or a date, CAST it there."
             )
-
-
-def looked_up(joined: Match, names: Names) -> list[Side]:
-    """The sides in which a row can find one match at most, provided that a public one has no repeats."""
-    sides = [joined.right, joined.left]
-    return [side for side in sides if not side.scope.private] or [s for s in sides if _one_per_key(s, names)]
 
 
 def _resolved(dialect: Dialect, query: Query, tables: Mapping[str, OpenTable]) -> tuple[Relation, Context]:
@@ -186,16 +184,6 @@ def _is_unique(session: Session, side: Side) -> bool:
     rows = replace(side.scope, conditions=conditions).select(keys)
     repeats = rows.select(group_by=list(keys), having="COUNT(*) > 1", limit=1)
     return len(session.fetch(repeats)["one"]) == 0
-
-
-def _one_per_key(side: Side, names: Names) -> bool:
-    """Whether the query alone shows that a private side has one row for each person and matched values."""
-    source, *others = sources(side.scope.relation)
-    if others or not isinstance(source, Subquery) or source.group_by is None:
-        return side.scope.one_each
-    columns = (e for e, kind, _ in side.keys if isinstance(e, Column) and side.scope.tells_apart(e, kind))
-    matched = {folded(names.definition(source, column.name)) for column in columns}
-    return all(folded(key) in matched or names.is_person(key, source.source) for key in source.group_by)
 
 
 def _stored_as(term: Term, context: Context) -> tuple[str, str] | None:

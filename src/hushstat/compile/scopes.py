@@ -6,14 +6,15 @@ people. Users' names appear only where a table is read, so they cannot collide w
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from typing import Protocol
 
 from hushstat.compile.aggregates import aggregate, extreme
 from hushstat.compile.expressions import Writer, parsed
-from hushstat.compile.layers import Layers
+from hushstat.compile.layers import Joining, Layers
+from hushstat.compile.matches import Match, Side, looks_up_left
 from hushstat.compile.terms import (
     Term,
     all_of,
@@ -41,7 +42,6 @@ from hushstat.query.names import Names, equated, folded
 from hushstat.query.relations import Filter, Join, Relation, Subquery, Table
 from hushstat.query.roles import OPEN, Found
 from hushstat.query.windows import has_window
-from hushstat.records import record
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.table import OpenTable
 
@@ -54,7 +54,6 @@ class Context:
     tables: Mapping[str, OpenTable]
     names: Names
     people_as_text: bool
-    one_row_tables: Collection[str] = ()
     roles: dict[str, dict[str, set[Kind]]] = field(
         default_factory=lambda: defaultdict(lambda: defaultdict(set))
     )
@@ -275,7 +274,7 @@ class Scope:
     one_each: bool
     layers: Layers
     unsure: list[tuple[Term, bool]]
-    joins: tuple[tuple[str, Term, list[tuple[Term, Term]]], ...] = ()  # how, on what, and the keys in that
+    joins: tuple[Joining, ...] = ()
     conditions: tuple[Term, ...] = ()
     lookups: tuple["Side", ...] = ()
 
@@ -317,29 +316,14 @@ class Scope:
 
     def select(self, outputs: Mapping[str, Term]) -> Select:
         rows, *others = (source.select() for source in self.sources.values())
-        for other, (how, condition, keys) in zip(others, self.joins, strict=True):
-            if how == "stack":
+        for other, joining in zip(others, self.joins, strict=True):
+            if joining.how == "stack":
                 rows = self.layers.stacked(rows, other)
             else:
-                rows = self.layers.joined(rows, other, how, condition, keys)
+                rows = self.layers.joined(rows, other, joining)
         if self.conditions:
             rows = self.layers.filtered(rows, all_of(self.conditions))
         return self.layers.select(rows, outputs)
-
-
-@record
-class Side:
-    """One side of a join: its rows, and the values that the join holds equal to the other side's, coded."""
-
-    scope: Scope
-    keys: list[tuple[Expression, Kind, Term]]
-
-
-@record
-class Match:
-    left: Side
-    right: Side
-    how: str
 
 
 def scope_of(relation: Relation, context: Context) -> Scope:
@@ -353,7 +337,7 @@ def scope_of(relation: Relation, context: Context) -> Scope:
     label, layers = relation.label.casefold(), context.layers
     if isinstance(relation, Table):
         table = TableSource(relation, context)
-        one_each = relation.person is None or relation.name in context.one_row_tables
+        one_each = relation.person is None or table.table.has_unique_ids
         # A row without a person cannot be held to anyone's limits.
         known = () if table.person is None else (negated(is_null(table.person)),)
         return Scope(
@@ -404,7 +388,7 @@ def _joined(join: Join, context: Context) -> Scope:
         one_each=all(side.one_each for side in private),
     )
     if join.how == "stack":
-        stack = ("stack", integer(0), list[tuple[Term, Term]]())
+        stack = Joining("stack", integer(0))
         return replace(scope, person=_either_person(private), one_each=False, joins=(stack,), lookups=())
     match = Match(Side(left, []), Side(right, []), join.how)
     conditions, keys = list(right.conditions), []
@@ -428,4 +412,5 @@ def _joined(join: Join, context: Context) -> Scope:
     context.matches.append(match)
     public = [side for side in (match.left, match.right) if private and not side.scope.private]
     lookups = (*(lookup for side in private for lookup in side.lookups), *public)
-    return replace(scope, joins=(*left.joins, (join.how, all_of(conditions), keys)), lookups=lookups)
+    joining = Joining(join.how, all_of(conditions), keys, looks_up_left(match, context.names))
+    return replace(scope, joins=(*left.joins, joining), lookups=lookups)

@@ -91,6 +91,11 @@ def negated(condition: Term) -> Term:
     return written("NOT", lambda _, x: words.negated(x), condition)
 
 
+def surely(condition: Term) -> Term:
+    """False where it is null, or would fail."""
+    return written("COALESCE", lambda dialect, x: f"COALESCE({dialect.guarded(x)}, FALSE)", condition)
+
+
 def is_null(term: Term) -> Term:
     return written("IS NULL", lambda _, x: words.is_null(x), term)
 

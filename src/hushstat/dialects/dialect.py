@@ -64,6 +64,8 @@ class Dialect:
     filters_in_place: ClassVar[bool] = False
     # Whether `coded` gives codes, where values could be chosen to crowd a hash table.
     codes_keys: ClassVar[bool] = False
+    # Whether the engine always hashes a join's right side, and does not choose by the number of rows.
+    joins_as_written: ClassVar[bool] = False
     # Whether a column of numbers can hold more digits than a double.
     has_long_numbers: ClassVar[bool] = False
 

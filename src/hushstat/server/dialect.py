@@ -28,6 +28,7 @@ _LONGEST_SPLIT = 200
 class ServerDialect(DuckDB):
     filters_in_place = True
     codes_keys = True
+    joins_as_written = True
 
     def guarded(self, value: str) -> str:
         """Every expression is total already, and this holds even if one turns out not to be."""

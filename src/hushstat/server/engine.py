@@ -17,7 +17,7 @@ from hushstat.sources.resources import memory_cap
 # The others choose a plan by the rows, hash what has no code, or reorder joins so that many rows meet many.
 _OPTIMIZERS = {
     *("expression_rewriter", "common_subexpressions", "common_aggregate"),
-    *("filter_pushdown", "unused_columns", "column_lifetime", "build_side_probe_side"),
+    *("filter_pushdown", "unused_columns", "column_lifetime"),
 }
 _LINEAR_STEPS = {
     *("SEQ_SCAN", "READ_PARQUET", "COLUMN_DATA_SCAN", "EMPTY_RESULT", "PROJECTION", "FILTER", "UNNEST"),

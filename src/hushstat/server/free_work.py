@@ -58,8 +58,7 @@ def prepared(
         for name, served in tables.items()
     }
     if not private_rows:
-        one_row_each = [name for name, served in tables.items() if served.config.one_row_per_person]
-        refuse_many_to_many(session, job.query, opened, one_row_each)
+        refuse_many_to_many(session, job.query, opened)
     return replace(on_tables(plainly_shown(job), session, opened, check=False), job=without_aliases(job))
 
 

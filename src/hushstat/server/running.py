@@ -92,6 +92,8 @@ def run(config: Config) -> None:
     # uvicorn raises the signal again once it has stopped, and the copies must still be removed.
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: sys.exit(0))
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # and not under nohup
+        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     with _listening(settings) as listener, open_service(config) as service:
         serving = uvicorn.Config(
             service.app,

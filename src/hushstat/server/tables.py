@@ -62,7 +62,14 @@ class Served:
 
     def _reading(self, rows: Select) -> OpenTable:
         prepared = self.copy.table.prepared
-        return OpenTable(rows, dict(self.columns), self.source.options, self.table.name, prepared=prepared)
+        return OpenTable(
+            rows,
+            dict(self.columns),
+            self.source.options,
+            self.table.name,
+            has_unique_ids=self.config.one_row_per_person,
+            prepared=prepared,
+        )
 
 
 def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Path) -> dict[str, Served]:

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from hushstat.backends.duckdb import DuckDBSession
 from hushstat.compile.layers import Stage
-from hushstat.compile.rows import compiled, looked_up
+from hushstat.compile.matches import looked_up, looks_up_left
+from hushstat.compile.rows import compiled
 from hushstat.compile.scopes import Context
 from hushstat.compile.terms import Node, Term, in_order
 from hushstat.errors import InputError
@@ -110,9 +111,8 @@ class Work:
 
 def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession) -> Work:
     """`tables` are those that the query names."""
-    one_row_each = [name for name, served in tables.items() if served.config.one_row_per_person]
     empty = {name: served.without_rows(session) for name, served in tables.items()}
-    context, outputs, select = compiled(session.dialect, query, empty, one_row_each)
+    context, outputs, select = compiled(session.dialect, query, empty)
     if context.layers.joins > len(context.matches):
         raise InputError("The server has no bound on the time of a UNION of rows. Ask about each part apart.")
     sizes = _Sizes(context, tables)
@@ -138,7 +138,7 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
     for joined in context.matches:
         # One side is looked up, so a join gives at most a row for each on the other. A left join that
         # looks up its left side also keeps the rows there that nothing matched.
-        is_lookup = [id(side) for side in looked_up(joined, context.names)][:1] == [id(joined.right)]
+        is_lookup = not looks_up_left(joined, context.names)
         rows += most if joined.how == "left" and not (is_lookup and joined.left.scope.private) else 0
         for side in (joined.left, joined.right):
             carried = [t for source in side.scope.sources.values() for t in source.layer.outputs.values()]

@@ -44,6 +44,7 @@ class OpenTable:
     # Columns whose kind one person's file may have decided, with the kinds that the other files give them.
     promoted: Mapping[str, Kind] = field(default_factory=dict)
     has_semicolons: bool = False  # in such files 1.234 often means 1234
+    has_unique_ids: bool = False  # as a server's owner has declared, and its start-up has checked
     chosen: tuple[str, ...] = ()  # the columns that `query` gives
     totals_rows: tuple[TotalsRow, ...] = ()  # sought only where no person column would show them
     # For a column and a role (a kind, "code" or "person"), the column of `query` that holds it in that role.
