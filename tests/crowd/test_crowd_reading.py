@@ -10,6 +10,8 @@ import pytest
 
 from hushstat.backends.columns import Coded, column_names, read_columns
 from hushstat.crowd.plain_frames import plain_names, plain_text
+from hushstat.crowd.rows import Layout, Table
+from hushstat.errors import InputError
 from hushstat.output.csv_text import write_csv
 
 PLAIN = {
@@ -60,3 +62,13 @@ def test_coded_columns_are_written_as_lists_are(odd, width):
         write_csv(dict.fromkeys("ab"[:width], values), file)
     assert files[0].getvalue().splitlines()[:9] == files[1].getvalue().splitlines()[:9]
     assert len(files[0].getvalue()) == len(files[1].getvalue())
+
+
+def test_one_worker_is_not_two_and_a_title_hides_no_column(tmp_path):
+    (path := tmp_path / "t.csv").write_text(
+        "Noise,Oslo,May,2024\nworker,task,value,round\n8,a,1,x\n8.0,b,1,x\n"
+    )
+    table = Table(path, Layout(), None)
+    assert table.round_column("value") == "round"
+    with pytest.raises(InputError, match="two spellings"):
+        table.read("value", as_text=False)

@@ -268,3 +268,12 @@ def test_a_series_under_zcdp_gives_each_period_s_own_epsilon(export, ledger):
     receipt = asked.publish(1, noise="gaussian", period="seen=2024-01:2024-02").receipt
     assert (each := receipt["periods"][0]["alone"]["epsilon"]) > 3
     assert f"at epsilon {each:g} for each" in str(receipt)
+
+
+@pytest.mark.parametrize("person", ["id", None])
+def test_a_filter_may_leave_rows_out_of_a_period_too(tmp_path, person):
+    (path := tmp_path / "t.csv").write_text("id,seen\n1,2024-01-15\nTotal,\n")
+    table = hs.protect(path, person, one_row_per_person=not person)
+    with pytest.raises(hs.InputError, match="row of totals"):
+        table.agg(hs.count()).publish(period="seen=2024-01")
+    assert table.where("id <> 'Total'").agg(hs.count()).publish(period="seen=2024-01").receipt["id"] == 1

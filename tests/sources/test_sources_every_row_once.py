@@ -114,7 +114,7 @@ def test_the_header_of_a_file_that_was_appended_is_no_row(tmp_path, mark):
     assert count_rows(path, header_rows=1) == 9
 
 
-@pytest.mark.parametrize("text", ["a, b\nx, 1\n", "a  ,b  \nx  ,1  \n", "a\n1\n", ",a,\n1,2,\n"])
+@pytest.mark.parametrize("text", ["a, b\nx, 1\n", "a  ,b  \nx  ,1  \n", "a\n\u20ac1\n", ",a,\n1,2,\n"])
 def test_any_header_may_be_repeated(saved, text):
     assert count_rows(saved(text * 3), header_rows=1) == 3
 
@@ -273,6 +273,8 @@ def test_a_stream_s_text_files_and_a_closed_folder_are_refused(tmp_path, monkeyp
     [
         "Total,,3\nPage 1,,",
         "Total,,3\nAverage,,1.5",
+        "Total,,3\nAs of,May,",
+        "Source: till, May, 2024",
         '"Source: a, b\nand c",,',
         "3,Total,3",
         ",Source: the till,",
@@ -306,7 +308,7 @@ def test_arrow_streams_that_were_joined_and_periods_of_pandas_are_refused(tmp_pa
 
 @pytest.mark.parametrize("row", ["2,Rome,1,234.50,", '2,  "Paris, TX",5,'])
 def test_a_split_value_is_not_hidden_by_an_empty_last_cell(saved, row):
-    for rows in (["1,Oslo,5,", row], [row, "1,Oslo,5,"]):
+    for rows in (["1,Oslo,5,", row], [row, "1,Oslo,5"]):
         with pytest.raises(InputError, match=f"Line {2 + rows.index(row)} of .* more cells"):
             read(saved("\n".join(["customer,city,pay,note", *rows, ""])), IDS)
 
@@ -326,3 +328,13 @@ def test_a_public_table_that_is_joined_to_a_result_may_end_in_a_total(saved):
     text = "SELECT pop, n FROM (SELECT sex, COUNT(*) AS n FROM t GROUP BY sex) r JOIN c ON r.sex = c.sex"
     table = hs.protect({"sex": ["f"]}, one_row_per_person=True, name="t")
     assert len(table.sql(text, tables={"c": census}, groups=["f"])) == 1
+
+
+def test_an_inch_mark_at_the_end_makes_no_note_of_the_rows(saved):
+    assert len(read(saved('customer,note\n1,a b c d e f g\n2,TV 55"\n'), IDS)) == 2
+
+
+def test_a_folder_s_backups_are_skipped(tmp_path):
+    for name in ("a.csv", "a.csv~", "a.csv.bak"):
+        (tmp_path / name).write_text(CLEAN, "utf-8")
+    assert read(tmp_path) == ROWS

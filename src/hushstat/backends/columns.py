@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushstat.backends.duckdb import DuckDBSession
-from hushstat.compile.checks import number_faults
+from hushstat.compile.checks import check_columns, number_faults
 from hushstat.compile.faults import Fault, first_fault
 from hushstat.compile.parsing import as_number, as_text
 from hushstat.dialects import DUCKDB
@@ -53,14 +53,17 @@ def read_columns(
     numbers: Sequence[str] = (),
     options: ReadOptions | None = None,
     allow_missing: bool | Collection[str] = False,
+    person: str | None = None,
 ) -> dict[str, Any]:
     """Under each name as asked, a `Coded` for text and a float array for numbers, in the source's row order.
 
     `allow_missing` is for all columns or names some; a missing number is then NaN.
     """
     with DuckDBSession() as session:
-        table = session.open(source, options, [*text, *numbers])
+        table = session.open(source, options, [*text, *numbers], person)
         real = {name: table.find(name) for name in (*text, *numbers)}
+        if person:  # a missing one is reported below, with its row
+            check_columns(session, table, required=[person], left_out=[""])
         faults = [fault for name in numbers for fault in number_faults(table, real[name], session.dialect)]
         if found := first_fault(session, table, faults):
             raise _locate(session, table, found[0])

@@ -61,7 +61,7 @@ class Table:
         self.source, self.layout, self.options = source, layout, options
         self.label = str(source) if is_path(source) else "the table"
         self._plain_names = plain_names(source) if options in (None, ReadOptions()) else None
-        self._names = self._plain_names or column_names(source, options)
+        self._names = self._plain_names or column_names(source, options, [layout.worker])
 
     def has(self, name: str) -> bool:
         return match(name, self._names) is not None
@@ -73,9 +73,10 @@ class Table:
     def columns(self, text: Sequence[str], numbers: Sequence[str]) -> dict[str, Any]:
         if len({match(name, self._names) or name for name in (*text, *numbers)}) < len(text) + len(numbers):
             raise InputError("The worker, the task, the value and the round must be different columns.")
+        worker = self.layout.worker if self.layout.worker in text else None
         plain = not numbers and set(text) <= set(self._plain_names or ())
         columns: dict[str, Any] = (plain and plain_text(self.source, text)) or read_columns(
-            self.source, text=text, numbers=numbers, options=self.options
+            self.source, text=text, numbers=numbers, options=self.options, person=worker
         )
         if not (count := len(columns[text[0]])):
             raise InputError(f"There are no rows in {self.label}.")

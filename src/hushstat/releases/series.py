@@ -13,6 +13,7 @@ from hushstat.measure.options import Options
 from hushstat.periods import Period
 from hushstat.query.relations import Table
 from hushstat.query.released import of_one_type
+from hushstat.query.usage import columns_used
 from hushstat.releases.dating import day_of, read_period
 from hushstat.releases.origins import Source
 from hushstat.releases.purchase import Purchase
@@ -57,7 +58,8 @@ def check_periods(purchases: Sequence[Purchase]) -> None:
                 f"{origin.title} was written on {origin.files.exported:%Y-%m-%d}, before the end of "
                 f"{periods[-1]}. A period is released once and never revised, so export it again first."
             )
-        layout = require_rows(source, job.tables[name], column, periods)
+        wanted = columns_used(job.query, job.question.columns)[name]
+        layout = require_rows(source, job.tables[name], column, periods, wanted)
         for purchase in new:
             purchase.dates_alike(layout, column)
     new[0].ledger.try_out([new[0].request])
@@ -83,17 +85,20 @@ def _require_same_frames(purchase: Purchase) -> None:
                 )
 
 
-def require_rows(source: Source, read: Table, column: str, periods: Sequence[Period]) -> Layout:
+def require_rows(
+    source: Source, read: Table, column: str, periods: Sequence[Period], wanted: Sequence[str] = ()
+) -> Layout:
     """An empty period between others is a fact. One beyond the rows is more likely the wrong export."""
     from hushstat.backends.opening import open_session
-    from hushstat.compile.rows import columns_used, open_rows
+    from hushstat.compile.rows import open_rows
     from hushstat.query.model import Query, Statistic
 
     name = read.name
-    query = Query(read, (day_of(column),), (Statistic("count"),))
+    # Ids and totals are for the question itself to check, whose filters may leave some out.
+    query = Query(Table(name), (day_of(column),), (Statistic("count"),))
     with open_session([source.data]) as session:
-        table = session.open(source.data, source.options, columns_used(query)[name], read.person)
-        days = open_rows(session, query, {name: table}).select
+        table = session.open(source.data, source.options, wanted or columns_used(query)[name], read.person)
+        days = open_rows(session, query, {name: replace(table, totals_rows=())}).select
         found = session.fetch(days.select({"earliest": "MIN(k0)", "latest": "MAX(k0)"}))
     first, last = found["earliest"][0], found["latest"][0]
     for period in periods:

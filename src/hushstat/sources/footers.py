@@ -9,25 +9,26 @@ from hushstat.sources.header import Header
 from hushstat.sources.table import TOTAL_WORDS, TotalsRow, shown
 from hushstat.sources.text import last_rows
 
-# By its first words, or by having more of them than a name has.
-_NOTE = re.compile(r"(?i)(sources?|notes?) ?:|(generated|exported|printed|downloaded) (on|at|by) |(\S+ +){5}")
+_NOTE = re.compile(r"(?i)(sources?|notes?) ?:|(generated|exported|printed|downloaded) (on|at|by)\b")
+_MOST_WORDS = 5  # in a name
 _MOST_NOTES = 5
-_SUMMARIES = ("average", "mean", "median", "min", "max", "count")  # that may stand under a total
+_SUMMARIES = ("average", "avg", "mean", "median", "min", "max", "count")  # that may stand under a total
 
 
 def totals_row(path: Path, header: Header, label: str) -> TotalsRow | None:
-    """The last row, or the last above single cells and averages, if it says so. A note is refused."""
-    rows = last_rows(path, header.separator)
+    """One that says so, with only averages and partly filled rows below it. A note is refused."""
+    rows = last_rows(path, header)
     for _ in range(min(_MOST_NOTES + 1, len(rows))):
         last = rows.pop()
         if found := _as_totals(last, rows, header, label):
             return found
         text, *others = filter(None, last)
-        if text.casefold().rstrip(":") in _SUMMARIES:
-            continue
-        if others or len(header.names) == 1:
+        is_full = 1 + len(others) >= len(header.names)
+        is_footer = text.casefold().rstrip(":") in _SUMMARIES or (others and _NOTE.match(last[0]))
+        if is_full and not is_footer:
             break
-        if _NOTE.match(text) and (last[0] or ":" in text):  # further right, it may be someone's comment
+        # Further right, many words may be someone's comment.
+        if _NOTE.match(text) or (last[0] and not others and len(text.split()) > _MOST_WORDS):
             raise InputError(
                 f"{label} ends in {shown(text)!r}, which looks like a note. Remove it or, if it is someone's "
                 "row, move it up."

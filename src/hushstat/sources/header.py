@@ -20,7 +20,7 @@ MAX_LINE_BYTES = 2_000_000
 ROWS_SEARCHED = 50
 SEPARATORS = ",;\t|"
 _GUARD = re.compile(f"^'(?={FORMULA_START})")  # as our own files have it before a name such as @handle
-_NUMBER = re.compile("[-+$]?[0-9][-0-9.,:/ ]*")  # or date
+_NUMBER = re.compile(r"\W*[0-9][\W0-9]*")  # with any signs around it, or a date
 _NO_SEPARATOR = "\x1f"  # for a single column, whose values may hold any of those
 
 

@@ -109,7 +109,11 @@ def is_delta(name: str) -> bool:
 
 def _is_note(name: str) -> bool:
     """A folder such as _year=2024 holds rows."""
-    return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
+    return (
+        name.startswith((".", "~$"))
+        or name.endswith(("~", ".bak"))
+        or (name.startswith("_") and "=" not in name)
+    )
 
 
 def local_name(source: PathName) -> str:

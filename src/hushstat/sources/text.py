@@ -36,15 +36,20 @@ def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
         raise OSError(str(error)) from None
 
 
-def last_rows(path: Path, separator: str) -> list[list[str]]:
+def last_rows(path: Path, header: Header) -> list[list[str]]:
     """Those that hold anything, in a file that the engine can read. The first may be cut."""
     with (gzip.open if compression_of(path) else open)(path, "rb") as file:
         file.seek(0 if compression_of(path) else max(path.stat().st_size - _END_BYTES, 0))
         end = b"".join(deque(iter(lambda: file.read(_END_BYTES), b""), maxlen=2)).decode(errors="replace")
     end = end.partition("\n")[2] or end
-    opening = '"' * (end.count('"') % 2)  # if it begins inside a cell
-    rows = records(io.StringIO(opening + end, newline=""), separator)
-    return [cells for row in rows if any(cells := [cell.strip() for cell in row])]
+
+    def rows(opening: str) -> list[list[str]]:
+        split = records(io.StringIO(opening + end, newline=""), header.separator)
+        return [cells for row in split if any(cells := [cell.strip() for cell in row])]
+
+    # It may begin inside a quoted cell.
+    openings = ["", '"'] if end.count('"') % 2 else [""]
+    return max(map(rows, openings), key=lambda found: sum(len(row) == len(header.names) for row in found))
 
 
 def copy_as_utf8(path: Path, encoding: str | None, target: Path) -> Path:
@@ -60,7 +65,7 @@ def copy_with_tidy_lines(path: Path, header: Header, target: Path, label: str) -
     Cells are copied as they were written, so the engine reads a row alike with and without tidying.
     """
     width, narrowest, lines = len(header.names), None, list[str]()
-    widths: dict[int, int] = {}  # of the rows that are not short, each with its first line
+    widths: dict[int, int] = {}  # of the rows, each with its first line
 
     def remembered(text: TextIO) -> Iterator[str]:
         for line in text:
@@ -86,11 +91,10 @@ def copy_with_tidy_lines(path: Path, header: Header, target: Path, label: str) -
                         raise fault(f"has fewer than {width} cells. Fill it out, or add a header row")
                     if len(cells) < width and (doubt := _doubt(cells, written, width, narrowest)):
                         raise fault(f"has fewer cells than the header's {width}, and {doubt}")
-                    if len(cells) >= width and tuple(cells) != header.written:
+                    if tuple(cells) != header.written:
                         widths.setdefault(len(cells), reader.line_num + header.lines)
-                    if (
-                        len(widths) > 1
-                    ):  # empty cells may end every row, but in one they may follow a split value
+                    # Empty cells may end every row, but in only some they may follow a split value.
+                    if len(widths) > 1 and max(widths) > width:
                         raise too_wide(f"Line {widths[max(widths)]} of {label}", width)
                     narrowest = min(narrowest or width, len(cells))
                     copy.write(_fitted(written.rstrip("\r\n"), len(cells) - width, header.separator) + "\n")
