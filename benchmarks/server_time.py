@@ -166,6 +166,8 @@ WORST_QUERIES = (
         f"ON a.giant = b.giant AND ({' OR '.join(f'b.x + a.m = -{i}' for i in range(1, 30))})"
         for how in ("JOIN", "LEFT JOIN")
     ),
+    "SELECT COUNT(*) FROM t JOIN (SELECT * FROM towns WHERE n = 1) s ON t.x > s.n AND t.n < s.n",
+    "SELECT COUNT(a.own) FROM giant b JOIN (SELECT giant, own FROM giant GROUP BY 1, 2) a USING (giant, own)",
     "SELECT m.city, COUNT(*) FROM t JOIN members m USING (id) GROUP BY 1",
     "SELECT COUNT(*) FROM members m LEFT JOIN t ON m.id = t.id AND (t.x > m.n OR t.own = m.city)",
     "SELECT COUNT(*) FROM t LEFT JOIN towns s ON t.town = s.town AND (t.x > s.n OR t.own = s.town)",

@@ -6,6 +6,7 @@ from dataclasses import replace
 import duckdb
 import pytest
 
+from hushstat.errors import InputError
 from hushstat.ledger.ledger import Ledger
 from hushstat.privacy.spender import Spender
 from hushstat.server import engine
@@ -21,11 +22,14 @@ from tests.server.many_figures import FIGURES, many_figures
 
 TABLES = {
     "t": (
-        "i % 500 AS id, 'c' || i % 3 AS city, 'n' || i % 2 AS note, exp(hash(i) % 20000 / 1000) AS x, "
+        "'p' || i % 500 AS id, 'c' || i % 3 AS city, 'n' || i % 2 AS note, exp(hash(i) % 20000 / 1000) AS x, "
         "(hash(i, 2) % 30000)::INT AS small, DATE '2024-01-01' + (i % 99)::INT AS day FROM range(1000)",
         {"person": "id"},
     ),
-    "p": ("i AS id, 'r' || i % 2 AS region FROM range(500)", {"person": "id", "one_row_per_person": True}),
+    "p": (
+        "'p' || i AS id, 'r' || i % 2 AS region FROM range(500)",
+        {"person": "id", "one_row_per_person": True},
+    ),
     "cities": ("'c' || i AS city, 'k' || i % 2 AS country FROM range(3)", {"public": True}),
 }
 ORDINARY = (
@@ -40,6 +44,9 @@ ORDINARY = (
     "SELECT city, AVG(s) FROM (SELECT id, city, SUM(x) AS s FROM t GROUP BY 1, 2) GROUP BY 1",
     "SELECT COUNT(*) FROM t WHERE id IN (SELECT id FROM p WHERE region = 'r1')",
     "SELECT region, COUNT(*) FROM p WHERE EXISTS (SELECT 1 FROM t WHERE t.id = p.id) GROUP BY 1",
+    "SELECT COUNT(*) FROM p m LEFT JOIN (SELECT id FROM t GROUP BY 1) a USING (id) WHERE a.id IS NULL",
+    "SELECT COUNT(*) FROM t JOIN (SELECT id, city FROM t GROUP BY 1, 2 HAVING COUNT(*) > 1) a "
+    "USING (id, city)",
     "SELECT SPLIT_PART(city, ',', 2), COUNT(*) FROM t GROUP BY 1",
     "SELECT strftime(day, '%Y-%m'), SUM(x) FROM t WHERE note ILIKE '%a_b%' GROUP BY 1",
 )
@@ -68,6 +75,16 @@ def test_ordinary_queries_are_admitted_at_the_default_capacity_on_a_machine_of_8
     rows = [admitted(served, deadlines, sql=sql)[1].rows / 2**20 for sql in ORDINARY]
     # Only a left join from the side with one row for each person can give more rows than a table has.
     assert rows == [2 if "p LEFT JOIN" in sql else 1 for sql in ORDINARY]
+
+
+def test_only_text_that_a_join_holds_equal_is_priced_by_the_other_side(served):
+    """Any other could be one long value, repeated in every row."""
+    deadlines = Deadlines(ServerConfig(), cores=2, memory=10**10)
+    inner = "SELECT id, city, MAX(note) AS note FROM t GROUP BY 1, 2"
+    text = f"SELECT SUM(LENGTH(a.{{}})) FROM t JOIN ({inner}) a USING (id, city)"
+    admitted(served, deadlines, sql=text.format("city"))
+    with pytest.raises(InputError, match="could take"):
+        admitted(served, deadlines, sql=text.format("note"))
 
 
 @pytest.mark.parametrize("figure", FIGURES)

@@ -63,12 +63,12 @@ def test_every_example_has_a_price_and_the_usual_rows(served):
             for query in (part.query for part in statement(text).presentation.parts):
                 try:
                     refuse_many_to_many(session, query, empty)
-                    joins = work_for(query, served, session).single_row_joins
+                    work_for(query, served, session)
                 except InputError as error:
                     assert re.search("can match|UNION of rows", str(error)), text
                     multiplying += 1
                     continue
-                require_linear(session, open_rows(session, query, empty, check=False).select, joins)
+                require_linear(session, open_rows(session, query, empty, check=False).select)
                 found = session.fetch(open_rows(session, query, real, check=False).select)
                 found = {name: column.tolist() for name, column in found.items()}
                 wanted = fetch_rows(query, usual)
@@ -171,7 +171,7 @@ def test_a_plan_that_compares_every_row_with_every_other_is_refused(served):
         rows = served["sales"].without_rows(session).query
         pairs = f"SELECT 1 AS one FROM {rows.aliased('a')} JOIN {rows.aliased('b')} ON a.units < b.units"
         with pytest.raises(InputError, match="no bound on the time"):
-            require_linear(session, Select(session.dialect, pairs, ("one",)), 0)
+            require_linear(session, Select(session.dialect, pairs, ("one",)))
 
 
 @pytest.mark.parametrize("how", ["JOIN", "LEFT JOIN"])
@@ -213,3 +213,18 @@ def test_of_two_public_tables_the_hashed_one_must_be_unique(served):
     check(f"{many} JOIN {one} ON a.k = b.k")
     with pytest.raises(InputError, match="in the second"):
         check(f"{one} JOIN {many} ON a.k = b.k")
+
+
+@pytest.mark.parametrize(
+    "condition", ["s.units > c.n", "s.units > c.n AND s.amount < c.n", "s.units + c.n = 3", "TRUE"]
+)
+def test_a_join_without_a_key_is_hashed_too_however_many_rows_there_are(served, condition):
+    """The engine would sort large tables for it, which takes many times its price."""
+    text = f"SELECT COUNT(*) FROM sales s JOIN (SELECT LENGTH(city) AS n FROM cities) c ON {condition}"
+    with ServerSession() as session:
+        tables = {}
+        for name, table in ((name, one.with_rows()) for name, one in served.items()):
+            many = session.dialect.select(f"{table.query.aliased('t')}, range(2000)", *table.query.columns)
+            tables[name] = replace(table, query=session.keep(many))
+        select = open_rows(session, statement(text).query, tables, check=False).select
+        require_linear(session, select)

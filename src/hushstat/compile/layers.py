@@ -11,7 +11,7 @@ from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
-from hushstat.compile.terms import Node, Term, all_of, column, in_order, operator, surely
+from hushstat.compile.terms import Node, Term, all_of, column, in_order, integer, operator, surely
 from hushstat.dialects import Dialect, Select
 from hushstat.errors import InputError
 from hushstat.records import record
@@ -156,7 +156,9 @@ class Layers:
         self.joins += 1
         how, condition, keys, looks_up_left = joining
         columns = (*left.columns, *right.columns)
-        if self.dialect.codes_keys and keys:
+        if self.dialect.codes_keys:
+            # Privacy: without a key the engine would choose its method by the number of rows.
+            keys = keys or [(integer(1), integer(1))]
             mine, theirs = ({self.new_name(): term for term in side} for side in zip(*keys, strict=True))
             # Hidden, so that a constant is a key too, and not a test of each pair that the other keys match.
             left = self.select(left, mine, keep=left.columns, hidden=True)

@@ -26,6 +26,7 @@ class Match:
     left: Side
     right: Side
     how: str
+    equal_texts: list[tuple[Term, Term]]  # of the left and of the right, among the keys
 
 
 def looked_up(joined: Match, names: Names) -> list[Side]:
@@ -40,9 +41,13 @@ def looks_up_left(joined: Match, names: Names) -> bool:
 
 def _one_per_key(side: Side, names: Names) -> bool:
     """Whether the query alone shows that a private side has one row for each person and matched values."""
-    source, *others = sources(side.scope.relation)
-    if others or not isinstance(source, Subquery) or source.group_by is None:
-        return side.scope.one_each
-    columns = (e for e, kind, _ in side.keys if isinstance(e, Column) and side.scope.tells_apart(e, kind))
-    matched = {folded(names.definition(source, column.name)) for column in columns}
-    return all(folded(key) in matched or names.is_person(key, source.source) for key in source.group_by)
+    relation, keys = side.scope.relation, side.keys
+    matched = [e for e, kind, _ in keys if isinstance(e, Column) and side.scope.tells_apart(e, kind)]
+    while len(found := sources(relation)) == 1 and isinstance(source := found[0], Subquery):
+        defined = [names.definition(source, column.name) for column in matched]
+        if source.group_by is not None:
+            spelled = set(map(folded, defined))
+            return all(folded(k) in spelled or names.is_person(k, source.source) for k in source.group_by)
+        # It adds no rows, as when it stands for a HAVING.
+        relation, matched = source.source, [one for one in defined if isinstance(one, Column)]
+    return side.scope.one_each

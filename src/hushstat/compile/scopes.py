@@ -54,6 +54,7 @@ class Context:
     tables: Mapping[str, OpenTable]
     names: Names
     people_as_text: bool
+    id_texts: set[object] = field(default_factory=set)  # the columns of subqueries that spell their person
     roles: dict[str, dict[str, set[Kind]]] = field(
         default_factory=lambda: defaultdict(lambda: defaultdict(set))
     )
@@ -226,6 +227,7 @@ class SubquerySource:
     def __init__(self, subquery: Subquery, context: Context):
         self.definition = partial(context.names.definition, subquery)
         self.scope, self.layer = scope_of(subquery.source, context), Layer(context)
+        self._context = context
         self.groups = (
             None if subquery.group_by is None else GroupWriter(self.scope, subquery.group_by, context)
         )
@@ -246,6 +248,10 @@ class SubquerySource:
     def read(self, name: str, kind: Kind) -> Term:
         if (name, kind) not in self._read:
             self._read[name, kind] = self.layer.add(self.writer.write(self.definition(name), kind))
+            if kind is Kind.TEXT and self._context.names.is_person(
+                self.definition(name), self.scope.relation
+            ):
+                self._context.id_texts.add(self._read[name, kind].node.value)
         return self._read[name, kind]
 
     def options(self, name: str) -> ReadOptions:
@@ -390,7 +396,7 @@ def _joined(join: Join, context: Context) -> Scope:
     if join.how == "stack":
         stack = Joining("stack", integer(0))
         return replace(scope, person=_either_person(private), one_each=False, joins=(stack,), lookups=())
-    match = Match(Side(left, []), Side(right, []), join.how)
+    match = Match(Side(left, []), Side(right, []), join.how, [])
     conditions, keys = list(right.conditions), []
     if len(private) == 2:
         assert left.person is not None and right.person is not None
@@ -409,6 +415,9 @@ def _joined(join: Join, context: Context) -> Scope:
                     keys.append(codes := (scope.code(mine, kind), scope.code(theirs, kind)))
                     match.left.keys.append((mine, kind, codes[0]))
                     match.right.keys.append((theirs, kind, codes[1]))
+                    if kind is Kind.TEXT:
+                        write = scope.writer.write
+                        match.equal_texts.append((write(mine, kind), write(theirs, kind)))
     context.matches.append(match)
     public = [side for side in (match.left, match.right) if private and not side.scope.private]
     lookups = (*(lookup for side in private for lookup in side.lookups), *public)

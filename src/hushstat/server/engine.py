@@ -23,7 +23,6 @@ _LINEAR_STEPS = {
     *("SEQ_SCAN", "READ_PARQUET", "COLUMN_DATA_SCAN", "EMPTY_RESULT", "PROJECTION", "FILTER", "UNNEST"),
     *("HASH_JOIN", "HASH_GROUP_BY", "PERFECT_HASH_GROUP_BY", "UNGROUPED_AGGREGATE", "WINDOW"),
 }
-_KEYLESS_JOINS = {"CROSS_PRODUCT", "BLOCKWISE_NL_JOIN", "NESTED_LOOP_JOIN"}
 ROW_GROUP = 122_880  # rows that DuckDB gives to one core
 MOST_THREADS = 4  # each has rows in hand, which the estimate of a query's memory must allow for
 _MOST_OF_MEMORY = 0.27  # of the machine's: a query's is an estimate, and running out would depend on the rows
@@ -60,14 +59,11 @@ def machine_memory() -> float:
     return int(size) / DUCKDB_SHARE
 
 
-def require_linear(session: DuckDBSession, rows: Select, single_row_joins: int) -> None:
-    """Refuses a plan with a step that could compare every row with every other. `rows` are not read.
-
-    A join without a key is such a step, unless it is with a public table of a single row.
-    """
+def require_linear(session: DuckDBSession, rows: Select) -> None:
+    """Refuses a plan with a step that could compare every row with every other. `rows` are not read."""
     ((_, plan),) = session.connection.database.execute(f"EXPLAIN (FORMAT json) {rows.text}").fetchall()
     others = [step for step in _steps(json.loads(plan)) if step not in _LINEAR_STEPS]
-    if len(others) > single_row_joins or not _KEYLESS_JOINS.issuperset(others):
+    if others:
         raise InputError(
             f"The server has no bound on the time of this query, which needs a {min(others)}. Join with = "
             "between a column of each table."

@@ -44,7 +44,7 @@ def checked_work(job: Job, tables: Mapping[str, Served], deadlines: Deadlines) -
         listed = max(map(len, job.listed.values()), default=1)
         deadlines.require_affordable(Deadline.expected(work, listed))
         rows = prepared(session, job, tables, private_rows=False).rows
-        require_linear(session, rows.select, work.single_row_joins)
+        require_linear(session, rows.select)
     try_presenting(job.question.presentation, job, [[rows.key_kinds[i] for i in job.key_positions]])
     return work
 

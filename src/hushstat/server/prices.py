@@ -13,6 +13,7 @@ from hushstat.errors import InputError
 from hushstat.kinds import Kind
 
 _BYTES_IN_A_CHARACTER = 4
+SPELLED_BYTES = 42  # of a number or a date as text
 _FOR_A_BYTE_GIVEN = 1  # of the text that any operation gives
 
 
@@ -53,7 +54,11 @@ def _no_text(_: Node, sizes: Sequence[Size]) -> Size:
     return Size()
 
 
-def _one_of(_: Node, sizes: Sequence[Size]) -> Size:
+def _chosen(_: Node, sizes: Sequence[Size]) -> Size:
+    return one_of(sizes)
+
+
+def one_of(sizes: Sequence[Size]) -> Size:
     # Each operand may be long in other rows, so their means add up.
     return Size(max(s.fixed for s in sizes), sum(s.mean for s in sizes), max(s.longest for s in sizes))
 
@@ -84,7 +89,7 @@ def _replaced(_: Node, sizes: Sequence[Size]) -> Size:
 
 
 def _spelled(_: Node, sizes: Sequence[Size]) -> Size:
-    return Size(42)
+    return Size(SPELLED_BYTES)
 
 
 @dataclass(frozen=True)
@@ -118,8 +123,8 @@ PRICES = {
     "CODE": Price(25),
     "DIGEST": Price(250, 4.5),
     "IN": Price(10, 0.2),
-    **_alike("CASE, COALESCE", Price(8, gives=_one_of)),
-    **_alike("LEAST, GREATEST", Price(10, 0.5, gives=_one_of)),
+    **_alike("CASE, COALESCE", Price(8, gives=_chosen)),
+    **_alike("LEAST, GREATEST", Price(10, 0.5, gives=_chosen)),
     #
     "COLLATE": Price(0, gives=_first),
     "LENGTH": Price(20, 2),

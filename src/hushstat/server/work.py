@@ -5,6 +5,7 @@ work is greatest when every table is as full as it may be, however the rows are 
 The bound covers the making of the rows. The mechanism's steps are only foretold here: `metering` bounds them.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from hushstat.errors import InputError
 from hushstat.measure.choosing import MOST_ENTRIES
 from hushstat.query.model import Query
 from hushstat.server.engine import MOST_THREADS, ROW_GROUP
-from hushstat.server.prices import Size, price_of
+from hushstat.server.prices import SPELLED_BYTES, Size, one_of, price_of
 from hushstat.server.tables import Served
 
 NANOSECOND = 1e-9
@@ -96,7 +97,6 @@ class Work:
     usual_passes: float = 0  # shared seconds that the mechanism is expected to add
     usual_planning: float = 0  # and seconds alone
     for_a_group: float = 0  # seconds that are expected for each group, with its estimates
-    single_row_joins: int = 0  # with a public side and no key, which are refused if that side has more rows
     memory_to_make: float = 0  # bytes for the making of the rows, which is over before the mechanism starts
     keys: int = 0
     entries: tuple[int, ...] = ()  # of each measurement, for a group
@@ -170,7 +170,6 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
         rows * (passes * each_pass + selection) * NANOSECOND,
         passes * _PLANNING_A_PASS,
         for_a_group,
-        sum(any(not (s.keys or s.scope.private) for s in (m.left, m.right)) for m in context.matches),
         _START_BYTES + rows * stored + _memory_to_make(context, sizes, computed, rows),
         len(query.keys),
         tuple(one.entries for one in demands for _ in range(one.measurements)),
@@ -214,15 +213,24 @@ class _Sizes:
     def __init__(self, context: Context, tables: Mapping[str, Served]) -> None:
         self._context, self._tables = context, tables
         self._found: dict[Node, Size] = {}
-        # A person's id is repeated only beside an equal one, so it takes no more room than that.
-        self._repeated = {
-            name
-            for joined in context.matches
-            for side in looked_up(joined, context.names)
-            for source in side.scope.sources.values()
-            for name in source.layer.outputs
-            if source.person is None or name != source.person.node.value
-        }
+        self._repeated: set[str] = set()
+        # Text that a join holds equal is repeated only beside an equal value, whose room bounds its own.
+        self._beside: dict[str, list[Node]] = defaultdict(list)
+        for joined in context.matches:
+            for order, side in enumerate(looked_up(joined, context.names)):
+                pairs = [] if order else joined.equal_texts
+                equal = [pair if side is joined.left else pair[::-1] for pair in pairs]
+                for source in side.scope.sources.values():
+                    for name in source.layer.outputs.keys() - {source.person and source.person.node.value}:
+                        other = [
+                            b.node for a, b in equal if (a.node.operation, a.node.value) == ("column", name)
+                        ]
+                        self._beside[name] += other
+                        self._repeated |= set() if other else {name}
+        people = (
+            one.copy.capacity.sizes.get(str(one.table.person)) for one in tables.values() if one.table.person
+        )
+        self._ids = [size or Size(SPELLED_BYTES) for size in people]
 
     def stored(self, name: str) -> Size:
         table, column = self._context.stored[name]
@@ -232,7 +240,7 @@ class _Sizes:
         return [(self._as_made if name in stage.joined else self._named)(name) for name in stage.columns]
 
     def held_by(self, stage: Stage) -> float:
-        """Bytes for each row. A join keeps one of its sides, which the engine chooses."""
+        """Bytes for each row. A join keeps one of its sides, and the wider is allowed for."""
         widths, copies = [0.0, 0.0], 1 if stage.joined else _SORTED_COPIES
         for name, size in zip(stage.columns, self.of_stage(stage), strict=True):
             widths[name in stage.joined] += _VALUE_BYTES + copies * size.usual
@@ -240,7 +248,9 @@ class _Sizes:
 
     def _named(self, column: str) -> Size:
         size = self._as_made(column)
-        return size.repeated() if column in self._repeated else size
+        if column in self._repeated:
+            return one_of([size, *self._ids]) if column in self._context.id_texts else size.repeated()
+        return one_of([size, *map(self.of, self._beside.get(column, ()))])
 
     def _as_made(self, column: str) -> Size:
         if column in self._context.stored:
