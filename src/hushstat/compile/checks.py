@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import compress
 
-from hushstat.compile.faults import CELL_ERRORS, Fault, scanned
-from hushstat.compile.id_faults import id_faults
-from hushstat.compile.id_spellings import may_have_two, require_one_spelling
+from hushstat.compile.faults import CELL_ERRORS, Fault, first_fault, scanned
+from hushstat.compile.id_faults import id_faults, rounded_fault
+from hushstat.compile.id_spellings import are_doubtful, require_one_spelling
 from hushstat.compile.parsing import CURRENCY, as_number, as_text, as_timestamp
 from hushstat.compile.session import Session
 from hushstat.compile.spaces import trimmed
@@ -42,13 +42,14 @@ def check_columns(
         *(f for name, strict in unsure for f in _unsure_faults(table, name, session.dialect, strict=strict)),
     ]
     doubts = {
-        name: may_have_two(name, session.dialect) for name in people if table.columns[name] is Kind.TEXT
+        name: are_doubtful(name, session.dialect) for name in people if table.columns[name] is Kind.TEXT
     }
     found, answers = scanned(session, table, faults, [*doubts.values()])
-    if found:
+    doubtful = list(compress(doubts, answers))
+    if found := found or first_fault(session, table, [rounded_fault(n, session.dialect) for n in doubtful]):
         fault, value = found
         raise InputError(f"In {table.label}, column {fault.column!r} {fault.explain(value)}")
-    for name in compress(doubts, answers):
+    for name in doubtful:
         require_one_spelling(session, [(table, name)])
 
 

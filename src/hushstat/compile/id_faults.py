@@ -6,7 +6,7 @@ from hushstat.compile.faults import CELL_ERRORS, Fault
 from hushstat.compile.parsing import as_number, as_text, as_timestamp
 from hushstat.compile.spaces import trimmed
 from hushstat.dialects import DUCKDB, Dialect
-from hushstat.dialects.words import all_of, any_of, between, call, case, is_null
+from hushstat.dialects.words import all_of, between, call, case, is_null
 from hushstat.kinds import Kind
 from hushstat.sources.ids import EXACT_IN_A_DOUBLE, unfit_id
 from hushstat.sources.table import TOTAL_WORDS, OpenTable
@@ -42,7 +42,6 @@ def id_faults(table: OpenTable, name: str, dialect: Dialect, left_out: Collectio
             for end, top in ((column, "':'"), (dialect.last(column), "'9'"))
         ]
         yield Fault(name, case(*plain, default=is_no_id), explain)
-        yield _rounded(name, dialect)
     elif not left_out and not (kind is Kind.INTEGER and name in table.never_null):
         read = as_number if kind is Kind.NUMBER else as_text
         value = column if kind is Kind.INTEGER else read(column, kind, table.options, dialect)
@@ -60,19 +59,12 @@ def id_faults(table: OpenTable, name: str, dialect: Dialect, left_out: Collectio
         )
 
 
-def may_be_float(column: str, dialect: Dialect) -> str:
-    """A quick test that most ids fail: they begin with a letter, or have no decimal mark or exponent."""
-    marks = (f"({dialect.position(column, dialect.text(mark))} > 0)" for mark in ".,+")
-    return case((between(column, "':'", "'~'"), "FALSE"), default=any_of(*marks))
-
-
-def _rounded(name: str, dialect: Dialect) -> Fault:
+def rounded_fault(name: str, dialect: Dialect) -> Fault:
     """Text ids that have passed through a float, as they do in a spreadsheet or in pandas."""
     column = dialect.quoted(name)
     text = trimmed(column, dialect)
     is_long = f"(length({text}) > 18 OR {text} >= '{EXACT_IN_A_DOUBLE}')"
     found = case(
-        (f"NOT {may_be_float(column, dialect)}", "FALSE"),
         (dialect.matches(text, "-?[0-9]{16,}[.,]0"), is_long),
         default=dialect.matches(text, "-?[0-9](?:[.,][0-9]+[eE][+]?[0-9]+|[eE][+][1-9][0-9])"),
     )

@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from hushstat.compile.faults import has_row
-from hushstat.compile.id_faults import may_be_float
 from hushstat.compile.parsing import as_text
 from hushstat.compile.session import Session
 from hushstat.dialects import Dialect, Select
-from hushstat.dialects.words import any_of, call, case
+from hushstat.dialects.words import any_of, between, call, case
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.sources.table import OpenTable, shown
@@ -21,8 +20,8 @@ _SHORTEST_UUID = 32
 _BY_CHANCE = 4  # where case tells ids apart, two tables have up to so many times the likenesses of one
 
 
-def may_have_two(name: str, dialect: Dialect) -> str:
-    """An aggregate that is false where one table's ids are all written alike, which spares the search."""
+def are_doubtful(name: str, dialect: Dialect) -> str:
+    """An aggregate that spares a search: false where ids are all written alike, and none as a float."""
     column = dialect.quoted(name)
     shape = f"(100 * length({column}) + {dialect.position(column, dialect.text('-'))})"
     style = case(
@@ -31,11 +30,12 @@ def may_have_two(name: str, dialect: Dialect) -> str:
         (f"{column} = upper({column})", f"-{shape}"),
         default="0",
     )
-    has_fraction = case(
-        (may_be_float(column, dialect), dialect.matches(column, f".*(?:[0-9][.,]0+|{_ROUND})[^0-9]*"))
-    )
+    # Most ids begin with a letter, or have none of these marks, which is quicker to see than a pattern.
+    has_mark = any_of(*(f"({dialect.position(column, dialect.text(mark))} > 0)" for mark in ".,+"))
+    like_a_float = dialect.matches(column, ".*[0-9](?:[.,]0+|[eE][+]?[0-9]+)[^0-9]*")
+    is_float = case((between(column, "':'", "'~'"), "FALSE"), (has_mark, like_a_float))
     is_mixed = f"(min({style}) <> max({style}) OR min({style}) = 0)"
-    return any_of(is_mixed, f"(count({case((has_fraction, '1'))}) > 0)")
+    return any_of(is_mixed, f"(count({case((is_float, '1'))}) > 0)")
 
 
 def require_one_spelling(session: Session, people: Sequence[tuple[OpenTable, str]]) -> None:

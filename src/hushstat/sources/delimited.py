@@ -175,9 +175,10 @@ def _for_repeated_headers(header: Header, cells: list[str], label: str) -> list[
     is_row = case((f"{texts} = {names}", same), (f"len({moved}) > 1", refusal(reordered)), default="true")
     cased = {form for _, name in named for form in (name, name.lower(), name.upper(), name.title())}
     firsts = ", ".join(map(literal, sorted(cased | {"\ufeff" + name for _, name in named})))
-    may_be = (
-        f"ends_with({named[-1][0]}, {literal(named[-1][1])}) OR list_contains([{firsts}], rtrim(c0, ' '))"
+    is_padded_name = case(
+        ("ends_with(c0, ' ')", f"list_contains([{firsts}], rtrim(c0, ' '))"), default="false"
     )
+    may_be = f"ends_with({named[-1][0]}, {literal(named[-1][1])}) OR c0 IN ({firsts}) OR {is_padded_name}"
     # Most rows begin with a digit, and few names do.
     has_digit = any(name[0].isdigit() for _, name in named)
     return [*([] if has_digit else [("c0 BETWEEN '0' AND ':'", "true")]), (may_be, is_row)]
