@@ -153,3 +153,20 @@ def test_unreadable_values_are_reported_to_the_owner_only():
     assert fetch_rows(query, tables)["v0"] == [5, None]
     with pytest.raises(InputError, match="five"):
         fetch_rows(query, tables, check=True)
+
+
+def test_a_public_side_is_checked_with_the_rows_that_the_query_itself_gets():
+    """Without `a`, the tied rows that come first have different keys. With it they share one."""
+    tables = opened({"sales": shop()["sales"], "cities": pa.table({"city": range(6), "region": ["a"] * 6})})
+    numbered = "SELECT -city AS a, city * 0 AS c, CASE WHEN city < 3 THEN city ELSE 9 END AS k FROM cities"
+    first = (
+        f"SELECT a, k FROM (SELECT a, k, ROW_NUMBER() OVER (ORDER BY c) AS r FROM ({numbered})) WHERE r <= 3"
+    )
+
+    def check(figure):
+        query = statement(f"SELECT {figure} FROM sales s JOIN ({first}) c ON s.units = c.k").query
+        refuse_many_to_many(session(), query, tables)
+
+    check("COUNT(*)")
+    with pytest.raises(InputError, match="can match a row several times"):
+        check("SUM(c.a)")

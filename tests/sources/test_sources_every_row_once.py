@@ -274,7 +274,8 @@ def test_a_stream_s_text_files_and_a_closed_folder_are_refused(tmp_path, monkeyp
         "Total,,3\nPage 1,,",
         "Total,,3\nAverage,,1.5",
         "Total,,3\nAs of,May,",
-        "Source: till, May, 2024",
+        "Source: till, May",
+        "Total,,3\nSource: till, May, 2024",
         '"Source: a, b\nand c",,',
         "3,Total,3",
         ",Source: the till,",
@@ -338,3 +339,10 @@ def test_a_folder_s_backups_are_skipped(tmp_path):
     for name in ("a.csv", "a.csv~", "a.csv.bak"):
         (tmp_path / name).write_text(CLEAN, "utf-8")
     assert read(tmp_path) == ROWS
+
+
+@pytest.mark.parametrize(
+    "rows", ["a,1,2\nPrinted on demand,1,2\n", "source:web,1,\nsource:app,1,\n", "a,1,2,\nb,\n"]
+)
+def test_rows_that_are_only_a_little_like_notes_or_split_values_are_read(saved, rows):
+    assert len(read(saved("customer,pay,tax\n" + rows), IDS)) == 2

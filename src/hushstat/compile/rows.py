@@ -138,7 +138,8 @@ def _outputs(query: Query, scope: Scope, context: Context) -> tuple[dict[str, Te
 def refuse_many_to_many(session: Session, query: Query, tables: Mapping[str, OpenTable]) -> None:
     """Refuse a join that could multiply rows, and with them the time taken. It reads only public tables."""
     relation, context = _resolved(session.dialect, query, tables)
-    scope_of(relation, context)
+    # Privacy: a window breaks ties by every column that is read, so the check must read what the query does.
+    _outputs(query, scope_of(relation, context), context)
     for joined in context.matches:
         sides = looked_up(joined, context.names)
         if sides and not (sides[0].scope.private or _is_unique(session, sides[0])):  # which is hashed

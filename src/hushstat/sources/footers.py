@@ -23,12 +23,14 @@ def totals_row(path: Path, header: Header, label: str) -> TotalsRow | None:
         if found := _as_totals(last, rows, header, label):
             return found
         text, *others = filter(None, last)
-        is_full = 1 + len(others) >= len(header.names)
-        is_footer = text.casefold().rstrip(":") in _SUMMARIES or (others and _NOTE.match(last[0]))
-        if is_full and not is_footer:
+        is_noted = _NOTE.match(text) and not (others and rows and _NOTE.match(rows[0][0]))  # unless all are
+        if 1 + len(others) >= len(header.names):
+            # A full row is taken for someone's, but such a one may stand under a total.
+            if others and (is_noted or text.casefold().rstrip(":") in _SUMMARIES):
+                continue
             break
         # Further right, many words may be someone's comment.
-        if _NOTE.match(text) or (last[0] and not others and len(text.split()) > _MOST_WORDS):
+        if (is_noted and rows) or (last[0] and not others and len(text.split()) > _MOST_WORDS):
             raise InputError(
                 f"{label} ends in {shown(text)!r}, which looks like a note. Remove it or, if it is someone's "
                 "row, move it up."

@@ -91,7 +91,8 @@ def copy_with_tidy_lines(path: Path, header: Header, target: Path, label: str) -
                         raise fault(f"has fewer than {width} cells. Fill it out, or add a header row")
                     if len(cells) < width and (doubt := _doubt(cells, written, width, narrowest)):
                         raise fault(f"has fewer cells than the header's {width}, and {doubt}")
-                    if tuple(cells) != header.written:
+                    is_short_but_ended = len(cells) < width and not cells[-1]
+                    if tuple(cells) != header.written and not is_short_but_ended:
                         widths.setdefault(len(cells), reader.line_num + header.lines)
                     # Empty cells may end every row, but in only some they may follow a split value.
                     if len(widths) > 1 and max(widths) > width:
