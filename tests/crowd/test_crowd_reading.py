@@ -66,7 +66,7 @@ def test_coded_columns_are_written_as_lists_are(odd, width):
 
 def test_one_worker_is_not_two_and_a_title_hides_no_column(tmp_path):
     (path := tmp_path / "t.csv").write_text(
-        "Noise,Oslo,May,2024\nworker,task,value,round\n8,a,1,x\n8.0,b,1,x\n"
+        "Noise,Oslo,May,2024\nworker,task,value,round\nNA,a,1,x\n8,a,1,x\n8.0,b,1,x\n"
     )
     table = Table(path, Layout(), None)
     assert table.round_column("value") == "round"

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from hushstat.backends.duckdb import DuckDBSession
 from hushstat.compile.checks import check_columns, number_faults
 from hushstat.compile.faults import Fault, first_fault
+from hushstat.compile.id_faults import NO_IDS
 from hushstat.compile.parsing import as_number, as_text
 from hushstat.dialects import DUCKDB
 from hushstat.dialects.words import case
@@ -62,8 +63,8 @@ def read_columns(
     with DuckDBSession() as session:
         table = session.open(source, options, [*text, *numbers], person)
         real = {name: table.find(name) for name in (*text, *numbers)}
-        if person:  # a missing one is reported below, with its row
-            check_columns(session, table, required=[person], left_out=[""])
+        if person:  # NA may be someone's initials, and an empty id is reported below with its row
+            check_columns(session, table, required=[person], left_out=NO_IDS)
         faults = [fault for name in numbers for fault in number_faults(table, real[name], session.dialect)]
         if found := first_fault(session, table, faults):
             raise _locate(session, table, found[0])

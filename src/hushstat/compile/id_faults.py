@@ -12,7 +12,8 @@ from hushstat.sources.ids import EXACT_IN_A_DOUBLE, unfit_id
 from hushstat.sources.table import TOTAL_WORDS, OpenTable
 
 # In exact letter case, since Nan and Na are names.
-_NO_ID = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
+_MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
+NO_IDS = ("", *_MISSING, *CELL_ERRORS, *sorted(TOTAL_WORDS))
 
 
 def id_faults(table: OpenTable, name: str, dialect: Dialect, left_out: Collection[str]) -> Iterator[Fault]:
@@ -33,7 +34,7 @@ def id_faults(table: OpenTable, name: str, dialect: Dialect, left_out: Collectio
         )
 
     if kind is Kind.TEXT:
-        no_ids = [text for text in ("", *_NO_ID, *CELL_ERRORS, *sorted(TOTAL_WORDS)) if text not in left_out]
+        no_ids = [text for text in NO_IDS if text not in left_out]
         text = call("coalesce", trimmed(column, dialect), "''")
         is_no_id = dialect.among_if_reached(text, no_ids) if no_ids else "FALSE"
         # Most ids begin or end with a digit, and none of those words does.

@@ -73,7 +73,7 @@ class Table:
     def columns(self, text: Sequence[str], numbers: Sequence[str]) -> dict[str, Any]:
         if len({match(name, self._names) or name for name in (*text, *numbers)}) < len(text) + len(numbers):
             raise InputError("The worker, the task, the value and the round must be different columns.")
-        worker = self.layout.worker if self.layout.worker in text else None
+        worker = self.layout.worker if self.layout.worker in text and is_path(self.source) else None
         plain = not numbers and set(text) <= set(self._plain_names or ())
         columns: dict[str, Any] = (plain and plain_text(self.source, text)) or read_columns(
             self.source, text=text, numbers=numbers, options=self.options, person=worker
