@@ -49,8 +49,10 @@ def id_faults(table: OpenTable, name: str, dialect: Dialect, left_out: Collectio
         yield Fault(name, is_null(value), explain)
     if kind is Kind.NUMBER:
         digits = dialect.cast(column, Kind.TEXT)
-        is_fine = all_of(*(dialect.matches(digits, p) for p in ("-?[0-9.]{17,}[1-9]0*", ".*[.].*")))
-        yield Fault(name, is_fine, lambda _: "has more decimals than an id keeps. Convert the ids to text.")
+        too_precise = all_of(*(dialect.matches(digits, p) for p in ("-?[0-9.]{17,}[1-9]0*", ".*[.].*")))
+        yield Fault(
+            name, too_precise, lambda _: "has more decimals than an id keeps. Convert the ids to text."
+        )
     if kind is Kind.TIMESTAMP:
         moment = as_timestamp(column, kind, table.options, dialect)
         yield Fault(

@@ -109,7 +109,7 @@ def combined(reading: Reading, parts: Sequence[Part], *, store: bool = False) ->
         if reading.person and match(reading.person, names) == name:
             _require_id_types(name, found)
             found = [(part, _as_id(reading, name, part, column)) for part, column in found]
-        _require_one_spelling(asked[name], parts)
+        _require_exact_column_name(asked[name], parts)
         if name not in promoted and (other := _kind_without_one_person(reading, kinds[name], found)):
             promoted[name] = other
         values[name] = _unified(reading.connection, name, kinds[name], found)
@@ -150,7 +150,7 @@ def _common_kind(columns: list[Column]) -> Kind:
     return kinds.pop() if len(kinds) == 1 else Kind.TEXT
 
 
-def _require_one_spelling(name: str, parts: Sequence[Part]) -> None:
+def _require_exact_column_name(name: str, parts: Sequence[Part]) -> None:
     """Where a file has both pay and _pay, neither can stand for the other in the next file."""
     alike = [[own for own in part.choice.named if loose_key(own) == loose_key(name)] for part in parts]
     if any(len(names) > 1 for names in alike):
