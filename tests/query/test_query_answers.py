@@ -1,7 +1,6 @@
 """Without noise, a query gives what plain SQL gives, and no person's rows depend on another's."""
 
 from collections import Counter
-from dataclasses import replace
 
 import duckdb
 import numpy as np
@@ -10,7 +9,7 @@ import pyarrow.compute as pc
 import pytest
 
 from hushstat.compile.groups import with_group_numbers
-from hushstat.compile.rows import columns_used, open_rows, refuse_many_to_many
+from hushstat.compile.rows import columns_used, open_rows
 from hushstat.errors import InputError
 from hushstat.query.relations import Table
 from hushstat.query.sql.reader import read_select
@@ -118,20 +117,6 @@ def test_each_row_as_a_person_cannot_be_multiplied_by_a_join():
         open_rows(session(), query, opened(data))
 
 
-def test_joins_that_multiply_rows_can_be_refused(tables):
-    def check(join, *one_row_tables):
-        query = statement(f"SELECT COUNT(*) FROM sales s JOIN {join}").query
-        declared = {name: replace(tables[name], has_unique_ids=True) for name in one_row_tables}
-        refuse_many_to_many(session(), query, tables | declared)
-
-    check("cities USING (city)")
-    check(f"{TOTALS} t USING (id, city)")
-    check("members USING (id)", "members")
-    for join in ("members USING (id)", f"{TOTALS} t USING (id)", "cities c ON s.city < c.city"):
-        with pytest.raises(InputError, match="This join can match"):
-            check(join)
-
-
 def test_groups_are_numbered_and_others_dropped(tables, plain):
     rows = open_rows(session(), statement("SELECT COUNT(*) FROM sales GROUP BY city, units").query, tables)
     groups = [("Oslo", 1), ("Nowhere", 1), (None, 2)]
@@ -153,20 +138,3 @@ def test_unreadable_values_are_reported_to_the_owner_only():
     assert fetch_rows(query, tables)["v0"] == [5, None]
     with pytest.raises(InputError, match="five"):
         fetch_rows(query, tables, check=True)
-
-
-def test_a_public_side_is_checked_with_the_rows_that_the_query_itself_gets():
-    """Without `a`, the tied rows that come first have different keys. With it they share one."""
-    tables = opened({"sales": shop()["sales"], "cities": pa.table({"city": range(6), "region": ["a"] * 6})})
-    numbered = "SELECT -city AS a, city * 0 AS c, CASE WHEN city < 3 THEN city ELSE 9 END AS k FROM cities"
-    first = (
-        f"SELECT a, k FROM (SELECT a, k, ROW_NUMBER() OVER (ORDER BY c) AS r FROM ({numbered})) WHERE r <= 3"
-    )
-
-    def check(figure):
-        query = statement(f"SELECT {figure} FROM sales s JOIN ({first}) c ON s.units = c.k").query
-        refuse_many_to_many(session(), query, tables)
-
-    check("COUNT(*)")
-    with pytest.raises(InputError, match="can match a row several times"):
-        check("SUM(c.a)")

@@ -12,15 +12,17 @@ from fractions import Fraction
 from itertools import count
 
 import httpx
+import pyarrow.parquet as pq
 import uvicorn
 
 import hushstat as hs
 from hushstat.ledger.ledger import Ledger
 from hushstat.privacy.cost import Cost
 from hushstat.server.app import open_service
-from hushstat.server.config import load_config
+from hushstat.server.config import TableConfig, load_config
 from hushstat.server.running import Server
 from hushstat.server.state import owner_token
+from hushstat.server.tables import serve_tables
 from hushstat.server_calls import ServerError
 
 CITIES = ("Leeds", "York", "Hull")
@@ -181,3 +183,18 @@ def report_through_kills(folder, kills, devices=4):
                 future.result()
     with in_thread(config) as site:
         return acknowledged, [(task, report) for _, task, report in site.exported()]
+
+
+def served_tables(tables, folder):
+    """Of `sales`, `members` and `cities`, as a server holds them."""
+    settings = {
+        "sales": {"person": "id"},
+        "members": {"person": "id", "one_row_per_person": True},
+        "cities": {"public": True},
+    }
+    configs = {}
+    for name, table in tables.items():
+        pq.write_table(table, folder / f"{name}.parquet")
+        configs[name] = TableConfig(source=f"{folder}/{name}.parquet", **settings[name])
+    with Ledger(folder / "served.sqlite") as ledger:
+        return serve_tables(configs, ledger, folder)

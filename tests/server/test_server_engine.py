@@ -3,42 +3,26 @@
 import json
 import re
 from collections import Counter
-from dataclasses import replace
 from datetime import date, datetime
 from itertools import product
 
-import pyarrow.parquet as pq
 import pytest
 
 from hushstat.compile.groups import with_group_numbers
-from hushstat.compile.rows import open_rows, refuse_many_to_many
+from hushstat.compile.rows import open_rows
 from hushstat.dialects import Select
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
-from hushstat.ledger.ledger import Ledger
-from hushstat.server.config import TableConfig
 from hushstat.server.engine import ServerSession, require_linear
-from hushstat.server.tables import serve_tables
 from hushstat.server.work import work_for
 from tests.query.examples import EXPRESSIONS, QUERIES
 from tests.query.language import fetch_rows, opened, shop, statement
-
-SETTINGS = {
-    "sales": {"person": "id"},
-    "members": {"person": "id", "one_row_per_person": True},
-    "cities": {"public": True},
-}
+from tests.server.serving import served_tables
 
 
 @pytest.fixture
 def served(tmp_path):
-    for name, table in shop().items():
-        pq.write_table(table, tmp_path / f"{name}.parquet")
-    configs = {
-        name: TableConfig(source=f"{tmp_path}/{name}.parquet", **own) for name, own in SETTINGS.items()
-    }
-    with Ledger() as ledger:
-        return serve_tables(configs, ledger, tmp_path)
+    return served_tables(shop(), tmp_path)
 
 
 def rows_of(columns, names):
@@ -62,13 +46,13 @@ def test_every_example_has_a_price_and_the_usual_rows(served):
         for text in texts:
             for query in (part.query for part in statement(text).presentation.parts):
                 try:
-                    refuse_many_to_many(session, query, empty)
                     work_for(query, served, session)
+                    planned = open_rows(session, query, empty, check=False).select
                 except InputError as error:
                     assert re.search("can match|UNION of rows", str(error)), text
                     multiplying += 1
                     continue
-                require_linear(session, open_rows(session, query, empty, check=False).select)
+                require_linear(session, planned)
                 found = session.fetch(open_rows(session, query, real, check=False).select)
                 found = {name: column.tolist() for name, column in found.items()}
                 wanted = fetch_rows(query, usual)
@@ -172,59 +156,3 @@ def test_a_plan_that_compares_every_row_with_every_other_is_refused(served):
         pairs = f"SELECT 1 AS one FROM {rows.aliased('a')} JOIN {rows.aliased('b')} ON a.units < b.units"
         with pytest.raises(InputError, match="no bound on the time"):
             require_linear(session, Select(session.dialect, pairs, ("one",)))
-
-
-@pytest.mark.parametrize("how", ["JOIN", "LEFT JOIN"])
-@pytest.mark.parametrize(
-    "sides",
-    [
-        "sales s {} members m ON s.id = m.id AND s.units > m.age",
-        "members m {} sales s ON s.id = m.id AND s.units > m.age",
-        "(SELECT id, MAX(age) AS a FROM members GROUP BY id) m {} sales s ON s.id = m.id AND s.units > m.a",
-    ],
-)
-def test_the_side_whose_keys_are_unique_is_hashed_however_many_rows_each_has(served, sides, how):
-    """Rows that share a key in the hashed side are matched one at a time, at many times their price."""
-    (part,) = statement(f"SELECT COUNT(*) FROM {sides.format(how)}").presentation.parts
-    with ServerSession() as session:
-        real = {name: table.with_rows() for name, table in served.items()}
-        for larger in ("sales", "members"):
-            rows = real[larger].query
-            many = session.keep(session.dialect.select(f"{rows.aliased('t')}, range(500)", *rows.columns))
-            select = open_rows(
-                session, part.query, real | {larger: replace(real[larger], query=many)}, check=False
-            ).select
-            ((_, plan),) = session.connection.database.execute(
-                f"EXPLAIN (FORMAT json) {select.text}"
-            ).fetchall()
-            (step,) = json.loads(plan)
-            while step["name"].strip() != "HASH_JOIN":
-                (step,) = step["children"]
-            assert (many.table in json.dumps(step["children"][1])) == (larger == "members")
-
-
-def test_of_two_public_tables_the_hashed_one_must_be_unique(served):
-    def check(sides):
-        query = statement(f"SELECT COUNT(*) FROM {sides} JOIN sales s ON s.city = b.city").query
-        with ServerSession() as session:
-            refuse_many_to_many(session, query, {name: table.with_rows() for name, table in served.items()})
-
-    one, many = "(SELECT 1 AS k FROM cities GROUP BY 1) a", "(SELECT city, 1 AS k FROM cities) b"
-    check(f"{many} JOIN {one} ON a.k = b.k")
-    with pytest.raises(InputError, match="in the second"):
-        check(f"{one} JOIN {many} ON a.k = b.k")
-
-
-@pytest.mark.parametrize(
-    "condition", ["s.units > c.n", "s.units > c.n AND s.amount < c.n", "s.units + c.n = 3", "TRUE"]
-)
-def test_a_join_without_a_key_is_hashed_too_however_many_rows_there_are(served, condition):
-    """The engine would sort large tables for it, which takes many times its price."""
-    text = f"SELECT COUNT(*) FROM sales s JOIN (SELECT LENGTH(city) AS n FROM cities) c ON {condition}"
-    with ServerSession() as session:
-        tables = {}
-        for name, table in ((name, one.with_rows()) for name, one in served.items()):
-            many = session.dialect.select(f"{table.query.aliased('t')}, range(2000)", *table.query.columns)
-            tables[name] = replace(table, query=session.keep(many))
-        select = open_rows(session, statement(text).query, tables, check=False).select
-        require_linear(session, select)

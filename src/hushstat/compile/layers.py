@@ -6,7 +6,7 @@ named more than once becomes a column of a SELECT underneath, and is computed on
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
@@ -43,9 +43,7 @@ class Stage(NamedTuple):
 
     columns: frozenset[str]  # that it reads or gives
     holds: int  # how many windows, groupings and joins in it keep their rows in memory
-    joined: Sequence[
-        str
-    ]  # the columns on the hashed side of its join, which keeps them before it repeats them
+    joined: Sequence[str]  # the columns on its join's hashed side, which are kept before they are repeated
 
 
 class Joining(NamedTuple):
@@ -53,13 +51,24 @@ class Joining(NamedTuple):
     condition: Term
     keys: Sequence[tuple[Term, Term]] = ()  # pairs that the condition holds equal
     looks_up_left: bool = False  # a row finds one match at most on the left, and not on the right
+    looks_up_public: bool = False  # whether the side that is looked up is public
+
+
+# From a public side and the columns that its join matches, the rows to join in its place.
+Lookup = Callable[[Select, Sequence[str]], Select]
+
+
+class _JoinSide(NamedTuple):
+    rows: Select
+    keys: Sequence[str] = ()  # the columns that hold its coded keys
 
 
 class Layers:
     """Writes the SELECTs of one query, and remembers what they compute."""
 
-    def __init__(self, dialect: Dialect) -> None:
-        self.dialect = dialect
+    def __init__(self, dialect: Dialect, lookup: Lookup = lambda rows, _: rows) -> None:
+        """`lookup` serves only where the dialect `joins_as_written`."""
+        self.dialect, self._lookup = dialect, lookup
         self.computed: list[list[Node]] = []  # for each call, the nodes that it evaluates for every row
         self.definitions: dict[str, Term] = {}  # of the columns that pass between SELECTs
         self.stages: list[Stage] = []  # every SELECT
@@ -149,49 +158,57 @@ class Layers:
         return self._noted(groups, rows.columns, holds=1 + distinct)
 
     def joined(self, left: Select, right: Select, joining: Joining) -> Select:
-        """Whatever the condition computes from one side alone is computed before the join.
-
-        Where its keys are codes, the engine matches on them and on no more.
-        """
+        """Whatever the condition computes from one side alone is computed before the join."""
         self.joins += 1
-        how, condition, keys, looks_up_left = joining
-        columns = (*left.columns, *right.columns)
+        how, condition, columns = joining.how, joining.condition, (*left.columns, *right.columns)
+        sides = [_JoinSide(left), _JoinSide(right)]
         if self.dialect.codes_keys:
-            # Privacy: without a key the engine would choose its method by the number of rows.
-            keys = keys or [(integer(1), integer(1))]
-            mine, theirs = ({self.new_name(): term for term in side} for side in zip(*keys, strict=True))
-            # Hidden, so that a constant is a key too, and not a test of each pair that the other keys match.
-            left = self.select(left, mine, keep=left.columns, hidden=True)
-            right = self.select(right, theirs, keep=right.columns, hidden=True)
-            equal = [operator("=", column(a), column(b)) for a, b in zip(mine, theirs, strict=True)]
-            self.definitions |= mine | theirs
-            condition = all_of([*equal, surely(condition)])
-        sides: dict[Node, set[int]] = {}
-        for node in in_order([condition.node]):
-            sides[node] = set().union(*(sides[operand] for operand in node.operands))
-            if node.operation == "column":
-                sides[node] = {int(node.value in right.columns)}
-        in_place = self.dialect.filters_in_place
-        one_sided = {node for node in sides if len(sides[node]) == 1 and (node.operands or in_place)}
-        names = {node: self.new_name() for node in in_order([condition.node], one_sided) if node in one_sided}
-        parts = []
-        for side, rows in enumerate((left, right)):
-            own = {name: Term(node) for node, name in names.items() if side in sides[node]}
-            parts.append(
-                (
-                    self.select(rows, own, keep=rows.columns, hidden=self.dialect.filters_in_place)
-                    if own
-                    else rows
-                ).aliased(f"side{side}")
-            )
-        held = right
-        if self.dialect.joins_as_written and looks_up_left:
+            sides, condition = self._with_keys(sides, joining)
+        sides, names = self._with_own_parts(sides, condition)
+        if self.dialect.joins_as_written and joining.looks_up_left:
             # Privacy: the right side is hashed. Rows there that shared a key would be matched one at a time,
             # which is many times slower, so the time would show a person with many rows.
-            parts, held, how = parts[::-1], left, "right" if how == "left" else how
-        both = f"{parts[0]} {how.upper()} JOIN {parts[1]} ON {self._inline(condition.node, names)}"
-        read = [*left.columns, *right.columns, *names.values()]
-        return self._noted(self.dialect.select(both, *columns), read, holds=1, joined=held.columns)
+            sides, how = sides[::-1], "right" if how == "left" else how
+        (probing, _), (hashed, keys) = sides
+        if self.dialect.joins_as_written and joining.looks_up_public:
+            hashed = self._lookup(hashed, keys)
+        on = self._inline(condition.node, names)
+        both = f"{probing.aliased('side0')} {how.upper()} JOIN {hashed.aliased('side1')} ON {on}"
+        read = [*probing.columns, *hashed.columns]
+        return self._noted(self.dialect.select(both, *columns), read, holds=1, joined=hashed.columns)
+
+    def _with_keys(self, sides: list[_JoinSide], joining: Joining) -> tuple[list[_JoinSide], Term]:
+        """With the keys as columns, and a condition by which the engine matches on them and on no more."""
+        # Privacy: without a key the engine would choose its method by the number of rows.
+        pairs = joining.keys or [(integer(1), integer(1))]
+        keyed = []
+        for (rows, _), terms in zip(sides, zip(*pairs, strict=True), strict=True):
+            keys = {self.new_name(): term for term in terms}
+            self.definitions |= keys
+            # Hidden, so that a constant is a key too, and not a test of each pair that the other keys match.
+            keyed.append(_JoinSide(self.select(rows, keys, keep=rows.columns, hidden=True), list(keys)))
+        equal = [operator("=", column(a), column(b)) for a, b in zip(*(s.keys for s in keyed), strict=True)]
+        return keyed, all_of([*equal, surely(joining.condition)])
+
+    def _with_own_parts(
+        self, sides: list[_JoinSide], condition: Term
+    ) -> tuple[list[_JoinSide], dict[Node, str]]:
+        """With a column for each part of the condition that reads one side alone, and the parts' names."""
+        reads: dict[Node, set[int]] = {}
+        for node in in_order([condition.node]):
+            reads[node] = set().union(*(reads[operand] for operand in node.operands))
+            if node.operation == "column":
+                reads[node] = {int(node.value in sides[1].rows.columns)}
+        in_place = self.dialect.filters_in_place
+        one_sided = {node for node in reads if len(reads[node]) == 1 and (node.operands or in_place)}
+        names = {node: self.new_name() for node in in_order([condition.node], one_sided) if node in one_sided}
+        wider = []
+        for number, (rows, keys) in enumerate(sides):
+            own = {name: Term(node) for node, name in names.items() if number in reads[node]}
+            wider.append(
+                _JoinSide(self.select(rows, own, keep=rows.columns, hidden=in_place) if own else rows, keys)
+            )
+        return wider, names
 
     def stacked(self, first: Select, second: Select) -> Select:
         """The rows of both, each with nulls in the columns of the other."""

@@ -1,8 +1,13 @@
 """The two sides of a join, and in which of them a row can find only one match."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from hushstat.compile.session import Session
 from hushstat.compile.terms import Term
+from hushstat.dialects import Select
+from hushstat.dialects.words import any_of, is_null, negated
+from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.query.expressions import Column, Expression
 from hushstat.query.names import Names, folded
@@ -51,3 +56,31 @@ def _one_per_key(side: Side, names: Names) -> bool:
         # It adds no rows, as when it stands for a HAVING.
         relation, matched = source.source, [one for one in defined if isinstance(one, Column)]
     return side.scope.one_each
+
+
+def is_unique(session: Session, side: Side) -> bool:
+    """Whether no two rows of a public side share the values that the join matches."""
+    assert not side.scope.private
+    keys = {f"k{i}": term for i, (*_, term) in enumerate(side.keys)}
+    return not has_repeated_keys(session, side.scope.select(keys), list(keys))
+
+
+def stored_lookup(session: Session, rows: Select, keys: Sequence[str]) -> Select:
+    """A public side as its join will hash it. Refused if it could multiply rows, and with them the time.
+
+    Privacy: the join reads the very rows that were checked, and making them takes none of its time.
+    """
+    stored = session.keep(rows)
+    if has_repeated_keys(session, stored, keys):
+        raise InputError(
+            "This join can match a row several times. Join with = on columns that are unique in the "
+            "public table or, of two public tables, in the second."
+        )
+    return stored
+
+
+def has_repeated_keys(session: Session, rows: Select, keys: Sequence[str]) -> bool:
+    """A missing key matches nothing, so it may repeat."""
+    known = negated(any_of(*map(is_null, keys))) if keys else None
+    repeats = rows.select(where=known, group_by=keys, having="COUNT(*) > 1", limit=1)
+    return len(session.fetch(repeats)["one"]) > 0

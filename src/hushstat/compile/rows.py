@@ -2,21 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from hushstat.compile import arithmetic
 from hushstat.compile.checks import check_columns
 from hushstat.compile.id_spellings import require_one_spelling
 from hushstat.compile.layers import Layers
 from hushstat.compile.left_out import ids_left_out, require_totals_left_out
-from hushstat.compile.matches import Side, looked_up
+from hushstat.compile.matches import is_unique, stored_lookup
 from hushstat.compile.scopes import Context, Scope, scope_of
 from hushstat.compile.session import Session
-from hushstat.compile.terms import (
-    Term,
-    coded,
-    is_null,
-    negated,
-)
+from hushstat.compile.terms import Term, coded
 from hushstat.dialects import Dialect, Select
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
@@ -29,7 +25,7 @@ from hushstat.query.usage import columns_used
 from hushstat.records import record
 from hushstat.sources.table import OpenTable, match
 
-__all__ = ["Rows", "columns_used", "compiled", "open_rows", "refuse_many_to_many"]
+__all__ = ["Rows", "columns_used", "compiled", "open_rows"]
 
 
 @record
@@ -45,25 +41,48 @@ class Rows:
     one_row_each: bool
 
 
+@record
+class Compiled:
+    """All that a query computes, found without reading any row."""
+
+    context: Context
+    scope: Scope
+    outputs: dict[str, Term]  # the keys and the values
+    key_kinds: tuple[Kind, ...]
+
+    @property
+    def with_person(self) -> dict[str, Term]:
+        return self.outputs if self.scope.person is None else {"person": self.scope.person, **self.outputs}
+
+
+def compiled(layers: Layers, query: Query, tables: Mapping[str, OpenTable]) -> Compiled:
+    """Privacy: a window breaks ties by every column that is read, so no query is compiled in part."""
+    used, asked = tables_in(query.relation), columns_used(query)
+    names = Names({table.name: _spellings(tables[table.name], asked[table.name]) for table in used})
+    kinds = {tables[t.name].columns[tables[t.name].find(t.person)] for t in used if t.person is not None}
+    context = Context(layers, tables, names, people_as_text=len(kinds) > 1)
+    scope = scope_of(names.relation(query.relation), context)
+    return Compiled(context, scope, *_outputs(query, scope, context))
+
+
 def open_rows(session: Session, query: Query, tables: Mapping[str, OpenTable], *, check: bool = True) -> Rows:
     """With `check`, unreadable values are reported, which only the owner may see. Without, they are null."""
-    relation, context = _resolved(session.dialect, query, tables)
-    scope = scope_of(relation, context)
-    outputs, kinds = _outputs(query, scope, context)
-    _refuse_promotion_that_shows(session.dialect, query, tables)
-    one_row_each = _has_one_row_each(session.dialect, query, tables, scope) and all(
-        _is_unique(session, side) for side in scope.lookups
+    dialect = session.dialect
+    found = compiled(Layers(dialect, partial(stored_lookup, session)), query, tables)
+    scope = found.scope
+    _refuse_promotion_that_shows(dialect, query, tables)
+    one_row_each = _has_one_row_each(dialect, query, tables, scope) and all(
+        is_unique(session, side) for side in scope.lookups
     )
-    if not one_row_each:
-        if scope.person is None:
-            raise InputError(
-                "Each row is said to be one person, but this join can match a row several times. Join on "
-                "columns that are unique in the public table, or name a person column."
-            )
-        outputs = {"person": scope.person, **outputs}
+    if not one_row_each and scope.person is None:
+        raise InputError(
+            "Each row is said to be one person, but this join can match a row several times. Join on "
+            "columns that are unique in the public table, or name a person column."
+        )
     if check:
-        _check(session, relation, context)
-    return Rows(scope.select(outputs), kinds, one_row_each)
+        _check(session, scope.relation, found.context)
+    outputs = found.outputs if one_row_each else found.with_person
+    return Rows(scope.select(outputs), found.key_kinds, one_row_each)
 
 
 def _has_one_row_each(dialect: Dialect, query: Query, tables: Mapping[str, OpenTable], scope: Scope) -> bool:
@@ -71,21 +90,21 @@ def _has_one_row_each(dialect: Dialect, query: Query, tables: Mapping[str, OpenT
     if not (scope.one_each and any(table.has_unique_ids for table in tables.values())):
         return scope.one_each
     plain = {name: replace(table, has_unique_ids=False) for name, table in tables.items()}
-    return scope_of(*_resolved(dialect, query, plain)).one_each
+    return compiled(Layers(dialect), query, plain).scope.one_each
 
 
 def _refuse_promotion_that_shows(dialect: Dialect, query: Query, tables: Mapping[str, OpenTable]) -> None:
     """One person's file must decide neither a key's type nor how another column is read."""
-    if not (
-        mixed := sorted(n for table in tables.values() for n in table.promoted.keys() & set(table.chosen))
-    ):
+    mixed = sorted(name for table in tables.values() for name in table.promoted.keys() & set(table.chosen))
+    if not mixed:
         return
 
     def reading(given: Mapping[str, OpenTable]) -> object:
-        relation, context = _resolved(dialect, query, given)
-        kinds = _outputs(query, scope_of(relation, context), context)[1]
-        roles = ((t, name, own) for t, columns in context.roles.items() for name, own in columns.items())
-        return kinds, {(t, name): own for t, name, own in roles if name not in tables[t].promoted}
+        found = compiled(Layers(dialect), query, given)
+        roles = (
+            (t, name, own) for t, columns in found.context.roles.items() for name, own in columns.items()
+        )
+        return found.key_kinds, {(t, name): own for t, name, own in roles if name not in tables[t].promoted}
 
     without = {
         name: replace(table, columns={**table.columns, **table.promoted}) for name, table in tables.items()
@@ -100,16 +119,6 @@ def _refuse_promotion_that_shows(dialect: Dialect, query: Query, tables: Mapping
             "key's type or how another column is read. Save one type in every file, or write "
             "CAST(column AS INTEGER) or CAST(column AS TEXT)."
         )
-
-
-def compiled(
-    dialect: Dialect, query: Query, tables: Mapping[str, OpenTable]
-) -> tuple[Context, dict[str, Term], Select]:
-    """All that the query computes, its outputs and its SQL, found without reading any row."""
-    relation, context = _resolved(dialect, query, tables)
-    scope = scope_of(relation, context)
-    outputs = _outputs(query, scope, context)[0] | ({"person": scope.person} if scope.person else {})
-    return context, outputs, scope.select(outputs)
 
 
 def _outputs(query: Query, scope: Scope, context: Context) -> tuple[dict[str, Term], tuple[Kind, ...]]:
@@ -135,34 +144,6 @@ def _outputs(query: Query, scope: Scope, context: Context) -> tuple[dict[str, Te
     return outputs, tuple(kinds)
 
 
-def refuse_many_to_many(session: Session, query: Query, tables: Mapping[str, OpenTable]) -> None:
-    """Refuse a join that could multiply rows, and with them the time taken. It reads only public tables."""
-    relation, context = _resolved(session.dialect, query, tables)
-    # Privacy: a window breaks ties by every column that is read, so the check must read what the query does.
-    _outputs(query, scope_of(relation, context), context)
-    for joined in context.matches:
-        sides = looked_up(joined, context.names)
-        if sides and not (sides[0].scope.private or _is_unique(session, sides[0])):  # which is hashed
-            raise InputError(
-                "This join can match a row several times. Join with = on columns that are unique in the "
-                "public table or, of two public tables, in the second."
-            )
-        if not sides:
-            raise InputError(
-                "This join can match many rows of a person with many others. Group one side by the person "
-                "in a subquery first. If a key of text is compared as a number or a date, CAST it there."
-            )
-
-
-def _resolved(dialect: Dialect, query: Query, tables: Mapping[str, OpenTable]) -> tuple[Relation, Context]:
-    used = tables_in(query.relation)
-    asked = columns_used(query)
-    names = Names({table.name: _spellings(tables[table.name], asked[table.name]) for table in used})
-    kinds = {tables[t.name].columns[tables[t.name].find(t.person)] for t in used if t.person is not None}
-    context = Context(Layers(dialect), tables, names, people_as_text=len(kinds) > 1)
-    return names.relation(query.relation), context
-
-
 def _spellings(table: OpenTable, asked: list[str]) -> list[str]:
     """Its columns, and the other spellings by which the query finds them, such as net_pay for Net Pay."""
     own = {name.casefold() for name in table.columns}
@@ -175,16 +156,6 @@ def _key(key: Expression, scope: Scope) -> tuple[Term, Kind]:
     if kind is Kind.NUMBER and term.whole:
         return arithmetic.as_integer(term), Kind.INTEGER
     return term, kind
-
-
-def _is_unique(session: Session, side: Side) -> bool:
-    """Whether no two rows of a public side share the values that the join matches."""
-    assert not side.scope.private
-    keys = {f"k{i}": term for i, (*_, term) in enumerate(side.keys)}
-    conditions = (*side.scope.conditions, *(negated(is_null(term)) for term in keys.values()))
-    rows = replace(side.scope, conditions=conditions).select(keys)
-    repeats = rows.select(group_by=list(keys), having="COUNT(*) > 1", limit=1)
-    return len(session.fetch(repeats)["one"]) == 0
 
 
 def _stored_as(term: Term, context: Context) -> tuple[str, str] | None:

@@ -421,5 +421,6 @@ def _joined(join: Join, context: Context) -> Scope:
     context.matches.append(match)
     public = [side for side in (match.left, match.right) if private and not side.scope.private]
     lookups = (*(lookup for side in private for lookup in side.lookups), *public)
-    joining = Joining(join.how, all_of(conditions), keys, looks_up_left(match, context.names))
+    is_left = looks_up_left(match, context.names)
+    joining = Joining(join.how, all_of(conditions), keys, is_left, looks_up_public=len(private) < 2)
     return replace(scope, joins=(*left.joins, joining), lookups=lookups)

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
 
-from hushstat.compile.rows import refuse_many_to_many
 from hushstat.errors import InputError
 from hushstat.query.presentation import Presentation
 from hushstat.releases.answering import as_asked
@@ -52,13 +51,11 @@ def checked_work(job: Job, tables: Mapping[str, Served], deadlines: Deadlines) -
 def prepared(
     session: ServerSession, job: Job, tables: Mapping[str, Served], *, private_rows: bool = True
 ) -> Opened:
-    """The SQL of the rows, and the list of groups. It reads no private row."""
+    """The SQL of the rows, the public sides of its joins, and the list of groups. It reads no private row."""
     opened = {
         name: served.with_rows() if private_rows or served.table.public else served.without_rows(session)
         for name, served in tables.items()
     }
-    if not private_rows:
-        refuse_many_to_many(session, job.query, opened)
     return replace(on_tables(plainly_shown(job), session, opened, check=False), job=without_aliases(job))
 
 

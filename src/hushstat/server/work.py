@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hushstat.backends.duckdb import DuckDBSession
-from hushstat.compile.layers import Stage
+from hushstat.compile.layers import Layers, Stage
 from hushstat.compile.matches import looked_up, looks_up_left
 from hushstat.compile.rows import compiled
 from hushstat.compile.scopes import Context
@@ -112,9 +112,10 @@ class Work:
 def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession) -> Work:
     """`tables` are those that the query names."""
     empty = {name: served.without_rows(session) for name, served in tables.items()}
-    context, outputs, select = compiled(session.dialect, query, empty)
-    if context.layers.joins > len(context.matches):
-        raise InputError("The server has no bound on the time of a UNION of rows. Ask about each part apart.")
+    found = compiled(Layers(session.dialect), query, empty)
+    context, outputs = found.context, found.with_person
+    select = found.scope.select(outputs)
+    _refuse_more_rows(context)
     sizes = _Sizes(context, tables)
 
     def over(step: Step, terms: Iterable[Term]) -> float:
@@ -148,8 +149,6 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
     each_pass = _PASS * (1 if "person" in outputs else _PASS_WITHOUT_IDS)
     cost += sum(over(_CARRY, [term]) for term in outputs.values())
     selection = _SELECTION if query.keys else 0
-    # Each join has its public side computed once more, to see that it has no repeats.
-    public = sum(served.copy.capacity.rows for served in tables.values() if served.table.public)
     steps = sum(holds for holds, _ in stages)
     stored = sum(_VALUE_BYTES + sizes.of(term.node).usual for term in outputs.values())
     sampled = max(served.copy.capacity.sampled_rows for served in tables.values() if not served.table.public)
@@ -160,20 +159,37 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
     planning += steps * (_SETTING_UP + _SETTING_UP_A_COLUMN * max(len(columns) for _, columns in stages))
     kept_tables = max(passes / 2 - 3, 0) + 3 * len(query.keys)
     demands = [STATISTICS[statistic.kind] for statistic in query.statistics]
-    made = rows + public * len(context.matches)
+    kept = _START_BYTES + _public_sides(context, sizes, tables)
     return Work(
-        made * cost * NANOSECOND,
-        planning + made * lopsided * NANOSECOND,
-        _START_BYTES + rows * (2 * stored + _ROW_BYTES + _KEPT_BYTES * kept_tables),
+        rows * cost * NANOSECOND,
+        planning + rows * lopsided * NANOSECOND,
+        kept + rows * (2 * stored + _ROW_BYTES + _KEPT_BYTES * kept_tables),
         rows,
         rows // max(most, 1) * sampled,
         rows * (passes * each_pass + selection) * NANOSECOND,
         passes * _PLANNING_A_PASS,
         for_a_group,
-        _START_BYTES + rows * stored + _memory_to_make(context, sizes, computed, rows),
+        kept + rows * stored + _memory_to_make(context, sizes, computed, rows),
         len(query.keys),
         tuple(one.entries for one in demands for _ in range(one.measurements)),
     )
+
+
+def _refuse_more_rows(context: Context) -> None:
+    """Whether a public side repeats a key is seen when it is stored."""
+    if context.layers.joins > len(context.matches):
+        raise InputError("The server has no bound on the time of a UNION of rows. Ask about each part apart.")
+    if not all(looked_up(joined, context.names) for joined in context.matches):
+        raise InputError(
+            "This join can match many rows of a person with many others. Group one side by the person "
+            "in a subquery first. If a key of text is compared as a number or a date, CAST it there."
+        )
+
+
+def _public_sides(context: Context, sizes: "_Sizes", tables: Mapping[str, Served]) -> float:
+    """Bytes for the sides of joins that are stored first, and stay. One may be stored again to be checked."""
+    rows = max((served.copy.capacity.rows for served in tables.values() if served.table.public), default=0)
+    return 2 * rows * sum(sizes.of_hashed_side(stage) for stage in context.layers.stages)
 
 
 def _memory_to_make(context: Context, sizes: "_Sizes", computed: list[Node], rows: int) -> float:
@@ -238,6 +254,9 @@ class _Sizes:
 
     def of_stage(self, stage: Stage) -> list[Size]:
         return [(self._as_made if name in stage.joined else self._named)(name) for name in stage.columns]
+
+    def of_hashed_side(self, stage: Stage) -> float:
+        return sum(_VALUE_BYTES + self._as_made(name).usual for name in stage.joined)
 
     def held_by(self, stage: Stage) -> float:
         """Bytes for each row. A join keeps one of its sides, and the wider is allowed for."""
