@@ -100,6 +100,7 @@ def test_bytes_are_the_same_ids_on_every_engine(place):
         ([datetime(2024, 1, 1, 0, 0, 0, 500)], "fractions of a second"),
         (["7", "7.0"], "two spellings"),
         (["100000", "1e+05"], "two spellings"),
+        (["Zo\u00eb", "Zoe\u0308"], "two spellings"),
         (["a" * 32, "{AAAAAAAA-AAAA-AAAA-AAAA-AAAAAAAAAAAA}"], "two spellings"),
     ],
 )

@@ -3,6 +3,7 @@
 import sqlite3
 import uuid
 from contextlib import closing
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,7 @@ SPELLINGS = [
     ("7", "7,0"),
     ("200000", "2e+05"),
     ("7.0", "7.00 "),
+    *((name, normalize("NFD", name)) for name in ("Zoë", "Nguyễn\nVăn", "한국", "がくせい", "Йорг")),
 ]
 
 

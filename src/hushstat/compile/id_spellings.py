@@ -1,6 +1,8 @@
 """One id in two spellings, which would make two people of one, in a table or across those of a release."""
 
-from collections.abc import Iterator, Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from hushstat.compile.faults import has_row
 from hushstat.compile.parsing import as_text
@@ -17,11 +19,15 @@ _ROUND = "[1-9]e[+]0[0-9]"  # as R writes 100000
 # In braces, as a URN or as bytes, and with or without hyphens.
 _UUID = r"(?:[{]|urn:uuid:|\\x)?[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}[}]?"
 _SHORTEST_UUID = 32
-_BY_CHANCE = 4  # where case tells ids apart, two tables have up to so many times the likenesses of one
+# Where letter case tells ids apart, some differ only by case anyway. Two tables together have twice the ids
+# and so up to four times as many such pairs. More than that means that the tables spell ids differently.
+_BY_CHANCE = 4
+# Accents, kana's marks and Hangul's vowels, as characters of their own. macOS writes names so.
+_DECOMPOSED = "[^{0}]*[{0}](?:.|\n)*".format("\u0300-\u036f\u1161-\u1175\u3099\u309a")
 
 
 def are_doubtful(name: str, dialect: Dialect) -> str:
-    """An aggregate that spares a search: false where ids are all written alike, and none as a float."""
+    """An aggregate that spares a search: false where ids are all written alike, and none in an odd way."""
     column = dialect.quoted(name)
     shape = f"(100 * length({column}) + {dialect.position(column, dialect.text('-'))})"
     style = case(
@@ -35,25 +41,50 @@ def are_doubtful(name: str, dialect: Dialect) -> str:
     like_a_float = dialect.matches(column, ".*[0-9](?:[.,]0+|[eE][+]?[0-9]+)[^0-9]*")
     is_float = case((between(column, "':'", "'~'"), "FALSE"), (has_mark, like_a_float))
     is_mixed = f"(min({style}) <> max({style}) OR min({style}) = 0)"
-    return any_of(is_mixed, f"(count({case((is_float, '1'))}) > 0)")
+    is_odd = any_of(is_float, _is_decomposed(column, dialect))
+    return any_of(is_mixed, f"(count({case((is_odd, '1'))}) > 0)")
+
+
+def _is_decomposed(text: str, dialect: Dialect) -> str:
+    return case((_is_beyond_ascii(text), dialect.matches(text, _DECOMPOSED)), default="FALSE")
+
+
+def _is_beyond_ascii(text: str) -> str:
+    return f"(bit_length({text}) > 8 * length({text}))"
 
 
 def require_one_spelling(session: Session, people: Sequence[tuple[OpenTable, str]]) -> None:
     """`people` are tables with their person columns."""
     if not any(table.columns[name] is Kind.TEXT for table, name in people):
         return
-    for doubles in _doubles(session, people):
-        for one, other in zip(*session.fetch(doubles.select("one", "other", limit=1)).values(), strict=True):
-            labels = " and ".join(dict.fromkeys(table.label for table, _ in people))
-            raise InputError(
-                f"In {labels}, the ids {shown(one)!r} and {shown(other)!r} seem to be one id in two "
-                "spellings, so one person could have two. Write all alike."
-            )
+    ids = _ids(session.dialect, people)
+    for one, other in chain(_pairs(session, _doubles(session, ids, people)), _composed_alike(session, ids)):
+        labels = " and ".join(dict.fromkeys(table.label for table, _ in people))
+        is_accent = unicodedata.normalize("NFC", one) == unicodedata.normalize("NFC", other)
+        raise InputError(
+            f"In {labels}, the ids {shown(one)!r} and {shown(other)!r} seem to be one id in two spellings, "
+            "so one person could have two. Write all alike"
+            f"{', with accents in one Unicode form, such as NFC' * is_accent}."
+        )
 
 
-def _doubles(session: Session, people: Sequence[tuple[OpenTable, str]]) -> Iterator[Select]:
+def _pairs(session: Session, queries: Iterable[Select]) -> Iterator[tuple[str, str]]:
+    for query in queries:
+        yield from zip(*session.fetch(query.select("one", "other", limit=1)).values(), strict=True)
+
+
+def _composed_alike(session: Session, ids: Select) -> Iterator[tuple[str, str]]:
+    """Ids that differ only in how an accent is encoded. Not every engine can compose them, so Python does."""
+    if has_row(session, ids, _is_decomposed("id", session.dialect)):
+        first: dict[str, str] = {}
+        for own in session.fetch(ids.select("id", where=_is_beyond_ascii("id"), group_by=["id"]))["id"]:
+            if (other := first.setdefault(unicodedata.normalize("NFC", own), own)) != own:
+                yield other, own
+
+
+def _doubles(session: Session, ids: Select, people: Sequence[tuple[OpenTable, str]]) -> Iterator[Select]:
     """A query for each way in which an id may have been spelled twice."""
-    dialect, ids = session.dialect, _ids(session.dialect, people)
+    dialect = session.dialect
     fraction = _ZERO_FRACTION[people[0][0].options.decimal or "."]
     if has_row(session, ids, dialect.matches("id", f"{fraction}|{_ROUND}")):
         in_full = "concat(left(id, 1), repeat('0', CAST(right(id, 1) AS INT)))"
