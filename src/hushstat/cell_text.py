@@ -10,8 +10,8 @@ from typing import Any
 # Tabs, line ends, Unicode's space separators, and the byte-order mark of a file that was appended.
 SPACES = "\t\n\r \u00a0\u1680\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200B)))
 # Apostrophes already there count too, so that taking one off always gives the original back.
-FORMULA_START = "'*[-=+@\t\r]"
-_FORMULA = re.compile(FORMULA_START)
+_FORMULA = re.compile("'*[-=+@\t\r]")
+GUARDED = f"^'({_FORMULA.pattern})"  # replacing this by its group undoes `guard_formula`
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _ESCAPED_BYTE = re.compile(rb"""[^ -~]|["'\\]""")
 MISSING_TYPE_NAMES = ("NoneType", "NAType", "NaTType", "MaskedConstant")  # by name, so as to import nothing

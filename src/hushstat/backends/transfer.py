@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hushstat.backends.duckdb import DuckDBSession
+from hushstat.compile.faults import has_row
 from hushstat.compile.parsing import as_date, as_timestamp
 from hushstat.compile.session import Session
 from hushstat.dialects import DUCKDB, Select
@@ -57,8 +58,7 @@ def _portable(local: DuckDBSession, table: OpenTable, name: str) -> str:
     if kind in (Kind.DATE, Kind.TIMESTAMP):
         return (as_date if kind is Kind.DATE else as_timestamp)(column, kind, table.options, local.dialect)
     if kind is Kind.INTEGER:
-        found = table.query.select(where=negated(between(column, -(2**63), 2**63 - 1)), limit=1)
-        if len(local.fetch(found)["one"]):
+        if has_row(local, table.query, negated(between(column, -(2**63), 2**63 - 1))):
             raise InputError(f"In {table.label}, column {name!r} has integers over 64 bits. Save it as text.")
         return DUCKDB.cast(column, kind)
     return DUCKDB.as_double(column) if kind is Kind.NUMBER else column

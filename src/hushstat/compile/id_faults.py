@@ -8,7 +8,7 @@ from hushstat.compile.spaces import trimmed
 from hushstat.dialects import DUCKDB, Dialect
 from hushstat.dialects.words import all_of, between, call, case, is_null
 from hushstat.kinds import Kind
-from hushstat.sources.ids import EXACT_IN_A_DOUBLE, unfit_id
+from hushstat.sources.ids import EXACT_IN_A_DOUBLE, WERE_ROUNDED, unfit_id
 from hushstat.sources.table import TOTAL_WORDS, OpenTable
 
 # In exact letter case, since Nan and Na are names.
@@ -71,11 +71,4 @@ def rounded_fault(name: str, dialect: Dialect) -> Fault:
         (dialect.matches(text, "-?[0-9]{16,}[.,]0"), is_long),
         default=dialect.matches(text, "-?[0-9](?:[.,][0-9]+[eE][+]?[0-9]+|[eE][+][1-9][0-9])"),
     )
-    return Fault(
-        name,
-        found,
-        lambda value: (
-            f"holds {value!r}, a long id that was rounded to a float, so that people may have merged. Export "
-            "the ids again as text."
-        ),
-    )
+    return Fault(name, found, lambda value: f"holds long ids, such as {value!r}, {WERE_ROUNDED}")

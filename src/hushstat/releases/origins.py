@@ -66,7 +66,9 @@ class Origin:
         self._location = _located(data) if home_engine(data) else None
         self._is_database = bool(self.files and self.files.is_database)
         self.pin: Pin | None = None
-        self._digest: str | None = None  # of the rows, where the state rests on them
+        # A frame or a database table has no bytes to compare, so its rows stand for its content.
+        needs_content = (is_public or source.version is not None) and not (by_period or self.is_copy)
+        self._digest = _rows_digest(source, wanted) if needs_content and not self.files else ""
         kind = "dated frame" if by_period else "frame"
         self.title = source.ledger_name or f"the {kind} {source.label or 'with no name'}"
         # A period's answer must outlast the file that a link such as latest.csv points to.
@@ -123,16 +125,12 @@ class Origin:
     def _quick_digest(self) -> str | None:
         return self.files.quick_digest() if self.files else None
 
-    def _noted_digest(self) -> str:
-        self._digest = _rows_digest(self.source, self._wanted)
-        return self._digest
-
     def _state(self, is_public: bool) -> str | None:
         source, version = self.source, self.source.version
         if self.is_copy:
             return f"named {version}"
         if version is None and is_public:  # its content is no secret, so equal rows may share an answer
-            return self.files.content() + self.files.partitions if self.files else self._noted_digest()
+            return self.files.content() + self.files.partitions if self.files else self._digest
         if version is None and self._is_database:
             return None  # a replay would tell readers that nobody's rows had changed
         if version is None:
@@ -145,7 +143,7 @@ class Origin:
         columns = ", ".join(sorted(map(str.casefold, self._wanted)))
         name = source.ledger_name or source.label or "given as a frame with no name"
         viewpoint = (self._location and self._location.viewpoint) or ""
-        self.pin = Pin(f"{name} (columns: {columns or 'none'})", version, self._noted_digest(), viewpoint)
+        self.pin = Pin(f"{name} (columns: {columns or 'none'})", version, self._digest, viewpoint)
         # With the name, or two tables would share an answer exactly when their rows were equal.
         return json.dumps([version, self.pin.content, name, viewpoint])
 

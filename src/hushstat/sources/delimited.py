@@ -10,13 +10,13 @@ from pathlib import Path
 
 import duckdb
 
-from hushstat.cell_text import FORMULA_START, SPACES
+from hushstat.cell_text import GUARDED, SPACES
 from hushstat.dialects.words import between, call, case
 from hushstat.errors import InputError
 from hushstat.sources.binding import listed, literal, quoted
 from hushstat.sources.footers import totals_row
 from hushstat.sources.formats import compression_of
-from hushstat.sources.header import MAX_LINE_BYTES, SEPARATORS, Header, Repeats, find_header
+from hushstat.sources.header import MAX_LINE_BYTES, SEPARATORS, Header, RowLikeHeader, find_header
 from hushstat.sources.parts import Column, Part, Reading, combined
 from hushstat.sources.quotes import count_lines, has_quotes, refuse_swallowed_rows
 from hushstat.sources.table import OpenTable
@@ -24,7 +24,9 @@ from hushstat.sources.text import copy_as_utf8, copy_with_tidy_lines, open_text,
 
 _LINES_SEARCHED = 1000
 _NO_SPACES = (("!", "~"), ("\u00a1", "\u167f"), ("\u3001", "\ufefe"))  # a cell that begins so is not blank
-_NO_CELL = "\x1e"  # the engine overlooks surplus cells that are null, so empty ones must not be
+# Given as the text for null, since no file holds it. By default the engine reads an empty cell as null, and
+# lets a row have too many cells if the surplus ones are null.
+_NO_CELL = "\x1e"
 _REFUSAL = "hushstat refuses: "  # begins a message of our own, raised inside the engine
 
 
@@ -139,7 +141,7 @@ def _part(reading: Reading, paths: list[Path], header: Header, label: str) -> Pa
 
 def _value(cell: str) -> str:
     """Without our guard against formulas, or the quotes that the engine keeps after several spaces."""
-    unguarded = call("regexp_replace", cell, literal(f"^'({FORMULA_START})"), r"'\1'")
+    unguarded = call("regexp_replace", cell, literal(GUARDED), r"'\1'")
     inside = call("regexp_extract", cell, literal('^ +"(.*)" *$'), 1)
     return case(
         (f"{cell} >= '('", cell),
@@ -171,7 +173,9 @@ def _for_repeated_headers(header: Header, cells: list[str], label: str) -> list[
     )
     reordered = "repeats its header in another order. Keep the parts as files of their own, in one folder."
     moved = f"list_filter({texts}, lambda t, i: t NOT IN ('', {names}[i]) AND list_contains({names}, t))"
-    same = {Repeats.DROPPED: "false", Repeats.KEPT: "true"}.get(header.repeats) or refusal(doubt)
+    same = {RowLikeHeader.DROPPED: "false", RowLikeHeader.KEPT: "true"}.get(header.row_like_it) or refusal(
+        doubt
+    )
     is_row = case((f"{texts} = {names}", same), (f"len({moved}) > 1", refusal(reordered)), default="true")
     cased = {form for _, name in named for form in (name, name.lower(), name.upper(), name.title())}
     firsts = ", ".join(map(literal, sorted(cased | {"\ufeff" + name for _, name in named})))

@@ -17,25 +17,34 @@ _SUMMARIES = ("average", "avg", "mean", "median", "min", "max", "count")  # that
 
 def totals_row(path: Path, header: Header, label: str) -> TotalsRow | None:
     """One that says so, with only averages and partly filled rows below it. A note is refused."""
-    rows = last_rows(path, header)
-    for _ in range(min(_MOST_NOTES + 1, len(rows))):
-        last = rows.pop()
-        if found := _as_totals(last, rows, header, label):
+    above = last_rows(path, header)
+    for _ in range(min(_MOST_NOTES + 1, len(above))):
+        row = above.pop()
+        if found := _as_totals(row, above, header, label):
             return found
-        text, *others = filter(None, last)
-        is_noted = _NOTE.match(text) and not (others and rows and _NOTE.match(rows[0][0]))  # unless all are
-        if 1 + len(others) >= len(header.names):
-            # A full row is taken for someone's, but such a one may stand under a total.
-            if others and (is_noted or text.casefold().rstrip(":") in _SUMMARIES):
-                continue
-            break
-        # Further right, many words may be someone's comment.
-        if (is_noted and rows) or (last[0] and not others and len(text.split()) > _MOST_WORDS):
+        cells = list(filter(None, row))
+        if len(cells) >= len(header.names):
+            # A full row is taken for someone's, and ends the search, unless it could stand under a total.
+            is_summary = cells[0].casefold().rstrip(":") in _SUMMARIES or _starts_a_note(cells, above)
+            if len(cells) == 1 or not is_summary:
+                return None
+        elif (above and _starts_a_note(cells, above)) or _is_a_sentence(row):
             raise InputError(
-                f"{label} ends in {shown(text)!r}, which looks like a note. Remove it or, if it is someone's "
-                "row, move it up."
+                f"{label} ends in {shown(cells[0])!r}, which looks like a note. Remove it or, if it is "
+                "someone's row, move it up."
             )
     return None
+
+
+def _starts_a_note(cells: list[str], above: list[list[str]]) -> bool:
+    """As "Source: payroll" does, unless the other rows start so too."""
+    is_usual = len(cells) > 1 and bool(above) and _NOTE.match(above[0][0])
+    return bool(_NOTE.match(cells[0])) and not is_usual
+
+
+def _is_a_sentence(row: list[str]) -> bool:
+    """Alone in the first cell. Further right, many words may be someone's comment."""
+    return not any(row[1:]) and len(row[0].split()) > _MOST_WORDS
 
 
 def _as_totals(last: list[str], above: list[list[str]], header: Header, label: str) -> TotalsRow | None:

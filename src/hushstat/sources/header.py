@@ -9,7 +9,7 @@ from enum import Enum, auto
 from itertools import islice
 from typing import Any, NamedTuple
 
-from hushstat.cell_text import FORMULA_START
+from hushstat.cell_text import GUARDED
 from hushstat.errors import InputError
 from hushstat.records import record
 from hushstat.sources.options import ReadOptions
@@ -19,17 +19,16 @@ MAX_COLUMNS = 10_000
 MAX_LINE_BYTES = 2_000_000
 ROWS_SEARCHED = 50
 SEPARATORS = ",;\t|"
-_GUARD = re.compile(f"^'(?={FORMULA_START})")  # as our own files have it before a name such as @handle
 _NUMBER = re.compile(r"\W*[0-9][\W0-9]*")  # with any signs around it, or a date
 _NO_SEPARATOR = "\x1f"  # for a single column, whose values may hold any of those
 
 
-class Repeats(Enum):
-    """What becomes of a row that is like the header."""
+class RowLikeHeader(Enum):
+    """What becomes of a row whose cells are the header's."""
 
-    DROPPED = auto()
-    KEPT = auto()
-    REFUSED = auto()
+    DROPPED = auto()  # it is the header again, of a file that was appended
+    KEPT = auto()  # it is someone's answers, such as boxes that are ticked with their column's name
+    REFUSED = auto()  # it could be either
 
 
 @record
@@ -39,7 +38,7 @@ class Header:
     lines: int  # above the first row of data
     line_end: str | None  # None if those lines are too irregular for the engine to skip
     written: tuple[str, ...]  # the file's own names, if it has any
-    repeats: Repeats
+    row_like_it: RowLikeHeader
 
 
 class _Row(NamedTuple):
@@ -106,27 +105,29 @@ def find_header(
     names, lines = options.names or tuple(written), rows[:height][-1].line if height else 0
     separator = separator if len(names) > 1 else _NO_SEPARATOR
     line_end = _line_end(start, lines or rows[0].line, separator)
-    repeats = _repeats(written, rows[height:], options, has_person=bool(person), only_counted=only_counted)
-    return Header(names, separator, lines, line_end, tuple(written), repeats)
+    alike = _row_like_header(
+        written, rows[height:], options, has_person=bool(person), only_counted=only_counted
+    )
+    return Header(names, separator, lines, line_end, tuple(written), alike)
 
 
-def _repeats(
+def _row_like_header(
     names: Sequence[str], rows: list[_Row], options: ReadOptions, *, has_person: bool, only_counted: bool
-) -> Repeats:
+) -> RowLikeHeader:
     """Files that were joined end to end repeat their header. So do ticked boxes, in a table without numbers.
 
     The rows may turn either reading into a refusal, but never one into the other.
     """
     if has_person:
-        return Repeats.DROPPED
+        return RowLikeHeader.DROPPED
     has_numbers = any(
         _heads_numbers(name, [row.cells[i : i + 1] for row in rows]) for i, name in enumerate(names)
     )
     if options.names:
-        return Repeats.REFUSED if has_numbers else Repeats.KEPT
+        return RowLikeHeader.REFUSED if has_numbers else RowLikeHeader.KEPT
     # A header that no name has confirmed could be a person's row.
     is_confirmed = options.header_rows or not only_counted
-    return Repeats.DROPPED if has_numbers and is_confirmed else Repeats.REFUSED
+    return RowLikeHeader.DROPPED if has_numbers and is_confirmed else RowLikeHeader.REFUSED
 
 
 def _heads_numbers(name: str, cells: list[list[str]]) -> bool:
@@ -268,7 +269,7 @@ def _rows(start: str, separator: str) -> list[_Row]:
     rows, skipped = list[_Row](), 0
     with suppress(csv.Error):  # a very long cell ends the search; the reader proper will judge it
         for row in reader:
-            if not any(cells := [_GUARD.sub("", cell.strip()) for cell in row]):
+            if not any(cells := [re.sub(GUARDED, r"\1", cell.strip()) for cell in row]):
                 skipped += 1
                 continue
             rows.append(_Row(reader.line_num, cells, skipped))

@@ -15,6 +15,7 @@ from hushstat.errors import InputError
 
 # From these sizes on, floats of 32 and 64 bits skip whole numbers.
 _EXACT_IN_A_FLOAT, EXACT_IN_A_DOUBLE = 2**24, 2**53
+WERE_ROUNDED = "that were rounded to a float, so that people may have merged. Export the ids again as text."
 # Equal values of these types have one text. That of another object can hold its address in memory.
 _ID_TYPES = (str, int, float, Decimal, UUID, bytes, bytearray, memoryview, date, np.generic)
 _BYTES = (bytes, bytearray, memoryview)
@@ -64,10 +65,7 @@ def is_rounded(number: str, *, has_32_bits: bool = False) -> str:
 
 
 def rounded_id(column: str, label: str) -> InputError:
-    return InputError(
-        f"In {label}, column {column!r} holds long ids that were rounded to a float, so that people may have "
-        "merged. Export the ids again as text."
-    )
+    return InputError(f"In {label}, column {column!r} holds long ids {WERE_ROUNDED}")
 
 
 def unfit_id(column: str, label: str, type_name: str) -> InputError:

@@ -11,7 +11,7 @@ from hushstat.records import record
 from hushstat.sources.binding import literal, quoted
 from hushstat.sources.connection import Connection
 from hushstat.sources.header import loose_key, name_key
-from hushstat.sources.ids import EXACT_IN_A_DOUBLE, bytes_as_id, is_rounded, rounded_id, unfit_id
+from hushstat.sources.ids import bytes_as_id, is_rounded, rounded_id, unfit_id
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.table import Choice, OpenTable, choose, match, missing_column, repeated_header
 
@@ -190,7 +190,7 @@ def _unified(connection: Connection, name: str, kind: Kind, found: _Found) -> li
         if is_foreign and connection.has_row(part.rows, f"{value} IS NOT NULL"):
             raise _conflict(name, (part, column), found)
         is_promoted = kind is Kind.NUMBER and column.kind is Kind.INTEGER
-        if is_promoted and connection.has_row(part.rows, f"abs({value}::DOUBLE) >= {EXACT_IN_A_DOUBLE}"):
+        if is_promoted and connection.has_row(part.rows, is_rounded(f"{value}::DOUBLE")):
             raise _conflict(name, (part, column), found, ", and a float would round its long integers")
         if kind is Kind.TIMESTAMP and column.type != "TIMESTAMP":
             value = f"TRY(CAST({value} AS TIMESTAMP))"
