@@ -283,3 +283,36 @@ def test_an_answer_of_format_1_about_a_folder_s_version_is_not_trusted(table):
         return Origin(Source(source, version="1"), (), by_period=False, is_public=False).earlier_state
 
     assert (earlier(table), earlier(table.parent)) == ("named 1", None)
+
+
+def exported(path, rows=200):
+    pd.DataFrame(people(rows)).assign(team="a").to_csv(path, index=False)
+    return path
+
+
+@pytest.mark.parametrize("use", AS_PUBLIC.values(), ids=AS_PUBLIC)
+def test_a_later_export_or_a_converted_copy_is_not_public(tmp_path, ledger, use):
+    count(january := exported(tmp_path / "january.csv"))
+    february = pd.DataFrame({"Pay": [1], "ID": [900], "team": "b", "new": 0})
+    for other in (february, saved(pd.read_csv(january), tmp_path / "january.parquet")):
+        with pytest.raises(hs.InputError, match=r"has the columns of the private table .*january"):
+            use(hs.protect(people(), "id", name="t"), other)
+    assert len(ledger.releases()) == 1
+    use(hs.protect(people(), "id", name="t"), february.drop(columns="team"))
+    assert len(ledger.releases()) == 2
+
+
+@pytest.mark.parametrize("totals", [False, True])
+def test_an_export_is_no_list_of_groups_even_before_any_charge(tmp_path, ledger, totals):
+    asked = hs.protect(exported(tmp_path / "january.csv"), "id").group_by("team").agg(hs.count())
+    with pytest.raises(hs.InputError, match="has the columns of the private table"):
+        asked.publish(groups=pd.DataFrame({"id": [900], "pay": 1, "team": "b"}), totals=totals)
+    assert ledger.releases() == []
+
+
+def test_a_public_table_may_have_the_keys_of_one_without_ids():
+    keys = {"region": ["n"], "sex": ["f"], "age": [30]}
+    table = hs.protect(dict(keys), one_row_per_person=True, name="t")
+    census = hs.public(keys | {"population": [9]}, name="census")
+    assert len(table.join(census, list(keys)).agg(hs.count()).publish().rows()) == 1
+    assert len(table.group_by(*keys).agg(hs.count()).publish(groups=pd.DataFrame(keys)).rows()) == 1

@@ -54,6 +54,8 @@ def command(*arguments):
         (PEOPLE + "groups = {x = 3}", "list of values"),
         (PEOPLE + 'groups = {x = "t.csv"}', "cannot come from the private table"),
         (PEOPLE + '[tables.u]\nsource = "t.csv"\npublic = true', "a public table cannot come from"),
+        (PEOPLE + 'groups = {x = "later.csv"}', "list of groups has the columns of the private table"),
+        (PEOPLE + '[tables.u]\nsource = "later.csv"\npublic = true', "u: it has the columns of the private"),
         (PEOPLE.replace("t.csv", "gone.csv"), "no file at"),
         (NOISE.replace("noise.json", "t.csv"), "not a campaign"),
         (NOISE + NOISE.replace("s.noise", "s.twin"), "same terms"),
@@ -62,6 +64,7 @@ def command(*arguments):
 )
 def test_a_faulty_configuration_is_refused_and_leaves_no_copy(folder, ledger_path, sections, words):
     (folder / "t.csv").write_text("id,x,day,gap\n1,1.5,01/02/2024,\n1,1,,a\n")
+    (folder / "later.csv").write_text("id,x,day,gap\n2,1,,\n")
     with pytest.raises(hs.InputError) as refusal, open_service(load_config(write_config(folder, sections))):
         pass
     assert words in str(refusal.value)

@@ -54,7 +54,7 @@ class Account:
                 remedy = f"Only delta is short: list public groups, which need none. Otherwise: {remedy}"
             raise BudgetExhausted(
                 f"This costs {cost}, but {holder} {self.name!r} has {balance.describe_left()} left"
-                f"{period and f' for {period}'}. Nothing was spent. {remedy}"
+                f"{period and f' for {period}'}. Nothing was spent on it. {remedy}"
             )
 
     def charge(self, db: Connection, cost: Cost) -> None:

@@ -49,8 +49,7 @@ def telling_charges() -> Iterator[None]:
         if not isinstance(cause, Exception):
             cause.add_note(outcome)
             raise cause from None
-        words = in_words(cause).replace(" Nothing was spent.", "").removesuffix(".")
-        raise Unfinished(f"{words}. {outcome}") from cause
+        raise Unfinished(f"{in_words(cause).removesuffix('.')}. {outcome}") from cause
     finally:
         _noted.reset(token)
 

@@ -13,6 +13,8 @@ from hushstat.ledger.schema import reading_record
 from hushstat.records import record
 from hushstat.sources.header import loose_key
 
+_FEWEST_TELLING = 3  # columns. Two tables often share two by chance.
+
 
 @record
 class Layout:
@@ -34,6 +36,15 @@ class Layout:
         shared, fewest = len(self.columns & other.columns), min(len(self.columns), len(other.columns))
         has_one_person = len({self.person, other.person} - {None}) < 2
         return shared > fewest * (1 / 2 if has_one_person else 3 / 4)
+
+    def is_repeated_in(self, public: "Layout") -> bool:
+        """Stricter, since a public table often has the keys of a private one, and a column such as `id`."""
+        shared = len(self.columns & public.columns)
+        if shared < _FEWEST_TELLING:
+            return False
+        if self.person is None:
+            return self.columns == public.columns
+        return self.person in public.columns and shared >= len(self.columns) * 3 / 4
 
 
 @record
@@ -61,6 +72,7 @@ def paid_for(db: Connection) -> list[Paid]:
     ]
 
 
-def add(db: Connection, source: str, budget: str, layout: Layout) -> None:
-    row = (source, budget, json.dumps(sorted(layout.columns)), layout.person or "")
+def add(db: Connection, paid: Paid) -> None:
+    assert paid.layout
+    row = (paid.source, paid.budget, json.dumps(sorted(paid.layout.columns)), paid.layout.person or "")
     db.execute("INSERT OR IGNORE INTO layouts VALUES (?, ?, ?, ?)", row)

@@ -178,9 +178,9 @@ class Ledger:
         with self._store.read() as db:
             return layouts.paid_for(db)
 
-    def add_layout(self, source: str, budget: str, layout: layouts.Layout) -> None:
+    def add_layout(self, paid: layouts.Paid) -> None:
         with self._store.write() as db:
-            layouts.add(db, source, budget, layout)
+            layouts.add(db, paid)
 
     def move_source(self, source: str, budget: str) -> dict[str, str]:
         """Charge the source, and all that share rows with it, to `budget` from now on. Nothing is refunded.

@@ -71,7 +71,7 @@ def _refuse_copy(db: Connection, source: str, places: Collection[str], budget: s
             for other, own in holders.items():
                 raise InputError(
                     f"{source} looks like a copy of {other}, which belongs to the budget {own!r}. "
-                    f"Name the budget that pays, as in --budget {own}. Nothing was spent."
+                    f"Name the budget that pays, as in --budget {own}."
                 )
 
 

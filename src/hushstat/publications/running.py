@@ -133,7 +133,7 @@ def _quote(jobs: Sequence[JointJob]) -> Quote:
             cost += charge.cost
     if new:
         with opened_jointly(next(iter(new))) as opened:  # every period reads the same columns
-            purchases[0].new_layouts(opened)
+            purchases[0].checked_layouts(opened)
     return Quote(len(jobs[0].entries), cost, purchases[0].budget.name, left)
 
 

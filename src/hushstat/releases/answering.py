@@ -72,7 +72,14 @@ def publish_question(question: Question, options: Options[str]) -> Release:
 
 
 def _purchase(job: Job, ledger: Ledger, analyst: str | None = None) -> Purchase:
-    return Purchase(ledger, [job], lambda zcdp: job.cost(concentrated=zcdp), job.description, analyst=analyst)
+    return Purchase(
+        ledger,
+        [job],
+        lambda zcdp: job.cost(concentrated=zcdp),
+        job.description,
+        groups=job.options.groups,
+        analyst=analyst,
+    )
 
 
 def _completed(purchase: Purchase, opener: Opener | None = None, show: Shower = as_asked) -> Release:

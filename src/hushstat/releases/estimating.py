@@ -19,7 +19,7 @@ def estimated(job: Job, measured: Result) -> Result:
     if measured.measurements is None:
         raise InputError(
             "This answer was stored without its measurements, so it cannot be estimated in another way. "
-            "Nothing was spent. Leave out --direct and --confidence, or pay again under a new --version."
+            "Leave out --direct and --confidence, or pay again under a new --version."
         )
     query, found = job.query, measured.measurements
     figures, spans = figures_of(query, job.settings, found, measured.keys)

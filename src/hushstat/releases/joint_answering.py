@@ -45,6 +45,7 @@ def purchase_of(job: JointJob, ledger: Ledger) -> Purchase:
         job.jobs,
         lambda zcdp: job.cost(concentrated=zcdp),
         job.description,
+        groups=job.options.groups,
         extra=job.extra,
         is_report=job.entries[0].name is not None,
     )

@@ -11,7 +11,7 @@ from hushstat.query.keys import canonical_keys
 from hushstat.query.model import Query, Statistic
 from hushstat.query.relations import Table
 from hushstat.releases.origins import Source
-from hushstat.releases.standing import require_public
+from hushstat.releases.standing import paid_so_far, require_no_export, require_public
 from hushstat.sources.header import loose_key
 
 MAX_ROWS = 1_000_000
@@ -21,9 +21,11 @@ def public_columns(
     name: str, source: Source, wanted: Collection[str] | None, private: Mapping[str, Source]
 ) -> dict[str, list[Value]]:
     """Those of the `wanted` columns that it has, or all. Privacy: its rows are shown as they are."""
-    require_public(source.data, private, f"The public table {name}")
+    what = f"The public table {name}"
+    require_public(source.data, private, what)
     with open_session([source.data]) as session:
         table = session.open(source.data, source.options, wanted or None)
+        require_no_export(what, table.columns, paid_so_far())
         spellings = {loose_key(column): column for column in wanted or ()}
         found = {
             spellings.get(loose_key(c), c): c

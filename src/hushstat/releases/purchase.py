@@ -19,7 +19,7 @@ from hushstat.query.usage import columns_used
 from hushstat.releases.job import Job
 from hushstat.releases.origins import Origin, Source
 from hushstat.releases.result import is_format_1
-from hushstat.releases.standing import require_unlike_others
+from hushstat.releases.standing import require_no_export, require_no_export_as_groups, require_unlike_others
 from hushstat.sources.header import loose_key, name_key
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ class Purchase:
     """The jobs share their budget, delta and period.
 
     `cost` is told whether the budget uses zCDP. `extra` is whatever else makes this a different question.
+    `groups` are the public groups of all the jobs, as the user gave them.
     """
 
     def __init__(
@@ -47,11 +48,12 @@ class Purchase:
         cost: Callable[[bool], Cost],
         description: str,
         *,
+        groups: object = None,
         analyst: str | None = None,
         extra: str = "",
         is_report: bool = False,
     ) -> None:
-        self.ledger, self.jobs, self._extra = ledger, jobs, extra
+        self.ledger, self.jobs, self._extra, self._groups = ledger, jobs, extra, groups
         self.origins = _origins(jobs)
         private = dict.fromkeys(source for job in jobs for source in job.private_sources.values())
         places = {s.ledger_name: self.origins[s].places for s in private if s.ledger_name}
@@ -93,9 +95,8 @@ class Purchase:
             dated_by=tuple(dict.fromkeys(datings)),
             is_report=is_report,
         )
-        if (dated := jobs[0].dated) and (
-            known := jobs[0].question.columns
-        ):  # others are read before the charge
+        dated, known = jobs[0].dated, jobs[0].question.columns
+        if dated and known:  # columns that are not known yet are read before the charge
             for name, column in dated.columns.items():
                 self.dates_alike(Layout.of(known[name], None), column)
 
@@ -108,8 +109,8 @@ class Purchase:
             opened = stack.enter_context(opener())
             self._require_unchanged(is_computed=False)
             if self.request.analyst is None:  # a server has noted its tables' layouts at start-up
-                for title, layout in self.new_layouts(opened):
-                    self.ledger.add_layout(title, self.budget.name, layout)
+                for one in self.checked_layouts(opened):
+                    self.ledger.add_layout(one)
             return opened
 
         def paid(opened: Opened, cost: Cost) -> bytes:
@@ -126,9 +127,12 @@ class Purchase:
         with ExitStack() as stack:
             return self.ledger.answer(self.request, prepare, paid)
 
-    def new_layouts(self, opened: HasTables) -> list[tuple[str, Layout]]:
-        """Of the private tables, by title. Refuses one that would slip to another budget unasked."""
-        paid, budget, new = self.ledger.paid_for(), self.budget.name, []
+    def checked_layouts(self, opened: HasTables) -> list[Paid]:
+        """Of the private tables that the ledger does not know yet.
+
+        Refuses one that would slip to another budget unasked, and a public one with a private one's columns.
+        """
+        paid, budget, layouts = self.ledger.paid_for(), self.budget.name, []
         private = {name: job for job in self.jobs for name in job.private_sources}
         for name, job in private.items():
             origin = self.origins[job.sources[name]]
@@ -138,9 +142,17 @@ class Purchase:
             is_known = any(one.source in known and layout.resembles(one.layout or layout) for one in paid)
             if job.options.budget is None and not is_known:
                 require_unlike_others(origin.title, opened.tables[name], layout, budget, paid)
-            if Paid(origin.title, budget, layout) not in paid:
-                new.append((origin.title, layout))
-        return new
+            layouts.append(Paid(origin.title, budget, layout))
+        self._require_no_export(opened, [*layouts, *paid])
+        return [one for one in layouts if one not in paid]
+
+    def _require_no_export(self, opened: HasTables, private: Sequence[Paid]) -> None:
+        for job in self.jobs:
+            for name in job.sources.keys() - job.private_sources.keys():
+                require_no_export(f"The public table {name}", opened.tables[name].columns, private)
+        keys = {key for job in self.jobs for key in job.question.key_names}
+        reading = next(iter(self.jobs[0].sources.values())).options.for_other_tables()
+        require_no_export_as_groups(self._groups, keys, reading, private)
 
     def dates_alike(self, layout: Layout, column: str) -> None:
         """Holds every table of these columns to one date, since the same rows may come under another name."""

@@ -1,7 +1,7 @@
 """Private rows must not pass as public, slip to another budget, or be written over."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +12,7 @@ from hushstat.ledger.ledger import Ledger
 from hushstat.ledger.store import ledger_path
 from hushstat.releases.origins import Source, full_footprint
 from hushstat.sources.identity import footprint, likenesses, require_apart, source_name
+from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import home_engine
 
 if TYPE_CHECKING:
@@ -42,6 +43,39 @@ def _alike_now(data: object, places: frozenset[str], paid: Sequence[Paid]) -> li
     return [name for name in files if places & (footprint(name) | likenesses(name))]
 
 
+def paid_so_far() -> list[Paid]:
+    """Without making a ledger where there is none."""
+    if not ledger_path().exists():
+        return []
+    with Ledger() as ledger:
+        return ledger.paid_for()
+
+
+def require_no_export(what: str, columns: Collection[str], private: Iterable[Paid]) -> None:
+    """Refuse as public a table that is laid out as a private one: its next export, or a converted copy."""
+    public = Layout.of(columns, None)
+    for one in private:
+        if one.layout and one.layout.is_repeated_in(public):
+            raise InputError(
+                f"{what} has the columns of the private table {one.source}, so it may be about people, whose "
+                "values would get out with no noise. If it is about nobody, save only the columns that are "
+                "needed, or rename one."
+            )
+
+
+def require_no_export_as_groups(
+    groups: object, keys: Collection[str], options: ReadOptions, private: Iterable[Paid]
+) -> None:
+    if groups is None or isinstance(groups, Mapping | list | tuple | range | set):
+        return
+    from hushstat.backends.opening import open_session
+
+    with open_session([groups]) as session:
+        columns = session.open(groups, options, keys).columns
+    if len(columns) > len(keys):
+        require_no_export("The list of groups", columns, private)
+
+
 def require_no_source(output: Path) -> None:
     """Of a file that is about to be replaced."""
     if output.expanduser().is_file() and ledger_path().exists():
@@ -66,7 +100,7 @@ def require_unlike_others(
             raise InputError(
                 f"The columns of {title} are like those of {one.source}, which the budget {one.budget!r} "
                 f"pays for. If it is about the same people, give --budget {one.budget} (budget= in Python "
-                f"or a publication). If not, give --budget {budget}. Nothing was spent."
+                f"or a publication). If not, give --budget {budget}."
             )
 
 

@@ -13,7 +13,7 @@ from hushstat.compile.id_spellings import require_one_spelling
 from hushstat.dialects import Select
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
-from hushstat.ledger.layouts import Layout
+from hushstat.ledger.layouts import Layout, Paid
 from hushstat.ledger.ledger import Ledger
 from hushstat.measure.settings import checked_bounds
 from hushstat.periods import Period
@@ -23,7 +23,7 @@ from hushstat.query.relations import Table
 from hushstat.releases.dating import read_period
 from hushstat.releases.origins import Source, full_footprint, viewpoint_of
 from hushstat.releases.series import require_rows
-from hushstat.releases.standing import require_public
+from hushstat.releases.standing import require_no_export, require_no_export_as_groups, require_public
 from hushstat.server.capacity import require_numbers_apart
 from hushstat.server.config import TableConfig
 from hushstat.server.copying import Copy, copy_table
@@ -85,13 +85,30 @@ def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Pat
     for budget in {config.budget for config in configs.values()}:
         _require_ids_alike([one for one in tables.values() if one.config.budget == budget])
     require_numbers_apart([(one.copy.table, one.table.person) for one in tables.values() if one.table.person])
+    private = [
+        Paid(str(one.source.ledger_name), one.config.budget, Layout.of(one.columns, one.table.person))
+        for one in tables.values()
+        if not one.config.public
+    ]
+    _require_no_export(tables, [*private, *ledger.paid_for()])
     for pin in pins:  # last, so that a table refused for a fault can be corrected under its version
         ledger.pin_version(*pin)
-    for one in tables.values():
-        if not one.config.public:  # so that a later export of these people does not fall to `default`
-            layout = Layout.of(one.columns, one.table.person)
-            ledger.add_layout(str(one.source.ledger_name), one.config.budget, layout)
+    for paid in private:  # so that a later export of these people does not fall to `default`
+        ledger.add_layout(paid)
     return tables
+
+
+def _require_no_export(tables: Mapping[str, Served], private: Sequence[Paid]) -> None:
+    for name, served in tables.items():
+        with _about(name):
+            if served.config.public:
+                require_no_export("it", served.columns, private)
+            for column, listed in served.config.groups.items():
+                require_no_export_as_groups(listed, [column], _reading_of_groups(served.config), private)
+
+
+def _reading_of_groups(config: TableConfig) -> ReadOptions:
+    return replace(config.reading, sheet=None)
 
 
 def _require_ids_alike(tables: Sequence[Served]) -> None:
@@ -144,7 +161,7 @@ def _served(name: str, config: TableConfig, path: Path) -> Served:
 def _groups(column: str, kind: Kind, config: TableConfig) -> list[Value]:
     listed = config.groups[column]
     if isinstance(listed, str):
-        options = replace(config.reading, sheet=None)
+        options = _reading_of_groups(config)
         listed = read_columns(listed, text=[column], options=options, allow_missing=True)[column].tolist()
     texts = [(value.strip() or None) if isinstance(value, str) else value for value in listed]
     values = list(dict.fromkeys(canonical_keys(texts, kind)))
