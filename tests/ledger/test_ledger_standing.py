@@ -302,17 +302,31 @@ def test_a_later_export_or_a_converted_copy_is_not_public(tmp_path, ledger, use)
     assert len(ledger.releases()) == 2
 
 
-@pytest.mark.parametrize("totals", [False, True])
-def test_an_export_is_no_list_of_groups_even_before_any_charge(tmp_path, ledger, totals):
-    asked = hs.protect(exported(tmp_path / "january.csv"), "id").group_by("team").agg(hs.count())
+@pytest.mark.parametrize("is_read", [True, False])
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT team, COUNT(*) FROM t JOIN o USING (team) GROUP BY team",
+        "SELECT o.id, n FROM (SELECT team, COUNT(*) AS n FROM t GROUP BY team) r JOIN o ON r.team = o.team",
+        "SELECT team, COUNT(*) FROM t GROUP BY team -- listed",
+        "SELECT team, COUNT(*) FROM t GROUP BY ROLLUP (team) -- listed",
+        "SELECT team, pay, pay > 5, pay > 9, COUNT(*) FROM t GROUP BY 1, 2, 3, 4 -- listed",
+    ],
+)
+def test_an_export_is_not_public_even_before_any_charge(tmp_path, ledger, sql, is_read):
+    january, february = exported(tmp_path / "january.csv"), pd.DataFrame({"id": [900], "pay": 1, "team": "b"})
+    source, person = (january, "id") if is_read else ({"who": [1], "team": ["a"], "pay": [1]}, "who")
+    read = hs.protect(source, person, name="t")
+    tables = {"u": hs.protect(january, "id")} | ({} if "listed" in sql else {"o": hs.public(february)})
     with pytest.raises(hs.InputError, match="has the columns of the private table"):
-        asked.publish(groups=pd.DataFrame({"id": [900], "pay": 1, "team": "b"}), totals=totals)
+        read.sql(sql, tables=tables, groups=february if "listed" in sql else None)
     assert ledger.releases() == []
 
 
-def test_a_public_table_may_have_the_keys_of_one_without_ids():
-    keys = {"region": ["n"], "sex": ["f"], "age": [30]}
-    table = hs.protect(dict(keys), one_row_per_person=True, name="t")
-    census = hs.public(keys | {"population": [9]}, name="census")
-    assert len(table.join(census, list(keys)).agg(hs.count()).publish().rows()) == 1
-    assert len(table.group_by(*keys).agg(hs.count()).publish(groups=pd.DataFrame(keys)).rows()) == 1
+def test_a_public_table_may_have_the_keys_of_one_without_ids_beside_another_column():
+    keys = pd.DataFrame({"region": ["n"], "sex": "f", "age": 30})
+    table, census = hs.protect(keys, one_row_per_person=True, name="t"), keys.assign(population=9)
+    assert len(table.join(hs.public(census), list(keys)).agg(hs.count()).publish().rows()) == 1
+    assert len(table.group_by(*keys).agg(hs.count()).publish(groups=census).rows()) == 1
+    with pytest.raises(hs.InputError, match="add or remove a column"):
+        table.group_by(*keys).agg(hs.count()).publish(0.5, groups=keys.copy())

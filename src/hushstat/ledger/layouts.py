@@ -46,6 +46,9 @@ class Layout:
             return self.columns == public.columns
         return self.person in public.columns and shared >= len(self.columns) * 3 / 4
 
+    def person_among(self, columns: Iterable[str]) -> str | None:
+        return next((name for name in columns if _hashed(name) == self.person), None)
+
 
 @record
 class Paid:

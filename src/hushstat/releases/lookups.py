@@ -10,8 +10,9 @@ from hushstat.query.expressions import Column, Value
 from hushstat.query.keys import canonical_keys
 from hushstat.query.model import Query, Statistic
 from hushstat.query.relations import Table
+from hushstat.releases.exports import paid_so_far, require_no_export
 from hushstat.releases.origins import Source
-from hushstat.releases.standing import paid_so_far, require_no_export, require_public
+from hushstat.releases.standing import require_public
 from hushstat.sources.header import loose_key
 
 MAX_ROWS = 1_000_000
@@ -25,7 +26,7 @@ def public_columns(
     require_public(source.data, private, what)
     with open_session([source.data]) as session:
         table = session.open(source.data, source.options, wanted or None)
-        require_no_export(what, table.columns, paid_so_far())
+        require_no_export(what, table.columns, paid_so_far())  # also where the result is a stored one
         spellings = {loose_key(column): column for column in wanted or ()}
         found = {
             spellings.get(loose_key(c), c): c

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from datetime import datetime
@@ -16,10 +16,11 @@ from hushstat.ledger.request import Dating, EarlierFingerprint
 from hushstat.privacy.cost import Cost
 from hushstat.privacy.spender import Spender
 from hushstat.query.usage import columns_used
+from hushstat.releases.exports import header_of, header_of_groups, require_no_export
 from hushstat.releases.job import Job
 from hushstat.releases.origins import Origin, Source
 from hushstat.releases.result import is_format_1
-from hushstat.releases.standing import require_no_export, require_no_export_as_groups, require_unlike_others
+from hushstat.releases.standing import require_unlike_others
 from hushstat.sources.header import loose_key, name_key
 
 if TYPE_CHECKING:
@@ -146,13 +147,24 @@ class Purchase:
         self._require_no_export(opened, [*layouts, *paid])
         return [one for one in layouts if one not in paid]
 
-    def _require_no_export(self, opened: HasTables, private: Sequence[Paid]) -> None:
-        for job in self.jobs:
-            for name in job.sources.keys() - job.private_sources.keys():
-                require_no_export(f"The public table {name}", opened.tables[name].columns, private)
+    def _require_no_export(self, opened: HasTables, private: list[Paid]) -> None:
+        """Of all the tables that were declared, also those that no query reads or that join only a result."""
+        declared = {name: one for job in self.jobs for name, one in job.question.sources.items()}
+
+        def header(name: str) -> Collection[str]:
+            table = opened.tables.get(name)
+            return table.columns if table else header_of(declared[name].data, declared[name].options)
+
+        public = {f"The public table {name}": header(name) for name in declared if declared[name].is_public}
         keys = {key for job in self.jobs for key in job.question.key_names}
         reading = next(iter(self.jobs[0].sources.values())).options.for_other_tables()
-        require_no_export_as_groups(self._groups, keys, reading, private)
+        if listed := header_of_groups(self._groups, reading, keys):
+            public["The list of groups"] = listed
+        for name in declared.keys() - opened.tables.keys() if public else ():
+            if not declared[name].is_public:
+                private.append(Paid(name, self.budget.name, Layout.of(header(name), None)))
+        for what, columns in public.items():
+            require_no_export(what, columns, private)
 
     def dates_alike(self, layout: Layout, column: str) -> None:
         """Holds every table of these columns to one date, since the same rows may come under another name."""

@@ -1,8 +1,8 @@
 """Private rows must not pass as public, slip to another budget, or be written over."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from hushstat.errors import InputError
 from hushstat.ledger.layouts import Layout, Paid
 from hushstat.ledger.ledger import Ledger
 from hushstat.ledger.store import ledger_path
+from hushstat.releases.exports import header_of
 from hushstat.releases.origins import Source, full_footprint
 from hushstat.sources.identity import footprint, likenesses, require_apart, source_name
 from hushstat.sources.options import ReadOptions
@@ -41,39 +42,6 @@ def _alike_now(data: object, places: frozenset[str], paid: Sequence[Paid]) -> li
     """A file may have been written again since it was charged, or be served and not yet charged."""
     files = () if home_engine(data) else sorted({one.source for one in paid if os.path.isabs(one.source)})
     return [name for name in files if places & (footprint(name) | likenesses(name))]
-
-
-def paid_so_far() -> list[Paid]:
-    """Without making a ledger where there is none."""
-    if not ledger_path().exists():
-        return []
-    with Ledger() as ledger:
-        return ledger.paid_for()
-
-
-def require_no_export(what: str, columns: Collection[str], private: Iterable[Paid]) -> None:
-    """Refuse as public a table that is laid out as a private one: its next export, or a converted copy."""
-    public = Layout.of(columns, None)
-    for one in private:
-        if one.layout and one.layout.is_repeated_in(public):
-            raise InputError(
-                f"{what} has the columns of the private table {one.source}, so it may be about people, whose "
-                "values would get out with no noise. If it is about nobody, save only the columns that are "
-                "needed, or rename one."
-            )
-
-
-def require_no_export_as_groups(
-    groups: object, keys: Collection[str], options: ReadOptions, private: Iterable[Paid]
-) -> None:
-    if groups is None or isinstance(groups, Mapping | list | tuple | range | set):
-        return
-    from hushstat.backends.opening import open_session
-
-    with open_session([groups]) as session:
-        columns = session.open(groups, options, keys).columns
-    if len(columns) > len(keys):
-        require_no_export("The list of groups", columns, private)
 
 
 def require_no_source(output: Path) -> None:
@@ -109,9 +77,6 @@ def _read_now(source: str, like: "OpenTable") -> Layout | None:
 
     The ledger does not know its encoding or its sheet, but an earlier export is read as the new one is.
     """
-    from hushstat.backends.columns import column_names
-
-    for options, wanted in () if home_engine(source) else ((like.options, like.chosen), (None, ())):
-        with suppress(InputError):
-            return Layout.of(column_names(source, options, wanted), None)
-    return None
+    readings = () if home_engine(source) else ((like.options, like.chosen), (ReadOptions(), ()))
+    columns = next(filter(None, (header_of(source, *reading) for reading in readings)), None)
+    return Layout.of(columns, None) if columns else None

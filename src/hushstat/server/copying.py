@@ -40,6 +40,7 @@ _LIKE_A_NUMBER = "[-+]?[0-9]+([., ][0-9]{3})*([.,][0-9]+)?"  # with either decim
 @dataclass(frozen=True)
 class Copy:
     table: OpenTable  # its query reads the copy, in any session
+    header: list[str]  # the source's columns, with the hidden ones
     types: Mapping[str, str]  # in SQL, of the columns of that query
     fingerprint: str  # of the source's content
     capacity: Capacity
@@ -71,7 +72,7 @@ def folder_for_copies() -> Iterator[Path]:
 def copy_table(config: TableConfig, path: Path) -> Copy:
     before = source_version(config.source)
     with DuckDBSession() as session:
-        table, fingerprint = (_fetched if home_engine(config.source) else _opened)(session, config)
+        table, header, fingerprint = (_fetched if home_engine(config.source) else _opened)(session, config)
         declared = {table.find(name): Kind.NUMBER for name in config.bounds}
         declared = {name: kind for name, kind in declared.items() if table.columns[name] is Kind.TEXT}
         declared |= {table.find(name): kind for name, kind in config.types.items()}
@@ -90,7 +91,7 @@ def copy_table(config: TableConfig, path: Path) -> Copy:
         capacity = capacity_of(session, table, config)
     if source_version(config.source) != before:
         raise InputError("its source changed while it was read. Start again once it is written.")
-    return Copy(table, types, fingerprint, capacity, misread)
+    return Copy(table, header, types, fingerprint, capacity, misread)
 
 
 def _misread_numbers(session: DuckDBSession, table: OpenTable, checked: Collection[str]) -> list[str]:
@@ -194,26 +195,28 @@ def _require_own_types(table: OpenTable, config: TableConfig) -> None:
         )
 
 
-def _opened(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, str]:
+def _opened(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, list[str], str]:
     named = [*(config.columns or ()), *config.declared, *config.hidden]
     _require_public_names(locate(config.source)[0], named, config)
     # The header is the row that holds the named columns. Only then is it known which others to read.
-    table = _visible(session.open(config.source, config.reading, named, config.person), config)
+    first = session.open(config.source, config.reading, named, config.person)
+    table = _visible(first, config)
     if not table.columns.keys() <= set(table.chosen):
         whole = session.open(config.source, config.reading, [*named, *table.columns], config.person)
         table = replace(whole, columns={name: whole.columns[name] for name in table.columns})
-    return table, Files(config.source).content()
+    return table, list(first.columns), Files(config.source).content()
 
 
-def _fetched(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, str]:
+def _fetched(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, list[str], str]:
     with open_session([config.source]) as remote:
-        table = _visible(remote.open(config.source, config.reading, person=config.person), config)
+        whole = remote.open(config.source, config.reading, person=config.person)
+        table = _visible(whole, config)
         values = list(remote.fetch(converted(table, table.columns)).values())
     rows = zip(*(column.tolist() for column in values), strict=True)
     # A sum, since a database returns rows in any order.
     total = sum(int.from_bytes(hashlib.sha256(ascii(row).encode()).digest()) for row in rows)
     typed = {name: (kind, v) for (name, kind), v in zip(table.columns.items(), values, strict=True)}
-    return replace(table, query=session.upload(typed)), f"{total:x}"
+    return replace(table, query=session.upload(typed)), list(whole.columns), f"{total:x}"
 
 
 def _check_people(

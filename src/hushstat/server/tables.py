@@ -21,9 +21,10 @@ from hushstat.query.expressions import Value
 from hushstat.query.keys import canonical_keys
 from hushstat.query.relations import Table
 from hushstat.releases.dating import read_period
+from hushstat.releases.exports import header_of_groups, require_no_export
 from hushstat.releases.origins import Source, full_footprint, viewpoint_of
 from hushstat.releases.series import require_rows
-from hushstat.releases.standing import require_no_export, require_no_export_as_groups, require_public
+from hushstat.releases.standing import require_public
 from hushstat.server.capacity import require_numbers_apart
 from hushstat.server.config import TableConfig
 from hushstat.server.copying import Copy, copy_table
@@ -86,7 +87,7 @@ def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Pat
         _require_ids_alike([one for one in tables.values() if one.config.budget == budget])
     require_numbers_apart([(one.copy.table, one.table.person) for one in tables.values() if one.table.person])
     private = [
-        Paid(str(one.source.ledger_name), one.config.budget, Layout.of(one.columns, one.table.person))
+        Paid(str(one.source.ledger_name), one.config.budget, Layout.of(one.copy.header, one.table.person))
         for one in tables.values()
         if not one.config.public
     ]
@@ -102,9 +103,10 @@ def _require_no_export(tables: Mapping[str, Served], private: Sequence[Paid]) ->
     for name, served in tables.items():
         with _about(name):
             if served.config.public:
-                require_no_export("it", served.columns, private)
+                require_no_export("it", served.copy.header, private)
             for column, listed in served.config.groups.items():
-                require_no_export_as_groups(listed, [column], _reading_of_groups(served.config), private)
+                header = header_of_groups(listed, _reading_of_groups(served.config), [column])
+                require_no_export(f"the list of groups of {column}", header, private)
 
 
 def _reading_of_groups(config: TableConfig) -> ReadOptions:

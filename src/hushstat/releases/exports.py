@@ -1,0 +1,54 @@
+"""Another export of a private table, or a converted copy, must not pass as public.
+
+It shares no path and no bytes with the original, so it is known by its columns.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+
+from hushstat.errors import InputError
+from hushstat.ledger.layouts import Layout, Paid
+from hushstat.ledger.ledger import Ledger
+from hushstat.ledger.store import ledger_path
+from hushstat.sources.options import ReadOptions
+from hushstat.sources.remote import home_engine
+
+
+def require_no_export(what: str, columns: Collection[str], private: Iterable[Paid]) -> None:
+    """`what` has these `columns`, and is said to be public."""
+    public = Layout.of(columns, None)
+    for one in private:
+        if one.layout and one.layout.is_repeated_in(public):
+            person = one.layout.person_among(columns)
+            remedy = f"rename its column {person!r}" if person else "add or remove a column"
+            raise InputError(
+                f"{what} has the columns of the private table {one.source}, so it may be about people, whose "
+                f"values would get out with no noise. If it is about nobody, {remedy}."
+            )
+
+
+def header_of(data: object, options: ReadOptions, wanted: Collection[str] = ()) -> list[str]:
+    """Empty for what cannot be read: that is reported where it is used. `wanted` help to find the header."""
+    from hushstat.backends.columns import column_names
+    from hushstat.backends.opening import open_session
+
+    with suppress(InputError):
+        if not home_engine(data):
+            return column_names(data, options, wanted)
+        with open_session([data]) as session:
+            return list(session.open(data, options, wanted).columns)
+    return []
+
+
+def header_of_groups(groups: object, options: ReadOptions, keys: Collection[str]) -> list[str]:
+    """Empty unless they are given as a table."""
+    is_table = not (groups is None or isinstance(groups, Mapping | list | tuple | range | set))
+    return header_of(groups, options, keys) if is_table else []
+
+
+def paid_so_far() -> list[Paid]:
+    """Without making a ledger where there is none."""
+    if not ledger_path().exists():
+        return []
+    with Ledger() as ledger:
+        return ledger.paid_for()
