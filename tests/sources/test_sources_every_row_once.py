@@ -230,6 +230,17 @@ def test_a_row_of_totals_may_be_filtered_out_by_its_own_column(tmp_path):
     assert table.sql("SELECT COUNT(*) FROM t WHERE name <> 'Total'").receipt["id"] == 1
 
 
+@pytest.mark.parametrize("labels", [("Subtotal", "Total"), ("Total", "Average"), ("Total", "Std dev")])
+def test_each_row_of_a_footer_must_be_filtered_out(saved, labels):
+    table = hs.protect(
+        saved("name,pay\na,1\nb,2\n{},3\n{},3\n".format(*labels)), one_row_per_person=True, name="t"
+    )
+    for one, other in (labels, labels[::-1]):
+        with pytest.raises(InputError, match=f"{other!r} at the end"):
+            table.sql(f"SELECT COUNT(*) FROM t WHERE name <> '{one}'")
+    assert table.sql(f"SELECT COUNT(*) FROM t WHERE name NOT IN {labels}").receipt["id"] == 1
+
+
 def test_a_category_called_total_may_come_last(tmp_path):
     (path := tmp_path / "t.csv").write_text("replacement,days\nTotal,4\nTotal,3\nPartial,2\nTotal,5\n")
     asked = hs.protect(path, one_row_per_person=True).agg(hs.count())

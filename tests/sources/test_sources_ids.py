@@ -34,7 +34,10 @@ SPELLINGS = [
     ("7", "7,0"),
     ("200000", "2e+05"),
     ("7.0", "7.00 "),
-    *((name, normalize("NFD", name)) for name in ("Zoë", "Nguyễn\nVăn", "한국", "がくせい", "Йорг")),
+    *(
+        (name, normalize("NFD", name))
+        for name in ("Zoë", "Nguyễn\nVăn", "한국", "がくせい", "Йорг", "أحمد", "কোন")
+    ),
 ]
 
 

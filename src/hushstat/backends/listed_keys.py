@@ -1,10 +1,9 @@
 """The keys of public groups, brought to the form that they have in the data."""
 
-import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 
 from hushstat.compile import parsing
+from hushstat.compile.key_spellings import likeness, present, told_apart
 from hushstat.compile.rows import Rows
 from hushstat.compile.session import Session
 from hushstat.errors import InputError
@@ -12,7 +11,6 @@ from hushstat.kinds import Kind
 from hushstat.query.expressions import Value
 from hushstat.query.keys import as_kind, canonical_keys
 from hushstat.sources.options import ReadOptions
-from hushstat.sources.table import shown
 
 _ROWS_COMPARED = 10_000
 _PARSERS = {
@@ -56,30 +54,11 @@ def refuse_respelled(session: Session, rows: Rows, keys: Mapping[int, Sequence[V
     seen = session.fetch(first.select(*listed, group_by=list(listed)))
     for name, own in listed.items():
         found = set(seen[name].tolist())
-        others = {_likeness(key): key for key in found - own if key}
-        alike = [key for key in own - found if key and _likeness(str(key)) in others] if others else []
-        if absent := sorted(set(map(str, alike)) - _present(session, rows, name, alike)):
-            ours, theirs = absent[0], others[_likeness(absent[0])]
-            look_alike = unicodedata.normalize("NFC", ours) == unicodedata.normalize("NFC", theirs)
-            ours, theirs = (ascii(key) if look_alike else f"'{shown(key)}'" for key in (ours, theirs))
+        others = {likeness(key): key for key in found - own if key}
+        alike = [key for key in own - found if key and likeness(str(key)) in others] if others else []
+        if absent := set(map(str, alike)) - present(session, rows.select, name, alike):
+            ours, theirs = told_apart(min(absent), others[likeness(min(absent))])
             raise InputError(
                 f"The public groups list {ours}, but the data spells it {theirs}. Keys match only as they "
                 "are written, so spell it the same in both."
             )
-
-
-def _present(session: Session, rows: Rows, name: str, keys: Sequence[Value]) -> set[str]:
-    if not keys:
-        return set()
-    listed = session.upload({name: (Kind.TEXT, keys)}).aliased("listed")
-    both = session.dialect.select(
-        f"{rows.select.aliased('r')} JOIN {listed} USING ({name})", name, group_by=[name]
-    )
-    return set(session.fetch(both)[name].tolist())
-
-
-def _likeness(key: str) -> str:
-    """Without what spreadsheets and keyboards change: case, accents' encoding, spaces and padding zeros."""
-    plain = " ".join(unicodedata.normalize("NFKC", key).casefold().split()).removesuffix(" 00:00:00")
-    number = re.fullmatch(r"0*([0-9]+)(?:\.0*)?", plain) if len(plain) < 100 else None
-    return number[1] if number else plain

@@ -8,7 +8,7 @@ from itertools import compress
 from hushstat.compile.faults import CELL_ERRORS, Fault, first_fault, scanned
 from hushstat.compile.id_faults import id_faults, rounded_fault
 from hushstat.compile.id_spellings import are_doubtful, require_one_spelling
-from hushstat.compile.parsing import CURRENCY, as_number, as_text, as_timestamp
+from hushstat.compile.parsing import CURRENCY, as_boolean, as_number, as_text, as_timestamp
 from hushstat.compile.session import Session
 from hushstat.compile.spaces import trimmed
 from hushstat.dialects import Dialect
@@ -29,6 +29,7 @@ def check_columns(
     *,
     numbers: Collection[str] = (),
     dates: Collection[str] = (),
+    booleans: Collection[str] = (),
     required: Collection[str] = (),
     left_out: Collection[str] = (),
     unsure: Collection[tuple[str, bool]] = (),
@@ -39,6 +40,7 @@ def check_columns(
         *(f for name in people for f in id_faults(table, name, session.dialect, left_out)),
         *(f for name in numbers for f in number_faults(table, table.find(name), session.dialect)),
         *(f for name in dates for f in _date_faults(table, table.find(name), session.dialect)),
+        *(f for name in booleans for f in _boolean_faults(table, table.find(name), session.dialect)),
         *(f for name, strict in unsure for f in _unsure_faults(table, name, session.dialect, strict=strict)),
     ]
     doubts = {
@@ -116,11 +118,13 @@ def number_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fau
         plain = trimmed(column, dialect)
         # After a bare $ or £, a comma groups thousands.
         doubtful = "(?:[^0-9$\u00a3.,]*|[A-Z]+[$] ?)[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9.,]*"
-        marks = ",." if table.has_semicolons else ","
+        marks = ",." if ";" in table.separators else ","
         has_mark = any_of(*(f"({dialect.position(column, dialect.text(mark))} > 0)" for mark in marks))
         is_doubtful = dialect.matches(plain, doubtful)
         settles = all_of(dialect.matches(plain, ".*[0-9](?:[.]|,.*,)[0-9].*"), negated(is_doubtful))
-        yield Fault(name, case((has_mark, is_doubtful)), explain_doubt, settles)
+        # Files with different separators may have different decimal marks, so none speaks for the others.
+        unless = settles if len(table.separators) < 2 else None
+        yield Fault(name, case((has_mark, is_doubtful)), explain_doubt, unless)
 
 
 def _unsure_faults(table: OpenTable, name: str, dialect: Dialect, *, strict: bool) -> Iterator[Fault]:
@@ -136,6 +140,21 @@ def _unsure_faults(table: OpenTable, name: str, dialect: Dialect, *, strict: boo
     meant_as_number = undated.found if strict else dialect.matches(plain, "[-+]?[0-9][0-9.]*,[0-9]+")
     yield replace(unreadable, found=case((unreadable.found, meant_as_number)))
     yield from others if strict else others[1:]
+
+
+def _boolean_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fault]:
+    kind, column = table.columns[name], dialect.quoted(name)
+    if kind is Kind.BOOLEAN:
+        return
+
+    def explain(value: str) -> str:
+        return (
+            f"holds {repr(value) if value else 'a value'}, which is not true or false, yes or no, or 1 or 0. "
+            "Correct it, or compare the column with the values that mean yes."
+        )
+
+    text = column if kind is Kind.TEXT else as_text(column, kind, table.options, dialect)
+    yield Fault(name, _unreadable(as_boolean(column, kind, table.options, dialect), text, dialect), explain)
 
 
 def _date_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fault]:

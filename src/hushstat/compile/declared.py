@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from hushstat.compile import parsing
-from hushstat.compile.checks import MISSING, check_columns
+from hushstat.compile.checks import check_columns
 from hushstat.compile.faults import Fault, first_fault
 from hushstat.compile.session import Session
 from hushstat.dialects import Select
-from hushstat.dialects.words import all_of, among, call, case, is_null, negated
+from hushstat.dialects.words import all_of, case, is_null, negated
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.sources.table import OpenTable
@@ -32,26 +32,21 @@ def check_types(session: Session, table: OpenTable, declared: Mapping[str, Kind]
     def having(*kinds: Kind) -> list[str]:
         return [name for name, kind in declared.items() if kind in kinds]
 
-    def unreadable(name: str) -> Fault:
-        wanted = "true or false" if declared[name] is Kind.BOOLEAN else "a whole number below 2^53"
-        text = parsing.as_text(
-            session.dialect.quoted(name), table.columns[name], table.options, session.dialect
-        )
-        lost = is_null(_value(table, name, declared[name]))
+    def fractional(name: str) -> Fault:
+        column = session.dialect.quoted(name)
+        number = parsing.as_number(column, table.columns[name], table.options, session.dialect)
         return Fault(
             name,
-            all_of(lost, negated(among(call("lower", text), *map(session.dialect.text, MISSING)))),
+            all_of(is_null(_value(table, name, Kind.INTEGER)), negated(is_null(number))),
             lambda value: (
-                f"holds {repr(value) if value else 'a value'}, which is not {wanted}. "
+                f"holds {repr(value) if value else 'a value'}, which is not a whole number below 2^53. "
                 "Correct it or declare another type."
             ),
         )
 
     numbers, dates = having(Kind.NUMBER, Kind.INTEGER), having(Kind.DATE, Kind.TIMESTAMP)
-    check_columns(session, table, numbers=numbers, dates=dates, required=())
-    if found := first_fault(
-        session, table, [unreadable(name) for name in having(Kind.INTEGER, Kind.BOOLEAN)]
-    ):
+    check_columns(session, table, numbers=numbers, dates=dates, booleans=having(Kind.BOOLEAN))
+    if found := first_fault(session, table, list(map(fractional, having(Kind.INTEGER)))):
         fault, value = found
         raise InputError(f"In {table.label}, column {fault.column!r} {fault.explain(value)}")
 

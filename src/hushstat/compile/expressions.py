@@ -56,7 +56,7 @@ class Columns(Protocol):
     def kind(self, column: Column) -> Found: ...
 
     def read(self, column: Column, kind: Kind) -> Term:
-        """The column in its own kind, a date as a timestamp too, and one that is OPEN in any."""
+        """The column in its own kind, a date as a timestamp, a number as a boolean, and OPEN text in any."""
 
     def options(self, column: Column) -> ReadOptions: ...
 
@@ -90,6 +90,8 @@ class Writer:
         own = found if isinstance(found, Kind) else wanted
         if own is wanted or (wanted is Kind.TIMESTAMP and self.may_have_time(expression)):
             return self.in_own_kind(expression, wanted)
+        if wanted is Kind.BOOLEAN and isinstance(expression, Column) and own in NUMBERS:
+            return self.in_own_kind(expression, wanted)  # so that opening can report a 2 or a -1
         if {own, wanted} & MOMENTS and {own, wanted} & NUMBERS:
             remedy = "Use year() or days_between()" if own in MOMENTS else "Use a column of dates"
             raise InputError(f"{describe(expression)} is not a {wanted}: its type is {own}. {remedy}.")

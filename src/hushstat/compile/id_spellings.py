@@ -8,7 +8,7 @@ from hushstat.compile.faults import has_row
 from hushstat.compile.parsing import as_text
 from hushstat.compile.session import Session
 from hushstat.dialects import Dialect, Select
-from hushstat.dialects.words import any_of, between, call, case
+from hushstat.dialects.words import any_of, between, call, case, is_beyond_ascii
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.sources.table import OpenTable, shown
@@ -22,8 +22,6 @@ _SHORTEST_UUID = 32
 # Where letter case tells ids apart, some differ only by case anyway. Two tables together have twice the ids
 # and so up to four times as many such pairs. More than that means that the tables spell ids differently.
 _BY_CHANCE = 4
-# Accents, kana's marks and Hangul's vowels, as characters of their own. macOS writes names so.
-_DECOMPOSED = "[^{0}]*[{0}](?:.|\n)*".format("\u0300-\u036f\u1161-\u1175\u3099\u309a")
 
 
 def are_doubtful(name: str, dialect: Dialect) -> str:
@@ -41,16 +39,8 @@ def are_doubtful(name: str, dialect: Dialect) -> str:
     like_a_float = dialect.matches(column, ".*[0-9](?:[.,]0+|[eE][+]?[0-9]+)[^0-9]*")
     is_float = case((between(column, "':'", "'~'"), "FALSE"), (has_mark, like_a_float))
     is_mixed = f"(min({style}) <> max({style}) OR min({style}) = 0)"
-    is_odd = any_of(is_float, _is_decomposed(column, dialect))
+    is_odd = any_of(is_float, dialect.may_be_decomposed(column))
     return any_of(is_mixed, f"(count({case((is_odd, '1'))}) > 0)")
-
-
-def _is_decomposed(text: str, dialect: Dialect) -> str:
-    return case((_is_beyond_ascii(text), dialect.matches(text, _DECOMPOSED)), default="FALSE")
-
-
-def _is_beyond_ascii(text: str) -> str:
-    return f"(bit_length({text}) > 8 * length({text}))"
 
 
 def require_one_spelling(session: Session, people: Sequence[tuple[OpenTable, str]]) -> None:
@@ -75,9 +65,9 @@ def _pairs(session: Session, queries: Iterable[Select]) -> Iterator[tuple[str, s
 
 def _composed_alike(session: Session, ids: Select) -> Iterator[tuple[str, str]]:
     """Ids that differ only in how an accent is encoded. Not every engine can compose them, so Python does."""
-    if has_row(session, ids, _is_decomposed("id", session.dialect)):
+    if has_row(session, ids, session.dialect.may_be_decomposed("id")):
         first: dict[str, str] = {}
-        for own in session.fetch(ids.select("id", where=_is_beyond_ascii("id"), group_by=["id"]))["id"]:
+        for own in session.fetch(ids.select("id", where=is_beyond_ascii("id"), group_by=["id"]))["id"]:
             if (other := first.setdefault(unicodedata.normalize("NFC", own), own)) != own:
                 yield other, own
 

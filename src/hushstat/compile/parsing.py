@@ -13,8 +13,8 @@ from hushstat.dialects.words import among, between, call, case
 from hushstat.kinds import Kind
 from hushstat.sources.options import ReadOptions
 
-_TRUE = ("true", "t", "yes", "y", "1")
-_FALSE = ("false", "f", "no", "n", "0")
+_TRUE = ("true", "t", "yes", "y", "1", "1.0", "1,0")  # pandas writes 1.0 in a column that has a gap
+_FALSE = ("false", "f", "no", "n", "0", "0.0", "0,0")
 _GROUP_MARKS = " '\u2019\u00a0\u2009\u202f"
 _MINUS = "\u2212"
 _LONGEST_NUMBER = 400

@@ -5,13 +5,11 @@ from dataclasses import replace
 from functools import partial
 
 from hushstat.compile import arithmetic
-from hushstat.compile.checks import check_columns
-from hushstat.compile.id_spellings import require_one_spelling
 from hushstat.compile.layers import Layers
-from hushstat.compile.left_out import ids_left_out, require_totals_left_out
 from hushstat.compile.matches import is_unique, stored_lookup
 from hushstat.compile.scopes import Context, Scope, scope_of
 from hushstat.compile.session import Session
+from hushstat.compile.table_checks import check_tables
 from hushstat.compile.terms import Term, coded
 from hushstat.dialects import Dialect, Select
 from hushstat.errors import InputError
@@ -19,8 +17,7 @@ from hushstat.kinds import Kind
 from hushstat.query.expressions import Call, Expression
 from hushstat.query.model import Query
 from hushstat.query.names import Names
-from hushstat.query.relations import Relation, tables_in
-from hushstat.query.roles import MOMENTS
+from hushstat.query.relations import tables_in
 from hushstat.query.usage import columns_used
 from hushstat.records import record
 from hushstat.sources.table import OpenTable, match
@@ -49,6 +46,10 @@ class Compiled:
     scope: Scope
     outputs: dict[str, Term]  # the keys and the values
     key_kinds: tuple[Kind, ...]
+
+    @property
+    def keys(self) -> list[Term]:
+        return [self.outputs[f"k{i}"] for i in range(len(self.key_kinds))]
 
     @property
     def with_person(self) -> dict[str, Term]:
@@ -80,7 +81,7 @@ def open_rows(session: Session, query: Query, tables: Mapping[str, OpenTable], *
             "columns that are unique in the public table, or name a person column."
         )
     if check:
-        _check(session, scope.relation, found.context)
+        check_tables(session, scope.relation, found.context, found.keys)
     outputs = found.outputs if one_row_each else found.with_person
     return Rows(scope.select(outputs), found.key_kinds, one_row_each)
 
@@ -156,44 +157,3 @@ def _key(key: Expression, scope: Scope) -> tuple[Term, Kind]:
     if kind is Kind.NUMBER and term.whole:
         return arithmetic.as_integer(term), Kind.INTEGER
     return term, kind
-
-
-def _stored_as(term: Term, context: Context) -> tuple[str, str] | None:
-    """The table and the column whose text a term passes on."""
-    node = term.node
-    while node.value not in context.stored:
-        if node.operation == "column":
-            node = context.layers.definitions[str(node.value)].node
-        elif node.operation in (
-            "text as text",
-            "OVER LAG",
-            "OVER LEAD",
-            "OVER FIRST_VALUE",
-            "OVER LAST_VALUE",
-        ):
-            node = node.operands[0]
-        else:
-            return None
-    return context.stored[str(node.value)] if node.operation == "column" else None
-
-
-def _check(session: Session, relation: Relation, context: Context) -> None:
-    unsure = [(*found, strict) for term, strict in context.unsure if (found := _stored_as(term, context))]
-    for name, roles in context.roles.items():
-        table = context.tables[name]
-        people = {table.find(t.person) for t in tables_in(relation) if t.name == name and t.person}
-        if any(t.name == name and not t.public for t in tables_in(relation)):
-            require_totals_left_out(relation, name, table)
-        check_columns(
-            session,
-            table,
-            numbers=[column for column, kinds in roles.items() if Kind.NUMBER in kinds],
-            dates=[column for column, kinds in roles.items() if kinds & MOMENTS],
-            required=sorted(people),
-            left_out=ids_left_out(relation, name, context.names),
-            unsure=sorted({(column, strict) for of, column, strict in unsure if of == name}),
-        )
-    private = dict.fromkeys((t.name, t.person) for t in tables_in(relation) if t.person)
-    if len(private) > 1:
-        tables = context.tables
-        require_one_spelling(session, [(tables[name], tables[name].find(person)) for name, person in private])

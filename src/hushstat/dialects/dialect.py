@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, TypeAlias
 
-from hushstat.dialects.words import all_of, among, between, call
+from hushstat.dialects.words import all_of, among, between, call, is_beyond_ascii
 from hushstat.kinds import Kind
 from hushstat.records import record
 
@@ -187,6 +187,10 @@ class Dialect:
     def matches(self, text: str, pattern: str) -> str:
         """Whether all of the text matches."""
         return call("regexp_like", text, self._anchored(f"(?:{pattern})"))
+
+    def may_be_decomposed(self, text: str) -> str:
+        """True of all text that is not in Unicode's composed form (NFC), and perhaps of other text."""
+        return is_beyond_ascii(text)
 
     def if_matches(self, text: str, pattern: str) -> str:
         """The text, evaluated once, if all of it matches; otherwise something that `try_cast` makes null."""

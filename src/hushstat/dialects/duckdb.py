@@ -58,6 +58,9 @@ class DuckDB(Dialect):
     def matches(self, text: str, pattern: str) -> str:
         return call("regexp_matches", text, self._anchored(f"(?:{pattern})"))
 
+    def may_be_decomposed(self, text: str) -> str:
+        return f"(nfc_normalize({text}) <> {text})"
+
     def trimmed(self, text: str, characters: str) -> str:
         return call("trim", text, characters)
 

@@ -41,6 +41,10 @@ def is_null(value: str) -> str:
     return f"({value} IS NULL)"
 
 
+def is_beyond_ascii(text: str) -> str:
+    return f"(bit_length({text}) > 8 * length({text}))"
+
+
 def among(value: str, *listed: str) -> str:
     return f"({value} IN ({', '.join(listed)}))"
 

@@ -14,7 +14,7 @@ from hushstat.cell_text import GUARDED, SPACES
 from hushstat.dialects.words import between, call, case
 from hushstat.errors import InputError
 from hushstat.sources.binding import listed, literal, quoted
-from hushstat.sources.footers import totals_row
+from hushstat.sources.footers import totals_rows
 from hushstat.sources.formats import compression_of
 from hushstat.sources.header import MAX_LINE_BYTES, SEPARATORS, Header, RowLikeHeader, find_header
 from hushstat.sources.parts import Column, Part, Reading, combined
@@ -106,9 +106,9 @@ def _load(reading: Reading, headers: dict[Path, Header], labels: dict[Path, str]
         _require_every_row(reading, table, headers, labels)
     # A person column shows most such rows too, so a compressed file is not read again for them.
     ends = [p for p in headers if not reading.names_only and not (reading.person and compression_of(p))]
-    found = [totals_row(path, headers[path], labels[path]) for path in ends]
-    table = replace(table, totals_rows=() if reading.person else tuple(filter(None, found)))
-    return replace(table, has_semicolons=any(header.separator == ";" for header in headers.values()))
+    totals = tuple(row for path in ends for row in totals_rows(path, headers[path], labels[path]))
+    separators = frozenset(header.separator for header in headers.values())
+    return replace(table, totals_rows=() if reading.person else totals, separators=separators)
 
 
 def _require_every_row(

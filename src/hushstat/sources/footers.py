@@ -12,28 +12,32 @@ from hushstat.sources.text import last_rows
 _NOTE = re.compile(r"(?i)(sources?|notes?) ?:|(generated|exported|printed|downloaded) (on|at|by)\b")
 _MOST_WORDS = 5  # in a name
 _MOST_NOTES = 5
-_SUMMARIES = ("average", "avg", "mean", "median", "min", "max", "count")  # that may stand under a total
+_SUMMARIES = (  # that may stand under a total
+    *("average", "avg", "mean", "median", "min", "minimum", "max", "maximum", "count"),
+    *("sd", "std", "std dev", "stdev", "standard deviation"),
+)
 
 
-def totals_row(path: Path, header: Header, label: str) -> TotalsRow | None:
-    """One that says so, with only averages and partly filled rows below it. A note is refused."""
-    above = last_rows(path, header)
+def totals_rows(path: Path, header: Header, label: str) -> list[TotalsRow]:
+    """The last rows that are labelled as totals, and the averages under them. A note is refused."""
+    above, totals, summaries = last_rows(path, header), list[TotalsRow](), list[TotalsRow]()
     for _ in range(min(_MOST_NOTES + 1, len(above))):
         row = above.pop()
-        if found := _as_totals(row, above, header, label):
-            return found
         cells = list(filter(None, row))
-        if len(cells) >= len(header.names):
-            # A full row is taken for someone's, and ends the search, unless it could stand under a total.
-            is_summary = cells[0].casefold().rstrip(":") in _SUMMARIES or _starts_a_note(cells, above)
-            if len(cells) == 1 or not is_summary:
-                return None
-        elif (above and _starts_a_note(cells, above)) or _is_a_sentence(row):
+        is_full = len(cells) >= len(header.names)
+        if found := _as_totals(row, above, header, label):
+            totals += [found, *summaries]
+            summaries = []
+        elif len(cells) > 1 and cells[0].casefold().rstrip(":") in _SUMMARIES:
+            summaries.append(TotalsRow(label, header.names[row.index(cells[0])], cells[0]))
+        elif totals or (is_full and not (len(cells) > 1 and _starts_a_note(cells, above))):
+            break  # it is someone's row
+        elif not is_full and ((above and _starts_a_note(cells, above)) or _is_a_sentence(row)):
             raise InputError(
                 f"{label} ends in {shown(cells[0])!r}, which looks like a note. Remove it or, if it is "
                 "someone's row, move it up."
             )
-    return None
+    return totals
 
 
 def _starts_a_note(cells: list[str], above: list[list[str]]) -> bool:

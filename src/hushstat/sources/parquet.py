@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from hushstat.errors import InputError
+from hushstat.sources.arrow_schema import duration_columns
 from hushstat.sources.binding import listed, literal
 from hushstat.sources.parts import Column, Part, Reading, combined
 from hushstat.sources.table import Choice, OpenTable, match
@@ -52,10 +53,11 @@ def _part(reading: Reading, label: str, schema: list[_Field], files: dict[Path, 
             names.append(key)
             columns.append(Column(f"CAST([{', '.join(texts)}] AS VARCHAR[])[file_index::BIGINT + 1]"))
     choice = reading.choose(names, label)
-    for (notes,) in database.execute(
-        f"SELECT DISTINCT value FROM parquet_kv_metadata({listed(files)}) WHERE key = 'pandas'"
+    for key, notes in database.execute(
+        f"SELECT DISTINCT key, value FROM parquet_kv_metadata({listed(files)}) "
+        "WHERE key IN ('pandas', 'ARROW:schema')"
     ).fetchall():
-        refuse_periods(notes, choice, label)
+        (refuse_periods if key == b"pandas" else _refuse_durations)(notes, choice, label)
     for i in choice.chosen.values():
         if i < len(fields) and "MILLIS" in (fields[i][3] or ""):
             # The reader fails on a time too large for microseconds. That must be now, before any charge.
@@ -71,6 +73,16 @@ def refuse_periods(pandas_notes: bytes, choice: Choice, label: str) -> None:
                 f"In {label}, column {column['field_name']!r} holds periods of pandas, which are saved as "
                 "numbers. Save them as dates or text."
             )
+
+
+def _refuse_durations(arrow_schema: bytes, choice: Choice, label: str) -> None:
+    """They are saved as numbers of a unit that pandas picks by the values, so it can differ between files."""
+    durations = duration_columns(arrow_schema)
+    for name in (name for name, position in choice.chosen.items() if position in durations):
+        raise InputError(
+            f"In {label}, column {name!r} holds durations, which are saved without their unit. Save them as "
+            "numbers of seconds or days."
+        )
 
 
 def _opaque(column: str, sql_type: str) -> str:

@@ -24,7 +24,7 @@ TOTAL_WORDS = frozenset(
 
 @record
 class TotalsRow:
-    """A file's last row, whose `text` in `column` says that it adds up the others."""
+    """A row at a file's end, whose `text` in `column` says that it sums up the others."""
 
     file: str
     column: str
@@ -43,7 +43,7 @@ class OpenTable:
     never_null: frozenset[str] = frozenset()  # as far as the format's own statistics tell
     # Columns whose kind one person's file may have decided, with the kinds that the other files give them.
     promoted: Mapping[str, Kind] = field(default_factory=dict)
-    has_semicolons: bool = False  # in such files 1.234 often means 1234
+    separators: frozenset[str] = frozenset()  # of its text files. With semicolons, 1.234 often means 1234
     has_unique_ids: bool = False  # as a server's owner has declared, and its start-up has checked
     chosen: tuple[str, ...] = ()  # the columns that `query` gives
     totals_rows: tuple[TotalsRow, ...] = ()  # sought only where no person column would show them

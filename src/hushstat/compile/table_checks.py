@@ -1,0 +1,67 @@
+"""The owner's checks of a query's tables, each column in the roles that the query gives it."""
+
+from collections.abc import Sequence
+
+from hushstat.compile.checks import check_columns
+from hushstat.compile.id_spellings import require_one_spelling
+from hushstat.compile.key_spellings import require_joined_alike, require_one_group_each
+from hushstat.compile.left_out import ids_left_out, require_totals_left_out
+from hushstat.compile.scopes import Context
+from hushstat.compile.session import Session
+from hushstat.compile.terms import Term
+from hushstat.kinds import Kind
+from hushstat.query.relations import Relation, tables_in
+from hushstat.query.roles import MOMENTS
+
+_PASSING_ON = (
+    "text as text",
+    "integer as text",
+    *(f"OVER {name}" for name in ("LAG", "LEAD", "FIRST_VALUE", "LAST_VALUE")),
+)
+
+
+def check_tables(session: Session, relation: Relation, context: Context, keys: Sequence[Term]) -> None:
+    """`keys` are those that the query groups by."""
+    tables = context.tables
+    for name in context.roles:
+        _check_values(session, relation, name, context)
+    private = dict.fromkeys((t.name, t.person) for t in tables_in(relation) if t.person)
+    if len(private) > 1:
+        require_one_spelling(session, [(tables[name], tables[name].find(person)) for name, person in private])
+    for name, column in dict.fromkeys(filter(None, (_stored_as(key, context) for key in keys))):
+        require_one_group_each(session, tables[name], column)
+    pairs = (pair for joined in context.matches for pair in joined.equal_texts)
+    for left, right in dict.fromkeys((_stored_as(a, context), _stored_as(b, context)) for a, b in pairs):
+        if left and right and left != right:
+            require_joined_alike(session, (tables[left[0]], left[1]), (tables[right[0]], right[1]))
+
+
+def _check_values(session: Session, relation: Relation, name: str, context: Context) -> None:
+    table, roles = context.tables[name], context.roles[name]
+    uses = [one for one in tables_in(relation) if one.name == name]
+    if not all(one.public for one in uses):
+        require_totals_left_out(relation, name, table)
+    unsure = [(*found, strict) for term, strict in context.unsure if (found := _stored_as(term, context))]
+    check_columns(
+        session,
+        table,
+        numbers=[column for column, kinds in roles.items() if Kind.NUMBER in kinds],
+        dates=[column for column, kinds in roles.items() if kinds & MOMENTS],
+        booleans=[column for column, kinds in roles.items() if Kind.BOOLEAN in kinds],
+        required=sorted({table.find(one.person) for one in uses if one.person}),
+        left_out=ids_left_out(relation, name, context.names),
+        unsure=sorted({(column, strict) for of, column, strict in unsure if of == name}),
+    )
+
+
+def _stored_as(term: Term, context: Context) -> tuple[str, str] | None:
+    """The table and the column whose text a term passes on."""
+    node = term.node
+    while not (node.operation == "column" and node.value in context.stored):
+        if node.operation == "column":
+            node = context.layers.definitions[str(node.value)].node
+        elif node.operation in _PASSING_ON:
+            node = node.operands[0]
+        else:
+            return None
+    return context.stored[str(node.value)]

@@ -1,0 +1,111 @@
+"""Values that a query would lose without a word are read, or refused before the charge."""
+
+from datetime import timedelta
+from unicodedata import normalize
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from hushstat.compile.parsing import as_number
+from hushstat.errors import InputError
+from tests.query.language import fetch_rows, opened, statement
+from tests.sources.reading import read
+
+
+def rows(sql, **tables):
+    tables = {name: pa.table(columns) for name, columns in tables.items()}
+    query = statement(sql, {name: table.column_names for name, table in tables.items()}).query
+    return fetch_rows(query, opened(tables), check=True)
+
+
+def sales(**columns):
+    return {"id": range(len(*columns.values())), **columns}
+
+
+CONDITIONS = [
+    "SELECT COUNT(*) FROM sales WHERE flag",
+    "SELECT COUNT(*) FROM (SELECT id, flag AS f FROM sales) WHERE f",
+    "SELECT COUNT(*) FROM (SELECT id, flag FROM sales GROUP BY id, flag) WHERE CAST(flag AS BOOLEAN)",
+]
+
+
+@pytest.mark.parametrize("sql", CONDITIONS)
+@pytest.mark.parametrize("flags", [["1.0", "0.0", "", "1", "NA"], [1, 0, None, 1], [1.0, 0, float("nan"), 1]])
+def test_a_column_of_ones_and_zeros_is_true_and_false(sql, flags):
+    assert sorted(rows(sql, sales=sales(flag=flags))["person"]) == [0, 3]
+
+
+@pytest.mark.parametrize("sql", CONDITIONS)
+@pytest.mark.parametrize("flags", [["no", "Ja"], ["0", "-1"], [1, 2], [0, 0.5]])
+def test_what_is_neither_true_nor_false_is_refused(sql, flags):
+    with pytest.raises(InputError, match="not true or false"):
+        rows(sql, sales=sales(flag=flags))
+
+
+JOIN = "SELECT COUNT(*) FROM sales s JOIN cities c ON {}"
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (["1", "1.0"], ["1", "2"]),
+        (["1.0"], [1]),
+        ([1234], ["01234"]),
+        (["york", "Hull"], ["York", "Hull"]),
+        ([normalize("NFD", "Zürich")], ["Zürich"]),
+    ],
+)
+def test_a_key_that_a_join_would_miss_by_its_spelling_is_refused(ours, theirs):
+    with pytest.raises(InputError, match="the join would miss those rows"):
+        rows(JOIN.format("s.city = c.city"), sales=sales(city=ours), cities={"city": theirs})
+
+
+@pytest.mark.parametrize(
+    ("on", "ours", "theirs", "people"),
+    [
+        ("s.city = c.city", ["York", "Leeds", None], ["York", "Hull", None], [0]),
+        ("s.city = c.city", ["aB", "ab", "AB"], ["aB", "ab"], [0, 1]),
+        ("LOWER(s.city) = LOWER(c.city)", ["york"], ["York"], [0]),
+        ("TRIM(s.city) = c.city", ["york", "York"], ["York"], [1]),
+        ("CAST(s.city AS DOUBLE) = c.city", ["1", "1.0"], ["1"], [0, 1]),
+    ],
+)
+def test_other_keys_are_joined(on, ours, theirs, people):
+    assert sorted(rows(JOIN.format(on), sales=sales(city=ours), cities={"city": theirs})["person"]) == people
+
+
+def test_one_number_does_not_make_two_groups():
+    sql = "SELECT COUNT(*) FROM sales GROUP BY {}"
+    with pytest.raises(InputError, match=r"both '7' and '7.0'"):
+        rows(sql.format("shop"), sales=sales(shop=["7", "7.0", "8"]))
+    assert rows(sql.format("CAST(shop AS DOUBLE)"), sales=sales(shop=["7", "7.0"]))["k0"] == [7, 7]
+    assert rows(sql.format("shop"), sales=sales(shop=["7.0", "8", "v8.0"]))["k0"] == ["7.0", "8", "v8.0"]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda columns, path: pd.DataFrame(columns).to_parquet(path),
+        lambda columns, path: pl.DataFrame(columns).write_parquet(path),
+        lambda columns, path: pq.write_table(pa.table(columns), path),
+    ],
+    ids=["pandas", "polars", "pyarrow"],
+)
+def test_a_duration_is_not_read_as_a_number_of_unknown_units(tmp_path, write):
+    write(
+        {"nested": [{"a": 1, "b": 2}], "wait": [timedelta(seconds=90)], "n": [5]}, path := tmp_path / "t.pq"
+    )
+    assert read(path, {"n": as_number}) == [(5,)]
+    with pytest.raises(InputError, match="'wait' holds durations"):
+        read(path, {"wait": as_number})
+
+
+def test_one_file_does_not_settle_the_decimal_mark_of_another(tmp_path):
+    (folder := tmp_path / "fuel").mkdir()
+    (folder / "many.csv").write_text("id;price\n1;1,789\n2;1,659\n")
+    (folder / "one.csv").write_text("id,price\n3,1.75\n")
+    with pytest.raises(InputError, match="can be read two ways"):
+        read(folder, {"price": as_number})
