@@ -16,6 +16,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import reduce
 from itertools import count, islice
 from pathlib import Path
 
@@ -120,6 +121,15 @@ REPEATED = (
     "strftime(day + {}, '%Y-%m-%d %b') = 'c'",
     f"own IN ('{{}}', {', '.join(repr(str(i)) for i in range(100))})",
 )
+# A join's condition has no layer underneath, so what reads both sides is computed at each of its uses.
+NESTED = {
+    "SPLIT_PART({}, 'z', 1)": 3,
+    "CAST(CAST({} AS DOUBLE) AS TEXT)": 1,
+    "CAST(CAST(LENGTH({}) + 0.5 AS BOOLEAN) AS TEXT)": 1,
+    "NULLIF(UPPER({}), 'z')": 4,
+    "CAST(ROUND(LENGTH({}) % 7 / 3, 1) AS TEXT)": 1,
+}
+BOTH_SIDES = "CASE WHEN t.n > s.n THEN t.price ELSE t.run END"
 OPTIONS = {  # for a query that has the name in a comment
     "listed": {"groups": [[i] for i in range(20_000)]},
     "tiny epsilon": {"groups": [[i] for i in range(20_000)], "epsilon": 0.002, "max_rows": 3},
@@ -167,6 +177,11 @@ WORST_QUERIES = (
         for how in ("JOIN", "LEFT JOIN")
     ),
     "SELECT COUNT(*) FROM t JOIN (SELECT * FROM towns WHERE n = 1) s ON t.x > s.n AND t.n < s.n",
+    *(
+        "SELECT COUNT(*) FROM t JOIN towns s ON t.town = s.town AND "
+        f"{reduce(lambda inner, call: call.format(inner), [call] * depth, BOTH_SIDES)} = 'b' -- nested"
+        for call, depth in NESTED.items()
+    ),
     "SELECT COUNT(a.own) FROM giant b JOIN (SELECT giant, own FROM giant GROUP BY 1, 2) a USING (giant, own)",
     "SELECT m.city, COUNT(*) FROM t JOIN members m USING (id) GROUP BY 1",
     "SELECT COUNT(*) FROM members m LEFT JOIN t ON m.id = t.id AND (t.x > m.n OR t.own = m.city)",

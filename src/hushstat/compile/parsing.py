@@ -34,7 +34,7 @@ def as_number(value: str, kind: Kind, options: ReadOptions, dialect: Dialect) ->
         return dialect.as_double(value)
     if kind is Kind.NUMBER:
         # All three engines hold NaN equal to itself.
-        return call("nullif", dialect.nearest_double(value), dialect.double(math.nan))
+        return dialect.null_if(dialect.nearest_double(value), dialect.double(math.nan))
     return dialect.as_double("NULL")
 
 

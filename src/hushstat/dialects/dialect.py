@@ -217,6 +217,9 @@ class Dialect:
     def position(self, text: str, part: str) -> str:
         return call("instr", text, part)
 
+    def null_if(self, value: str, unwanted: str) -> str:
+        return call("nullif", value, unwanted)
+
     def split_part(self, text: str, mark: str, part: int) -> str:
         """`mark` is a Python string."""
         return call("split_part", text, self.text(mark), part)

@@ -61,6 +61,16 @@ class DuckDB(Dialect):
     def may_be_decomposed(self, text: str) -> str:
         return f"(nfc_normalize({text}) <> {text})"
 
+    # DuckDB's nullif and split_part are macros that copy their operand. Written out, the copies are counted,
+    # so that calls inside each other cannot double the work unseen.
+
+    def null_if(self, value: str, unwanted: str) -> str:
+        return case((f"{value} = {unwanted}", "NULL"), default=value)
+
+    def split_part(self, text: str, mark: str, part: int) -> str:
+        found = call("list_extract", call("string_split", text, self.text(mark)), part)
+        return case((f"{text} IS NOT NULL", call("coalesce", found, "''")))
+
     def trimmed(self, text: str, characters: str) -> str:
         return call("trim", text, characters)
 
