@@ -26,6 +26,7 @@ from scipy.stats import mannwhitneyu
 
 import hushstat as hs
 from benchmarks.hard_queries import chained_filters, hard_query
+from benchmarks.nested_queries import nested_query
 from hushstat.example import purchases
 from hushstat.ledger.ledger import Ledger
 from hushstat.output.tables import write_table
@@ -311,7 +312,7 @@ def generated(folder, options):
     def accepted():
         for seed in count(options.seed):
             with suppress(ValueError):  # a refusal, or too long a query
-                sql = f"{hard_query(random.Random(seed))} -- {seed}"
+                sql = f"{(hard_query, nested_query)[seed % 2](random.Random(seed))} -- {seed}"
                 checked_work(*job_of(sql, served), keeper)
                 yield sql
 

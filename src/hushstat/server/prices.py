@@ -112,7 +112,9 @@ def _alike(names: str, price: Price) -> dict[str, Price]:
 
 
 # Each use of a parser has its own regular expressions, whose few states are built as the rows reach them.
-_AS_NUMBER, _AS_MOMENT = Price(5_000, 60, start=0.004), Price(9_000, 150, start=0.01)
+_AS_NUMBER = Price(5_000, 60, start=0.004, copies=3)
+_AS_MOMENT = Price(9_000, 150, start=0.01, copies=6)
+_AS_BOOLEAN = Price(5_000, 40, start=0.002, copies=3)
 _RANKINGS = ("ROW_NUMBER", "RANK", "DENSE_RANK", "PERCENT_RANK", "CUME_DIST", "NTILE")
 PRICES = {
     **_alike("+, -, *, /, ABS, SIGN, NOT, IS NULL, AND, OR", Price(4)),
@@ -147,7 +149,7 @@ PRICES = {
     #
     **{f"{own} as {wanted}": Price(30) for own in Kind for wanted in Kind},
     **{f"{own} as {Kind.TEXT}": Price(600, gives=_spelled) for own in Kind},
-    **{f"{own} as {Kind.BOOLEAN}": Price(3_500, 40, start=0.002) for own in set(Kind) - {Kind.BOOLEAN}},
+    **{f"{own} as {Kind.BOOLEAN}": _AS_BOOLEAN for own in set(Kind) - {Kind.BOOLEAN}},
     f"{Kind.TEXT} as {Kind.TEXT}": Price(3_000, 3, gives=_first),
     f"{Kind.TEXT} as {Kind.NUMBER}": _AS_NUMBER,
     f"{Kind.NUMBER} as {Kind.TEXT}": Price(3_000, gives=_spelled, start=0.002),
