@@ -44,6 +44,7 @@ from tests.server import serving
 from tests.server.many_figures import FIGURES, many_figures
 
 # Every row is another person, and every value is as long as it may be and takes the slowest path.
+# By `giant` one person has nearly all the rows, which start at an odd place among those of a few others.
 # The texts in `crowd` differ only in each eighth byte, so thousands of them share a hash in DuckDB.
 CROWD = " || ".join(f"'-------' || chr((33 + i // {90**place} % 90)::INT)" for place in range(4))
 WORST_ROWS = """SELECT 'é' || md5(i::TEXT) || 'éé ' AS id, 'é' || md5('u' || i) || 'éé ' AS own,
@@ -51,7 +52,8 @@ WORST_ROWS = """SELECT 'é' || md5(i::TEXT) || 'éé ' AS id, 'é' || md5('u' ||
     repeat('a', 40) AS run, repeat('Ɐ', 13) AS wide,
     ' $1,234,567,890,123,456,789,012.3456e' || i % 10 AS price,
     ' September 25th, 1965, 12:05:59.' || i % 1000 || ' pm ' AS stamp, exp(hash(i, 1) % 20000 / 1000) AS x,
-    (hash(i) >> 2)::BIGINT AS n, DATE '2020-01-01' + (i % 999)::INT AS day, 'giant' AS giant,
+    (hash(i) >> 2)::BIGINT AS n, DATE '2020-01-01' + (i % 999)::INT AS day,
+    CASE WHEN i % 333 = 1 THEN 'small' || i ELSE 'giant' END AS giant, 'heavy' || i // 32767 AS heavy,
     repeat('Ɐa', CASE WHEN i = 0 THEN 10 * {rows} ELSE 0 END) AS lump,
     repeat('a', CASE WHEN i = 0 THEN 40 * {rows} ELSE 0 END) AS marks,
     translate(md5(i::TEXT) || left(md5('b' || i), 8), '0123456789abcdef', 'abababababababab') AS letters,
@@ -75,11 +77,17 @@ capacity = {rows}
 [tables.giant]
 source = "worst.parquet"
 person = "giant"
+rows_per_person = {rows}
+capacity = {rows}
+[tables.heavy]
+source = "worst.parquet"
+person = "heavy"
 capacity = {rows}
 [tables.long]
 source = "long.parquet"
 person = "id"
 text_bytes = {{note = 1000}}
+rows_per_person = {rows}
 capacity = {rows}
 [tables.anonymous]
 source = "worst.parquet"
@@ -191,12 +199,16 @@ WORST_QUERIES = (
     *(
         f"SELECT COUNT(*) FROM (SELECT {call} OVER (PARTITION BY {person} ORDER BY {order}) AS w "
         f"FROM {table}) WHERE w IS NULL"
-        for table, person in (("t", "id"), ("giant", "giant"))
+        for table, person in (("t", "id"), ("giant", "giant"), ("heavy", "heavy"))
         for call, order in (
             ("ROW_NUMBER()", "TRIM(own)"),
             ("LAG(own)", "n"),
             ("MIN(x)", "n ROWS 999 PRECEDING"),
             ("AVG(x)", "n ROWS 999 PRECEDING"),
+            ("COUNT(n)", "n < 0"),
+            ("SUM(x)", "n"),
+            ("MAX(CAST(LEFT(own, 9) AS TEXT))", "n"),
+            ("FIRST_VALUE(x)", "n"),
         )
     ),
     "SELECT COUNT(*) FROM (SELECT giant, AVG(x) AS m FROM giant GROUP BY giant) a LEFT JOIN giant b "

@@ -87,6 +87,16 @@ def test_only_text_that_a_join_holds_equal_is_priced_by_the_other_side(served):
         admitted(served, deadlines, sql=text.format("note"))
 
 
+def test_a_running_total_is_priced_by_the_rows_that_one_person_may_have(served):
+    """Its time grows with their square: for a million it took over 7 s of one core."""
+    deadlines = Deadlines(ServerConfig(longest_query=7), cores=1, memory=10**10)
+    sql = "SELECT COUNT(w) FROM (SELECT COUNT(x) OVER (PARTITION BY id ORDER BY x) AS w FROM t)"
+    admitted(served, deadlines, sql=sql)
+    copy = replace(served["t"].copy, capacity=replace(served["t"].copy.capacity, rows_per_person=2**20))
+    with pytest.raises(InputError, match="could take"):
+        admitted({"t": replace(served["t"], copy=copy)}, deadlines, sql=sql)
+
+
 @pytest.mark.parametrize("figure", FIGURES)
 def test_the_steps_of_a_query_come_to_a_small_multiple_of_what_was_admitted(served, figure):
     """The noise chooses the steps. The dearest choice, all 12 rounds of a quantile, comes to 3.5 times."""

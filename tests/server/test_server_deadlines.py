@@ -334,8 +334,9 @@ def test_every_statistic_has_a_price():
         ("", "x,a,1,2024-01-01,x\n" * 801, "more rows than its capacity = 2_000"),
         ("", f"x,{'a' * 90_000},1,2024-01-01,x\n", 'text_bytes = {"city" = 100000}'),
         ("text_bytes = {city = 10}", f"x,{'é' * 6},1,2024-01-01,x\n", "'city' holds long text"),
+        ("rows_per_person = 50", "x,a,1,2024-01-01,x\n" * 51, "set rows_per_person = 100."),
     ],
-    ids=["rows", "all text", "one value"],
+    ids=["rows", "all text", "one value", "one person"],
 )
 def test_a_table_that_holds_more_than_is_declared_is_not_served(serve, folder, settings, extra, words):
     write_purchases(folder, extra)

@@ -23,6 +23,7 @@ LONGEST_JOINED = 200  # in a table with one row for each person, whose values a 
 class Capacity:
     rows: int
     sizes: Mapping[str, Size]  # of the text columns
+    rows_per_person: int = 1
 
     @property
     def sampled_rows(self) -> int:
@@ -57,9 +58,12 @@ def capacity_of(session: Session, table: OpenTable, config: TableConfig) -> Capa
                 f"the column {name!r} holds long text. Hide it, or declare a round number of bytes that no "
                 f'value exceeds, as in text_bytes = {{"{name}" = {10 ** len(str(longest))}}}.'
             )
-    capacity = Capacity(config.capacity, sizes)
-    if config.person is not None:
-        _check_sample(session, table, table.find(config.person), capacity)
+    if config.person is None:
+        return Capacity(config.capacity, sizes)
+    most = 1 if config.one_row_per_person else min(config.rows_per_person, config.capacity)
+    capacity = Capacity(config.capacity, sizes, most)
+    _check_heaviest(session, table, table.find(config.person), capacity)
+    _check_sample(session, table, table.find(config.person), capacity)
     return capacity
 
 
@@ -68,6 +72,16 @@ def _people(table: OpenTable, person: str) -> Select:
     return table.query.select(
         {"id": identity, "person": SERVER_DIALECT.quoted(table.prepared[person, "person"])}
     )
+
+
+def _check_heaviest(session: Session, table: OpenTable, person: str, capacity: Capacity) -> None:
+    each = _people(table, person).select({"n": "COUNT(*)"}, group_by=["person"])
+    most = int(session.fetch(each.select({"n": "COALESCE(MAX(n), 0)"}))["n"][0])
+    if most > capacity.rows_per_person:
+        raise InputError(
+            f"an id in {person!r} has over {capacity.rows_per_person:,} rows. Remove any id that stands for "
+            f"many people, such as a guest's, or set rows_per_person = {10 ** len(str(most)):_}."
+        )
 
 
 def _check_sample(session: Session, table: OpenTable, person: str, capacity: Capacity) -> None:

@@ -77,6 +77,7 @@ class TableConfig(_Section):
     groups: dict[str, Any] = {}
     periods: str | None = None
     capacity: Positive = 2**20  # rows
+    rows_per_person: Positive = 2**15
     text_bytes: dict[str, Positive] = {}
     encoding: str | None = None
     decimal: str | None = None

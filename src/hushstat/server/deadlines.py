@@ -66,8 +66,8 @@ class Deadlines:
         if (seconds := self.seconds(deadline)) > self._longest:
             raise InputError(
                 f"This query could take {seconds:,.0f} s on the largest tables that the server allows, and "
-                f"the limit is {self._longest:g} s. {remedy} change longest_query, capacity, types or "
-                "text_bytes."
+                f"the limit is {self._longest:g} s. {remedy} change longest_query, capacity, "
+                "rows_per_person, types or text_bytes."
             )
         if deadline.work.memory_for(deadline.groups) > self._memory:
             raise InputError(

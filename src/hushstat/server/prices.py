@@ -1,7 +1,8 @@
 """The most that each operation can cost on one row, in nanoseconds of one core, and how long its text can be.
 
 An operation that is not listed cannot be used on the server. List one only if its time is linear in its
-operands, or nearly so. `python -m benchmarks.server_time` checks the prices on the worst rows that we know.
+operands and in one person's rows, or nearly so. `python -m benchmarks.server_time` checks the prices on the
+worst rows that we know.
 """
 
 from collections.abc import Callable, Sequence
@@ -100,6 +101,7 @@ class Price:
     gives: Sizing = _no_text
     start: float = 0  # seconds, however few the rows are, which also stand for memory to set it up
     copies: int = 0  # of its operands' text, which it makes on the way
+    reach: float = 0  # for each row that the row's person may have
 
     def of(self, sizes: Sequence[Size], given: Size) -> float:
         search = self.sought * (sizes[0].usual + 30) * sum(size.usual for size in sizes[1:2])
@@ -143,9 +145,12 @@ PRICES = {
     **_alike("MIN, MAX", Price(150, 3, gives=_first)),
     "COUNT DISTINCT": Price(900, 8, start=0.004),
     # A window sorts the rows, whose logarithm is part of its price.
-    **{f"OVER {name}": Price(400, 15) for name in (*_RANKINGS, "COUNT", "SUM", "BOOL_AND", "BOOL_OR")},
+    **{f"OVER {name}": Price(400, 15) for name in _RANKINGS},
     **{f"OVER {name}": Price(500, 15, gives=_first) for name in ("LAG", "LEAD")},
-    **{f"OVER {name}": Price(600, 40, gives=_spread) for name in ("MIN", "MAX", "FIRST_VALUE", "LAST_VALUE")},
+    **{f"OVER {name}": Price(600, 40, gives=_spread) for name in ("FIRST_VALUE", "LAST_VALUE")},
+    # For a total, DuckDB reads both ends of each row's frame, and walks from the one to the other.
+    **{f"OVER {name}": Price(400, 15, reach=0.01) for name in ("COUNT", "SUM", "BOOL_AND", "BOOL_OR")},
+    **{f"OVER {name}": Price(600, 40, gives=_spread, reach=0.01) for name in ("MIN", "MAX")},
     #
     **{f"{own} as {wanted}": Price(30) for own in Kind for wanted in Kind},
     **{f"{own} as {Kind.TEXT}": Price(600, gives=_spelled) for own in Kind},

@@ -145,13 +145,16 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
             carried = [t for source in side.scope.sources.values() for t in source.layer.outputs.values()]
             cost += over(_HASH, carried)
 
+    private = [served.copy.capacity for served in tables.values() if not served.table.public]
+    times = rows // max(most, 1)  # that joins can multiply anyone's rows by
+    cost += times * max(one.rows_per_person for one in private) * sum(price.reach for price, _, _ in prices)
+
     passes, for_a_group = _mechanism(query)
     each_pass = _PASS * (1 if "person" in outputs else _PASS_WITHOUT_IDS)
     cost += sum(over(_CARRY, [term]) for term in outputs.values())
     selection = _SELECTION if query.keys else 0
     steps = sum(holds for holds, _ in stages)
     stored = sum(_VALUE_BYTES + sizes.of(term.node).usual for term in outputs.values())
-    sampled = max(served.copy.capacity.sampled_rows for served in tables.values() if not served.table.public)
     # A quantile's further rounds are allowed for as they come.
     designs = sum(1 if s.kind == "quantile" else STATISTICS[s.kind].measurements for s in query.statistics)
     planning = _START + _FOR_A_CHARACTER * len(select.text) + _FOR_A_MEASUREMENT * designs
@@ -165,7 +168,7 @@ def work_for(query: Query, tables: Mapping[str, Served], session: DuckDBSession)
         planning + rows * lopsided * NANOSECOND,
         kept + rows * (2 * stored + _ROW_BYTES + _KEPT_BYTES * kept_tables),
         rows,
-        rows // max(most, 1) * sampled,
+        times * max(one.sampled_rows for one in private),
         rows * (passes * each_pass + selection) * NANOSECOND,
         passes * _PLANNING_A_PASS,
         for_a_group,
