@@ -314,7 +314,8 @@ def test_a_later_export_or_a_converted_copy_is_not_public(tmp_path, ledger, use)
     ],
 )
 def test_an_export_is_not_public_even_before_any_charge(tmp_path, ledger, sql, is_read):
-    january, february = exported(tmp_path / "january.csv"), pd.DataFrame({"id": [900], "pay": 1, "team": "b"})
+    january, february = exported(tmp_path / "january.csv"), tmp_path / "february.csv"
+    february.write_text("from,1 Feb,to,29 Feb\nid,pay,team,new\n900,1,b,0\n")
     source, person = (january, "id") if is_read else ({"who": [1], "team": ["a"], "pay": [1]}, "who")
     read = hs.protect(source, person, name="t")
     tables = {"u": hs.protect(january, "id")} | ({} if "listed" in sql else {"o": hs.public(february)})
@@ -330,3 +331,19 @@ def test_a_public_table_may_have_the_keys_of_one_without_ids_beside_another_colu
     assert len(table.group_by(*keys).agg(hs.count()).publish(groups=census).rows()) == 1
     with pytest.raises(hs.InputError, match="add or remove a column"):
         table.group_by(*keys).agg(hs.count()).publish(0.5, groups=keys.copy())
+
+
+def test_a_dictionary_of_all_the_columns_is_no_list_of_groups(tmp_path):
+    frame = pd.read_csv(exported(tmp_path / "january.csv"))
+    with pytest.raises(hs.InputError, match="has the columns of the private table"):
+        hs.protect(frame, "id").group_by("team").agg(hs.count()).publish(groups=frame.to_dict("list"))
+
+
+def test_a_version_ties_values_to_their_columns_however_those_are_spelled():
+    def sums(**columns):
+        table = hs.protect({"id": [1], **columns}, "id", version="1")
+        return table.agg(hs.sum("cost"), hs.sum("pay")).publish().receipt["id"]
+
+    assert sums(cost=[10], pay=[90]) == sums(cost=[10], Pay=[90])
+    with pytest.raises(hs.InputError, match="has changed"):
+        sums(cost=[90], Pay=[10])

@@ -172,7 +172,8 @@ def protect(
             "or say that each row is a different person (--one-row-per-person, or one_row_per_person=)."
         )
     label, name = name, name or default_name(source, "data")
-    return Protected(Table(name, person), {name: _source(source, label, version, reading)}, budget, engine)
+    declared = replace(_source(source, label, version, reading), person=person)
+    return Protected(Table(name, person), {name: declared}, budget, engine)
 
 
 def public(

@@ -9,6 +9,7 @@ from hushstat.dialects import POSTGRES, Select
 from hushstat.extras import require
 from hushstat.kinds import Kind
 from hushstat.records import record
+from hushstat.sources.header import loose_key
 from hushstat.sources.identity import within
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import home_engine, postgres_table, spark_table
@@ -101,7 +102,8 @@ def rows_digest(source: object, options: ReadOptions, wanted: Collection[str]) -
     """Of the wanted columns of a frame or a table. It is the same in any process and order of rows."""
     with open_session([source]) as session:
         table = session.open(source, options, wanted)
-        row = ", ".join(session.dialect.quoted(name) for name in sorted(table.chosen)) or "1"
+        names = sorted(table.chosen, key=loose_key)  # as a question finds them, however they are spelled
+        row = ", ".join(map(session.dialect.quoted, names)) or "1"
         if home_engine(source) == "spark":
             hashed = f"CAST(xxhash64(to_json(struct({row}))) AS DECIMAL(38, 0))"
         elif home_engine(source) == "postgres":
@@ -111,4 +113,4 @@ def rows_digest(source: object, options: ReadOptions, wanted: Collection[str]) -
         summed = f"CAST(SUM({hashed}) AS {session.dialect.types[Kind.TEXT]})"
         total = session.fetch(table.query.select({"total": summed}))["total"]
     # 9 and '9' have one text, but sort and compare differently.
-    return " ".join([str(total[0]), *(table.columns[name].name for name in sorted(table.chosen))])
+    return " ".join([str(total[0]), *(table.columns[name].name for name in names)])

@@ -10,8 +10,10 @@ from hushstat.errors import InputError
 from hushstat.ledger.layouts import Layout, Paid
 from hushstat.ledger.ledger import Ledger
 from hushstat.ledger.store import ledger_path
+from hushstat.releases.origins import Source
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import home_engine
+from hushstat.sources.table import match
 
 
 def require_no_export(what: str, columns: Collection[str], private: Iterable[Paid]) -> None:
@@ -41,9 +43,18 @@ def header_of(data: object, options: ReadOptions, wanted: Collection[str] = ()) 
 
 
 def header_of_groups(groups: object, options: ReadOptions, keys: Collection[str]) -> list[str]:
-    """Empty unless they are given as a table."""
-    is_table = not (groups is None or isinstance(groups, Mapping | list | tuple | range | set))
+    """Empty where they are only the values of the keys."""
+    if isinstance(groups, Mapping):
+        names = list(map(str, groups))
+        return [] if all(match(name, keys) for name in names) else names
+    is_table = not (groups is None or isinstance(groups, list | tuple | range | set))
     return header_of(groups, options, keys) if is_table else []
+
+
+def layouts_of(private: Mapping[str, Source]) -> list[Paid]:
+    """Of sources that are declared private, and which the ledger may not know yet."""
+    headers = {n: header_of(s.data, s.options, [s.person] if s.person else []) for n, s in private.items()}
+    return [Paid(name, "", Layout.of(header, private[name].person)) for name, header in headers.items()]
 
 
 def paid_so_far() -> list[Paid]:

@@ -1,7 +1,6 @@
 """Public tables that are joined to a finished result, such as each city's population."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 
 from hushstat.backends.opening import open_session
 from hushstat.compile.rows import open_rows
@@ -10,7 +9,7 @@ from hushstat.query.expressions import Column, Value
 from hushstat.query.keys import canonical_keys
 from hushstat.query.model import Query, Statistic
 from hushstat.query.relations import Table
-from hushstat.releases.exports import paid_so_far, require_no_export
+from hushstat.releases.exports import layouts_of, paid_so_far, require_no_export
 from hushstat.releases.origins import Source
 from hushstat.releases.standing import require_public
 from hushstat.sources.header import loose_key
@@ -26,7 +25,7 @@ def public_columns(
     require_public(source.data, private, what)
     with open_session([source.data]) as session:
         table = session.open(source.data, source.options, wanted or None)
-        require_no_export(what, table.columns, paid_so_far())  # also where the result is a stored one
+        require_no_export(what, table.columns, [*paid_so_far(), *layouts_of(private)])
         spellings = {loose_key(column): column for column in wanted or ()}
         found = {
             spellings.get(loose_key(c), c): c
@@ -34,7 +33,7 @@ def public_columns(
             if wanted is None or loose_key(c) in spellings
         }
         query = Query(Table(name), tuple(map(Column, found.values())), (Statistic("count"),))
-        rows = open_rows(session, query, {name: replace(table, totals_rows=())})  # its rows are not people
+        rows = open_rows(session, query, {name: table}, check=False)  # its rows are neither people nor groups
         fetched = session.fetch(rows.select.select(*rows.select.columns, limit=MAX_ROWS + 1))
     if len(next(iter(fetched.values()))) > MAX_ROWS:
         raise InputError(

@@ -41,6 +41,7 @@ class Source:
     given_as: str | None = None  # and the path by which its owner named it
     viewpoint: str | None = None  # and, in a database, what else decided its rows
     is_public: bool = False  # its owner has declared it to be about nobody
+    person: str | None = None  # or named this column for whose rows they are
 
     @cached_property
     def ledger_name(self) -> str | None:

@@ -116,7 +116,7 @@ def _read(
     except InputError:  # few tables leave a key out, so only now is the header read by itself
         if not optional and len(names) == 1:
             raise
-    return columns_of(_named_in(column_names(source, options), names, optional))
+    return columns_of(_named_in(column_names(source, options, names.values()), names, optional))
 
 
 def _text(value: object) -> str | None:

@@ -16,7 +16,7 @@ from hushstat.ledger.request import Dating, EarlierFingerprint
 from hushstat.privacy.cost import Cost
 from hushstat.privacy.spender import Spender
 from hushstat.query.usage import columns_used
-from hushstat.releases.exports import header_of, header_of_groups, require_no_export
+from hushstat.releases.exports import header_of_groups, layouts_of, require_no_export
 from hushstat.releases.job import Job
 from hushstat.releases.origins import Origin, Source
 from hushstat.releases.result import is_format_1
@@ -148,21 +148,19 @@ class Purchase:
         return [one for one in layouts if one not in paid]
 
     def _require_no_export(self, opened: HasTables, private: list[Paid]) -> None:
-        """Of all the tables that were declared, also those that no query reads or that join only a result."""
-        declared = {name: one for job in self.jobs for name, one in job.question.sources.items()}
-
-        def header(name: str) -> Collection[str]:
-            table = opened.tables.get(name)
-            return table.columns if table else header_of(declared[name].data, declared[name].options)
-
-        public = {f"The public table {name}": header(name) for name in declared if declared[name].is_public}
+        """A table that is joined only to a result was checked when it was read."""
+        declared = {name: one for job in self.jobs for name, one in job.question.private.items()}
+        public: dict[str, Collection[str]] = {
+            f"The public table {name}": table.columns
+            for name, table in opened.tables.items()
+            if name not in declared
+        }
         keys = {key for job in self.jobs for key in job.question.key_names}
         reading = next(iter(self.jobs[0].sources.values())).options.for_other_tables()
         if listed := header_of_groups(self._groups, reading, keys):
             public["The list of groups"] = listed
-        for name in declared.keys() - opened.tables.keys() if public else ():
-            if not declared[name].is_public:
-                private.append(Paid(name, self.budget.name, Layout.of(header(name), None)))
+        if public:
+            private += layouts_of({name: one for name, one in declared.items() if name not in opened.tables})
         for what, columns in public.items():
             require_no_export(what, columns, private)
 
