@@ -28,7 +28,9 @@ def cell_text(value: Any, decimal: str | None = None) -> str | None:
     if type(value).__name__ in MISSING_TYPE_NAMES:
         return None
     if hasattr(value, "dtype") and getattr(value, "ndim", None) == 0:  # a NumPy scalar
-        plain = value.astype({"M": "M8[us]", "f": "f8"}.get(value.dtype.kind, value.dtype)).item()
+        plain = value.astype(
+            {"M": "M8[us]", "m": "m8[us]", "f": "f8"}.get(value.dtype.kind, value.dtype)
+        ).item()
         return cell_text(plain, decimal)
     if isinstance(value, bool):
         return str(value).lower()

@@ -230,7 +230,7 @@ def test_a_row_of_totals_may_be_filtered_out_by_its_own_column(tmp_path):
     assert table.sql("SELECT COUNT(*) FROM t WHERE name <> 'Total'").receipt["id"] == 1
 
 
-@pytest.mark.parametrize("labels", [("Subtotal", "Total"), ("Total", "Average"), ("Total", "Std dev")])
+@pytest.mark.parametrize("labels", [("Subtotal", "Total"), ("Total", "Average"), ("Total", "Std dev of pay")])
 def test_each_row_of_a_footer_must_be_filtered_out(saved, labels):
     table = hs.protect(
         saved("name,pay\na,1\nb,2\n{},3\n{},3\n".format(*labels)), one_row_per_person=True, name="t"

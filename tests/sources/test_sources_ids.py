@@ -54,7 +54,9 @@ def combined(one, other):
     return first.union(second).agg(hs.people()), first.join(second, on="id").agg(hs.people())
 
 
-@pytest.mark.parametrize(("one", "other"), [*SPELLINGS, (7, "7.0"), ("Ann@x.test", "ann@x.test")])
+@pytest.mark.parametrize(
+    ("one", "other"), [*SPELLINGS, (7, "7.0"), ("007", 7), ("00", "0"), ("Ann@x.test", "ann@x.test")]
+)
 def test_two_tables_must_spell_an_id_alike(one, other):
     for asked in combined([one], [other]):
         with pytest.raises(InputError, match="one id in two spellings"):
@@ -62,7 +64,8 @@ def test_two_tables_must_spell_an_id_alike(one, other):
 
 
 @pytest.mark.parametrize(
-    ("one", "other"), [(["aB", "Ab"], ["aB", "AB"]), ([b"Ann Lee"], ["Ann Lee"]), ([7], ["7"])]
+    ("one", "other"),
+    [(["aB", "Ab"], ["aB", "AB"]), ([b"Ann Lee"], ["Ann Lee"]), ([7], ["7"]), (["07", "7"], ["07", "7"])],
 )
 def test_ids_that_tables_spell_alike_pass(one, other):
     assert [asked.publish(0.1).receipt["id"] for asked in combined(one, other)] == [1, 2]

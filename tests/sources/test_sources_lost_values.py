@@ -3,12 +3,14 @@
 from datetime import timedelta
 from unicodedata import normalize
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import hushstat as hs
 from hushstat.compile.parsing import as_number
 from hushstat.errors import InputError
 from tests.query.language import fetch_rows, opened, statement
@@ -27,6 +29,7 @@ def sales(**columns):
 
 CONDITIONS = [
     "SELECT COUNT(*) FROM sales WHERE flag",
+    "SELECT COUNT(*) FROM sales WHERE flag IS TRUE",
     "SELECT COUNT(*) FROM (SELECT id, flag AS f FROM sales) WHERE f",
     "SELECT COUNT(*) FROM (SELECT id, flag FROM sales GROUP BY id, flag) WHERE CAST(flag AS BOOLEAN)",
 ]
@@ -45,6 +48,13 @@ def test_what_is_neither_true_nor_false_is_refused(sql, flags):
         rows(sql, sales=sales(flag=flags))
 
 
+def test_a_computed_number_is_true_unless_it_is_zero():
+    found = rows(
+        "SELECT COUNT(*) FROM sales WHERE CAST(COALESCE(n, 0) AS BOOLEAN)", sales=sales(n=[-1, 0, None, 2])
+    )
+    assert sorted(found["person"]) == [0, 3]
+
+
 JOIN = "SELECT COUNT(*) FROM sales s JOIN cities c ON {}"
 
 
@@ -55,6 +65,8 @@ JOIN = "SELECT COUNT(*) FROM sales s JOIN cities c ON {}"
         (["1.0"], [1]),
         ([1234], ["01234"]),
         (["york", "Hull"], ["York", "Hull"]),
+        (["york", "n/a", "N/A"], ["York", "La Paz", "La paz"]),
+        (["7,0"], ["7"]),
         ([normalize("NFD", "Zürich")], ["Zürich"]),
     ],
 )
@@ -81,6 +93,13 @@ def test_one_number_does_not_make_two_groups():
     sql = "SELECT COUNT(*) FROM sales GROUP BY {}"
     with pytest.raises(InputError, match=r"both '7' and '7.0'"):
         rows(sql.format("shop"), sales=sales(shop=["7", "7.0", "8"]))
+    with pytest.raises(InputError, match="two groups"):
+        rows(sql.format("COALESCE(shop, 'none')"), sales=sales(shop=["7", "7.0", None]))
+    both = "(SELECT id, shop FROM sales UNION ALL SELECT id, shop FROM members)"
+    with pytest.raises(InputError, match="two groups"):
+        rows(
+            f"SELECT COUNT(*) FROM {both} GROUP BY shop", sales=sales(shop=["7"]), members=sales(shop=["7.0"])
+        )
     assert rows(sql.format("CAST(shop AS DOUBLE)"), sales=sales(shop=["7", "7.0"]))["k0"] == [7, 7]
     assert rows(sql.format("shop"), sales=sales(shop=["7.0", "8", "v8.0"]))["k0"] == ["7.0", "8", "v8.0"]
 
@@ -101,6 +120,25 @@ def test_a_duration_is_not_read_as_a_number_of_unknown_units(tmp_path, write):
     assert read(path, {"n": as_number}) == [(5,)]
     with pytest.raises(InputError, match="'wait' holds durations"):
         read(path, {"wait": as_number})
+
+
+def test_nor_is_one_of_spark_or_numpy(tmp_path):
+    notes = '{"fields": [{"name": "n", "type": "long"}, {"name": "wait", "type": "interval day"}]}'
+    table = pa.table({"n": [5], "wait": [86_400_000_000]})
+    path = tmp_path / "t.parquet"
+    pq.write_table(table.replace_schema_metadata({"org.apache.spark.sql.parquet.row.metadata": notes}), path)
+    assert read(path, {"n": as_number}) == [(5,)]
+    for source in (path, {"wait": np.array([90 * 10**9], "m8[ns]")}):
+        with pytest.raises(InputError, match="'wait' holds"):
+            read(source, {"wait": as_number})
+
+
+def test_a_value_of_a_table_that_is_joined_to_a_result_is_no_group():
+    rates = hs.public({"zip": ["a", "b"], "rate": ["5", "5.0"]})
+    counts = "(SELECT zip, COUNT(*) AS n FROM t GROUP BY zip)"
+    table = hs.protect(sales(zip=["a", "b"]), "id", name="t")
+    found = table.sql(f"SELECT rate FROM {counts} JOIN p USING (zip)", tables={"p": rates}, groups=["a", "b"])
+    assert [row["rate"] for row in found.rows()] == ["5", "5.0"]
 
 
 def test_one_file_does_not_settle_the_decimal_mark_of_another(tmp_path):

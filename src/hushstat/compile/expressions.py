@@ -111,6 +111,8 @@ class Writer:
             return cast(term, wanted).within(0, min(term.high, INTEGER_DIGITS + 1), whole=True)
         if own is Kind.BOOLEAN and wanted is Kind.NUMBER:
             return case(term, number(1), negated(term), number(0)).within(0, 0, whole=True)
+        if own in NUMBERS and wanted is Kind.BOOLEAN:
+            return operator("<>", term, integer(0))
         if {own, wanted} == MOMENTS:
             return cast(term, wanted)
         named = columns_in(expression)

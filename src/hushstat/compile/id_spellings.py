@@ -19,8 +19,8 @@ _ROUND = "[1-9]e[+]0[0-9]"  # as R writes 100000
 # In braces, as a URN or as bytes, and with or without hyphens.
 _UUID = r"(?:[{]|urn:uuid:|\\x)?[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}[}]?"
 _SHORTEST_UUID = 32
-# Where letter case tells ids apart, some differ only by case anyway. Two tables together have twice the ids
-# and so up to four times as many such pairs. More than that means that the tables spell ids differently.
+# Where letter case or leading zeros tell ids apart, some differ only by that anyway. Two tables together have
+# twice the ids, and so up to four times as many such pairs. More means that they spell ids differently.
 _BY_CHANCE = 4
 
 
@@ -89,11 +89,15 @@ def _doubles(session: Session, ids: Select, people: Sequence[tuple[OpenTable, st
         )
     digits = call("translate", "replace(lower(id), 'urn:uuid:', '')", dialect.text("{}-\\x"), "''")
     yield _alike(ids, digits, case((f"length(id) >= {_SHORTEST_UUID}", dialect.matches("id", _UUID))))
-    if len(people) > 1 and has_row(session, ids, "id <> lower(id)"):
-        overall = _alike(ids, "lower(id)")
-        number = _count(session, overall)
-        if number and number > _BY_CHANCE * _count(session, _alike(ids, "lower(id)", by=["table_number"])):
-            yield overall
+    is_padded = dialect.matches("id", "0[0-9]+")
+    unpadded = case(
+        (is_padded, call("regexp_replace", "id", "'^0+'", "''")), ("id = '0'", "''"), default="id"
+    )
+    for is_special, plain in (("id <> lower(id)", "lower(id)"), (is_padded, unpadded)):
+        if len(people) > 1 and has_row(session, ids, is_special):
+            number = _count(session, overall := _alike(ids, plain))
+            if number and number > _BY_CHANCE * _count(session, _alike(ids, plain, by=["table_number"])):
+                yield overall
 
 
 def _ids(dialect: Dialect, people: Sequence[tuple[OpenTable, str]]) -> Select:

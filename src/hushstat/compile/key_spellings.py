@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Sequence
 
 from hushstat.compile.faults import has_row
 from hushstat.compile.parsing import as_text
@@ -13,13 +14,13 @@ from hushstat.kinds import Kind
 from hushstat.sources.table import OpenTable, shown
 
 _KEYS_COMPARED = 100_000
-TableColumn = tuple[OpenTable, str]
+Columns = Sequence[tuple[OpenTable, str]]  # those that a key takes its text from
 
 
 def likeness(key: str) -> str:
     """Without what spreadsheets and keyboards change: case, accents' encoding, spaces and padding zeros."""
     plain = " ".join(unicodedata.normalize("NFKC", key).casefold().split()).removesuffix(" 00:00:00")
-    number = re.fullmatch(r"0*([0-9]+)(?:\.0*)?", plain) if len(plain) < 100 else None
+    number = re.fullmatch(r"0*([0-9]+)(?:\.0*|,0)?", plain) if len(plain) < 100 else None
     return number[1] if number else plain
 
 
@@ -39,44 +40,53 @@ def present(session: Session, rows: Select, name: str, keys: Collection[object])
     return set(session.fetch(both)[name].tolist())
 
 
-def require_one_group_each(session: Session, table: OpenTable, name: str) -> None:
+def require_one_group_each(session: Session, columns: Columns) -> None:
     """pandas writes 7 as 7.0 in any file where the column has a gap, which would split the group in two."""
-    is_float = f"({session.dialect.quoted(name)} LIKE '%.0')"
-    if table.columns[name] is Kind.TEXT and has_row(session, table.query, is_float):
-        keys = _some(session, _keys(table, name, where=is_float))
-        plain = {key.removesuffix(".0") for key in keys if re.fullmatch(r"-?[0-9]+[.]0", key)}
-        if both := present(session, _keys(table, name), "k", plain):
-            raise InputError(
-                f"In {table.label}, column {name!r} holds both '{min(both)}' and '{min(both)}.0', which "
-                "would be two groups. Write them alike, or group by CAST(column AS DOUBLE)."
-            )
+    for table, name in columns:
+        ending = f"{table.options.decimal or '.'}0"
+        is_float = f"({session.dialect.quoted(name)} LIKE '%{ending}')"
+        if table.columns[name] is Kind.TEXT and has_row(session, table.query, is_float):
+            floats = _some(session, _keys([(table, name)], where=is_float))
+            plain = {key[:-2] for key in floats if re.fullmatch("-?[0-9]+", key[:-2])}
+            if both := present(session, _keys(columns), "k", plain):
+                raise InputError(
+                    f"In {_named(columns)} holds both '{min(both)}' and '{min(both)}{ending}', which "
+                    "would be two groups. Write them alike, or group by CAST(column AS DOUBLE)."
+                )
 
 
-def require_joined_alike(session: Session, left: TableColumn, right: TableColumn) -> None:
+def require_joined_alike(session: Session, left: Columns, right: Columns) -> None:
     """Refuses a key that the other side has, but only in another spelling."""
-    sides = [(*side, _some(session, _keys(*side))) for side in (left, right)]
-    for (table, name, keys), (other_table, other_name, others) in (sides, sides[::-1]):
+    sides = [(columns, _some(session, _keys(columns))) for columns in (left, right)]
+    for (columns, keys), (other_columns, others) in (sides, sides[::-1]):
         if not (unmatched := keys - others):
             continue
-        spellings = {likeness(key): key for key in others}
-        if len(spellings) < len(others):  # that side tells such keys apart, so they may be different ones
-            continue
-        alike = {key for key in unmatched if likeness(key) in spellings}
-        if absent := alike - present(session, _keys(other_table, other_name), "k", alike):
-            ours, theirs = told_apart(min(absent), spellings[likeness(min(absent))])
+        likenesses = {key: likeness(key) for key in others}
+        # Where that side has two such keys, it tells them apart, and this may well be a third.
+        times = Counter(likenesses.values())
+        alike = {key for key in unmatched if times[likeness(key)] == 1}
+        if absent := alike - present(session, _keys(other_columns), "k", alike):
+            wanted = likeness(min(absent))
+            ours, theirs = told_apart(min(absent), next(key for key in others if likenesses[key] == wanted))
             raise InputError(
-                f"In {table.label}, column {name!r} holds {ours}, but {other_table.label} spells it "
-                f"{theirs}, so the join would miss those rows. Write it alike in both, or join on an "
-                "expression such as CAST(column AS DOUBLE) or LOWER(column)."
+                f"In {_named(columns)} holds {ours}, but in {_named(other_columns)} has it as {theirs}, "
+                "so the join would miss those rows. Write it alike in both, or join on an expression such as "
+                "CAST(column AS DOUBLE) or LOWER(column)."
             )
 
 
-def _keys(table: OpenTable, name: str, where: str | None = None) -> Select:
+def _named(columns: Columns) -> str:
+    return f"{' and '.join(dict.fromkeys(table.label for table, _ in columns))}, column {columns[0][1]!r}"
+
+
+def _keys(columns: Columns, where: str | None = None) -> Select:
     """Grouped first, so that each value is made text once."""
-    dialect = table.query.dialect
-    column = dialect.quoted(name)
-    distinct = table.query.select(name, where=where, group_by=[column])
-    return distinct.select({"k": as_text(column, table.columns[name], table.options, dialect)})
+    dialect, each = columns[0][0].query.dialect, []
+    for table, name in columns:
+        column = dialect.quoted(name)
+        distinct = table.query.select(name, where=where, group_by=[column])
+        each.append(distinct.select({"k": as_text(column, table.columns[name], table.options, dialect)}).text)
+    return dialect.select(f"({' UNION ALL '.join(each)}) AS spellings", "k")
 
 
 def _some(session: Session, keys: Select) -> set[str]:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from hushstat.compile.checks import check_columns
 from hushstat.compile.id_spellings import require_one_spelling
-from hushstat.compile.key_spellings import require_joined_alike, require_one_group_each
+from hushstat.compile.key_spellings import Columns, require_joined_alike, require_one_group_each
 from hushstat.compile.left_out import ids_left_out, require_totals_left_out
 from hushstat.compile.scopes import Context
 from hushstat.compile.session import Session
-from hushstat.compile.terms import Term
+from hushstat.compile.terms import Node, Term
 from hushstat.kinds import Kind
 from hushstat.query.relations import Relation, tables_in
 from hushstat.query.roles import MOMENTS
@@ -18,6 +18,7 @@ _PASSING_ON = (
     "integer as text",
     *(f"OVER {name}" for name in ("LAG", "LEAD", "FIRST_VALUE", "LAST_VALUE")),
 )
+_Stored = tuple[tuple[str, str], ...]  # the tables and columns whose text a term passes on
 
 
 def check_tables(session: Session, relation: Relation, context: Context, keys: Sequence[Term]) -> None:
@@ -28,12 +29,16 @@ def check_tables(session: Session, relation: Relation, context: Context, keys: S
     private = dict.fromkeys((t.name, t.person) for t in tables_in(relation) if t.person)
     if len(private) > 1:
         require_one_spelling(session, [(tables[name], tables[name].find(person)) for name, person in private])
-    for name, column in dict.fromkeys(filter(None, (_stored_as(key, context) for key in keys))):
-        require_one_group_each(session, tables[name], column)
+
+    def opened(stored: _Stored) -> Columns:
+        return [(tables[name], column) for name, column in stored]
+
+    for stored in dict.fromkeys(_stored_as(key, context) for key in keys):
+        require_one_group_each(session, opened(stored))
     pairs = (pair for joined in context.matches for pair in joined.equal_texts)
     for left, right in dict.fromkeys((_stored_as(a, context), _stored_as(b, context)) for a, b in pairs):
         if left and right and left != right:
-            require_joined_alike(session, (tables[left[0]], left[1]), (tables[right[0]], right[1]))
+            require_joined_alike(session, opened(left), opened(right))
 
 
 def _check_values(session: Session, relation: Relation, name: str, context: Context) -> None:
@@ -41,7 +46,7 @@ def _check_values(session: Session, relation: Relation, name: str, context: Cont
     uses = [one for one in tables_in(relation) if one.name == name]
     if not all(one.public for one in uses):
         require_totals_left_out(relation, name, table)
-    unsure = [(*found, strict) for term, strict in context.unsure if (found := _stored_as(term, context))]
+    unsure = [(*found, strict) for term, strict in context.unsure for found in _stored_as(term, context)]
     check_columns(
         session,
         table,
@@ -54,14 +59,18 @@ def _check_values(session: Session, relation: Relation, name: str, context: Cont
     )
 
 
-def _stored_as(term: Term, context: Context) -> tuple[str, str] | None:
-    """The table and the column whose text a term passes on."""
-    node = term.node
-    while not (node.operation == "column" and node.value in context.stored):
-        if node.operation == "column":
-            node = context.layers.definitions[str(node.value)].node
+def _stored_as(term: Term, context: Context) -> _Stored:
+    found, seen, waiting = set(), set[Node](), [term.node]
+    while waiting:
+        if (node := waiting.pop()) in seen:
+            continue
+        seen.add(node)
+        if node.operation == "column" and node.value in context.stored:
+            found.add(context.stored[str(node.value)])
+        elif node.operation == "column":
+            waiting.append(context.layers.definitions[str(node.value)].node)
         elif node.operation in _PASSING_ON:
-            node = node.operands[0]
-        else:
-            return None
-    return context.stored[str(node.value)]
+            waiting.append(node.operands[0])
+        elif node.operation == "COALESCE":  # as in each column of a UNION
+            waiting += node.operands
+    return tuple(sorted(found))

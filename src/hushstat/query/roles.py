@@ -113,7 +113,9 @@ class Roles:
         if firm & MOMENTS:
             timed = any(len(text) > len("2024-01-31") for text in quoted)
             return Kind.DATE if kinds == {Kind.DATE} and not timed else Kind.TIMESTAMP
-        if firm == {Kind.BOOLEAN}:
+        others = [e for e in operands if not (isinstance(e, Literal) and e.kind is Kind.BOOLEAN)]
+        is_tested = len(others) < len(operands) and all(isinstance(e, Column) for e in others)  # flag IS TRUE
+        if firm == {Kind.BOOLEAN} or is_tested:
             return Kind.BOOLEAN
         if firm == {Kind.INTEGER}:
             if kinds == firm and not any("." in text for text in quoted):

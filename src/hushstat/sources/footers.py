@@ -11,11 +11,9 @@ from hushstat.sources.text import last_rows
 
 _NOTE = re.compile(r"(?i)(sources?|notes?) ?:|(generated|exported|printed|downloaded) (on|at|by)\b")
 _MOST_WORDS = 5  # in a name
-_MOST_NOTES = 5
-_SUMMARIES = (  # that may stand under a total
-    *("average", "avg", "mean", "median", "min", "minimum", "max", "maximum", "count"),
-    *("sd", "std", "std dev", "stdev", "standard deviation"),
-)
+_MOST_NOTES = 10
+# How the label of a row under a total may begin.
+_SUMMARY = re.compile(r"(?i)(average|avg|mean|median|min|minimum|max|maximum|count|sd|std|stdev|standard)\b")
 
 
 def totals_rows(path: Path, header: Header, label: str) -> list[TotalsRow]:
@@ -28,7 +26,7 @@ def totals_rows(path: Path, header: Header, label: str) -> list[TotalsRow]:
         if found := _as_totals(row, above, header, label):
             totals += [found, *summaries]
             summaries = []
-        elif len(cells) > 1 and cells[0].casefold().rstrip(":") in _SUMMARIES:
+        elif len(cells) > 1 and _SUMMARY.match(cells[0]):
             summaries.append(TotalsRow(label, header.names[row.index(cells[0])], cells[0]))
         elif totals or (is_full and not (len(cells) > 1 and _starts_a_note(cells, above))):
             break  # it is someone's row

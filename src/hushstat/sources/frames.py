@@ -13,6 +13,7 @@ from hushstat.extras import require
 from hushstat.sources.arrow import arrow_part
 from hushstat.sources.identity import library_of, unknown_source
 from hushstat.sources.ids import id_objects
+from hushstat.sources.parquet import refuse_periods
 from hushstat.sources.parts import Column, Part, Reading, stored_part
 from hushstat.sources.table import Choice
 
@@ -44,6 +45,7 @@ def frame_part(reading: Reading, frame: Any, label: str) -> Part:
     header, library = frame_header(frame), library_of(frame)
     choice = reading.choose(header, label)
     if library == "pyarrow":
+        refuse_periods((frame.schema.metadata or {}).get(b"pandas", b"{}"), choice, label)
         return arrow_part(reading, label, choice, frame.select(choice.positions).columns)
     if library == "polars":
         return _polars_part(reading, frame, label, choice)

@@ -2,13 +2,13 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
 from hushstat.errors import InputError
-from hushstat.sources.arrow_schema import duration_columns
 from hushstat.sources.binding import listed, literal
+from hushstat.sources.durations import DURATIONS
 from hushstat.sources.parts import Column, Part, Reading, combined
 from hushstat.sources.table import Choice, OpenTable, match
 
@@ -55,9 +55,12 @@ def _part(reading: Reading, label: str, schema: list[_Field], files: dict[Path, 
     choice = reading.choose(names, label)
     for key, notes in database.execute(
         f"SELECT DISTINCT key, value FROM parquet_kv_metadata({listed(files)}) "
-        "WHERE key IN ('pandas', 'ARROW:schema')"
+        f"WHERE key IN ('pandas', {', '.join(literal(key.decode()) for key in DURATIONS)})"
     ).fetchall():
-        (refuse_periods if key == b"pandas" else _refuse_durations)(notes, choice, label)
+        if key in DURATIONS:
+            _refuse_durations(DURATIONS[key](notes), choice, label)
+        else:
+            refuse_periods(notes, choice, label)
     for i in choice.chosen.values():
         if i < len(fields) and "MILLIS" in (fields[i][3] or ""):
             # The reader fails on a time too large for microseconds. That must be now, before any charge.
@@ -75,9 +78,8 @@ def refuse_periods(pandas_notes: bytes, choice: Choice, label: str) -> None:
             )
 
 
-def _refuse_durations(arrow_schema: bytes, choice: Choice, label: str) -> None:
+def _refuse_durations(durations: Collection[int], choice: Choice, label: str) -> None:
     """They are saved as numbers of a unit that pandas picks by the values, so it can differ between files."""
-    durations = duration_columns(arrow_schema)
     for name in (name for name, position in choice.chosen.items() if position in durations):
         raise InputError(
             f"In {label}, column {name!r} holds durations, which are saved without their unit. Save them as "
