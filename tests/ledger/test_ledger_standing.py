@@ -330,7 +330,7 @@ def test_a_public_table_may_have_the_keys_of_one_without_ids_beside_another_colu
     assert len(table.join(hs.public(census), list(keys)).agg(hs.count()).publish().rows()) == 1
     assert len(table.group_by(*keys).agg(hs.count()).publish(groups=census).rows()) == 1
     with pytest.raises(hs.InputError, match="add or remove a column"):
-        table.group_by(*keys).agg(hs.count()).publish(0.5, groups=keys.copy())
+        table.group_by(*keys).agg(hs.count()).publish(0.5, groups=keys.reset_index())
 
 
 def test_a_dictionary_of_all_the_columns_is_no_list_of_groups(tmp_path):

@@ -284,6 +284,7 @@ def test_a_stream_s_text_files_and_a_closed_folder_are_refused(tmp_path, monkeyp
     [
         "Total,,3\nPage 1,,",
         "Total,,3\nAverage,,1.5",
+        "Total,all,3\nVariance,all,1.5",
         "Total,,3\nAs of,May,",
         "Source: till, May",
         "Total,,3\nSource: till, May, 2024",

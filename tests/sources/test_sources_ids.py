@@ -55,7 +55,8 @@ def combined(one, other):
 
 
 @pytest.mark.parametrize(
-    ("one", "other"), [*SPELLINGS, (7, "7.0"), ("007", 7), ("00", "0"), ("Ann@x.test", "ann@x.test")]
+    ("one", "other"),
+    [*SPELLINGS, (7, "7.0"), ("007", 7), ("007", "7.0"), ("00", "0"), ("Ann@x.test", "ann@x.test")],
 )
 def test_two_tables_must_spell_an_id_alike(one, other):
     for asked in combined([one], [other]):

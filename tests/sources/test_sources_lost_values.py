@@ -48,10 +48,9 @@ def test_what_is_neither_true_nor_false_is_refused(sql, flags):
         rows(sql, sales=sales(flag=flags))
 
 
-def test_a_computed_number_is_true_unless_it_is_zero():
-    found = rows(
-        "SELECT COUNT(*) FROM sales WHERE CAST(COALESCE(n, 0) AS BOOLEAN)", sales=sales(n=[-1, 0, None, 2])
-    )
+@pytest.mark.parametrize("condition", ["CAST(COALESCE(n, 0) AS BOOLEAN)", "COALESCE(n, 0) IS TRUE"])
+def test_a_computed_number_is_true_unless_it_is_zero(condition):
+    found = rows(f"SELECT COUNT(*) FROM sales WHERE {condition}", sales=sales(n=[-1, 0, None, 2]))
     assert sorted(found["person"]) == [0, 3]
 
 
@@ -87,6 +86,12 @@ def test_a_key_that_a_join_would_miss_by_its_spelling_is_refused(ours, theirs):
 )
 def test_other_keys_are_joined(on, ours, theirs, people):
     assert sorted(rows(JOIN.format(on), sales=sales(city=ours), cities={"city": theirs})["person"]) == people
+
+
+def test_a_key_is_followed_through_an_aggregate():
+    sql = "SELECT COUNT(*) FROM (SELECT id, MAX(city) city FROM sales GROUP BY id) JOIN cities USING (city)"
+    with pytest.raises(InputError, match="the join would miss"):
+        rows(sql, sales=sales(city=["0150"]), cities={"city": ["150"]})
 
 
 def test_one_number_does_not_make_two_groups():
@@ -133,12 +138,49 @@ def test_nor_is_one_of_spark_or_numpy(tmp_path):
             read(source, {"wait": as_number})
 
 
-def test_a_value_of_a_table_that_is_joined_to_a_result_is_no_group():
-    rates = hs.public({"zip": ["a", "b"], "rate": ["5", "5.0"]})
-    counts = "(SELECT zip, COUNT(*) AS n FROM t GROUP BY zip)"
-    table = hs.protect(sales(zip=["a", "b"]), "id", name="t")
-    found = table.sql(f"SELECT rate FROM {counts} JOIN p USING (zip)", tables={"p": rates}, groups=["a", "b"])
-    assert [row["rate"] for row in found.rows()] == ["5", "5.0"]
+def joined_to_a_result(path, lines, value, ours=None, **theirs):
+    path.write_text("zip;x\n{};{}\n{};{}\n".format("1.10", lines[0], "1.1", lines[1]))
+    table = hs.protect(sales(zip=["1.10", "1.1"]), "id", name="t", **ours or {})
+    sql = f"SELECT {value} AS v FROM (SELECT zip, COUNT(*) FROM t GROUP BY zip) JOIN p USING (zip) ORDER BY 1"
+    found = table.sql(sql, tables={"p": hs.public(path, **theirs)}, groups=["1.10", "1.1"])
+    return [row["v"] for row in found.rows()]
+
+
+@pytest.mark.parametrize(
+    ("lines", "value", "ours", "theirs", "read"),
+    [
+        (["5", "5.0"], "x + 0", {}, {}, [5, 5]),
+        (["007", "7a"], "x", {}, {}, ["007", "7a"]),
+        (["800", "12.500"], "x + 0", {}, {"decimal": ","}, [800, 12_500]),
+        (["1.25", "12.500"], "x + 0", {"decimal": ","}, {}, [1.25, 12.5]),
+        (
+            ["01/02/2024", "01/03/2024"],
+            "MONTH(x)",
+            {"date_format": "%m/%d/%Y"},
+            {"date_format": "%d/%m/%Y"},
+            [2, 3],
+        ),
+    ],
+)
+def test_a_table_that_is_joined_to_a_result_is_read_by_its_own_options(
+    tmp_path, lines, value, ours, theirs, read
+):
+    assert joined_to_a_result(tmp_path / "p.csv", lines, value, ours, **theirs) == read
+
+
+@pytest.mark.parametrize("doubtful", ["12.500", "12,5"])
+def test_and_its_doubtful_numbers_are_refused(tmp_path, doubtful):
+    with pytest.raises(InputError, match="--decimal"):
+        joined_to_a_result(tmp_path / "p.csv", ["800", doubtful], "x + 0")
+
+
+def test_text_from_tables_with_two_decimal_marks_is_not_read_by_one():
+    table = hs.protect(sales(x=["1.500"]), "id", name="a", decimal=".")
+    other = {"b": hs.protect(sales(x=["1.500"]), "id", decimal=",")}
+    both = "(SELECT id, x FROM a UNION ALL SELECT id, x FROM b)"
+    with pytest.raises(InputError, match="different decimal marks"):
+        table.sql(f"SELECT SUM(CAST(TRIM(x) AS DOUBLE)) FROM {both}", tables=other)
+    assert table.sql(f"SELECT SUM(x) FROM {both}", tables=other).receipt["id"] == 1
 
 
 def test_one_file_does_not_settle_the_decimal_mark_of_another(tmp_path):

@@ -58,7 +58,8 @@ class Columns(Protocol):
     def read(self, column: Column, kind: Kind) -> Term:
         """The column in its own kind, a date as a timestamp, a number as a boolean, and OPEN text in any."""
 
-    def options(self, column: Column) -> ReadOptions: ...
+    def options(self, column: Column) -> list[ReadOptions]:
+        """Of the tables that it comes from."""
 
 
 def parsed(value: Term, kind: Kind, wanted: Kind, options: ReadOptions) -> Term:
@@ -115,9 +116,20 @@ class Writer:
             return operator("<>", term, integer(0))
         if {own, wanted} == MOMENTS:
             return cast(term, wanted)
-        named = columns_in(expression)
-        options = self.columns.options(named[0]) if named else ReadOptions()
-        return parsed(term, own, wanted, options)
+        readings = [one for column in columns_in(expression) for one in self.columns.options(column)]
+        marks = {one.decimal or "." for one in readings if wanted is Kind.NUMBER}
+        formats = {one.date_format for one in readings if wanted in MOMENTS and one.date_format}
+        if len(marks) > 1 or len(formats) > 1:
+            raise InputError(
+                f"{describe(expression)} is made from tables with different decimal marks or date formats. "
+                "CAST each table's column first."
+            )
+        return parsed(
+            term,
+            own,
+            wanted,
+            ReadOptions(decimal=min(marks, default=None), date_format=min(formats, default=None)),
+        )
 
     def in_own_kind(self, expression: Column | Call, kind: Kind) -> Term:
         if isinstance(expression, Column):

@@ -76,22 +76,19 @@ def _doubles(session: Session, ids: Select, people: Sequence[tuple[OpenTable, st
     """A query for each way in which an id may have been spelled twice."""
     dialect = session.dialect
     fraction = _ZERO_FRACTION[people[0][0].options.decimal or "."]
+    in_full = "concat(left(id, 1), repeat('0', CAST(right(id, 1) AS INT)))"
+    whole = case(
+        (dialect.matches("id", _ROUND), in_full),
+        (dialect.matches("id", fraction), call("regexp_replace", "id", "'[.,]0+$'", "''")),
+        default="id",
+    )
     if has_row(session, ids, dialect.matches("id", f"{fraction}|{_ROUND}")):
-        in_full = "concat(left(id, 1), repeat('0', CAST(right(id, 1) AS INT)))"
-        whole = call("regexp_replace", "id", "'[.,]0+$'", "''")
-        yield _alike(
-            ids,
-            case(
-                (dialect.matches("id", _ROUND), in_full),
-                (dialect.matches("id", fraction), whole),
-                default="id",
-            ),
-        )
+        yield _alike(ids, whole)
     digits = call("translate", "replace(lower(id), 'urn:uuid:', '')", dialect.text("{}-\\x"), "''")
     yield _alike(ids, digits, case((f"length(id) >= {_SHORTEST_UUID}", dialect.matches("id", _UUID))))
     is_padded = dialect.matches("id", "0[0-9]+")
     unpadded = case(
-        (is_padded, call("regexp_replace", "id", "'^0+'", "''")), ("id = '0'", "''"), default="id"
+        (dialect.matches(whole, "[0-9]+"), call("regexp_replace", whole, "'^0+'", "''")), default="id"
     )
     for is_special, plain in (("id <> lower(id)", "lower(id)"), (is_padded, unpadded)):
         if len(people) > 1 and has_row(session, ids, is_special):

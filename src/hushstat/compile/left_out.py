@@ -31,7 +31,7 @@ def require_totals_left_out(relation: Relation, name: str, table: OpenTable) -> 
         if (row.column, row.text) not in dropped:
             raise InputError(
                 f"The row {row.text!r} at the end of {row.file} looks like a row of totals, which would "
-                "count as a person. Remove it or, if it is someone's, move it up."
+                "count as a person. Remove it or, if it is someone's, move it further up."
             )
 
 

@@ -83,7 +83,7 @@ class Source(Protocol):
 
     def kind(self, name: str) -> Found: ...
     def read(self, name: str, kind: Kind) -> Term: ...
-    def options(self, name: str) -> ReadOptions: ...
+    def options(self, name: str) -> list[ReadOptions]: ...
     def select(self) -> Select: ...
 
 
@@ -133,8 +133,8 @@ class TableSource:
             self._read[name, kind] = self.layer.add(self._parsed(name, kind))
         return self._read[name, kind]
 
-    def options(self, name: str) -> ReadOptions:
-        return self.table.options
+    def options(self, name: str) -> list[ReadOptions]:
+        return [self.table.options]
 
     def select(self) -> Select:
         layers = self.context.layers
@@ -254,9 +254,10 @@ class SubquerySource:
                 self._context.id_texts.add(self._read[name, kind].node.value)
         return self._read[name, kind]
 
-    def options(self, name: str) -> ReadOptions:
-        named = columns_in(self.definition(name))
-        return self.scope.options(named[0]) if named else ReadOptions()
+    def options(self, name: str) -> list[ReadOptions]:
+        return list(
+            {one for column in columns_in(self.definition(name)) for one in self.scope.options(column)}
+        )
 
     def select(self) -> Select:
         if self.groups is None:
@@ -298,7 +299,7 @@ class Scope:
     def read(self, column: Column, kind: Kind) -> Term:
         return self._source(column).read(column.name, kind)
 
-    def options(self, column: Column) -> ReadOptions:
+    def options(self, column: Column) -> list[ReadOptions]:
         return self._source(column).options(column.name)
 
     def code(self, expression: Expression, kind: Kind) -> Term:

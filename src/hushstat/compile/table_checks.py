@@ -13,10 +13,12 @@ from hushstat.kinds import Kind
 from hushstat.query.relations import Relation, tables_in
 from hushstat.query.roles import MOMENTS
 
+# Not CASE, by which a query may mend or drop the very values that would be refused.
 _PASSING_ON = (
     "text as text",
     "integer as text",
-    *(f"OVER {name}" for name in ("LAG", "LEAD", "FIRST_VALUE", "LAST_VALUE")),
+    *("COLLATE", "MIN", "MAX"),
+    *(f"OVER {name}" for name in ("LAG", "LEAD", "FIRST_VALUE", "LAST_VALUE", "MIN", "MAX")),
 )
 _Stored = tuple[tuple[str, str], ...]  # the tables and columns whose text a term passes on
 

@@ -43,7 +43,7 @@ class Layout:
         if shared < _FEWEST_TELLING:
             return False
         if self.person is None:
-            return self.columns == public.columns
+            return self.columns - _INDEXES == public.columns - _INDEXES
         return self.person in public.columns and shared >= len(self.columns) * 3 / 4
 
     def person_among(self, columns: Iterable[str]) -> str | None:
@@ -59,6 +59,9 @@ class Paid:
 
 def _hashed(name: str) -> str:
     return hashlib.sha256(ascii(loose_key(name)).encode()).hexdigest()[:16]
+
+
+_INDEXES = frozenset(map(_hashed, ("index", "__index_level_0__", "Unnamed: 0")))  # that pandas adds to a copy
 
 
 @reading_record()

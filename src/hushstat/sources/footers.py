@@ -19,18 +19,27 @@ _SUMMARY = re.compile(r"(?i)(average|avg|mean|median|min|minimum|max|maximum|cou
 def totals_rows(path: Path, header: Header, label: str) -> list[TotalsRow]:
     """The last rows that are labelled as totals, and the averages under them. A note is refused."""
     above, totals, summaries = last_rows(path, header), list[TotalsRow](), list[TotalsRow]()
-    for _ in range(min(_MOST_NOTES + 1, len(above))):
+    is_at_the_end = True  # until a row is met that seems to be someone's
+    for below in range(min(_MOST_NOTES + 1, len(above))):
         row = above.pop()
         cells = list(filter(None, row))
         is_full = len(cells) >= len(header.names)
-        if found := _as_totals(row, above, header, label):
+        # Above such a row, which may be one more summary, only a label that no other row has is a total.
+        is_sole = row[0].casefold() in TOTAL_WORDS and all(other[0] != row[0] for other in above)
+        if (is_at_the_end or (is_sole and below < len(above))) and (
+            found := _as_totals(row, above, header, label)
+        ):
             totals += [found, *summaries]
             summaries = []
         elif len(cells) > 1 and _SUMMARY.match(cells[0]):
             summaries.append(TotalsRow(label, header.names[row.index(cells[0])], cells[0]))
         elif totals or (is_full and not (len(cells) > 1 and _starts_a_note(cells, above))):
-            break  # it is someone's row
-        elif not is_full and ((above and _starts_a_note(cells, above)) or _is_a_sentence(row)):
+            is_at_the_end = False
+        elif (
+            is_at_the_end
+            and not is_full
+            and ((above and _starts_a_note(cells, above)) or _is_a_sentence(row))
+        ):
             raise InputError(
                 f"{label} ends in {shown(cells[0])!r}, which looks like a note. Remove it or, if it is "
                 "someone's row, move it up."
