@@ -6,7 +6,7 @@ from datetime import date, datetime
 
 import pyarrow as pa
 import pytest
-from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from hushstat.compile import scopes
@@ -126,23 +126,25 @@ def nearly_equal(tmp_path_factory):
     return served_tables(tables, tmp_path_factory.mktemp("nearly_equal")), columns
 
 
-@settings(max_examples=150, suppress_health_check=list(HealthCheck))
+@settings(max_examples=250, suppress_health_check=list(HealthCheck))
 @given(
     side=st.sampled_from(_PRIVATE_SIDES),
     keys=st.tuples(*[st.sampled_from(_KEYS)] * 3),
     sides=st.sampled_from(["{} a {} {} b", "{2} b {1} {0} a"]),
     how=st.sampled_from(["JOIN", "LEFT JOIN"]),
+    equal=st.sampled_from(["a.k", "a.k", "TRUE", "1", "1.0", "'1'", "'2024-01-01'", "DATE '2024-01-01'"]),
 )
-def test_no_key_repeats_in_a_private_side_that_is_hashed(nearly_equal, side, keys, sides, how):
+@example(side=_GROUPED, keys=("n + 0", "n", "n"), sides="{} a {} {} b", how="JOIN", equal="TRUE")
+def test_no_key_repeats_in_a_private_side_that_is_hashed(nearly_equal, side, keys, sides, how, equal):
     """The server knows that from the query alone. Here the side is checked too, as a public one is."""
     key, other, probe = keys
     joined = sides.format(f"(SELECT id, {probe} AS k FROM sales)", how, side.format(key=key, other=other))
-    text = f"SELECT COUNT(*) FROM {joined} ON a.id = b.id AND a.k = b.k"
+    text = f"SELECT COUNT(*) FROM {joined} ON a.id = b.id AND {equal} = b.k"
     with ServerSession() as session, pytest.MonkeyPatch.context() as patch:
         try:
             rows = admitted(session, text, *nearly_equal).select
         except InputError:
-            assume(False)
+            return
         patch.setattr(scopes, "Joining", lambda *terms, **_: Joining(*terms, looks_up_public=True))
         checked = admitted(session, text, *nearly_equal).select
         assert len(session.fetch(checked)["person"]) == len(session.fetch(rows)["person"])

@@ -54,6 +54,25 @@ def test_a_computed_number_is_true_unless_it_is_zero(condition):
     assert sorted(found["person"]) == [0, 3]
 
 
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "7 IN (SELECT u.code FROM sales u WHERE u.id = b.id)",
+        "TRUE IN (SELECT u.pay + 0 FROM sales u WHERE u.id = b.id)",
+        "EXISTS (SELECT 1 FROM sales u WHERE u.id = b.id AND u.code = b.pay * 0 + 7)",
+        "EXISTS (SELECT 1 FROM sales u WHERE u.id = b.id AND u.code = b.pay * 0 + 7 AND u.code = b.code)",
+        "(SELECT COUNT(*) FROM sales u WHERE u.id = b.id AND u.code = b.pay * 0 + 7) = 3",
+        "EXISTS (SELECT 1 FROM cities c WHERE c.code = b.pay * 0 + 7)",
+    ],
+)
+def test_a_subquery_does_not_repeat_a_row_for_each_spelling_of_what_it_matches(condition):
+    table = {"id": [1, 1, 1], "pay": [1, 2, 3], "code": ["7", "07", "7.0"]}
+    found = rows(
+        f"SELECT SUM(pay) FROM sales b WHERE {condition}", sales=table, cities={"code": table["code"]}
+    )
+    assert sorted(found["v0"]) == [1, 2, 3]
+
+
 JOIN = "SELECT COUNT(*) FROM sales s JOIN cities c ON {}"
 
 

@@ -222,7 +222,8 @@ def _matching(rows: Relation, others: Relation, shared: tuple[str, ...], *, keep
         )
     label = f"matches {len(tables_in(rows))}"
     keys = tuple((f"{name} of {label}", Column(name)) for name in shared)
-    found = Subquery(others, (*keys, (label, call("count", Constant(1)))), tuple(k for _, k in keys), label)
+    count = (label, call("count", Constant(1)))
+    found = Subquery(others, (*keys, count), tuple(key for _, key in keys), label, is_lookup=True)
     condition = joined("and", *(call("eq", key, Column(name, label)) for name, key in keys))
     is_alone = call("is_null", Column(label, label))
     return Filter(Join(rows, found, condition, "left"), call("not", is_alone) if keep else is_alone)

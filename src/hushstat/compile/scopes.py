@@ -45,6 +45,14 @@ from hushstat.query.windows import has_window
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.table import OpenTable
 
+# Integers that a double would round get no code as numbers.
+_ONE_TO_ONE = {
+    (Kind.INTEGER, Kind.NUMBER),
+    (Kind.INTEGER, Kind.TEXT),
+    (Kind.BOOLEAN, Kind.NUMBER),
+    (Kind.DATE, Kind.TIMESTAMP),
+}
+
 
 @dataclass
 class Context:
@@ -151,19 +159,30 @@ class GroupWriter(Writer):
         self.person = scope.person and self.layer.add(scope.person)
         self._inputs: dict[tuple[Expression, Kind], Term] = {}
         self.keys = set(map(folded, keys))
-        others = [key for key in keys if not context.names.is_person(key, scope.relation)]
-        self.grouping = {
-            (folded(key), self.roles.settled(key)): self._input(key, self.roles.settled(key))
-            for key in others
-        }
+        self._scope, self._compared = scope, defaultdict[Expression, list[Kind]](list)
+        self._others = [key for key in keys if not context.names.is_person(key, scope.relation)]
+        self.grouped_by: list[Term] = []
+        context.groupings.append(self.grouped_by)
+        self._group()
+
+    def group_as(self, key: Expression, kind: Kind) -> None:
+        """By a key as it will be compared, before it is read. As numbers, '7' and '07' are one group."""
+        self._compared[folded(key)].append(kind)
+        self._group()
+
+    def _group(self) -> None:
+        scope = self._scope
+        keys = [
+            (k, kind) for k in self._others for kind in self._compared[folded(k)] or [self.roles.settled(k)]
+        ]
+        self.grouping = {(folded(key), kind): self._input(key, kind) for key, kind in keys}
         self._partition = [
             *filter(None, [scope.person]),
-            *(self.rows.write(k, self.roles.settled(k)) for k in others if columns_in(k)),
+            *(self.rows.write(key, kind) for key, kind in keys if columns_in(key)),
         ]
-        self.grouped_by = [key for key in (self.person, *self.grouping.values()) if key is not None]
-        if context.layers.dialect.codes_keys:
-            self.grouped_by += [self.layer.add(scope.code(k, self.roles.settled(k))) for k in others]
-        context.groupings.append(self.grouped_by)
+        self.grouped_by[:] = [key for key in (self.person, *self.grouping.values()) if key is not None]
+        if scope.layers.dialect.codes_keys:
+            self.grouped_by += [self.layer.add(scope.code(key, kind)) for key, kind in keys]
 
     def _input(self, expression: Expression, kind: Kind) -> Term:
         if (expression, kind) not in self._inputs:
@@ -316,7 +335,8 @@ class Scope:
 
     def tells_apart(self, expression: Expression, kind: Kind) -> bool:
         """Whether different values keep different codes in this kind. Text does not: '1' and '01' are 1."""
-        return kind is Kind.TEXT or self.writer.roles.settled(expression) is not Kind.TEXT
+        own = self.writer.roles.settled(expression)
+        return own is kind or (own, kind) in _ONE_TO_ONE
 
     def owns(self, expression: Expression) -> bool:
         return all((column.table or "").casefold() in self.sources for column in columns_in(expression))
@@ -397,6 +417,8 @@ def _joined(join: Join, context: Context) -> Scope:
     if join.how == "stack":
         stack = Joining("stack", integer(0))
         return replace(scope, person=_either_person(private), one_each=False, joins=(stack,), lookups=())
+    if isinstance(join.right, Subquery) and join.right.is_lookup:
+        _group_as_matched(join, scope, right, context.names)
     match = Match(Side(left, []), Side(right, []), join.how, [])
     conditions, keys = list(right.conditions), []
     if len(private) == 2:
@@ -425,3 +447,16 @@ def _joined(join: Join, context: Context) -> Scope:
     is_left = looks_up_left(match, context.names)
     joining = Joining(join.how, all_of(conditions), keys, is_left, looks_up_public=len(private) < 2)
     return replace(scope, joins=(*left.joins, joining), lookups=lookups)
+
+
+def _group_as_matched(join: Join, scope: Scope, lookup: Scope, names: Names) -> None:
+    """Otherwise a row could match several groups, and would be counted once for each."""
+    (source,) = lookup.sources.values()
+    assert isinstance(source, SubquerySource) and source.groups
+    for condition in terms(join.condition):
+        is_of_people = any(names.matches_people(pair, join) for pair in equated(condition))
+        if isinstance(condition, Call) and is_call(condition, "eq") and not is_of_people:
+            kind = scope.writer.roles.compared(condition.arguments, ordered=False)
+            for key in condition.arguments:
+                if isinstance(key, Column) and lookup.owns(key):
+                    source.groups.group_as(source.definition(key.name), kind)

@@ -181,7 +181,8 @@ class _Spelling:
         if relation.group_by is None:
             return f"select({self.relation(relation.source)})"
         keys = sorted({self.expression(key, relation.source) for key in relation.group_by})
-        return f"group({self.relation(relation.source)};{','.join(keys)})"
+        how = "lookup" if relation.is_lookup else "group"
+        return f"{how}({self.relation(relation.source)};{','.join(keys)})"
 
     def _conditions(self, conditions: list[Expression], relation: Relation) -> str:
         return ",".join(sorted({self.expression(c, relation) for c in conditions}))

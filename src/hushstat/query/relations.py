@@ -88,6 +88,7 @@ class Subquery:
     label: str = "subquery"
     keeps_columns: bool = False  # as SELECT *: the columns of the source stay, unless an output hides them
     kept_from: str | None = None  # as SELECT t.*: only that table's columns stay
+    is_lookup: bool = False  # it stands for EXISTS, IN or a value, so no row may match two of its groups
 
     def __post_init__(self) -> None:
         _check_size(self)

@@ -127,7 +127,7 @@ class Lookup:
             rows, pairs = self._for_each_value(rows, conditions, people[0], label)
         keys = tuple((f"key {i} of {label}", mine) for i, (mine, _) in enumerate(pairs))
         values = tuple((f"value {i} of {label}", aggregate) for i, aggregate in enumerate(aggregates))
-        groups = Subquery(rows, keys + values, tuple(key for _, key in keys), label)
+        groups = Subquery(rows, keys + values, tuple(key for _, key in keys), label, is_lookup=True)
         matches = [
             call("eq", _inside(theirs), Column(name, label))
             for (name, _), (_, theirs) in zip(keys, pairs, strict=True)
