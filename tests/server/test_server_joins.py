@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from hushstat.compile import scopes
+from hushstat.compile import from_clauses
 from hushstat.compile.layers import Joining
 from hushstat.compile.rows import open_rows
 from hushstat.errors import InputError
@@ -145,7 +145,7 @@ def test_no_key_repeats_in_a_private_side_that_is_hashed(nearly_equal, side, key
             rows = admitted(session, text, *nearly_equal).select
         except InputError:
             return
-        patch.setattr(scopes, "Joining", lambda *terms, **_: Joining(*terms, looks_up_public=True))
+        patch.setattr(from_clauses, "Joining", lambda *terms, **_: Joining(*terms, looks_up_public=True))
         checked = admitted(session, text, *nearly_equal).select
         assert len(session.fetch(checked)["person"]) == len(session.fetch(rows)["person"])
         assert "read_parquet" in rows.text and checked.text.count("read_parquet") == 1

@@ -5,9 +5,10 @@ from dataclasses import replace
 from functools import partial
 
 from hushstat.compile import arithmetic
+from hushstat.compile.from_clauses import scope_of
 from hushstat.compile.layers import Layers
 from hushstat.compile.matches import is_unique, stored_lookup
-from hushstat.compile.scopes import Context, Scope, scope_of
+from hushstat.compile.scopes import Context, Scope
 from hushstat.compile.session import Session
 from hushstat.compile.table_checks import check_tables
 from hushstat.compile.terms import Term, coded
