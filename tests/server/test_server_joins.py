@@ -87,7 +87,7 @@ def test_no_work_on_public_tables_is_left_for_the_deadline(served):
 
 # In each column, values that differ but are equal when read in some other way.
 NEARLY_EQUAL = {
-    "t": ["1", "01", "1.0", "true", "TRUE", "2024-01-01", "2024-01-01 00:00", None],
+    "t": ["1", "01", "1.0", "true", "2024-01-01", "2024-01-01 00:00", "2024-01-01 10:00", None],
     "n": [0, 1, 2, 2**53, 2**53 + 1, 20240101, -1, None],
     "x": [0.0, -0.0, 1.0, 1 + 2**-52, 2.0**53, 1e300, float("nan"), None],
     "d": [date(2024, 1, day) for day in range(1, 8)] + [None],
@@ -96,6 +96,7 @@ NEARLY_EQUAL = {
 }
 _KEYS = (*NEARLY_EQUAL, "n + 0", "x * 1", "UPPER(t)", "t || ''", "CAST(m AS DATE)", "COALESCE(t, 'a')", "1")
 _KEYS += ("COALESCE(n, x)", "CASE WHEN b THEN t END", "CASE WHEN b THEN d ELSE m END", "GREATEST(t, t)")
+_KEYS += ("t + INTERVAL 1 DAY", "d + 1", "n > 0")
 _GROUPED = "(SELECT id, {key} AS k FROM sales GROUP BY 1, 2)"
 _PRIVATE_SIDES = (
     _GROUPED,
@@ -140,15 +141,28 @@ def test_no_key_repeats_in_a_private_side_that_is_hashed(nearly_equal, side, key
     key, other, probe = keys
     joined = sides.format(f"(SELECT id, {probe} AS k FROM sales)", how, side.format(key=key, other=other))
     text = f"SELECT COUNT(*) FROM {joined} ON a.id = b.id AND {equal} = b.k"
+    require_unique_if_admitted(text, *nearly_equal)
+
+
+@settings(max_examples=120, suppress_health_check=list(HealthCheck))
+@given(key=st.sampled_from(_KEYS), probe=st.sampled_from([*_KEYS, "TRUE"]))
+@example(key="t + INTERVAL 1 DAY", probe="m")
+@example(key="n + 0", probe="TRUE")
+def test_nor_in_a_subquery_that_stands_for_in(nearly_equal, key, probe):
+    inner = f"SELECT {key} FROM sales u WHERE u.id = a.id"
+    require_unique_if_admitted(f"SELECT COUNT(*) FROM sales a WHERE ({probe}) IN ({inner})", *nearly_equal)
+
+
+def require_unique_if_admitted(text, served, columns):
     with ServerSession() as session, pytest.MonkeyPatch.context() as patch:
         try:
-            rows = admitted(session, text, *nearly_equal).select
+            rows = admitted(session, text, served, columns).select
         except InputError:
             return
         patch.setattr(from_clauses, "Joining", lambda *terms, **_: Joining(*terms, looks_up_public=True))
-        checked = admitted(session, text, *nearly_equal).select
+        checked = admitted(session, text, served, columns).select
         assert len(session.fetch(checked)["person"]) == len(session.fetch(rows)["person"])
-        assert "read_parquet" in rows.text and checked.text.count("read_parquet") == 1
+        assert checked.text.count("read_parquet") == 1 < rows.text.count("read_parquet")
 
 
 @pytest.mark.parametrize("how", ["JOIN", "LEFT JOIN"])

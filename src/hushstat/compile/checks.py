@@ -1,7 +1,7 @@
 """The owner's look at a source, in one pass. It can refuse, but never changes how a value is read."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import compress
 
@@ -21,7 +21,6 @@ MISSING = (
     *("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing", "\\n"),
     *("", "-", "--", "\u2013", "\u2014", ".", "?"),
 )
-_LIKE_A_NUMBER = "[^0-9a-z]{0,2}[0-9]+(?:[., ][0-9]{3})*(?:[.,][0-9]+)?[^0-9a-z]{0,2}"
 
 
 def check_columns(
@@ -54,20 +53,6 @@ def check_columns(
         raise InputError(f"In {table.label}, column {fault.column!r} {fault.explain(value)}")
     for name in doubtful:
         require_one_spelling(session, [(table, name)])
-
-
-def mostly_numbers(session: Session, table: OpenTable, names: Sequence[str]) -> list[str]:
-    """Those of these text columns in which most values look like numbers, with either decimal mark."""
-    dialect, counts = session.dialect, {}
-    for i, name in enumerate(names):
-        text = call("lower", trimmed(dialect.quoted(name), dialect))
-        vote = case(
-            (dialect.matches(text, _LIKE_A_NUMBER), "1"),
-            (negated(dialect.among_if_reached(text, MISSING)), "-1"),
-        )
-        counts[f"lead_{i}"] = f"(SUM({vote}) > 0)"
-    found = session.fetch(table.query.select(counts)).values() if names else []
-    return [name for name, (is_ahead,) in zip(names, found, strict=True) if is_ahead]
 
 
 def _unreadable(parsed: str, text: str, dialect: Dialect) -> str:

@@ -33,7 +33,7 @@ from hushstat.compile.terms import (
 from hushstat.compile.windows import WindowWriter, extreme_text, is_extreme_text, over
 from hushstat.dialects import Select
 from hushstat.kinds import Kind
-from hushstat.query.expressions import AGGREGATES, Call, Column, Expression, columns_in
+from hushstat.query.expressions import AGGREGATES, Call, Column, Expression, Literal, columns_in, is_call
 from hushstat.query.names import Names, folded
 from hushstat.query.relations import Relation, Subquery, Table
 from hushstat.query.roles import OPEN, Found
@@ -185,11 +185,15 @@ class GroupWriter(Writer):
             self._inputs[expression, kind] = self.layer.add(self.rows.write(expression, kind))
         return self._inputs[expression, kind]
 
+    def write(self, expression: Expression, wanted: Kind) -> Term:
+        """Privacy: a key is the very term that was grouped by, so that no two groups can agree in it."""
+        is_key = not isinstance(expression, Literal) and (folded(expression), wanted) in self.grouping
+        return self.grouping[folded(expression), wanted] if is_key else super().write(expression, wanted)
+
     def in_own_kind(self, expression: Column | Call, kind: Kind) -> Term:
-        if (key := folded(expression)) in self.keys:
+        if folded(expression) in self.keys:
             # A key read in another role is the same in every row of its group.
-            own = self.grouping.get((key, kind))
-            return own or extreme("MIN", self.rows.write(expression, kind), kind, self._aggregated)
+            return extreme("MIN", self.rows.write(expression, kind), kind, self._aggregated)
         if not isinstance(expression, Call) or expression.function not in AGGREGATES:
             return super().in_own_kind(expression, kind)
         if is_extreme_text(expression, kind, self.rows):
@@ -199,6 +203,8 @@ class GroupWriter(Writer):
         return aggregate(expression, kind, self.rows, self._aggregated)
 
     def may_have_time(self, expression: Expression) -> bool:
+        if isinstance(expression, Call) and is_call(expression, "min", "max"):
+            return self.rows.may_have_time(expression.arguments[0])
         return folded(expression) not in self.keys and super().may_have_time(expression)
 
     def _aggregated(self, name: str, value: Term) -> Term:

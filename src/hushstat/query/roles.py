@@ -113,10 +113,7 @@ class Roles:
         if firm & MOMENTS:
             timed = any(len(text) > len("2024-01-31") for text in quoted)
             return Kind.DATE if kinds == {Kind.DATE} and not timed else Kind.TIMESTAMP
-        others = [e for e in operands if not (isinstance(e, Literal) and e.kind is Kind.BOOLEAN)]
-        # As in x IS TRUE.
-        is_tested = len(others) < len(operands) and not any(isinstance(e, Literal) for e in others)
-        if firm == {Kind.BOOLEAN} or is_tested:
+        if firm == {Kind.BOOLEAN}:
             return Kind.BOOLEAN
         if firm == {Kind.INTEGER}:
             if kinds == firm and not any("." in text for text in quoted):

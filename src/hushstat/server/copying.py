@@ -16,7 +16,7 @@ from filelock import FileLock
 
 from hushstat.backends.duckdb import DuckDBSession
 from hushstat.backends.opening import open_session
-from hushstat.compile.checks import check_columns, mostly_numbers
+from hushstat.compile.checks import check_columns
 from hushstat.compile.declared import check_types, converted, has_repeats
 from hushstat.compile.parsing import as_number, as_text
 from hushstat.dialects import Select
@@ -34,6 +34,7 @@ from hushstat.sources.remote import home_engine
 from hushstat.sources.table import OpenTable
 
 _CLAIM = "claim"
+_LIKE_A_NUMBER = "[-+]?[0-9]+([., ][0-9]{3})*([.,][0-9]+)?"  # with either decimal mark
 
 
 @dataclass(frozen=True)
@@ -96,10 +97,14 @@ def copy_table(config: TableConfig, path: Path) -> Copy:
 def _misread_numbers(session: DuckDBSession, table: OpenTable, checked: Collection[str]) -> list[str]:
     """Of the undeclared columns that mostly hold numbers. They may be codes, so the server still starts."""
     names = [name for name, kind in table.columns.items() if kind is Kind.TEXT and name not in checked]
+    if not names:
+        return []
+    tests = (f"regexp_full_match(trim({session.dialect.quoted(n)}), '{_LIKE_A_NUMBER}')" for n in names)
+    outputs = {f"mostly_{i}": f"COALESCE(AVG(CAST({test} AS INTEGER)), 0)" for i, test in enumerate(tests)}
     found = []
-    for name in mostly_numbers(session, table, names):
+    for name, (share,) in zip(names, session.fetch(table.query.select(outputs)).values(), strict=True):
         try:
-            check_columns(session, table, numbers=[name])
+            check_columns(session, table, numbers=[name] if share > 0.5 else [])
         except InputError as error:
             found.append(str(error))
     return found

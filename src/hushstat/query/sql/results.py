@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
-from itertools import chain, count
+from itertools import count
 from typing import cast
 
 from sqlglot import exp
@@ -35,7 +35,7 @@ Unique = (
 )  # columns in which no two rows agree; with none, there is one row at most
 
 # From a public table and the names that the SQL uses, or None for all: those of its columns.
-ReadPublic = Callable[[str, Collection[str] | None, Collection[str]], Mapping[str, list[Value]]]
+ReadPublic = Callable[[str, Collection[str] | None], Mapping[str, list[Value]]]
 
 
 @record
@@ -119,7 +119,7 @@ class Results:
             is_star(item) for select in statement.find_all(exp.Select) for item in select.expressions
         )
         named = {identifier.name for identifier in statement.find_all(exp.Identifier)}
-        columns = self.read_public(table.name, None if has_star else named, _matched_in(statement))
+        columns = self.read_public(table.name, None if has_star else named)
         if not columns:
             raise InputError(f"The query names no column of {table.label}. Check their spelling.")
         rows = Selection(self.numbered(map(key, range(len(columns)))), source=Listed(tuple(columns.values())))
@@ -232,11 +232,3 @@ def _matched(condition: Expression, right: set[Column]) -> tuple[Expression, Exp
             if right.isdisjoint(columns_in(mine)) and right.issuperset(columns_in(theirs)):
                 return mine, theirs
     return None
-
-
-def _matched_in(statement: exp.Expr) -> set[str]:
-    """The names of the columns that it holds equal to others as they are."""
-    equal = ((test.this, test.expression) for test in statement.find_all(exp.EQ, exp.NullSafeEQ))
-    pairs = (pair for pair in equal if all(isinstance(side, exp.Column) for side in pair))
-    shared = (name for join in statement.find_all(exp.Join) for name in join.args.get("using") or ())
-    return {column.name for column in chain(*pairs, shared)}
