@@ -73,6 +73,30 @@ def test_a_subquery_does_not_repeat_a_row_for_each_spelling_of_what_it_matches(c
     assert sorted(found["v0"]) == [1, 2, 3]
 
 
+def test_a_number_equals_true_only_if_it_is_one():
+    found = rows("SELECT COUNT(*) FROM sales WHERE n = TRUE OR n + 0 = TRUE", sales=sales(n=[-1, 0, 1, 2]))
+    assert found["person"] == [2]
+
+
+@pytest.mark.parametrize(
+    ("condition", "kept"),
+    [
+        ("b.t IN (SELECT u.t + INTERVAL 1 DAY FROM sales u WHERE u.id = b.id)", [3]),
+        ("b.t < (SELECT MIN(u.t + INTERVAL 1 DAY) FROM sales u WHERE u.id = b.id)", [1, 2, 4, 5]),
+    ],
+)
+def test_shifted_text_keeps_its_time_in_a_subquery(condition, kept):
+    times = [
+        "2024-01-01 10:00",
+        "2024-01-01 11:00",
+        "2024-01-02 10:00",
+        "2024-01-02 00:00",
+        "2024-01-02 09:00",
+    ]
+    table = {"id": [1] * 5, "t": times, "n": [1, 2, 3, 4, 5]}
+    assert sorted(rows(f"SELECT SUM(n) FROM sales b WHERE {condition}", sales=table)["v0"]) == kept
+
+
 JOIN = "SELECT COUNT(*) FROM sales s JOIN cities c ON {}"
 
 
@@ -158,10 +182,10 @@ def test_nor_is_one_of_spark_or_numpy(tmp_path):
 
 
 def joined_to_a_result(path, lines, value, ours=None, **theirs):
-    path.write_text("zip;x\n{};{}\n{};{}\n".format("1.10", lines[0], "1.1", lines[1]))
-    table = hs.protect(sales(zip=["1.10", "1.1"]), "id", name="t", **ours or {})
+    path.write_text("zip;x\n{};{}\n{};{}\n".format("a", lines[0], "b", lines[1]))
+    table = hs.protect(sales(zip=["a", "b"]), "id", name="t", **ours or {})
     sql = f"SELECT {value} AS v FROM (SELECT zip, COUNT(*) FROM t GROUP BY zip) JOIN p USING (zip) ORDER BY 1"
-    found = table.sql(sql, tables={"p": hs.public(path, **theirs)}, groups=["1.10", "1.1"])
+    found = table.sql(sql, tables={"p": hs.public(path, **theirs)}, groups=["a", "b"])
     return [row["v"] for row in found.rows()]
 
 
@@ -169,28 +193,30 @@ def joined_to_a_result(path, lines, value, ours=None, **theirs):
     ("lines", "value", "ours", "theirs", "read"),
     [
         (["5", "5.0"], "x + 0", {}, {}, [5, 5]),
-        (["007", "7a"], "x", {}, {}, ["007", "7a"]),
-        (["800", "12.500"], "x + 0", {}, {"decimal": ","}, [800, 12_500]),
-        (["1.25", "12.500"], "x + 0", {"decimal": ","}, {}, [1.25, 12.5]),
-        (
-            ["01/02/2024", "01/03/2024"],
-            "MONTH(x)",
-            {"date_format": "%m/%d/%Y"},
-            {"date_format": "%d/%m/%Y"},
-            [2, 3],
-        ),
+        (["01.1", "01.10"], "x", {}, {}, ["01.1", "01.10"]),
+        (["250.0", "V30"], "x", {}, {}, ["250.0", "V30"]),
+        (["800", "12.500"], "x + 0", {"decimal": ","}, {"decimal": ","}, [800, 12_500]),
+        (["2024-02-01", "2024-03-01"], "MONTH(x)", {"date_format": "%m/%d/%Y"}, {}, [2, 3]),
     ],
 )
-def test_a_table_that_is_joined_to_a_result_is_read_by_its_own_options(
-    tmp_path, lines, value, ours, theirs, read
-):
+def test_a_table_that_is_joined_to_a_result_keeps_its_text(tmp_path, lines, value, ours, theirs, read):
     assert joined_to_a_result(tmp_path / "p.csv", lines, value, ours, **theirs) == read
 
 
-@pytest.mark.parametrize("doubtful", ["12.500", "12,5"])
-def test_and_its_doubtful_numbers_are_refused(tmp_path, doubtful):
-    with pytest.raises(InputError, match="--decimal"):
-        joined_to_a_result(tmp_path / "p.csv", ["800", doubtful], "x + 0")
+@pytest.mark.parametrize(
+    ("doubtful", "ours", "theirs", "cause"),
+    [
+        ("12.500", {}, {}, "can be read two ways"),
+        ("12,5", {}, {}, "decimal comma"),
+        ("01/02/2024", {}, {}, "which comes first"),
+        ("12.500 EUR", {}, {"decimal": ","}, "another decimal mark"),
+        ("12.5", {"decimal": ","}, {}, "another decimal mark"),
+        ("01/02/2024", {"date_format": "%m/%d/%Y"}, {"date_format": "%d/%m/%Y"}, "or date format"),
+    ],
+)
+def test_and_what_the_result_could_misread_is_refused(tmp_path, doubtful, ours, theirs, cause):
+    with pytest.raises(InputError, match=cause):
+        joined_to_a_result(tmp_path / "p.csv", ["800", doubtful], "x + 0", ours, **theirs)
 
 
 def test_text_from_tables_with_two_decimal_marks_is_not_read_by_one():

@@ -191,13 +191,11 @@ def sql_question(text: str, tables: Sequence[Protected]) -> Question:
     sources = _together(tables).sources
     known = {t.name: t for table in tables for t in tables_in(table.relation)}
 
-    def read_public(
-        name: str, wanted: Collection[str] | None, keys: Collection[str]
-    ) -> Mapping[str, list[Value]]:
+    def read_public(name: str, wanted: Collection[str] | None) -> Mapping[str, list[Value]]:
         from hushstat.releases.lookups import public_columns
 
         private = {n: sources[n] for n in known if not known[n].public}
-        return public_columns(name, sources[name], wanted, keys, private)
+        return public_columns(name, sources[name], wanted, private)
 
     statement = read_select(text, known, read_public=read_public, several=True)
     return Question(statement.query, statement.presentation, tuple(statement.key_names), sources)

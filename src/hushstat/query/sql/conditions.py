@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from hushstat.query.dates import time_of_day
 from hushstat.query.expressions import Expression, Literal, call, is_call, joined
+from hushstat.query.released import is_condition
 from hushstat.query.sql.syntax import only, refuse
 
 if TYPE_CHECKING:
@@ -68,6 +69,7 @@ def _matches(reader: "Reader", node: exp.Expr, tested: Expression, other: Expres
         return call("is_null", tested)
     if other not in (Literal(True), Literal(False)):
         refuse(node, "IS goes with NULL, TRUE or FALSE. To compare, write =")
+    tested = tested if is_condition(tested) else call("to_boolean", tested)  # since -1 = TRUE is false
     return call("coalesce", call("eq", tested, other), Literal(False))
 
 
