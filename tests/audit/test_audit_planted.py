@@ -139,7 +139,7 @@ def full_weight_for_every_row_in_a_quantile(plant):
 
 @caught_by("replay: join that multiplies rows", "the totals move by")
 def limit_skipped_after_a_join(plant):
-    plant.set(rows, "_is_unique", lambda session, side: True)
+    plant.set(rows, "is_unique", lambda session, side: True)
 
 
 @caught_by("replay: sum", "the totals move by")
