@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 import sys
 from contextlib import closing
+from itertools import product
 
 import pandas as pd
 import pytest
@@ -11,6 +12,8 @@ from typer.testing import CliRunner
 
 import hushstat as hs
 from hushstat import cli
+from hushstat.ledger.layouts import Paid
+from hushstat.releases.exports import require_no_export
 from hushstat.releases.origins import Origin, Source
 from hushstat.sources.identity import likenesses
 from tests.ledger.ledger_helpers import cost, people, spent, write_people
@@ -347,3 +350,40 @@ def test_a_version_ties_values_to_their_columns_however_those_are_spelled():
     assert sums(cost=[10], pay=[90]) == sums(cost=[10], Pay=[90])
     with pytest.raises(hs.InputError, match="has changed"):
         sums(cost=[90], Pay=[10])
+
+
+def test_a_copy_is_not_joined_to_a_result_of_a_table_whose_header_is_hard_to_find(tmp_path, ledger):
+    plain = exported(tmp_path / "plain.csv")
+    (titled := tmp_path / "titled.csv").write_text("Staff survey,2024,exported\n" + plain.read_text())
+    table, copy = hs.protect(titled, one_row_per_person=True, name="t"), hs.public(pd.read_csv(plain))
+    sql = "SELECT o.id FROM (SELECT team, COUNT(pay) FROM t GROUP BY team) r JOIN o ON r.team = o.team"
+    with pytest.raises(hs.InputError, match="has the columns of the private table"):
+        table.sql(sql, tables={"o": copy})
+    assert ledger.releases() == []
+
+
+def test_a_source_whose_columns_the_ledger_lacks_is_read_for_them(tmp_path):
+    charged = [Paid(str(exported(tmp_path / "january.csv")), "default", None)]
+    with pytest.raises(hs.InputError, match="has the columns of the private table"):
+        require_no_export("February", ["id", "pay", "team"], charged)
+
+
+def test_every_combination_of_all_the_columns_is_a_list_of_groups():
+    values = {"region": ["n", "s"], "sex": ["f", "m"], "age": ["old", "young"]}
+    grid = pd.DataFrame(product(*values.values()), columns=list(values))
+    table = hs.protect(pd.concat([grid, grid]), one_row_per_person=True, name="t")
+    assert len(table.group_by(*values).agg(hs.count()).publish(groups=grid).rows()) == 8
+    with pytest.raises(hs.InputError, match="has the columns of the private table"):
+        table.group_by(*values).agg(hs.count()).publish(0.5, groups=grid[:7])
+    sql = "SELECT region, sex AS gender, age, COUNT(*) FROM t GROUP BY ROLLUP (region), sex, age"
+    assert len(table.sql(sql, groups=values).rows()) >= 12
+
+
+def test_public_frames_that_swap_their_columns_are_other_tables():
+    def groups(first, second):
+        tables = {"a": hs.public({"k": ["k"], first: ["1"]}), "b": hs.public({"k": ["k"], second: ["7"]})}
+        sql = "SELECT x, COUNT(*) FROM t JOIN a USING (k) JOIN b USING (k) GROUP BY x"
+        return [row["x"] for row in table.sql(sql, tables=tables).rows()]
+
+    table = hs.protect({"id": range(500), "k": ["k"] * 500}, "id", name="t", version="1")
+    assert (groups("x", "y"), groups("y", "x")) == (["1"], ["7"])

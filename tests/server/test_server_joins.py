@@ -136,6 +136,8 @@ def nearly_equal(tmp_path_factory):
     equal=st.sampled_from(["a.k", "a.k", "TRUE", "1", "1.0", "'1'", "'2024-01-01'", "DATE '2024-01-01'"]),
 )
 @example(side=_GROUPED, keys=("n + 0", "n", "n"), sides="{} a {} {} b", how="JOIN", equal="TRUE")
+@example(side=_GROUPED, keys=("n", "n", "x"), sides="{} a {} {} b", how="JOIN", equal="a.k")
+@example(side=_GROUPED, keys=("n", "n", "x"), sides="{2} b {1} {0} a", how="LEFT JOIN", equal="a.k")
 def test_no_key_repeats_in_a_private_side_that_is_hashed(nearly_equal, side, keys, sides, how, equal):
     """The server knows that from the query alone. Here the side is checked too, as a public one is."""
     key, other, probe = keys
@@ -148,6 +150,7 @@ def test_no_key_repeats_in_a_private_side_that_is_hashed(nearly_equal, side, key
 @given(key=st.sampled_from(_KEYS), probe=st.sampled_from([*_KEYS, "TRUE"]))
 @example(key="t + INTERVAL 1 DAY", probe="m")
 @example(key="n + 0", probe="TRUE")
+@example(key="n", probe="x")
 def test_nor_in_a_subquery_that_stands_for_in(nearly_equal, key, probe):
     inner = f"SELECT {key} FROM sales u WHERE u.id = a.id"
     require_unique_if_admitted(f"SELECT COUNT(*) FROM sales a WHERE ({probe}) IN ({inner})", *nearly_equal)
@@ -207,3 +210,25 @@ def test_a_join_without_a_key_is_hashed_too_however_many_rows_there_are(served, 
             tables[name] = replace(table, query=session.keep(many))
         select = open_rows(session, statement(text).query, tables, check=False).select
         require_linear(session, select)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "JOIN cities c ON s.sku = CAST(c.code AS BIGINT)",
+        "JOIN cities c ON s.sku = TRIM(c.code)",
+        "WHERE sku IN (SELECT CAST(code AS BIGINT) FROM cities)",
+        "WHERE sku + 0 IN (SELECT u.sku FROM sales u WHERE u.id = s.id)",
+        "JOIN (SELECT id, MAX(sku) AS top FROM sales GROUP BY id) m ON m.id = s.id AND top = sku + 0",
+    ],
+)
+def test_a_long_integer_is_matched_as_in_the_library(tmp_path, rest):
+    skus = [7, 2**55 + 64]
+    tables = {
+        "sales": pa.table({"id": [1, 2], "sku": skus}),
+        "cities": pa.table({"code": list(map(str, skus))}),
+    }
+    columns = {name: table.column_names for name, table in tables.items()}
+    with ServerSession() as session:
+        text, served = f"SELECT COUNT(*) FROM sales s {rest}", served_tables(tables, tmp_path)
+        assert len(session.fetch(admitted(session, text, served, columns).select)["person"]) == 2

@@ -24,7 +24,7 @@ def rows(sql, **tables):
 
 
 def sales(**columns):
-    return {"id": range(len(*columns.values())), **columns}
+    return {"id": range(len(next(iter(columns.values())))), **columns}
 
 
 CONDITIONS = [
@@ -36,7 +36,9 @@ CONDITIONS = [
 
 
 @pytest.mark.parametrize("sql", CONDITIONS)
-@pytest.mark.parametrize("flags", [["1.0", "0.0", "", "1", "NA"], [1, 0, None, 1], [1.0, 0, float("nan"), 1]])
+@pytest.mark.parametrize(
+    "flags", [["1.0", "0.0", "", "yes", "NA"], [1, 0, None, 1], [1.0, 0, float("nan"), 1]]
+)
 def test_a_column_of_ones_and_zeros_is_true_and_false(sql, flags):
     assert sorted(rows(sql, sales=sales(flag=flags))["person"]) == [0, 3]
 
@@ -113,7 +115,7 @@ JOIN = "SELECT COUNT(*) FROM sales s JOIN cities c ON {}"
     ],
 )
 def test_a_key_that_a_join_would_miss_by_its_spelling_is_refused(ours, theirs):
-    with pytest.raises(InputError, match="the join would miss those rows"):
+    with pytest.raises(InputError, match="would not match"):
         rows(JOIN.format("s.city = c.city"), sales=sales(city=ours), cities={"city": theirs})
 
 
@@ -131,10 +133,42 @@ def test_other_keys_are_joined(on, ours, theirs, people):
     assert sorted(rows(JOIN.format(on), sales=sales(city=ours), cities={"city": theirs})["person"]) == people
 
 
-def test_a_key_is_followed_through_an_aggregate():
-    sql = "SELECT COUNT(*) FROM (SELECT id, MAX(city) city FROM sales GROUP BY id) JOIN cities USING (city)"
-    with pytest.raises(InputError, match="the join would miss"):
+@pytest.mark.parametrize("picked", ["MAX(city)", "ANY_VALUE(city)", "MAX_BY(city, id)"])
+def test_a_key_is_followed_through_an_aggregate(picked):
+    sql = f"SELECT COUNT(*) FROM (SELECT id, {picked} city FROM sales GROUP BY id) JOIN cities USING (city)"
+    with pytest.raises(InputError, match="would not match"):
         rows(sql, sales=sales(city=["0150"]), cities={"city": ["150"]})
+
+
+def test_and_into_any_test_of_equality():
+    with pytest.raises(InputError, match="would not match"):
+        rows(JOIN.format("s.z IS NOT DISTINCT FROM c.z"), sales=sales(z=["0150"]), cities={"z": ["150"]})
+    with pytest.raises(InputError, match="would not match"):
+        rows("SELECT COUNT(*) FROM sales WHERE home <> shop", sales=sales(home=["7"], shop=["7.0"]))
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT AVG(n) FROM (SELECT id, COUNT(*) n FROM sales GROUP BY id, year)",
+        "SELECT AVG(n) FROM (SELECT id, COUNT(DISTINCT year) n FROM sales GROUP BY id)",
+        "SELECT AVG(n) FROM (SELECT id, COUNT(*) OVER (PARTITION BY id, year) n FROM sales)",
+        "SELECT COUNT(DISTINCT year) FROM sales",
+        "SELECT COUNT(*) FROM sales WHERE year IN ('2023', '2024')",
+    ],
+)
+def test_one_number_is_not_told_apart_from_itself_anywhere(sql):
+    with pytest.raises(InputError, match=r"'2024\.0'"):
+        rows(sql, sales=sales(year=["2024", "2024.0"]))
+    assert {len(column) for column in rows(sql, sales=sales(year=["2024", "2024"])).values()} == {2}
+
+
+def test_true_in_quotes_does_not_pass_over_another_letter_case():
+    sql = "SELECT COUNT(*) FROM sales WHERE paid = {}"
+    with pytest.raises(InputError, match="Write true without quotes"):
+        rows(sql.format("'true'"), sales=sales(paid=["TRUE", "FALSE"]))
+    for constant in ("true", "'TRUE'"):
+        assert rows(sql.format(constant), sales=sales(paid=["TRUE", "FALSE"]))["person"] == [0]
 
 
 def test_one_number_does_not_make_two_groups():
@@ -194,6 +228,8 @@ def joined_to_a_result(path, lines, value, ours=None, **theirs):
     [
         (["5", "5.0"], "x + 0", {}, {}, [5, 5]),
         (["01.1", "01.10"], "x", {}, {}, ["01.1", "01.10"]),
+        (["1,2", "Mar-24"], "x", {}, {}, ["1,2", "Mar-24"]),
+        (["1,2", "3"], "CASE WHEN x = '3' THEN 'b' ELSE 'a' END", {}, {}, ["a", "b"]),
         (["250.0", "V30"], "x", {}, {}, ["250.0", "V30"]),
         (["800", "12.500"], "x + 0", {"decimal": ","}, {"decimal": ","}, [800, 12_500]),
         (["2024-02-01", "2024-03-01"], "MONTH(x)", {"date_format": "%m/%d/%Y"}, {}, [2, 3]),
@@ -208,6 +244,8 @@ def test_a_table_that_is_joined_to_a_result_keeps_its_text(tmp_path, lines, valu
     [
         ("12.500", {}, {}, "can be read two ways"),
         ("12,5", {}, {}, "decimal comma"),
+        ("1.234.567", {}, {}, "not a number"),
+        ("0.92", {"decimal": ","}, {"decimal": ","}, "has a decimal point"),
         ("01/02/2024", {}, {}, "which comes first"),
         ("12.500 EUR", {}, {"decimal": ","}, "another decimal mark"),
         ("12.5", {"decimal": ","}, {}, "another decimal mark"),
@@ -234,3 +272,29 @@ def test_one_file_does_not_settle_the_decimal_mark_of_another(tmp_path):
     (folder / "one.csv").write_text("id,price\n3,1.75\n")
     with pytest.raises(InputError, match="can be read two ways"):
         read(folder, {"price": as_number})
+
+
+@pytest.mark.parametrize("names", [("id2", "_id2"), ("q1_1", "q11"), ("A", "A-"), ("age 1-4", "age 14")])
+def test_columns_with_like_names_are_each_joined_to_a_result(names):
+    table = hs.protect(sales(zip=["a"]), "id", name="t")
+    lookup = hs.public({"zip": ["a"], names[0]: ["one"], names[1]: ["other"]})
+    sql = 'SELECT "{}" AS x, "{}" AS y FROM (SELECT zip, COUNT(*) FROM t GROUP BY zip) JOIN p USING (zip)'
+    found = table.sql(sql.format(*names), tables={"p": lookup}, groups=["a"])
+    assert [(row["x"], row["y"]) for row in found.rows()] == [("one", "other")]
+
+
+@pytest.mark.parametrize("joined", ["p JOIN o USING (k)", "o JOIN p USING (k)", "q JOIN p USING (id)"])
+def test_a_results_key_is_read_as_its_own_table_is(joined):
+    columns = sales(k=["a"], size=["1,250"], day=["03/04/2024"])
+    table = hs.protect(columns, "id", name="p", decimal=",", date_format="%d/%m/%Y")
+    others = {"o": hs.public({"k": ["a"]}), "q": hs.protect(sales(n=["1,5"]), "id", date_format="%m/%d/%Y")}
+    sql = f"SELECT size + 0 AS x, MONTH(day) AS m, COUNT(*) FROM {joined} GROUP BY size, day"
+    (row,) = table.sql(sql, tables=others, groups=[("1,250", "03/04/2024")]).rows()
+    assert (row["x"], row["m"]) == (1.25, 4)
+
+
+def test_and_keys_that_need_two_readings_are_refused():
+    table, other = hs.protect(sales(x=["1,250"]), "id", name="p", decimal=","), sales(y=["1,250"])
+    sql = "SELECT x + y, COUNT(*) FROM p JOIN q USING (id) GROUP BY x, y"
+    with pytest.raises(InputError, match="keys from tables with different decimal marks"):
+        table.sql(sql, tables={"q": hs.protect(other, "id")})

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, cast
 
@@ -13,7 +13,7 @@ from hushstat.errors import InputError
 from hushstat.measure.options import Options, from_keywords
 from hushstat.privacy.cost import Amount
 from hushstat.query.builder import Term
-from hushstat.query.expressions import Call, Column, Value, call, joined
+from hushstat.query.expressions import Call, Column, call, joined
 from hushstat.query.expressions import Literal as Constant
 from hushstat.query.personal import grouped
 from hushstat.query.relations import Filter, Join, Relation, Subquery, Table, given_name, stacked, tables_in
@@ -187,18 +187,15 @@ def public(
 
 def sql_question(text: str, tables: Sequence[Protected]) -> Question:
     from hushstat.query.sql.reader import read_select
+    from hushstat.releases.lookups import Lookups
 
     sources = _together(tables).sources
     known = {t.name: t for table in tables for t in tables_in(table.relation)}
 
-    def read_public(name: str, wanted: Collection[str] | None) -> Mapping[str, list[Value]]:
-        from hushstat.releases.lookups import public_columns
-
-        private = {n: sources[n] for n in known if not known[n].public}
-        return public_columns(name, sources[name], wanted, private)
-
-    statement = read_select(text, known, read_public=read_public, several=True)
-    return Question(statement.query, statement.presentation, tuple(statement.key_names), sources)
+    lookups = Lookups(sources)
+    query, shown = statement = read_select(text, known, read_public=lookups.read, several=True)
+    lookups.check(shown)
+    return Question(query, shown, tuple(statement.key_names), sources, lookups=lookups.headers)
 
 
 def _source(data: object, label: str | None, version: str | None, reading: Mapping[str, Any]) -> Source:

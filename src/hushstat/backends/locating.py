@@ -113,4 +113,4 @@ def rows_digest(source: object, options: ReadOptions, wanted: Collection[str]) -
         summed = f"CAST(SUM({hashed}) AS {session.dialect.types[Kind.TEXT]})"
         total = session.fetch(table.query.select({"total": summed}))["total"]
     # 9 and '9' have one text, but sort and compare differently.
-    return " ".join([str(total[0]), *(table.columns[name].name for name in names)])
+    return " ".join([str(total[0]), *(f"{loose_key(name)} {table.columns[name].name}" for name in names)])

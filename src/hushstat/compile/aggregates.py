@@ -23,10 +23,10 @@ def aggregate(expression: Call, kind: Kind, rows: Writer, aggregated: Aggregated
         if name == "sum":
             return total
         return arithmetic.divide(total, _whole(cast(aggregated("COUNT", value), Kind.NUMBER)))
-    value = rows.write(argument, own := rows.roles.settled(argument))
+    own = rows.roles.settled(argument)
     if name == "count_distinct":
-        return _whole(aggregated("COUNT DISTINCT", coded(value, own)))
-    return _whole(aggregated("COUNT", value))
+        return _whole(aggregated("COUNT DISTINCT", coded(rows.key(argument, own), own)))
+    return _whole(aggregated("COUNT", rows.write(argument, own)))
 
 
 def extreme(name: str, value: Term, kind: Kind, aggregated: Aggregated) -> Term:

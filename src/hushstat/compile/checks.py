@@ -1,8 +1,9 @@
 """The owner's look at a source, in one pass. It can refuse, but never changes how a value is read."""
 
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator
+from datetime import date
+from functools import partial
 from itertools import compress
 
 from hushstat.compile.faults import CELL_ERRORS, Fault, first_fault, scanned
@@ -11,16 +12,20 @@ from hushstat.compile.id_spellings import are_doubtful, require_one_spelling
 from hushstat.compile.parsing import CURRENCY, as_boolean, as_number, as_text, as_timestamp
 from hushstat.compile.session import Session
 from hushstat.compile.spaces import trimmed
+from hushstat.compile.uses import Ordered
 from hushstat.dialects import Dialect
 from hushstat.dialects.words import all_of, any_of, between, call, case, is_null, negated
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
+from hushstat.query.lookalikes import LIKE_A_TIME
+from hushstat.sources.options import ReadOptions
 from hushstat.sources.table import OpenTable
 
 MISSING = (
     *("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing", "\\n"),
     *("", "-", "--", "\u2013", "\u2014", ".", "?"),
 )
+_YEARS_AHEAD = 15  # a two-digit year that is read as later than this is as likely to be a year of birth
 
 
 def check_columns(
@@ -32,7 +37,7 @@ def check_columns(
     booleans: Collection[str] = (),
     required: Collection[str] = (),
     left_out: Collection[str] = (),
-    unsure: Collection[tuple[str, bool]] = (),
+    unsure: Collection[tuple[str, Ordered]] = (),
 ) -> None:
     """Its messages quote values, so they must never reach an analyst. `left_out` are ids that may stay."""
     people = [table.find(name) for name in required]
@@ -41,7 +46,7 @@ def check_columns(
         *(f for name in numbers for f in number_faults(table, table.find(name), session.dialect)),
         *(f for name in dates for f in _date_faults(table, table.find(name), session.dialect)),
         *(f for name in booleans for f in _boolean_faults(table, table.find(name), session.dialect)),
-        *(f for name, strict in unsure for f in _unsure_faults(table, name, session.dialect, strict=strict)),
+        *(f for name, how in unsure for f in _unsure_faults(table, name, session.dialect, how)),
     ]
     doubts = {
         name: are_doubtful(name, session.dialect) for name in people if table.columns[name] is Kind.TEXT
@@ -121,25 +126,49 @@ def number_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fau
         marks = ",." if ";" in table.separators else ","
         has_mark = any_of(*(f"({dialect.position(column, dialect.text(mark))} > 0)" for mark in marks))
         is_doubtful = dialect.matches(plain, doubtful)
-        settles = all_of(dialect.matches(plain, ".*[0-9](?:[.]|,.*,)[0-9].*"), negated(is_doubtful))
+        shows_mark = dialect.matches(plain, ".*[0-9](?:[.]|,.*,)[0-9].*")
+        settles = all_of(shows_mark, negated(is_doubtful), negated(is_null(number)))
         # Files with different separators may have different decimal marks, so none speaks for the others.
         unless = settles if len(table.separators) < 2 else None
         yield Fault(name, case((has_mark, is_doubtful)), explain_doubt, unless)
 
 
-def _unsure_faults(table: OpenTable, name: str, dialect: Dialect, *, strict: bool) -> Iterator[Fault]:
-    """Text that may be numbers or dates. Unless `strict`, it may be words too."""
+def _unsure_faults(table: OpenTable, name: str, dialect: Dialect, how: Ordered) -> Iterator[Fault]:
+    """Text that may be numbers or dates. Only `AS_VALUES` rules out words."""
     if table.columns[name] is not Kind.TEXT:
         return
-    plain = trimmed(dialect.quoted(name), dialect)
-    is_dated = dialect.matches(plain, "[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2,4}(?:[ T,].*)?")
-    is_number = negated(is_null(as_number(dialect.quoted(name), Kind.TEXT, table.options, dialect)))
-    (undated,) = _date_faults(table, name, dialect)
-    yield replace(undated, found=case((is_number, "FALSE"), (is_dated, undated.found)))
-    unreadable, *others = number_faults(table, name, dialect)
-    meant_as_number = undated.found if strict else dialect.matches(plain, "[-+]?[0-9][0-9.]*,[0-9]+")
-    yield replace(unreadable, found=case((unreadable.found, meant_as_number)))
-    yield from others if strict else others[1:]
+    column = dialect.quoted(name)
+    plain = call("lower", trimmed(column, dialect))
+    is_timed = dialect.matches(plain, LIKE_A_TIME)
+    if how is Ordered.BY_LETTERS:
+        is_in_order = dialect.matches(plain, "[0-9]{4}-[0-9]{2}-[0-9]{2}.*")
+        yield Fault(name, all_of(is_timed, negated(is_in_order)), _explain_letters)
+        return
+    if how is Ordered.AS_TIMES:
+        is_timed = all_of(is_timed, negated(dialect.matches(plain, "[0-9]{1,2}:.*")))
+
+    def is_number(decimal: str | None) -> str:
+        return negated(is_null(as_number(column, Kind.TEXT, ReadOptions(decimal=decimal), dialect)))
+
+    undated, *doubtful_dates = _date_faults(table, name, dialect)
+    unreadable, mixed_units, *doubtful_numbers = number_faults(table, name, dialect)
+    decimal, is_strict = table.options.decimal, how is Ordered.AS_VALUES
+    meant_as_date = case((is_number(decimal), "FALSE"), (is_timed, undated.found))
+    meant_as_number = undated.found if is_strict else is_number("." if decimal == "," else ",")
+    for fault, found in ((undated, meant_as_date), (unreadable, case((unreadable.found, meant_as_number)))):
+        yield Fault(name, found, partial(_or_as_words, fault.explain))
+    yield from (*doubtful_dates, *doubtful_numbers, *[mixed_units] * is_strict)
+
+
+def _explain_letters(value: str) -> str:
+    return (
+        f"holds {value!r}, which would be compared by its letters. Compare a date with a whole one, such as "
+        "'2024-01-01', and a time as CAST(column AS TIME). For letters, write CAST(column AS TEXT)."
+    )
+
+
+def _or_as_words(explain: Callable[[str], str], value: str) -> str:
+    return f"{explain(value)} If the column holds codes, write CAST(column AS TEXT)."
 
 
 def _boolean_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fault]:
@@ -177,4 +206,15 @@ def _date_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Faul
         return f"holds {held}, which is not a date. Correct it, or describe it with --date-format."
 
     text = column if kind is Kind.TEXT else as_text(column, kind, table.options, dialect)
-    yield Fault(name, _unreadable(as_timestamp(column, kind, table.options, dialect), text, dialect), explain)
+    moment = as_timestamp(column, kind, table.options, dialect)
+    yield Fault(name, _unreadable(moment, text, dialect), explain)
+    if "%y" in (date_format or ""):
+        far = dialect.cast(f"'{date.today().year + _YEARS_AHEAD}-12-31'", Kind.TIMESTAMP)
+        has_short_year = is_null(as_timestamp(column, kind, ReadOptions(), dialect))
+        yield Fault(name, case((f"{moment} > {far}", has_short_year)), _explain_century)
+
+
+def _explain_century(value: str) -> str:
+    return (
+        f"holds {value!r}, whose year could be in either century. Save the dates with years of four digits."
+    )

@@ -26,6 +26,7 @@ from hushstat.compile.terms import (
     text,
     written,
 )
+from hushstat.compile.uses import Ordered, Uses
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.query.expressions import (
@@ -50,8 +51,7 @@ _NULL_MARKS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", 
 class Columns(Protocol):
     """The columns that an expression can name."""
 
-    # Text that is read as a number or a date, value by value, and whether it must be one of the two.
-    unsure: list[tuple[Term, bool]]
+    uses: Uses
 
     def kind(self, column: Column) -> Found: ...
 
@@ -74,6 +74,7 @@ class Writer:
     def __init__(self, columns: Columns):
         self.columns = columns
         self.roles = Roles(columns.kind)
+        columns.uses.roles.append(self.roles)
         self._written: dict[tuple[Expression, Kind], Term] = {}
 
     def write(self, expression: Expression, wanted: Kind) -> Term:
@@ -84,6 +85,13 @@ class Writer:
             return constant(as_kind(str(value)[:10] if is_cut else value, wanted), wanted)
         if (term := self._written.get((expression, wanted))) is None:
             term = self._written[expression, wanted] = self._write(expression, wanted)
+        return term
+
+    def key(self, expression: Expression, kind: Kind) -> Term:
+        """A value by which rows are told apart."""
+        term = self.write(expression, kind)
+        if kind is Kind.TEXT:
+            self.columns.uses.keys.append(term)
         return term
 
     def _write(self, expression: Column | Call, wanted: Kind) -> Term:
@@ -175,22 +183,21 @@ class Writer:
         if self.roles.kind(expression) not in (OPEN, Kind.TEXT):
             return self.write(expression, Kind.TIMESTAMP)
         alone = self.write(call("concat", Literal("2000-01-01 "), expression), Kind.TIMESTAMP)
-        return function("COALESCE", self.number_or_moment(expression, strict=False)[1], alone)
+        return function("COALESCE", self.number_or_moment(expression, Ordered.AS_TIMES)[1], alone)
 
-    def number_or_moment(self, expression: Expression, *, strict: bool) -> tuple[Term, Term]:
+    def number_or_moment(self, expression: Expression, how: Ordered) -> tuple[Term, Term]:
         """Text as a number and, where it is none, as a moment."""
         words = self.write(expression, Kind.TEXT)
-        self.columns.unsure.append((words, strict))
+        self.columns.uses.ordered.append((words, how))
         value = self._converted(words, Kind.TEXT, Kind.NUMBER, expression)
         return value, self._converted(case(is_null(value), words), Kind.TEXT, Kind.TIMESTAMP, expression)
 
     def _comparison(self, symbol: str, operands: tuple[Expression, ...]) -> Term:
         ordered = symbol not in ("=", "<>")
         if ordered and all(self.roles.kind(operand) == OPEN for operand in operands):
-            with suppress(
-                InputError
-            ):  # GREATEST of such text cannot be had as text, and is taken as a number
-                sides = [self.number_or_moment(operand, strict=True) for operand in operands]
+            # GREATEST of such text cannot be had as text, and is taken as a number.
+            with suppress(InputError):
+                sides = [self.number_or_moment(operand, Ordered.AS_VALUES) for operand in operands]
                 return function("COALESCE", *(operator(symbol, a, b) for a, b in zip(*sides, strict=True)))
         return operator(symbol, *self.compared(operands, ordered=ordered))
 
@@ -204,7 +211,15 @@ class Writer:
     def compared(self, operands: tuple[Expression, ...], *, ordered: bool) -> list[Term]:
         kind = self.roles.compared(operands, ordered=ordered)
         terms = self._alike(operands, kind)
-        return [collated(t) for t in terms] if ordered and kind is Kind.TEXT else terms
+        if kind is not Kind.TEXT:
+            return terms
+        if not ordered:
+            self.columns.uses.equal.append(terms)
+            return terms
+        if any(isinstance(e, Literal) and str(e.value)[:1].isdigit() for e in operands):
+            unsure = (t for e, t in zip(operands, terms, strict=True) if self.roles.kind(e) == OPEN)
+            self.columns.uses.ordered += [(term, Ordered.BY_LETTERS) for term in unsure]
+        return list(map(collated, terms))
 
     def _alike(self, expressions: Sequence[Expression], kind: Kind) -> list[Term]:
         return of_one_type([self.write(expression, kind) for expression in expressions], kind)

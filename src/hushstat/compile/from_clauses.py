@@ -6,7 +6,7 @@ Privacy: a join of private sides always matches on the hidden person, whatever t
 from dataclasses import replace
 
 from hushstat.compile.layers import Joining
-from hushstat.compile.matches import Match, Side, looks_up_left
+from hushstat.compile.matches import Match, Side, hashed_codes, looks_up_left
 from hushstat.compile.scopes import Context, Scope, SubquerySource, TableSource
 from hushstat.compile.terms import (
     Term,
@@ -46,7 +46,7 @@ def scope_of(relation: Relation, context: Context) -> Scope:
             not relation.public,
             one_each,
             layers,
-            context.unsure,
+            context.uses,
             (),
             known,
         )
@@ -61,7 +61,7 @@ def scope_of(relation: Relation, context: Context) -> Scope:
         inner.private,
         one_each,
         layers,
-        context.unsure,
+        context.uses,
         lookups=lookups,
     )
 
@@ -89,7 +89,7 @@ def _joined(join: Join, context: Context) -> Scope:
     if join.how == "stack":
         stack = Joining("stack", integer(0))
         return replace(scope, person=_either_person(private), one_each=False, joins=(stack,), lookups=())
-    if isinstance(join.right, Subquery) and join.right.is_lookup:
+    if is_grouped_as_matched := isinstance(join.right, Subquery) and join.right.is_lookup:
         _group_as_matched(join, scope, right, context.names)
     match = Match(Side(left, []), Side(right, []), join.how, [])
     conditions, keys = list(right.conditions), []
@@ -107,9 +107,8 @@ def _joined(join: Join, context: Context) -> Scope:
             kind = scope.writer.roles.compared(condition.arguments, ordered=False)
             for mine, theirs in (condition.arguments, condition.arguments[::-1]):
                 if left.owns(mine) and right.owns(theirs):
-                    keys.append(codes := (scope.code(mine, kind), scope.code(theirs, kind)))
-                    match.left.keys.append((mine, kind, codes[0]))
-                    match.right.keys.append((theirs, kind, codes[1]))
+                    match.left.keys.append((mine, kind, scope.code(mine, kind)))
+                    match.right.keys.append((theirs, kind, scope.code(theirs, kind)))
                     if kind is Kind.TEXT:
                         write = scope.writer.write
                         match.equal_texts.append((write(mine, kind), write(theirs, kind)))
@@ -117,6 +116,12 @@ def _joined(join: Join, context: Context) -> Scope:
     public = [side for side in (match.left, match.right) if private and not side.scope.private]
     lookups = (*(lookup for side in private for lookup in side.lookups), *public)
     is_left = looks_up_left(match, context.names)
+    left_codes, right_codes = match.left.codes, match.right.codes
+    if is_left:
+        left_codes = hashed_codes(match.left, context.names)
+    elif not is_grouped_as_matched:
+        right_codes = hashed_codes(match.right, context.names)
+    keys += zip(left_codes, right_codes, strict=True)
     joining = Joining(join.how, all_of(conditions), keys, is_left, looks_up_public=len(private) < 2)
     return replace(scope, joins=(*left.joins, joining), lookups=lookups)
 

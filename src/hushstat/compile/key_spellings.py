@@ -9,6 +9,7 @@ from hushstat.compile.faults import has_row
 from hushstat.compile.parsing import as_text
 from hushstat.compile.session import Session
 from hushstat.dialects import Select
+from hushstat.dialects.words import among
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.sources.table import OpenTable, shown
@@ -51,8 +52,26 @@ def require_one_group_each(session: Session, columns: Columns) -> None:
             if both := present(session, _keys(columns), "k", plain):
                 raise InputError(
                     f"In {_named(columns)} holds both '{min(both)}' and '{min(both)}{ending}', which "
-                    "would be two groups. Write them alike, or group by CAST(column AS DOUBLE)."
+                    "would be two groups. Write them alike, or group by CAST(column AS DOUBLE). To keep them "
+                    "apart, group by TRIM(column)."
                 )
+
+
+def require_found_as_written(session: Session, columns: Columns, constants: Collection[str]) -> None:
+    """year = '2024' would pass over the rows that have 2024.0, and paid = 'true' over those with TRUE."""
+    for table, name in (one for one in columns if one[0].columns[one[1]] is Kind.TEXT):
+        ending = f"{table.options.decimal or '.'}0"
+        meant = {text + ending: text for text in constants if re.fullmatch("-?[0-9]+", text)}
+        truths = [text for text in constants if text.lower() in ("true", "false")]
+        meant |= {recased(text): text for text in truths for recased in (str.lower, str.upper, str.title)}
+        if not (others := sorted(meant.keys() - set(constants))):
+            continue
+        is_other = among(session.dialect.quoted(name), *map(session.dialect.text, others))
+        for found in _some(session, _keys([(table, name)], where=is_other)):
+            raise InputError(
+                f"In {_named(columns)} holds '{found}', which is not the text '{meant[found]}'. Write "
+                f"{meant[found]} without quotes or, to keep the two apart, compare TRIM(column)."
+            )
 
 
 def require_joined_alike(session: Session, left: Columns, right: Columns) -> None:
@@ -70,7 +89,7 @@ def require_joined_alike(session: Session, left: Columns, right: Columns) -> Non
             ours, theirs = told_apart(min(absent), next(key for key in others if likenesses[key] == wanted))
             raise InputError(
                 f"In {_named(columns)} holds {ours}, but in {_named(other_columns)} has it as {theirs}, "
-                "so the join would miss those rows. Write it alike in both, or join on an expression such as "
+                "so those rows would not match. Write it alike in both, or compare an expression such as "
                 "CAST(column AS DOUBLE) or LOWER(column)."
             )
 

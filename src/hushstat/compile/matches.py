@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from hushstat.compile.session import Session
-from hushstat.compile.terms import Term
+from hushstat.compile.terms import Term, case, function, number, operator
 from hushstat.dialects import Select
 from hushstat.dialects.words import any_of, is_null, negated
 from hushstat.errors import InputError
@@ -25,6 +25,10 @@ class Side:
     scope: "Scope"
     keys: list[tuple[Expression, Kind, Term]]
 
+    @property
+    def codes(self) -> list[Term]:
+        return [code for *_, code in self.keys]
+
 
 @record
 class Match:
@@ -44,6 +48,24 @@ def looks_up_left(joined: Match, names: Names) -> bool:
     return any(side is joined.left for side in looked_up(joined, names)[:1])
 
 
+def hashed_codes(side: Side, names: Names) -> list[Term]:
+    """Those of a side that is looked up, and was not grouped as it is matched.
+
+    Privacy: as numbers, integers from 2^53 up can share a code and so multiply rows. Where only they keep a
+    person's rows apart, they get no code.
+    """
+    scope = side.scope
+    exact = [key for key in side.keys if not scope.may_round(*key[:2])]
+    if not (scope.private and scope.layers.dialect.codes_keys) or _one_per_key(Side(scope, exact), names):
+        return side.codes
+    return [
+        case(operator("<", function("ABS", scope.writer.write(e, kind)), number(2**53)), code)
+        if scope.may_round(e, kind)
+        else code
+        for e, kind, code in side.keys
+    ]
+
+
 def _one_per_key(side: Side, names: Names) -> bool:
     """Whether the query alone shows that a private side has one row for each person and matched values."""
     relation, keys = side.scope.relation, side.keys
@@ -61,7 +83,7 @@ def _one_per_key(side: Side, names: Names) -> bool:
 def is_unique(session: Session, side: Side) -> bool:
     """Whether no two rows of a public side share the values that the join matches."""
     assert not side.scope.private
-    keys = {f"k{i}": term for i, (*_, term) in enumerate(side.keys)}
+    keys = {f"k{i}": term for i, term in enumerate(side.codes)}
     return not has_repeated_keys(session, side.scope.select(keys), list(keys))
 
 

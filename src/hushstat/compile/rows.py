@@ -19,11 +19,15 @@ from hushstat.query.expressions import Call, Expression
 from hushstat.query.model import Query
 from hushstat.query.names import Names
 from hushstat.query.relations import tables_in
+from hushstat.query.roles import Found
 from hushstat.query.usage import columns_used
 from hushstat.records import record
 from hushstat.sources.table import OpenTable, match
 
 __all__ = ["Rows", "columns_used", "compiled", "open_rows"]
+
+# Kinds in which the same values compare alike. Opening refuses integers that a float would round.
+_WIDENED: dict[Found, Found] = {Kind.INTEGER: Kind.NUMBER, Kind.DATE: Kind.TIMESTAMP}
 
 
 @record
@@ -47,10 +51,6 @@ class Compiled:
     scope: Scope
     outputs: dict[str, Term]  # the keys and the values
     key_kinds: tuple[Kind, ...]
-
-    @property
-    def keys(self) -> list[Term]:
-        return [self.outputs[f"k{i}"] for i in range(len(self.key_kinds))]
 
     @property
     def with_person(self) -> dict[str, Term]:
@@ -82,7 +82,7 @@ def open_rows(session: Session, query: Query, tables: Mapping[str, OpenTable], *
             "columns that are unique in the public table, or name a person column."
         )
     if check:
-        check_tables(session, scope.relation, found.context, found.keys)
+        check_tables(session, scope.relation, found.context)
     outputs = found.outputs if one_row_each else found.with_person
     return Rows(scope.select(outputs), found.key_kinds, one_row_each)
 
@@ -96,7 +96,7 @@ def _has_one_row_each(dialect: Dialect, query: Query, tables: Mapping[str, OpenT
 
 
 def _refuse_promotion_that_shows(dialect: Dialect, query: Query, tables: Mapping[str, OpenTable]) -> None:
-    """One person's file must decide neither a key's type nor how another column is read."""
+    """One person's file must decide neither a key's type nor how any other value is read or compared."""
     mixed = sorted(name for table in tables.values() for name in table.promoted.keys() & set(table.chosen))
     if not mixed:
         return
@@ -106,7 +106,12 @@ def _refuse_promotion_that_shows(dialect: Dialect, query: Query, tables: Mapping
         roles = (
             (t, name, own) for t, columns in found.context.roles.items() for name, own in columns.items()
         )
-        return found.key_kinds, {(t, name): own for t, name, own in roles if name not in tables[t].promoted}
+        others = {(t, name): own for t, name, own in roles if name not in tables[t].promoted}
+        decided = [
+            {operands: _WIDENED.get(kind, kind) for operands, kind in scope.decided.items()}
+            for scope in found.context.uses.roles
+        ]
+        return found.key_kinds, others, decided
 
     without = {
         name: replace(table, columns={**table.columns, **table.promoted}) for name, table in tables.items()
@@ -154,7 +159,7 @@ def _spellings(table: OpenTable, asked: list[str]) -> list[str]:
 
 def _key(key: Expression, scope: Scope) -> tuple[Term, Kind]:
     kind = scope.writer.roles.settled(key)
-    term = scope.writer.write(key, kind)
+    term = scope.writer.key(key, kind)
     if kind is Kind.NUMBER and term.whole:
         return arithmetic.as_integer(term), Kind.INTEGER
     return term, kind

@@ -18,18 +18,15 @@ from hushstat.compile.matches import Match, Side
 from hushstat.compile.terms import (
     Term,
     all_of,
-    case,
     coded,
     collated,
     column,
     constant,
-    function,
     integer,
-    number,
-    operator,
     over_rows,
     written,
 )
+from hushstat.compile.uses import Uses
 from hushstat.compile.windows import WindowWriter, extreme_text, is_extreme_text, over
 from hushstat.dialects import Select
 from hushstat.kinds import Kind
@@ -41,7 +38,7 @@ from hushstat.query.windows import has_window
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.table import OpenTable
 
-# Integers that a double would round get no code as numbers.
+# Integers that a double would round are left to `matches.hashed_codes`.
 _ONE_TO_ONE = {
     (Kind.INTEGER, Kind.NUMBER),
     (Kind.INTEGER, Kind.TEXT),
@@ -65,7 +62,7 @@ class Context:
     matches: list["Match"] = field(default_factory=list)
     stored: dict[str, tuple[str, str]] = field(default_factory=dict)  # a table's own columns: table, name
     groupings: list[list[Term]] = field(default_factory=list)  # the keys of each subquery that groups
-    unsure: list[tuple[Term, bool]] = field(default_factory=list)  # see `Columns.unsure`
+    uses: Uses = field(default_factory=Uses)
 
 
 class Layer:
@@ -149,10 +146,11 @@ class TableSource:
 class GroupWriter(Writer):
     """Expressions over the groups of a subquery: keys, aggregates, and functions of those."""
 
-    def __init__(self, scope: "Scope", keys: tuple[Expression, ...], context: Context):
+    def __init__(self, scope: "Scope", keys: tuple[Expression, ...], context: Context, *, is_lookup: bool):
         super().__init__(scope)
         self.rows, self.layer, self.aggregates = scope.writer, Layer(context), Layer(context)
         self.person = scope.person and self.layer.add(scope.person)
+        self._code = cache(lambda key, kind: self.layer.add(scope.code(key, kind)))
         self._inputs: dict[tuple[Expression, Kind], Term] = {}
         self.keys = set(map(folded, keys))
         self._scope, self._compared = scope, defaultdict[Expression, list[Kind]](list)
@@ -160,6 +158,8 @@ class GroupWriter(Writer):
         self.grouped_by: list[Term] = []
         context.groupings.append(self.grouped_by)
         self._group()
+        if not is_lookup:  # whose keys are checked as those of a join
+            context.uses.keys += [term for (_, kind), term in self.grouping.items() if kind is Kind.TEXT]
 
     def group_as(self, key: Expression, kind: Kind) -> None:
         """By a key as it will be compared, before it is read. As numbers, '7' and '07' are one group."""
@@ -178,7 +178,7 @@ class GroupWriter(Writer):
         ]
         self.grouped_by[:] = [key for key in (self.person, *self.grouping.values()) if key is not None]
         if scope.layers.dialect.codes_keys:
-            self.grouped_by += [self.layer.add(scope.code(key, kind)) for key, kind in keys]
+            self.grouped_by += [self._code(key, kind) for key, kind in keys]
 
     def _input(self, expression: Expression, kind: Kind) -> Term:
         if (expression, kind) not in self._inputs:
@@ -219,7 +219,7 @@ class Windows:
 
     def __init__(self, scope: "Scope", context: Context):
         self.scope, self.inputs, self._places = scope, Layer(context), Layer(context)
-        self.kind, self.options, self.unsure = scope.kind, scope.options, scope.unsure
+        self.kind, self.options, self.uses = scope.kind, scope.options, scope.uses
         self.person = scope.person and self.inputs.add(scope.person)
         self.place = cache(lambda: self._places.add(integer(1)))  # it is defined once all is read
         self.writer = WindowWriter(self, self.person, self.place)
@@ -251,7 +251,9 @@ class SubquerySource:
         self.scope, self.layer = scope, Layer(context)
         self._context = context
         self.groups = (
-            None if subquery.group_by is None else GroupWriter(self.scope, subquery.group_by, context)
+            None
+            if subquery.group_by is None
+            else GroupWriter(self.scope, subquery.group_by, context, is_lookup=subquery.is_lookup)
         )
         self.rows = (
             Windows(self.scope, context) if any(has_window(e) for _, e in subquery.outputs) else self.scope
@@ -302,7 +304,7 @@ class Scope:
     private: bool
     one_each: bool
     layers: Layers
-    unsure: list[tuple[Term, bool]]
+    uses: Uses
     joins: tuple[Joining, ...] = ()
     conditions: tuple[Term, ...] = ()
     lookups: tuple["Side", ...] = ()
@@ -330,16 +332,15 @@ class Scope:
             source = self._source(expression)
             if isinstance(source, TableSource) and (stored := source.stored_code(expression.name)):
                 return stored
-        term = self.writer.write(expression, kind)
-        is_rounded = kind is Kind.NUMBER and self.writer.roles.kind(expression) is Kind.INTEGER
-        if is_rounded and self.layers.dialect.codes_keys:  # or many different integers would share a code
-            term = case(operator("<", function("ABS", term), number(2**53)), term)
-        return coded(term, kind)
+        return coded(self.writer.write(expression, kind), kind)
 
     def tells_apart(self, expression: Expression, kind: Kind) -> bool:
         """Whether different values keep different codes in this kind. Text does not: '1' and '01' are 1."""
         own = self.writer.roles.settled(expression)
         return own is kind or (own, kind) in _ONE_TO_ONE
+
+    def may_round(self, expression: Expression, kind: Kind) -> bool:
+        return kind is Kind.NUMBER and self.writer.roles.kind(expression) is Kind.INTEGER
 
     def owns(self, expression: Expression) -> bool:
         return all((column.table or "").casefold() in self.sources for column in columns_in(expression))

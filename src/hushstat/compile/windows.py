@@ -23,6 +23,7 @@ from hushstat.compile.terms import (
     over_rows,
     written,
 )
+from hushstat.compile.uses import Ordered
 from hushstat.kinds import Kind
 from hushstat.query.expressions import Call, Column, Literal, call, columns_in
 from hushstat.query.roles import OPEN
@@ -59,7 +60,7 @@ def order_of(sort: Sort, rows: Writer) -> Order:
     value, kind = sort.expression, rows.roles.settled(sort.expression)
     keys = [collated(rows.write(value, kind)) if kind is Kind.TEXT else rows.write(value, kind)]
     if rows.roles.kind(value) == OPEN:
-        number, moment = rows.number_or_moment(value, strict=False)
+        number, moment = rows.number_or_moment(value, Ordered.IF_POSSIBLE)
         is_known = negated(rows.write(call("is_null", value), Kind.BOOLEAN))
         keys = [number, moment, collated(case(all_of([is_null(number), is_null(moment), is_known]), *keys))]
     return [(key, sort.descending, sort.nulls_first) for key in keys]
@@ -89,7 +90,7 @@ class WindowWriter(Writer):
             return super().in_own_kind(expression, kind)
         window = Window.of(expression)
         name = window.function
-        keys = [self.write(key, self.roles.settled(key)) for key in window.partition if columns_in(key)]
+        keys = [self.key(key, self.roles.settled(key)) for key in window.partition if columns_in(key)]
         order = [key for sort in window.order if columns_in(sort.expression) for key in order_of(sort, self)]
         is_aggregate = name in (*TOTALS, "min", "max")
         if is_aggregate and window.is_whole:

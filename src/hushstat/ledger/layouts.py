@@ -13,7 +13,7 @@ from hushstat.ledger.schema import reading_record
 from hushstat.records import record
 from hushstat.sources.header import loose_key
 
-_FEWEST_TELLING = 3  # columns. Two tables often share two by chance.
+FEWEST_TELLING = 3  # columns. Two tables often share two by chance.
 
 
 @record
@@ -40,7 +40,7 @@ class Layout:
     def is_repeated_in(self, public: "Layout") -> bool:
         """Stricter, since a public table often has the keys of a private one, and a column such as `id`."""
         shared = len(self.columns & public.columns)
-        if shared < _FEWEST_TELLING:
+        if shared < FEWEST_TELLING:
             return False
         if self.person is None:
             return self.columns - _INDEXES == public.columns - _INDEXES

@@ -5,6 +5,7 @@ A text column is OPEN: it is read as a number, a date or text according to how t
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import field
 from datetime import datetime
 from typing import Final, TypeAlias
 from typing import Literal as Only
@@ -21,6 +22,7 @@ from hushstat.query.expressions import (
     describe,
 )
 from hushstat.query.functions import FUNCTIONS, Family, names_giving
+from hushstat.query.lookalikes import is_not_for_letters
 from hushstat.query.windows import PICKS, Window
 from hushstat.records import record
 
@@ -34,7 +36,7 @@ CHOICES = names_giving(None)
 TEXT_FUNCTIONS = tuple(name for name in names_giving(Kind.TEXT, Family.TEXT) if name != "concat")
 
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
-_MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9:.]+)?")
+_MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9:.]+Z?)?")
 
 
 def choices(expression: Call) -> Sequence[Expression]:
@@ -47,6 +49,8 @@ def choices(expression: Call) -> Sequence[Expression]:
 @record
 class Roles:
     column_kind: Callable[[Column], Found]
+    # The kind that was found for each set of operands that are compared or chosen from.
+    decided: dict[tuple[object, ...], Found] = field(default_factory=dict, init=False)
 
     def kind(self, expression: Expression) -> Found:
         if isinstance(expression, Column):
@@ -90,6 +94,10 @@ class Roles:
         return {self.kind(e) for e in others} - {None}, quoted
 
     def _chosen(self, results: Sequence[Expression]) -> Found:
+        kind = self.decided["chosen", *results] = self._common(results)
+        return kind
+
+    def _common(self, results: Sequence[Expression]) -> Found:
         kinds, quoted = self._split(results)
         firm = kinds - {OPEN}
         if not firm:
@@ -102,6 +110,10 @@ class Roles:
 
     def compared(self, operands: Sequence[Expression], *, ordered: bool) -> Kind:
         """The kind in which operands are compared. It is the same for a text file and a typed one."""
+        kind = self.decided[ordered, *operands] = self._comparable(operands, ordered=ordered)
+        return kind
+
+    def _comparable(self, operands: Sequence[Expression], *, ordered: bool) -> Kind:
         kinds, quoted = self._split(operands)
         firm = kinds - {OPEN, Kind.TEXT}
         if firm & NUMBERS and firm & MOMENTS:
@@ -126,6 +138,11 @@ class Roles:
             return Kind.TIMESTAMP
         if kinds == {OPEN} and ordered and all(map(_NUMBER.fullmatch, quoted)):
             return Kind.NUMBER
+        if kinds == {OPEN} and ordered and (meant := next(filter(is_not_for_letters, quoted), None)):
+            raise InputError(
+                f"'{meant:.60}' would be compared by its letters. Write a date as '2024-01-31' and a number "
+                "as 1234.5, however the file spells them. For letters, write CAST(column AS TEXT)."
+            )
         return Kind.TEXT
 
     @staticmethod

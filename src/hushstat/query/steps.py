@@ -47,6 +47,8 @@ class Listed:
     """The rows of a public table, whose columns are `key(i)`."""
 
     columns: tuple[list[Value], ...]
+    table: str
+    names: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)

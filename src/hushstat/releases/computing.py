@@ -70,7 +70,7 @@ def opened(job: Job, *, check: bool = True) -> Iterator[Opened]:
 
 def on_tables(job: Job, session: Session, tables: Mapping[str, OpenTable], *, check: bool) -> Opened:
     rows = open_rows(session, job.query, tables, check=check)
-    try_presenting(job.question.presentation, job, [[rows.key_kinds[i] for i in job.key_positions]])
+    try_presenting(job.question.presentation, [job], [[rows.key_kinds[i] for i in job.key_positions]])
     listed = _listed(job, rows)
     if check and job.options.groups is not None:
         refuse_respelled(session, rows, listed)
@@ -81,8 +81,7 @@ def on_tables(job: Job, session: Session, tables: Mapping[str, OpenTable], *, ch
 
 
 def _listed(job: Job, rows: Rows) -> dict[int, list[Value]]:
-    reading = next(iter(job.sources.values())).options
     try:
-        return {i: read_keys(texts, rows.key_kinds[i], reading) for i, texts in job.listed.items()}
+        return {i: read_keys(texts, rows.key_kinds[i], job.reading) for i, texts in job.listed.items()}
     except InputError as error:
         raise InputError(f"In the public groups, {error}") from None

@@ -3,11 +3,12 @@
 It shares no path and no bytes with the original, so it is known by its columns.
 """
 
+import math
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 
 from hushstat.errors import InputError
-from hushstat.ledger.layouts import Layout, Paid
+from hushstat.ledger.layouts import FEWEST_TELLING, Layout, Paid
 from hushstat.ledger.ledger import Ledger
 from hushstat.ledger.store import ledger_path
 from hushstat.releases.origins import Source
@@ -20,13 +21,25 @@ def require_no_export(what: str, columns: Collection[str], private: Iterable[Pai
     """`what` has these `columns`, and is said to be public."""
     public = Layout.of(columns, None)
     for one in private:
-        if one.layout and one.layout.is_repeated_in(public):
-            person = one.layout.person_among(columns)
+        if (layout := layout_of(one)) and layout.is_repeated_in(public):
+            person = layout.person_among(columns)
             remedy = f"rename its column {person!r}" if person else "add or remove a column"
             raise InputError(
                 f"{what} has the columns of the private table {one.source}, so it may be about people, whose "
                 f"values would get out with no noise. If it is about nobody, {remedy}."
             )
+
+
+def layout_of(paid: Paid, *readings: tuple[ReadOptions, Collection[str]]) -> Layout | None:
+    """Where the ledger has none, that of a file that is still there. A database is never opened unasked.
+
+    The ledger does not know the file's encoding or sheet, so `readings` are tried first.
+    """
+    if paid.layout or home_engine(paid.source):
+        return paid.layout
+    headers = (header_of(paid.source, *reading) for reading in (*readings, (ReadOptions(), ())))
+    columns = next(filter(None, headers), None)
+    return Layout.of(columns, None) if columns else None
 
 
 def header_of(data: object, options: ReadOptions, wanted: Collection[str] = ()) -> list[str]:
@@ -48,7 +61,20 @@ def header_of_groups(groups: object, options: ReadOptions, keys: Collection[str]
         names = list(map(str, groups))
         return [] if all(match(name, keys) for name in names) else names
     is_table = not (groups is None or isinstance(groups, list | tuple | range | set))
-    return header_of(groups, options, keys) if is_table else []
+    header = header_of(groups, options, keys) if is_table else []
+    return [] if _is_full_grid(groups, options, header, keys) else header
+
+
+def _is_full_grid(groups: object, options: ReadOptions, header: list[str], keys: Collection[str]) -> bool:
+    """Each combination of the keys' values once, which tells no more than a list for each key."""
+    from hushstat.backends.columns import read_columns
+
+    if len(header) < FEWEST_TELLING or home_engine(groups) or not all(match(n, keys) for n in header):
+        return False
+    read = read_columns(groups, text=header, options=options, allow_missing=True)
+    codes = [column.codes.tolist() for column in read.values()]
+    sizes = [len(set(own)) for own in codes]
+    return min(sizes) > 1 and len(codes[0]) == len(set(zip(*codes, strict=True))) == math.prod(sizes)
 
 
 def layouts_of(private: Mapping[str, Source]) -> list[Paid]:

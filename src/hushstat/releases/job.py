@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import field, replace
 from fractions import Fraction
 from typing import Any, TypeVar
 
@@ -25,6 +25,7 @@ from hushstat.releases.origins import Source
 from hushstat.releases.public_groups import public_keys
 from hushstat.releases.standing import require_public
 from hushstat.sources.header import loose_key
+from hushstat.sources.options import ReadOptions
 
 __all__ = ["Job", "Options", "Question", "Source", "names_value"]
 
@@ -41,6 +42,7 @@ class Question:
     key_names: tuple[str, ...]
     sources: Mapping[str, Source]  # by `Table.name`
     columns: Mapping[str, list[str]] | None = None  # of each table, where they are known already
+    lookups: Mapping[str, list[str]] = field(default_factory=dict)  # the headers of those joined to a result
 
     @property
     def private(self) -> dict[str, Source]:
@@ -85,8 +87,7 @@ class Job:
         }
         self.settings: Settings = Options(**vars(options) | by_position)
         names = dict(zip(self.key_positions, question.key_names, strict=True))
-        reading = next(iter(self.sources.values())).options
-        self.listed = public_keys(options.groups, self.query.keys, names, self.key_positions, reading)
+        self.listed = public_keys(options.groups, self.query.keys, names, self.key_positions, self.reading)
         self.groups = list(self.listed.values()) if len(self.listed) == len(self.query.keys) else None
 
     def _require_public_apart(self) -> None:
@@ -118,6 +119,11 @@ class Job:
     @property
     def private_sources(self) -> dict[str, Source]:
         return {name: source for name, source in self.sources.items() if not self.tables[name].public}
+
+    @property
+    def reading(self) -> ReadOptions:
+        """Of its first private table. Listed groups are read in the same way."""
+        return next(iter((self.private_sources or self.sources).values())).options
 
     def cost(self, *, concentrated: bool) -> Cost:
         """Delta is spent only on selecting groups, and on Gaussian noise where the user allows it.

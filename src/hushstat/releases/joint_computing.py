@@ -98,7 +98,7 @@ def _population(
             with named(job.entries[job.pieces[member.number].entry].name):
                 open_rows(session, job.jobs[member.number].query, tables)
         raise
-    reading = next(iter(jobs[0].sources.values())).options
+    reading = jobs[0].reading
     listings = _listings(shared, rows, reading, together=job.listed_together)
     if check and shared.listed:
         refuse_respelled(
@@ -152,6 +152,7 @@ def _settings(shared: SharedRows, jobs: Sequence[Job]) -> Settings:
 
 def _try_presenting(job: JointJob, populations: Sequence[Population]) -> None:
     kinds: dict[tuple[int, int], list[Kind]] = {}
+    jobs = {(piece.entry, piece.part): piece.job for piece in job.pieces}
     for shared, population in zip(job.populations, populations, strict=True):
         for member in shared.members:
             piece = job.pieces[member.number]
@@ -160,4 +161,5 @@ def _try_presenting(job: JointJob, populations: Sequence[Population]) -> None:
             ]
     for number, (entry, shown) in enumerate(zip(job.entries, job.presentations, strict=True)):
         with named(entry.name):
-            try_presenting(shown, job.jobs[0], [kinds[number, part] for part in range(len(shown.parts))])
+            parts = [(number, part) for part in range(len(shown.parts))]
+            try_presenting(shown, [jobs[part] for part in parts], [kinds[part] for part in parts])

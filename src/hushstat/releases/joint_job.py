@@ -148,7 +148,7 @@ class JointJob:
 
     def _listed(self) -> tuple[list[dict[int, Texts]], bool]:
         """For each job, by the position of its key. Columns that were listed together run side by side."""
-        groups, reading = self.options.groups, next(iter(self.jobs[0].sources.values())).options
+        groups, reading = self.options.groups, self.jobs[0].reading
         if groups is None:
             return [{} for _ in self.jobs], False
         private = {name: one for job in self.jobs for name, one in job.question.private.items()}

@@ -32,7 +32,7 @@ class KeyFunctions(ExitStack):
 
     def __init__(self, reading: ReadOptions, *, strict: bool = False):
         super().__init__()
-        self._reading = ReadOptions(decimal=reading.decimal, date_format=reading.date_format)
+        self._reading = reading
         self._strict, self._calls = strict, 0
         self._session: Session | None = None
 

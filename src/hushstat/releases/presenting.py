@@ -17,9 +17,9 @@ from hushstat.query.released import is_noisy, statistic
 from hushstat.query.steps import origin
 from hushstat.releases.job import Job
 from hushstat.releases.key_functions import KeyFunctions
+from hushstat.releases.key_readings import key_reading
 from hushstat.releases.result import Result
 from hushstat.result_table import Field, ResultTable, Role, title_of
-from hushstat.sources.options import ReadOptions
 from hushstat.statistics.estimand import Estimand
 from hushstat.statistics.kinds import estimand
 
@@ -43,7 +43,7 @@ def present_together(
 ) -> ResultTable:
     """With a job and its result for each of the presentation's parts."""
     answers = [_answer(job, result) for job, result in zip(jobs, results, strict=True)]
-    with KeyFunctions(_reading(jobs[0])) as engine:
+    with KeyFunctions(key_reading(presentation, jobs)) as engine:
         columns, groups = presentation.apply(answers, engine)
     titles = {describe(one): _key_title(one) for job in jobs for one in job.question.query.keys}
     fields, spans = [], {}
@@ -75,7 +75,9 @@ def present_together(
     )
 
 
-def try_presenting(presentation: Presentation, job: Job, key_kinds: Sequence[Sequence[Kind]]) -> None:
+def try_presenting(
+    presentation: Presentation, jobs: Sequence[Job], key_kinds: Sequence[Sequence[Kind]]
+) -> None:
     """Refuses a function that does not suit its key's type, before anything is spent.
 
     `key_kinds` has those of each part's keys, in the order in which the part asks for them.
@@ -85,12 +87,8 @@ def try_presenting(presentation: Presentation, job: Job, key_kinds: Sequence[Seq
         Answer([[_EXAMPLES[kind]] for kind in kinds], [(one, one, one)] * len(part.query.statistics))
         for part, kinds in zip(presentation.parts, key_kinds, strict=True)
     ]
-    with KeyFunctions(_reading(job), strict=True) as engine:
+    with KeyFunctions(key_reading(presentation, jobs), strict=True) as engine:
         presentation.apply(answers, engine, trial=True)
-
-
-def _reading(job: Job) -> ReadOptions:
-    return next(iter(job.sources.values())).options
 
 
 def _answer(job: Job, result: Result) -> Answer:

@@ -15,6 +15,7 @@ from hushstat.ledger.ledger import Ledger, Request, StoredRelease
 from hushstat.ledger.request import Dating, EarlierFingerprint
 from hushstat.privacy.cost import Cost
 from hushstat.privacy.spender import Spender
+from hushstat.query.expressions import Column
 from hushstat.query.usage import columns_used
 from hushstat.releases.exports import header_of_groups, layouts_of, require_no_export
 from hushstat.releases.job import Job
@@ -148,15 +149,13 @@ class Purchase:
         return [one for one in layouts if one not in paid]
 
     def _require_no_export(self, opened: HasTables, private: list[Paid]) -> None:
-        """A table that is joined only to a result was checked when it was read."""
         declared = {name: one for job in self.jobs for name, one in job.question.private.items()}
-        public: dict[str, Collection[str]] = {
-            f"The public table {name}": table.columns
-            for name, table in opened.tables.items()
-            if name not in declared
-        }
-        keys = {key for job in self.jobs for key in job.question.key_names}
-        reading = next(iter(self.jobs[0].sources.values())).options.for_other_tables()
+        headers: dict[str, Collection[str]] = {n: table.columns for n, table in opened.tables.items()}
+        headers |= {name: header for job in self.jobs for name, header in job.question.lookups.items()}
+        public = {f"The public table {n}": header for n, header in headers.items() if n not in declared}
+        keys = {name for job in self.jobs for name in job.question.key_names}
+        keys |= {key.name for job in self.jobs for key in job.question.query.keys if isinstance(key, Column)}
+        reading = self.jobs[0].reading.for_other_tables()
         if listed := header_of_groups(self._groups, reading, keys):
             public["The list of groups"] = listed
         if public:

@@ -10,10 +10,9 @@ from hushstat.errors import InputError
 from hushstat.ledger.layouts import Layout, Paid
 from hushstat.ledger.ledger import Ledger
 from hushstat.ledger.store import ledger_path
-from hushstat.releases.exports import header_of
+from hushstat.releases.exports import layout_of
 from hushstat.releases.origins import Source, full_footprint
 from hushstat.sources.identity import footprint, likenesses, require_apart, source_name
-from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import home_engine
 
 if TYPE_CHECKING:
@@ -60,23 +59,11 @@ def require_unlike_others(
 ) -> None:
     """For a new source that would go to `budget` only because nobody has named one."""
     for one in paid:
-        if (
-            one.budget != budget
-            and (known := one.layout or _read_now(one.source, table))
-            and layout.resembles(known)
-        ):
+        # An earlier export is likely to be read as the new one is.
+        known = one.budget != budget and layout_of(one, (table.options, table.chosen))
+        if known and layout.resembles(known):
             raise InputError(
                 f"The columns of {title} are like those of {one.source}, which the budget {one.budget!r} "
                 f"pays for. If it is about the same people, give --budget {one.budget} (budget= in Python "
                 f"or a publication). If not, give --budget {budget}."
             )
-
-
-def _read_now(source: str, like: "OpenTable") -> Layout | None:
-    """Of a file that is still there. A database is never opened unasked.
-
-    The ledger does not know its encoding or its sheet, but an earlier export is read as the new one is.
-    """
-    readings = () if home_engine(source) else ((like.options, like.chosen), (ReadOptions(), ()))
-    columns = next(filter(None, (header_of(source, *reading) for reading in readings)), None)
-    return Layout.of(columns, None) if columns else None

@@ -18,8 +18,8 @@ from hushstat.server.deadlines import Deadline, Deadlines
 from hushstat.server.engine import ServerSession, require_linear
 from hushstat.server.jobs import asked_in, job_for
 from hushstat.server.labels import without_aliases
+from hushstat.server.served import Served
 from hushstat.server.stored_answers import Spelling
-from hushstat.server.tables import Served
 from hushstat.server.work import Work, work_for
 
 MAX_TABLE_BYTES = 64 << 20
@@ -44,7 +44,7 @@ def checked_work(job: Job, tables: Mapping[str, Served], deadlines: Deadlines) -
         deadlines.require_affordable(Deadline.expected(work, listed))
         rows = prepared(session, job, tables, private_rows=False).rows
         require_linear(session, rows.select)
-    try_presenting(job.question.presentation, job, [[rows.key_kinds[i] for i in job.key_positions]])
+    try_presenting(job.question.presentation, [job], [[rows.key_kinds[i] for i in job.key_positions]])
     return work
 
 

@@ -71,7 +71,7 @@ def _part(reading: Reading, label: str, schema: list[_Field], files: dict[Path, 
 def refuse_periods(pandas_notes: bytes, choice: Choice, label: str) -> None:
     """pandas saves January 2024 as the number 648, and says so only in its notes."""
     for column in json.loads(pandas_notes)["columns"] if b"period[" in pandas_notes else ():
-        if column["numpy_type"].startswith("period[") and column["field_name"] in choice.chosen:
+        if column["numpy_type"].startswith("period[") and str(column["field_name"]).strip() in choice.chosen:
             raise InputError(
                 f"In {label}, column {column['field_name']!r} holds periods of pandas, which are saved as "
                 "numbers. Save them as dates or text."

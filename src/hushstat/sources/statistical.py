@@ -1,5 +1,8 @@
 """The files of Stata, SPSS and SAS. A labelled value is read as its code."""
 
+import re
+from collections.abc import Mapping
+from datetime import time
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +12,8 @@ from hushstat.extras import require
 from hushstat.sources.frames import lists_part
 from hushstat.sources.parts import Part, Reading, combined
 from hushstat.sources.table import OpenTable, shown
+
+_DAY = 24 * 60 * 60
 
 
 def open_statistical(reading: Reading, files: list[Path]) -> OpenTable:
@@ -28,6 +33,11 @@ def _part(reading: Reading, path: Path, label: str) -> Part:
         choice = reading.choose(names, label)
         used = [names[p] for p in choice.positions]
         columns = read(str(path), usecols=used, row_limit=int(reading.names_only), **how)[0]
+        _refuse_periods(about.original_variable_types, used, label)
+        if clocks := [name for name in used if suffix != "dta" and time in set(map(type, columns[name]))]:
+            _refuse_durations(
+                read(str(path), usecols=clocks, disable_datetime_conversion=True, **how)[0], label
+            )
     except (library.ReadstatError, library.PyreadstatError, OverflowError) as error:
         raise InputError(
             f"Cannot read {label}: {shown(str(error), 200)}. Save it again, or as CSV."
@@ -36,3 +46,20 @@ def _part(reading: Reading, path: Path, label: str) -> Part:
     if person in columns and about.readstat_variable_types[person] == "float":  # of 32 bits
         columns[person] = [value and np.float32(value) for value in columns[person]]
     return lists_part(reading, label, choice, [list(columns[name]) for name in used])
+
+
+def _refuse_periods(formats: Mapping[str, str | None], used: list[str], label: str) -> None:
+    """Stata saves June 2023 as the number 761."""
+    for name in (name for name in used if re.match("%-?t[wmqh]", formats.get(name) or "")):
+        raise InputError(
+            f"In {label}, column {name!r} holds weeks, months or the like, which are saved as numbers. Save "
+            "them as dates or text."
+        )
+
+
+def _refuse_durations(seconds: Mapping[str, list[float | None]], label: str) -> None:
+    """As a time of day, 25 hours would be read as one o'clock."""
+    for name in (name for name, own in seconds.items() if any(s and not 0 <= s < _DAY for s in own)):
+        raise InputError(
+            f"In {label}, column {name!r} holds durations that are no time of day. Save them as numbers."
+        )

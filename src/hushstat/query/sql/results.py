@@ -122,7 +122,8 @@ class Results:
         columns = self.read_public(table.name, None if has_star else named)
         if not columns:
             raise InputError(f"The query names no column of {table.label}. Check their spelling.")
-        rows = Selection(self.numbered(map(key, range(len(columns)))), source=Listed(tuple(columns.values())))
+        listed = Listed(tuple(columns.values()), table.name, tuple(columns))
+        rows = Selection(self.numbered(map(key, range(len(columns)))), source=listed)
         found = self.as_table(Finished(rows, tuple(columns), None, 1), table.label)
         references = cast(Finished, self._tables[found.name]).selection.references
         self._listed |= dict(zip(references, columns.values(), strict=True))
