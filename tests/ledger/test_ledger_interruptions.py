@@ -123,10 +123,12 @@ def test_the_status_tells_of_a_charge_when_nothing_can_be_printed(table, tmp_pat
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows ends a process without telling it")
-def test_a_release_that_is_told_to_stop_says_what_was_charged_and_leaves_no_rows(table, tmp_path):
+@pytest.mark.parametrize("told", ["SIGTERM", "SIGHUP"])
+def test_a_release_that_is_told_to_stop_says_what_was_charged_and_leaves_no_rows(table, tmp_path, told):
     script = (
         "import signal, hushstat.cli, hushstat.releases.computing as computing\n"
-        "computing.Opened.compute = lambda *_: signal.raise_signal(signal.SIGTERM)\n"
+        f"signal.signal(signal.{told}, signal.SIG_DFL)\n"
+        f"computing.Opened.compute = lambda *_: signal.raise_signal(signal.{told})\n"
         "hushstat.cli.run()"
     )
     (scratch := tmp_path / "scratch").mkdir()

@@ -96,8 +96,11 @@ def run() -> None:
             setattr(sys, stream, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on the engine's cores
     if sys.argv[1:2] in (["publish"], ["sql"], ["run"]):
-        # A scheduler's time limit then says what was charged, and leaves no private rows in TMPDIR.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        # A scheduler's time limit or a closed terminal then says what was charged, and leaves no private rows
+        # in TMPDIR. Under nohup, SIGHUP stays ignored.
+        for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+            if signal.getsignal(number) is signal.SIG_DFL:
+                signal.signal(number, signal.default_int_handler)
     try:
         main()
     finally:
