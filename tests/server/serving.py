@@ -195,6 +195,7 @@ def served_tables(tables, folder):
     configs = {}
     for name, table in tables.items():
         pq.write_table(table, folder / f"{name}.parquet")
-        configs[name] = TableConfig(source=f"{folder}/{name}.parquet", **settings[name])
+        texts = {field.name: "text" for field in table.schema if field.type == "string"}
+        configs[name] = TableConfig(source=f"{folder}/{name}.parquet", types=texts, **settings[name])
     with Ledger(folder / "served.sqlite") as ledger:
         return serve_tables(configs, ledger, folder)

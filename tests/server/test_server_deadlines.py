@@ -27,8 +27,8 @@ from hushstat.server.deadlines import Deadline, Deadlines
 from hushstat.server.dialect import SERVER_DIALECT, ServerDialect
 from hushstat.server.engine import ServerSession
 from hushstat.server.metering import MeteredSession, MeteredSpender
+from hushstat.server.served import Served
 from hushstat.server.statements import Extent, priced
-from hushstat.server.tables import Served
 from hushstat.server.turns import Turns
 from hushstat.statistics.kinds import KINDS
 from tests.server.serving import (

@@ -207,3 +207,31 @@ def test_two_served_views_of_one_name_do_not_share_a_period(serve):
         client = hs.connect(serve(sections).url, make_token())
     asked = (f"SELECT COUNT(*) FROM {schema}" for schema in ("north", "south"))
     assert [client.sql(text, period="2024-03").receipt["replayed"] for text in asked] == [False, False]
+
+
+SHOPS = '\n[tables.u]\nsource = "u.csv"\npublic = true\n'
+
+
+@pytest.mark.parametrize(
+    ("column", "rest", "words"),
+    [
+        ("year", "", "both '2023' and '2023.0'"),
+        ("shop", SHOPS, "would not match"),
+        ("city", 'groups = {city = ["Leeds"]}', "list 'Leeds', but the data spells it 'leeds'"),
+    ],
+)
+def test_a_key_in_two_spellings_is_found_at_start_up(folder, column, rest, words):
+    def doubts(settings=""):
+        sections = f'{PEOPLE}columns = ["{column}"]\n{settings}\n{rest}'
+        with open_service(load_config(write_config(folder, sections))) as service:
+            return service.tables["t"].doubts
+
+    (folder / "t.csv").write_text("id,year,shop,city\n1,2023,7,leeds\n2,2023.0,7,York\n")
+    (folder / "u.csv").write_text("shop,size\n007,1\n")
+    with pytest.raises(hs.InputError, match=words):
+        doubts()
+    if column != "city":
+        (warning,) = doubts(f'types = {{{column} = "text"}}')
+        assert words in warning
+    if column == "year":
+        assert doubts('types = {year = "integer"}') == ()

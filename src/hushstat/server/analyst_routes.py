@@ -27,8 +27,8 @@ from hushstat.server.config import ServerConfig
 from hushstat.server.jobs import Asked
 from hushstat.server.limits import Rate
 from hushstat.server.replies import Refusal, problems, unauthorised
+from hushstat.server.served import Served
 from hushstat.server.stored_answers import ID_PATTERN, StoredAnswer, StoredAnswers
-from hushstat.server.tables import Served
 from hushstat.server.worker import WORKER
 
 Bearer = Annotated[

@@ -32,8 +32,8 @@ from hushstat.server.free_work import checked_job, checked_work, plainly_shown, 
 from hushstat.server.jobs import MAX_FIGURES, MAX_KEY_CHARACTERS
 from hushstat.server.metering import MeteredSession, MeteredSpender
 from hushstat.server.replies import Refusal
+from hushstat.server.served import Served
 from hushstat.server.stored_answers import Spelling
-from hushstat.server.tables import Served
 from hushstat.server.turns import Turns
 from hushstat.server.work import Work, work_for
 from hushstat.server.worker import WORKER, import_all

@@ -30,8 +30,9 @@ from hushstat.server.limits import Gate
 from hushstat.server.origins import Origins
 from hushstat.server.owner_routes import owner_routes
 from hushstat.server.replies import Refusal, Reply, problems
+from hushstat.server.served import Served
 from hushstat.server.state import open_state
-from hushstat.server.tables import Served, serve_tables
+from hushstat.server.tables import serve_tables
 from hushstat.server.turns import Admission, Turns
 
 log = logging.getLogger(__name__)

@@ -20,7 +20,8 @@ from hushstat.query.sql.reader import read_select
 from hushstat.releases.dating import Dated
 from hushstat.releases.job import Job, Options, Question, names_value
 from hushstat.server.bodies import JSON_WANTED, Body, malformed
-from hushstat.server.tables import MAX_GROUPS, Served
+from hushstat.server.served import Served
+from hushstat.server.tables import MAX_GROUPS
 from hushstat.sources.table import match
 
 MAX_SQL_CHARACTERS = 20_000

@@ -18,9 +18,9 @@ from hushstat.server.bodies import Body
 from hushstat.server.campaigns import Collection
 from hushstat.server.device_routes import find
 from hushstat.server.replies import Refusal, Reply, as_csv, problems, unauthorised
+from hushstat.server.served import Served
 from hushstat.server.state import hashed, owner_token
 from hushstat.server.stored_answers import StoredAnswers
-from hushstat.server.tables import Served
 
 Bearer = Annotated[
     HTTPAuthorizationCredentials | None, Depends(HTTPBearer(scheme_name="owner", auto_error=False))

@@ -154,6 +154,8 @@ def _contents(service: Service) -> Iterator[str]:
             yield "  Declare `types` to have numbers and dates checked. Unreadable ones count as missing."
         for fault in map(with_settings_for_flags, served.copy.misread):
             yield f"  Warning: sums would leave values out. {fault} Declare the column under `types`."
+        for doubt in served.doubts:
+            yield f"  Warning: {doubt}"
     for name, collection in service.campaigns.items():
         counts, config = collection.counts(), collection.config
         state = "closed" if config.closed else f"enrolment: {config.enrolment}"

@@ -1,16 +1,15 @@
-"""The tables on offer, with what their owner declared about them."""
+"""Opening the tables of a configuration, and checking them against each other and the ledger."""
 
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from hushstat.backends.columns import read_columns
 from hushstat.backends.duckdb import DuckDBSession
 from hushstat.compile.id_spellings import require_one_spelling
-from hushstat.dialects import Select
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.ledger.layouts import Layout, Paid
@@ -27,50 +26,15 @@ from hushstat.releases.series import require_rows
 from hushstat.releases.standing import require_public
 from hushstat.server.capacity import require_numbers_apart
 from hushstat.server.config import TableConfig
-from hushstat.server.copying import Copy, copy_table
+from hushstat.server.copying import copy_table
+from hushstat.server.served import Served
+from hushstat.server.spellings import doubtful_spellings, require_groups_as_spelled
 from hushstat.sources.identity import footprint, given_path, likenesses, source_name
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import home_engine
-from hushstat.sources.table import OpenTable
 
 MAX_GROUPS = 100_000
 _FLAG = re.compile(r"--(decimal|date-format|encoding|sheet)\b")
-
-
-@dataclass(frozen=True)
-class Served:
-    config: TableConfig
-    table: Table
-    source: Source  # the copy, under the name that the ledger knows the original by
-    columns: Mapping[str, Kind]
-    bounds: Mapping[str, tuple[float, float]]
-    groups: Mapping[str, list[Value]]
-    dated_by: str | None  # the column that gives each row its period
-    periods: list[Period]  # which the owner says are complete
-    copy: Copy
-    path: Path  # of the copy
-
-    def is_offered_to(self, budget: str) -> bool:
-        return self.config.public or self.config.budget == budget
-
-    def with_rows(self) -> OpenTable:
-        return self._reading(self.copy.table.query)
-
-    def without_rows(self, session: DuckDBSession) -> OpenTable:
-        """Its columns, for whatever must not depend on its rows."""
-        nulls = {name: f"CAST(NULL AS {own})" for name, own in self.copy.types.items()}
-        return self._reading(session.keep(session.dialect.select("range(0)", nulls)))
-
-    def _reading(self, rows: Select) -> OpenTable:
-        prepared = self.copy.table.prepared
-        return OpenTable(
-            rows,
-            dict(self.columns),
-            self.source.options,
-            self.table.name,
-            has_unique_ids=self.config.one_row_per_person,
-            prepared=prepared,
-        )
 
 
 def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Path) -> dict[str, Served]:
@@ -79,6 +43,7 @@ def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Pat
     for number, (name, config) in enumerate(configs.items()):
         with _about(name):
             tables[name] = _served(name, config, folder / f"{number}.parquet")
+            require_groups_as_spelled(tables[name])
         # Under both names, so that neither renaming the table nor swapping its file passes unnoticed.
         names = [str(tables[name].source.ledger_name)]
         names += [] if config.public else [f"{name} of the budget {config.budget}"]
@@ -92,6 +57,9 @@ def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Pat
         if not one.config.public
     ]
     _require_no_export(tables, [*private, *ledger.paid_for()])
+    for name, served in tables.items():
+        with _about(name):
+            tables[name] = replace(served, doubts=tuple(doubtful_spellings(served, tables.values())))
     for pin in pins:  # last, so that a table refused for a fault can be corrected under its version
         ledger.pin_version(*pin)
     for paid in private:  # so that a later export of these people does not fall to `default`

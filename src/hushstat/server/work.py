@@ -21,7 +21,7 @@ from hushstat.measure.choosing import MOST_ENTRIES
 from hushstat.query.model import Query
 from hushstat.server.engine import MOST_THREADS, ROW_GROUP
 from hushstat.server.prices import SPELLED_BYTES, Size, one_of, price_of
-from hushstat.server.tables import Served
+from hushstat.server.served import Served
 
 NANOSECOND = 1e-9
 _START = 0.06  # seconds to open the tables and to close them
