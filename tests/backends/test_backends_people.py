@@ -123,3 +123,14 @@ def test_postgres_keeps_long_decimal_ids_apart_and_compares_tables(postgres):
     members, orders = (hs.protect(postgres.source(name), "mail") for name in ("members", "orders"))
     with pytest.raises(InputError, match="two spellings"):
         members.join(orders, on="mail").agg(hs.count()).publish()
+
+
+def test_postgres_compares_addresses_and_other_alphabets_across_tables(postgres):
+    postgres.execute("""
+        CREATE TABLE visits AS SELECT CAST('10.0.0.1' AS inet) AS ip, '\u00e5sa' AS name;
+        CREATE TABLE bans AS SELECT '\u00c5sa' AS name
+    """)
+    assert ids(postgres.source("visits"), "ip") == ["10.0.0.1"]
+    visits, bans = (hs.protect(postgres.source(name), "name") for name in ("visits", "bans"))
+    with pytest.raises(InputError, match="two spellings"):
+        visits.join(bans, on="name").agg(hs.count()).publish()

@@ -19,7 +19,7 @@ PROMISES = {"one_each", "is_kept", "reduced"}  # about rows; contribution boundi
 # The only functions after opening that read rows. None of them runs on private rows once a charge is made.
 READERS = {
     "releases/key_functions.py": "_values",  # keys that have been released
-    "releases/lookups.py": "public_columns",  # a public table
+    "releases/lookups.py": "read",  # a public table
     "releases/series.py": "require_rows",  # a check for the owner, before anything is spent
 }
 

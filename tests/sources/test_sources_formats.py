@@ -87,10 +87,11 @@ def test_a_delta_table_is_read_without_its_deleted_rows(tmp_path):
     ("mark", "what"),
     [(".hoodie/x", "Hudi"), ("metadata/1.metadata.json", "Iceberg"), ("_spark_metadata/0", "Spark stream")],
 )
-def test_other_table_formats_are_refused(saved, tmp_path, mark, what):
+def test_other_table_formats_are_refused(saved, tmp_path, tmp_path_factory, mark, what):
     saved("", mark)
     pl.from_arrow(TABLE).write_parquet(saved("", "data/a.parquet"))
-    for source in (tmp_path, tmp_path / "data", tmp_path / "**" / "*.parquet"):
+    (links := tmp_path_factory.mktemp("links")).joinpath("a.parquet").symlink_to(tmp_path / "data/a.parquet")
+    for source in (tmp_path, tmp_path / "data", tmp_path / "**" / "*.parquet", links):
         with pytest.raises(InputError, match=what):
             read(source)
 

@@ -179,6 +179,27 @@ def test_a_key_with_a_type_of_its_own_is_the_same_beside_a_file_of_doubles(folde
     assert grouped(folder(old, {"id": [3000.0], "k": [nan]}), key) == without
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (pa.nulls(2), [datetime(2024, 1, 1)]),
+        (pa.nulls(2, pa.float64()), ["a"]),
+        (pa.nulls(2, pa.float64()), pa.nulls(1, pa.timestamp("us"))),
+    ],
+)
+def test_a_column_that_is_empty_but_for_one_persons_file_is_not_used(folder, old, new):
+    source = folder({"id": [1, 2], "k": old}, {"id": [3], "k": new})
+    with pytest.raises(InputError, match="values for one person at most"):
+        grouped(source, "COALESCE(k, id) IS NULL")
+    assert grouped(source, "id > 0") == ["False", "True", "None"]
+
+
+def test_a_query_that_only_floats_allow_does_not_pass_the_check(folder):
+    source = folder({"id": [1], "k": [7], "n": [1]}, {"id": [2], "k": [7.5], "n": [0.5]})
+    with pytest.raises(InputError, match="one type in every file"):
+        grouped(source, "CASE WHEN n <> '1e-1' THEN k END")
+
+
 def test_a_served_column_of_integers_and_floats_needs_a_declared_type(folder, tmp_path_factory):
     source = folder({"id": [1], "k": [1]}, {"id": [2], "k": [nan]})
     settings = {"source": str(source), "person": "id", "budget": "b", "version": "1"}
@@ -186,7 +207,7 @@ def test_a_served_column_of_integers_and_floats_needs_a_declared_type(folder, tm
     with pytest.raises(InputError, match="differ in the type of 'k'"):
         copy_table(TableConfig(**settings), copy)
     table = copy_table(TableConfig(**settings, types={"k": "integer"}), copy).table
-    assert (table.columns["k"], table.promoted) == (Kind.INTEGER, {})
+    assert (table.columns["k"], table.promoted) == (Kind.INTEGER, set())
 
 
 @pytest.mark.parametrize("newcomer", ["", "9;1\n"])
@@ -250,7 +271,7 @@ def test_one_person_s_file_does_not_decide_how_another_column_is_read(folder, ot
     )
     with pytest.raises(InputError, match="differ in the type of 'k'"):
         table.sql(text)
-    assert table.sql("SELECT SUM(big + LENGTH(CAST(k AS TEXT))) FROM t").receipt["id"] == 1
+    assert table.sql("SELECT SUM(big + LENGTH(code)) FROM t").receipt["id"] == 1
 
 
 def test_a_column_that_several_people_fill_may_be_empty_in_another_file(folder):

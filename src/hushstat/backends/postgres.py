@@ -255,6 +255,8 @@ def _plain(name: str, type_name: str) -> str:
         return f"NULLIF({POSTGRES.quoted(name)}, 'NaN')"
     if type_name == "money":
         return f"CAST({POSTGRES.quoted(name)} AS numeric)"
+    if type_name == "inet":  # a cast would add /32 to every address
+        return f'abbrev({POSTGRES.quoted(name)}) COLLATE "C"'
     if type_name == "timestamp with time zone":
         return f"({POSTGRES.quoted(name)} AT TIME ZONE 'UTC')"
     return (

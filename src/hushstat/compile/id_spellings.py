@@ -1,6 +1,7 @@
 """One id in two spellings, which would make two people of one, in a table or across those of a release."""
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
@@ -64,12 +65,23 @@ def _pairs(session: Session, queries: Iterable[Select]) -> Iterator[tuple[str, s
 
 
 def _composed_alike(session: Session, ids: Select) -> Iterator[tuple[str, str]]:
-    """Ids that differ only in how an accent is encoded. Not every engine can compose them, so Python does."""
-    if has_row(session, ids, session.dialect.may_be_decomposed("id")):
-        first: dict[str, str] = {}
-        for own in session.fetch(ids.select("id", where=is_beyond_ascii("id"), group_by=["id"]))["id"]:
-            if (other := first.setdefault(unicodedata.normalize("NFC", own), own)) != own:
-                yield other, own
+    """Ids that differ only in an accent's encoding or, between tables, in the case of a letter beyond ASCII.
+
+    Not every engine can compose or fold these, so Python does.
+    """
+    if not has_row(session, ids, session.dialect.may_be_decomposed("id")):
+        return
+    found = session.fetch(ids.select(*ids.columns, where=is_beyond_ascii("id"), group_by=ids.columns))
+    first: dict[str, str] = {}
+    overall, within = defaultdict[str, set[str]](set), defaultdict[object, set[str]](set)
+    for own, table in zip(found["id"], found["table_number"], strict=True):
+        if (other := first.setdefault(composed := unicodedata.normalize("NFC", own), own)) != own:
+            yield other, own
+        overall[composed.lower()].add(own)
+        within[composed.lower(), table].add(own)
+    doubles = [spellings for spellings in overall.values() if len(spellings) > 1]
+    if len(doubles) > _BY_CHANCE * sum(len(spellings) > 1 for spellings in within.values()):
+        yield min(doubles[0]), max(doubles[0])
 
 
 def _doubles(session: Session, ids: Select, people: Sequence[tuple[OpenTable, str]]) -> Iterator[Select]:

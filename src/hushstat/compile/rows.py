@@ -1,6 +1,7 @@
 """A query's private rows as one SELECT: the person, the keys and the values, before any limit."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -19,15 +20,11 @@ from hushstat.query.expressions import Call, Expression
 from hushstat.query.model import Query
 from hushstat.query.names import Names
 from hushstat.query.relations import tables_in
-from hushstat.query.roles import Found
 from hushstat.query.usage import columns_used
 from hushstat.records import record
 from hushstat.sources.table import OpenTable, match
 
 __all__ = ["Rows", "columns_used", "compiled", "open_rows"]
-
-# Kinds in which the same values compare alike. Opening refuses integers that a float would round.
-_WIDENED: dict[Found, Found] = {Kind.INTEGER: Kind.NUMBER, Kind.DATE: Kind.TIMESTAMP}
 
 
 @record
@@ -97,35 +94,45 @@ def _has_one_row_each(dialect: Dialect, query: Query, tables: Mapping[str, OpenT
 
 def _refuse_promotion_that_shows(dialect: Dialect, query: Query, tables: Mapping[str, OpenTable]) -> None:
     """One person's file must decide neither a key's type nor how any other value is read or compared."""
-    mixed = sorted(name for table in tables.values() for name in table.promoted.keys() & set(table.chosen))
+    for table in tables.values():
+        for name in sorted(table.typed_by_one.intersection(table.chosen)):
+            raise InputError(
+                f"The files of {table.label} differ in the type of {name!r}, which has values for one person "
+                "at most. Their file could decide how others are read, so save one type in every file."
+            )
+    mixed = sorted(name for table in tables.values() for name in table.promoted.intersection(table.chosen))
     if not mixed:
         return
 
     def reading(given: Mapping[str, OpenTable]) -> object:
+        """Integers compare alike as floats, since opening refuses those that a float would round."""
         found = compiled(Layers(dialect), query, given)
         roles = (
             (t, name, own) for t, columns in found.context.roles.items() for name, own in columns.items()
         )
         others = {(t, name): own for t, name, own in roles if name not in tables[t].promoted}
         decided = [
-            {operands: _WIDENED.get(kind, kind) for operands, kind in scope.decided.items()}
-            for scope in found.context.uses.roles
+            {
+                operands: Kind.NUMBER if kind is Kind.INTEGER else kind
+                for operands, kind in one.decided.items()
+            }
+            for one in found.context.uses.roles
         ]
         return found.key_kinds, others, decided
 
-    without = {
-        name: replace(table, columns={**table.columns, **table.promoted}) for name, table in tables.items()
+    # Any mixture of integers and floats lies between all of one and all of the other.
+    as_integers = {
+        name: replace(table, columns=table.columns | dict.fromkeys(table.promoted, Kind.INTEGER))
+        for name, table in tables.items()
     }
-    try:
-        expected = reading(without)
-    except InputError:  # then the query would have no answer without that file
-        return
-    if reading(tables) != expected:
-        raise InputError(
-            f"The files differ in the type of {', '.join(map(repr, mixed))}, so one file could decide a "
-            "key's type or how another column is read. Save one type in every file, or write "
-            "CAST(column AS INTEGER) or CAST(column AS TEXT)."
-        )
+    with suppress(InputError):
+        if reading(tables) == reading(as_integers):
+            return
+    raise InputError(
+        f"The files differ in the type of {', '.join(map(repr, mixed))}, so one file could decide a key's "
+        "type or how another column is read. Save one type in every file, or write CAST(column AS INTEGER) "
+        "or CAST(column AS TEXT)."
+    )
 
 
 def _outputs(query: Query, scope: Scope, context: Context) -> tuple[dict[str, Term], tuple[Kind, ...]]:

@@ -77,7 +77,7 @@ def copy_table(config: TableConfig, path: Path) -> Copy:
         declared = {name: kind for name, kind in declared.items() if table.columns[name] is Kind.TEXT}
         declared |= {table.find(name): kind for name, kind in config.types.items()}
         _require_own_types(table, config)
-        table = replace(table, promoted={})
+        table = replace(table, promoted=frozenset(), typed_by_one=frozenset())
         if config.person is not None:
             _check_people(session, table, config, declared)
         check_types(session, table, declared)
@@ -188,7 +188,7 @@ def _require_public_names(format: Format, named: list[str], config: TableConfig)
 def _require_own_types(table: OpenTable, config: TableConfig) -> None:
     """Analysts see the types of columns, so none may follow from one person's file."""
     declared = set(map(table.find, config.types))
-    if mixed := sorted(table.promoted.keys() & table.columns.keys() - declared):
+    if mixed := sorted((table.promoted | table.typed_by_one) & table.columns.keys() - declared):
         raise InputError(
             f"its files differ in the type of {mixed[0]!r}. Save one type in every file, or declare one "
             "under types."

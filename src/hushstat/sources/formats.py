@@ -78,7 +78,7 @@ def format_of(path: Path) -> Format:
 
 def refuse_table_formats(files: list[Path]) -> None:
     """Read as loose files, such a table would count erased people, and updated people several times."""
-    stored = {path.parent for path in files}
+    stored = {path.parent for path in files} | {path.resolve().parent for path in files if path.is_symlink()}
     is_columnar = any(path.suffix.lower() in (".parquet", ".orc") for path in files)
     marks = _TABLE_MARKS if is_columnar else _STREAM_MARK
     for folder in sorted({above for own in stored for above in (own.resolve(), *own.resolve().parents)}):

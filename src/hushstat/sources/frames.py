@@ -64,7 +64,11 @@ def lists_part(reading: Reading, label: str, choice: Choice, lists: list[Any]) -
     for p, given in zip(choice.positions, lists, strict=True):
         # One by one, a series gives its narrow floats as wide ones.
         own = str(getattr(given, "dtype", getattr(given, "type", ""))).lower()
-        values = np.asanyarray(given, np.float32) if own in ("float32", "float") else given
+        values = (
+            np.asanyarray(given, np.float32)
+            if own.removesuffix("[pyarrow]") in ("float32", "float")
+            else given
+        )
         if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "iufb":
             native = np.float64 if values.dtype == np.float16 else values.dtype.newbyteorder("=")
             arrays[f"c{p}"] = np.ascontiguousarray(values, native)

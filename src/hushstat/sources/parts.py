@@ -97,12 +97,12 @@ def combined(reading: Reading, parts: Sequence[Part], *, store: bool = False) ->
         asked = {name: name for name in names if name not in repeated}
     chosen = [name for name in names if name in asked]
 
-    kinds, values, complete, promoted = {}, {}, set(), {}
+    kinds, values, complete, promoted, typed_by_one = {}, {}, set(), set(), set()
     for name in names:
         columns = [column for part in parts if (column := part.find(name))]
         kinds[name] = _common_kind(columns)
         if kinds[name] is Kind.NUMBER and any(column.kind is Kind.INTEGER for column in columns):
-            promoted[name] = Kind.INTEGER
+            promoted.add(name)
         if name not in asked:
             continue
         found = [(part, _require(part, asked[name])) for part in parts]
@@ -110,8 +110,8 @@ def combined(reading: Reading, parts: Sequence[Part], *, store: bool = False) ->
             _require_id_types(name, found)
             found = [(part, _as_id(reading, name, part, column)) for part, column in found]
         _require_exact_column_name(asked[name], parts)
-        if name not in promoted and (other := _kind_without_one_person(reading, kinds[name], found)):
-            promoted[name] = other
+        if name not in promoted and _is_typed_by_one(reading, kinds[name], found):
+            typed_by_one.add(name)
         values[name] = _unified(reading.connection, name, kinds[name], found)
         if all(column.never_null for _, column in found):
             complete.add(name)
@@ -129,7 +129,8 @@ def combined(reading: Reading, parts: Sequence[Part], *, store: bool = False) ->
         reading.label,
         repeated,
         frozenset(complete),
-        promoted,
+        frozenset(promoted),
+        frozenset(typed_by_one),
         chosen=tuple(chosen),
     )
 
@@ -159,12 +160,14 @@ def _require_exact_column_name(name: str, parts: Sequence[Part]) -> None:
                 raise missing_column(name, part.choice.named, part.label)
 
 
-def _kind_without_one_person(reading: Reading, kind: Kind, found: _Found) -> Kind | None:
-    """What a column would be, if its kind comes from one person's files and it is empty in the others."""
+def _is_typed_by_one(reading: Reading, kind: Kind, found: _Found) -> bool:
+    """Whether a column has its kind from one person's files, or from none, and is empty in the others."""
     typed = [part for part, column in found if column.kind is kind and column.type != _NO_TYPE]
     others = [column for _, column in found if column.kind is not kind or column.type == _NO_TYPE]
-    if not others or (other := _common_kind(others)) is kind:
-        return None
+    if not typed:
+        return any(column.type != _NO_TYPE for column in others)
+    if not others or _common_kind(others) is kind:
+        return False
     people: set[object] = set()
     for part in typed:
         person, whose = reading.person and part.find(reading.person), "uuid()"
@@ -173,8 +176,8 @@ def _kind_without_one_person(reading: Reading, kind: Kind, found: _Found) -> Kin
         found_here = f"SELECT DISTINCT {whose} FROM {part.rows} LIMIT 2"
         people.update(reading.connection.database.execute(found_here).fetchall())
         if len(people) > 1:
-            return None
-    return other
+            return False
+    return True
 
 
 def _unified(connection: Connection, name: str, kind: Kind, found: _Found) -> list[str]:

@@ -41,8 +41,9 @@ class OpenTable:
     label: str
     repeated: frozenset[str] = frozenset()  # columns whose name stands twice in the header
     never_null: frozenset[str] = frozenset()  # as far as the format's own statistics tell
-    # Columns whose kind one person's file may have decided, with the kinds that the other files give them.
-    promoted: Mapping[str, Kind] = field(default_factory=dict)
+    # Columns whose kind one person's file may have decided: floats beside integers, or any kind beside none.
+    promoted: frozenset[str] = frozenset()
+    typed_by_one: frozenset[str] = frozenset()
     separators: frozenset[str] = frozenset()  # of its text files. With semicolons, 1.234 often means 1234
     has_unique_ids: bool = False  # as a server's owner has declared, and its start-up has checked
     chosen: tuple[str, ...] = ()  # the columns that `query` gives
