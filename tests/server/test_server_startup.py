@@ -226,7 +226,7 @@ def test_a_key_in_two_spellings_is_found_at_start_up(folder, column, rest, words
         with open_service(load_config(write_config(folder, sections))) as service:
             return service.tables["t"].doubts
 
-    (folder / "t.csv").write_text("id,year,shop,city\n1,2023,7,leeds\n2,2023.0,7,York\n")
+    (folder / "t.csv").write_text("id,year,shop,city\n1,2023,7,leeds\n2,2023.0,7,Leeds\n")
     (folder / "u.csv").write_text("shop,size\n007,1\n")
     with pytest.raises(hs.InputError, match=words):
         doubts()

@@ -53,6 +53,11 @@ def test_a_key_that_the_data_spells_otherwise_is_refused(saved, key, written):
         counts([key, "other"], saved(f"key\n{written}\nother\n"))
 
 
-def test_spellings_that_the_data_or_the_list_holds_apart_stay_apart():
-    keys = ["oslo"] * 200_000 + ["Oslo", "007"]
-    assert counts(keys, ["Oslo", "007", "7"]) == {"Oslo": 1, "007": 1, "7": 0}
+def test_a_group_does_not_lose_its_rows_in_another_spelling():
+    with pytest.raises(hs.InputError, match="the data spells it 'oslo'"):
+        counts(["oslo", "oslo", "Oslo"], ["Oslo"])
+
+
+def test_spellings_that_the_list_holds_apart_stay_apart():
+    keys = ["oslo", "oslo", "Oslo", "OSLO", "007"]
+    assert counts(keys, ["Oslo", "oslo", "007", "7"]) == {"Oslo": 1, "oslo": 2, "007": 1, "7": 0}

@@ -1,9 +1,10 @@
 """The keys of public groups, brought to the form that they have in the data."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from hushstat.compile import parsing
-from hushstat.compile.key_spellings import likeness, present, told_apart
+from hushstat.compile.key_spellings import likeness, told_apart
 from hushstat.compile.rows import Rows
 from hushstat.compile.session import Session
 from hushstat.errors import InputError
@@ -42,23 +43,26 @@ def _is_long(value: object) -> bool:
     return isinstance(value, float) and abs(value) >= 2**53
 
 
-def refuse_respelled(session: Session, rows: Rows, keys: Mapping[int, Sequence[Value]]) -> None:
-    """For the owner only: a listed key that no row has, while the first rows have it in another spelling.
+def refuse_respelled(
+    session: Session, rows: Rows, keys: Mapping[int, Sequence[Value]], limit: int | None = _ROWS_COMPARED
+) -> None:
+    """For the owner only: a listed key that the first rows have in another spelling, which is not listed.
 
-    Such a group would come back empty without a word.
+    Its group would lack those rows without a word.
     """
     listed = {f"k{i}": set(keys[i]) for i in keys if rows.key_kinds[i] is Kind.TEXT}
     if not listed:
         return
-    first = rows.select.select(*listed, limit=_ROWS_COMPARED)
+    first = rows.select.select(*listed, limit=limit)
     seen = session.fetch(first.select(*listed, group_by=list(listed)))
     for name, own in listed.items():
-        found = set(seen[name].tolist())
-        others = {likeness(key): key for key in found - own if key}
-        alike = [key for key in own - found if key and likeness(str(key)) in others] if others else []
-        if absent := set(map(str, alike)) - present(session, rows.select, name, alike):
-            ours, theirs = told_apart(min(absent), others[likeness(min(absent))])
+        others = {likeness(key): key for key in sorted(filter(None, set(seen[name].tolist()) - own))}
+        likenesses = {str(key): likeness(str(key)) for key in own if key} if others else {}
+        # A list that has two such keys tells them apart, and this may well be a third.
+        times = Counter(likenesses.values())
+        if alike := [key for key, plain in likenesses.items() if plain in others and times[plain] == 1]:
+            ours, theirs = told_apart(min(alike), others[likenesses[min(alike)]])
             raise InputError(
                 f"The public groups list {ours}, but the data spells it {theirs}. Keys match only as they "
-                "are written, so spell it the same in both."
+                "are written, so spell it the same in both. If they are different groups, list both."
             )

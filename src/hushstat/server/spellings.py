@@ -17,7 +17,9 @@ def require_groups_as_spelled(served: Served) -> None:
     with DuckDBSession() as session:
         for name, listed in served.groups.items():
             keys = table.query.select({"k0": session.dialect.quoted(name)})
-            refuse_respelled(session, Rows(keys, (table.columns[name],), one_row_each=False), {0: listed})
+            refuse_respelled(
+                session, Rows(keys, (table.columns[name],), one_row_each=False), {0: listed}, None
+            )
 
 
 def doubtful_spellings(served: Served, tables: Iterable[Served]) -> Iterator[str]:
