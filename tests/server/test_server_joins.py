@@ -13,6 +13,7 @@ from hushstat.compile import from_clauses
 from hushstat.compile.layers import Joining
 from hushstat.compile.rows import open_rows
 from hushstat.errors import InputError
+from hushstat.query.canonical import canonical
 from hushstat.server.engine import ServerSession, require_linear
 from hushstat.server.work import work_for
 from tests.query.language import COLUMNS, shop, statement
@@ -65,7 +66,7 @@ def test_of_two_public_tables_the_hashed_one_must_be_unique(served):
 def test_a_public_side_is_checked_with_the_rows_that_the_query_itself_gets(tmp_path):
     """Without `a`, the tied rows that come first have different keys. With it they share one."""
     served = served_tables(shop() | {"cities": pa.table({"city": range(6), "region": ["a"] * 6})}, tmp_path)
-    numbered = "SELECT -city AS a, city * 0 AS c, CASE WHEN city < 3 THEN city ELSE 9 END AS k FROM cities"
+    numbered = "SELECT 1 - city AS a, city * 0 AS c, CASE WHEN city < 3 THEN city ELSE 9 END AS k FROM cities"
     first = (
         f"SELECT a, k FROM (SELECT a, k, ROW_NUMBER() OVER (ORDER BY c) AS r FROM ({numbered})) WHERE r <= 3"
     )
@@ -232,3 +233,23 @@ def test_a_long_integer_is_matched_as_in_the_library(tmp_path, rest):
     with ServerSession() as session:
         text, served = f"SELECT COUNT(*) FROM sales s {rest}", served_tables(tables, tmp_path)
         assert len(session.fetch(admitted(session, text, served, columns).select)["person"]) == 2
+
+
+def test_queries_that_share_a_stored_answer_give_the_same_rows(tmp_path):
+    tables = {
+        "sales": pa.table({"id": [1, 1], "day": [1, 1], "x": [10, 90], "n": [2**62] * 2}),
+        "members": pa.table({"id": [1], "z": [2.0**62], "x": [5]}),
+    }
+    columns, served = {n: t.column_names for n, t in tables.items()}, served_tables(tables, tmp_path)
+    numbered = "SELECT {0}, {1}, ROW_NUMBER() OVER (PARTITION BY id ORDER BY day) r"
+    tied = f"SELECT AVG({{0}}) FROM ({numbered} FROM (SELECT id, day, x {{0}}, -x {{1}} FROM sales))"
+    tied += " WHERE r = 1 AND {1} < 0"
+    join = "SELECT SUM(z) FROM members m JOIN (SELECT id, n FROM sales GROUP BY 1, 2) a ON a.id = m.id AND {}"
+    for texts in (
+        [tied.format("p", "q"), tied.format("q", "p")],
+        [join.format("a.n = m.z"), join.format("NOT (a.n <> m.z)")],
+    ):
+        assert len({canonical(statement(text, columns).query, columns) for text in texts}) == 1
+        with ServerSession() as session:
+            one, other = (session.fetch(admitted(session, t, served, columns).select)["v0"] for t in texts)
+        assert one.tolist() == other.tolist()

@@ -20,8 +20,8 @@ from hushstat.compile.terms import (
     operator,
 )
 from hushstat.kinds import Kind
-from hushstat.query.expressions import Call, Column, is_call, terms
-from hushstat.query.names import Names, equated
+from hushstat.query.expressions import Call, Column, is_call
+from hushstat.query.names import Names, equalities, equated
 from hushstat.query.relations import Filter, Join, Relation, Subquery, Table
 
 
@@ -99,7 +99,7 @@ def _joined(join: Join, context: Context) -> Scope:
         conditions.append(
             operator("=", *of_one_type(people, Kind.INTEGER if left.person.whole else Kind.TEXT))
         )
-    for condition in terms(join.condition):
+    for condition in equalities(join.condition):
         if any(context.names.matches_people(pair, join) for pair in equated(condition)):
             continue
         conditions.append(scope.writer.write(condition, Kind.BOOLEAN))
@@ -130,7 +130,7 @@ def _group_as_matched(join: Join, scope: Scope, lookup: Scope, names: Names) -> 
     """Otherwise a row could match several groups, and would be counted once for each."""
     (source,) = lookup.sources.values()
     assert isinstance(source, SubquerySource) and source.groups
-    for condition in terms(join.condition):
+    for condition in equalities(join.condition):
         is_of_people = any(names.matches_people(pair, join) for pair in equated(condition))
         if isinstance(condition, Call) and is_call(condition, "eq") and not is_of_people:
             kind = scope.writer.roles.compared(condition.arguments, ordered=False)

@@ -30,6 +30,7 @@ from hushstat.compile.uses import Uses
 from hushstat.compile.windows import WindowWriter, extreme_text, is_extreme_text, over
 from hushstat.dialects import Select
 from hushstat.kinds import Kind
+from hushstat.query.canonical import WithoutAliases
 from hushstat.query.expressions import AGGREGATES, Call, Column, Expression, Literal, columns_in, is_call
 from hushstat.query.names import Names, folded
 from hushstat.query.relations import Relation, Subquery, Table
@@ -223,11 +224,13 @@ class Windows:
         self.person = scope.person and self.inputs.add(scope.person)
         self.place = cache(lambda: self._places.add(integer(1)))  # it is defined once all is read
         self.writer = WindowWriter(self, self.person, self.place)
-        self._read: dict[tuple[str, str, Kind], Term] = {}
+        self._read: dict[tuple[str, Kind], Term] = {}
+        # Queries that differ only in aliases share a stored answer, so they must break ties alike.
+        self._spelled = partial(WithoutAliases(context.names).expression, relation=scope.relation)
         self._definitions = context.layers.definitions
 
     def read(self, column: Column, kind: Kind) -> Term:
-        name = (column.name.casefold(), str(column.table).casefold(), kind)
+        name = (self._spelled(column), kind)
         if name not in self._read:
             self._read[name] = self.inputs.add(self.scope.read(column, kind))
         return self._read[name]
@@ -235,9 +238,7 @@ class Windows:
     def select(self, outputs: Mapping[str, Term]) -> Select:
         rows, layers = self.scope.select(self.inputs.outputs), self.scope.layers
         for name in self._places.outputs:
-            values = [
-                collated(t) if kind is Kind.TEXT else t for (_, _, kind), t in sorted(self._read.items())
-            ]
+            values = [collated(t) if kind is Kind.TEXT else t for (_, kind), t in sorted(self._read.items())]
             order = [(value, False, False) for value in values or [self.person or constant(None, Kind.TEXT)]]
             self._definitions[name] = over("ROW_NUMBER", [], [self.person] if self.person else [], order)
             rows = layers.select(rows, {name: self._definitions[name]}, keep=rows.columns)

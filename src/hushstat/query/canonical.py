@@ -102,41 +102,12 @@ def spelled(expression: Expression) -> str:
     return f"{function}({','.join(parts)})"
 
 
-class _Spelling:
-    def __init__(self, query: Query, columns: Columns | None, identities: Mapping[str, str] | None = None):
-        self.names = Names(columns)
-        self.query = self._without_projections(self.names.query(query))
-        used = {table.name for table in tables_in(query.relation)}
-        self.identities = {name: (identities or {}).get(name, name) if len(used) > 1 else "" for name in used}
+class WithoutAliases:
+    """Spells resolved expressions alike, whatever their tables and their subqueries' columns are called."""
+
+    def __init__(self, names: Names):
+        self.names = names
         self.definitions: dict[tuple[int, str], str] = {}
-        relation = self.query.relation
-        self.keys = [self.expression(key, relation) for key in self.query.keys]
-        self.weight = self.query.weight and self.expression(self.query.weight, relation)
-        self.values = [self.expression(s.value, relation) if s.value else "" for s in self.query.statistics]
-        self.statistics = [
-            f"{s.kind}({value};{'' if s.quantile is None else float(s.quantile)})"
-            for s, value in zip(self.query.statistics, self.values, strict=True)
-        ]
-
-    def _without_projections(self, query: Query) -> Query:
-        """Where naming columns in a subquery changes nothing, put their definitions in their place."""
-        conditions, source = filters_of(query.relation)
-        if not isinstance(source, Subquery) or source.group_by is not None:
-            return query
-        if any(has_window(e) for _, e in source.outputs):  # it sees the rows before the outer conditions do
-            return query
-
-        def definition(column: Column) -> Expression:
-            return self.names.definition(source, column.name)
-
-        def inline(expression: Expression) -> Expression:
-            return replace_columns(expression, definition)
-
-        if not all(can_inline(e, definition) for e in (*conditions, *query.keys, *query.values)):
-            return query
-
-        relation = Filter(source.source, inline(joined("and", *conditions))) if conditions else source.source
-        return self._without_projections(query.over(relation, inline))
 
     def expression(self, expression: Expression, relation: Relation) -> str:
         """Tables go by their position, and a subquery's columns by what they compute."""
@@ -166,6 +137,42 @@ class _Spelling:
             for i, source in enumerate(sources(relation))
             if isinstance(source, Subquery) and self.names.offers(source, name) is not False
         )
+
+
+class _Spelling(WithoutAliases):
+    def __init__(self, query: Query, columns: Columns | None, identities: Mapping[str, str] | None = None):
+        super().__init__(Names(columns))
+        self.query = self._without_projections(self.names.query(query))
+        used = {table.name for table in tables_in(query.relation)}
+        self.identities = {name: (identities or {}).get(name, name) if len(used) > 1 else "" for name in used}
+        relation = self.query.relation
+        self.keys = [self.expression(key, relation) for key in self.query.keys]
+        self.weight = self.query.weight and self.expression(self.query.weight, relation)
+        self.values = [self.expression(s.value, relation) if s.value else "" for s in self.query.statistics]
+        self.statistics = [
+            f"{s.kind}({value};{'' if s.quantile is None else float(s.quantile)})"
+            for s, value in zip(self.query.statistics, self.values, strict=True)
+        ]
+
+    def _without_projections(self, query: Query) -> Query:
+        """Where naming columns in a subquery changes nothing, put their definitions in their place."""
+        conditions, source = filters_of(query.relation)
+        if not isinstance(source, Subquery) or source.group_by is not None:
+            return query
+        if any(has_window(e) for _, e in source.outputs):  # it sees the rows before the outer conditions do
+            return query
+
+        def definition(column: Column) -> Expression:
+            return self.names.definition(source, column.name)
+
+        def inline(expression: Expression) -> Expression:
+            return replace_columns(expression, definition)
+
+        if not all(can_inline(e, definition) for e in (*conditions, *query.keys, *query.values)):
+            return query
+
+        relation = Filter(source.source, inline(joined("and", *conditions))) if conditions else source.source
+        return self._without_projections(query.over(relation, inline))
 
     def relation(self, relation: Relation) -> str:
         if isinstance(relation, Table):

@@ -39,14 +39,25 @@ def folded(expression: Expression) -> Expression:
     return replace_columns(expression, lambda c: Column(c.name.casefold(), c.table and c.table.casefold()))
 
 
+def equalities(condition: Expression | None) -> list[Expression]:
+    """Its terms, with = for each that has the same canonical form, and so must be joined on alike."""
+    found = []
+    for term in terms(condition):
+        match term:
+            case Call("not", (Call("ne", (a, b)),)):
+                term = call("eq", a, b)
+            case Call("in", (a, b, *others)) if all(other == b for other in others):
+                term = call("eq", a, b)
+        found.append(term)
+    return found
+
+
 def equated(condition: Expression | None) -> list[tuple[Column, Column]]:
     """The pairs of columns that a condition requires to be equal."""
     pairs = []
-    for term in terms(condition):
+    for term in equalities(condition):
         match term:
             case Call("eq", (Column() as a, Column() as b)):
-                pairs.append((a, b))
-            case Call("not", (Call("ne", (Column() as a, Column() as b)),)):  # it has the same canonical form
                 pairs.append((a, b))
     return pairs
 
