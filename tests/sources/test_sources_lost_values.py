@@ -111,6 +111,10 @@ JOIN = "SELECT COUNT(*) FROM sales s JOIN cities c ON {}"
         (["york", "Hull"], ["York", "Hull"]),
         (["york", "n/a", "N/A"], ["York", "La Paz", "La paz"]),
         (["7,0"], ["7"]),
+        (["2024-01-05T00:00:00"], ["2024-01-05"]),
+        (["2024-01-05T00:00:00.000Z"], ["2024-01-05 00:00:00"]),
+        (["2024-01-05T09:30:00+00:00"], ["2024-01-05 09:30"]),
+        (["\u202aYork\u202c"], ["York"]),
         ([normalize("NFD", "Zürich")], ["Zürich"]),
     ],
 )
@@ -123,6 +127,7 @@ def test_a_key_that_a_join_would_miss_by_its_spelling_is_refused(ours, theirs):
     ("on", "ours", "theirs", "people"),
     [
         ("s.city = c.city", ["York", "Leeds", None], ["York", "Hull", None], [0]),
+        ("s.city = c.city", ["2024-01-05T09:30", "York"], ["2024-01-05", "York"], [1]),
         ("s.city = c.city", ["aB", "ab", "AB"], ["aB", "ab"], [0, 1]),
         ("LOWER(s.city) = LOWER(c.city)", ["york"], ["York"], [0]),
         ("TRIM(s.city) = c.city", ["york", "York"], ["York"], [1]),

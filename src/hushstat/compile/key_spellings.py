@@ -15,19 +15,25 @@ from hushstat.kinds import Kind
 from hushstat.sources.table import OpenTable, shown
 
 _KEYS_COMPARED = 100_000
+_UNSEEN = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")  # marks that come with pasted text
+_MOMENT = re.compile(
+    r"(?P<day>\d{4}-\d\d-\d\d)[ t](?P<time>\d\d:\d\d)(?::(?P<seconds>\d\d)(?:\.0+)?)?(?:z|\+00(?::?00)?)?"
+)
 Columns = Sequence[tuple[OpenTable, str]]  # those that a key takes its text from
 
 
 def likeness(key: str) -> str:
-    """Without what spreadsheets and keyboards change: case, accents' encoding, spaces and padding zeros."""
-    plain = " ".join(unicodedata.normalize("NFKC", key).casefold().split()).removesuffix(" 00:00:00")
+    """Without what programs and keyboards change: case, accents' encoding, spaces and padding zeros."""
+    plain = " ".join(_UNSEEN.sub("", unicodedata.normalize("NFKC", key)).casefold().split())
+    if moment := _MOMENT.fullmatch(plain):
+        return f"{moment['day']} {moment['time']}:{moment['seconds'] or '00'}".removesuffix(" 00:00:00")
     number = re.fullmatch(r"0*([0-9]+)(?:\.0*|,0)?", plain) if len(plain) < 100 else None
     return number[1] if number else plain
 
 
 def told_apart(one: str, other: str) -> tuple[str, str]:
     """In quotes, and with their codes if they would look the same."""
-    if unicodedata.normalize("NFC", one) == unicodedata.normalize("NFC", other):
+    if len({unicodedata.normalize("NFC", _UNSEEN.sub("", key)) for key in (one, other)}) == 1:
         return ascii(one), ascii(other)
     return f"'{shown(one)}'", f"'{shown(other)}'"
 
