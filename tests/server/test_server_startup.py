@@ -228,8 +228,9 @@ def test_a_key_in_two_spellings_is_found_at_start_up(folder, column, rest, words
 
     (folder / "t.csv").write_text("id,year,shop,city\n1,2023,7,leeds\n2,2023.0,7,Leeds\n")
     (folder / "u.csv").write_text("shop,size\n007,1\n")
-    with pytest.raises(hs.InputError, match=words):
+    with pytest.raises(hs.InputError, match=words) as refusal:
         doubts()
+    assert "CAST" not in str(refusal.value)  # the owner writes no query
     if column != "city":
         (warning,) = doubts(f'types = {{{column} = "text"}}')
         assert words in warning

@@ -22,6 +22,14 @@ _MOMENT = re.compile(
 Columns = Sequence[tuple[OpenTable, str]]  # those that a key takes its text from
 
 
+class TwoSpellings(InputError):
+    """`fault` is the message without the remedy in a query, which a server's owner does not write."""
+
+    def __init__(self, fault: str, in_query: str = "") -> None:
+        super().__init__(f"{fault} {in_query}".strip())
+        self.fault = fault
+
+
 def likeness(key: str) -> str:
     """Without what programs and keyboards change: case, accents' encoding, spaces and padding zeros."""
     plain = " ".join(_UNSEEN.sub("", unicodedata.normalize("NFKC", key)).casefold().split())
@@ -56,10 +64,11 @@ def require_one_group_each(session: Session, columns: Columns) -> None:
             floats = _some(session, _keys([(table, name)], where=is_float))
             plain = {key[:-2] for key in floats if re.fullmatch("-?[0-9]+", key[:-2])}
             if both := present(session, _keys(columns), "k", plain):
-                raise InputError(
+                raise TwoSpellings(
                     f"In {_named(columns)} holds both '{min(both)}' and '{min(both)}{ending}', which "
-                    "would be two groups. Write them alike, or group by CAST(column AS DOUBLE). To keep them "
-                    "apart, group by TRIM(column)."
+                    "would be two groups.",
+                    "Write them alike, or group by CAST(column AS DOUBLE). To keep them apart, group by "
+                    "TRIM(column).",
                 )
 
 
@@ -93,10 +102,11 @@ def require_joined_alike(session: Session, left: Columns, right: Columns) -> Non
         if absent := alike - present(session, _keys(other_columns), "k", alike):
             wanted = likeness(min(absent))
             ours, theirs = told_apart(min(absent), next(key for key in others if likenesses[key] == wanted))
-            raise InputError(
+            raise TwoSpellings(
                 f"In {_named(columns)} holds {ours}, but in {_named(other_columns)} has it as {theirs}, "
-                "so those rows would not match. Write it alike in both, or compare an expression such as "
-                "CAST(column AS DOUBLE) or LOWER(column)."
+                "so those rows would not match.",
+                "Write it alike in both, or compare an expression such as CAST(column AS DOUBLE) or "
+                "LOWER(column).",
             )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from hushstat.backends.duckdb import DuckDBSession
 from hushstat.backends.listed_keys import refuse_respelled
-from hushstat.compile.key_spellings import require_joined_alike, require_one_group_each
+from hushstat.compile.key_spellings import TwoSpellings, require_joined_alike, require_one_group_each
 from hushstat.compile.rows import Rows
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
@@ -32,13 +32,14 @@ def doubtful_spellings(served: Served, tables: Iterable[Served]) -> Iterator[str
                     require_one_group_each(session, *sides)
                 else:
                     require_joined_alike(session, *sides)
-            except InputError as error:
+            except TwoSpellings as error:
                 if not any(_is_declared_text(*column) for column in columns):
                     raise InputError(
-                        f"{error} Analysts are not told, so declare the column under types: as a number, or "
-                        'as "text" if its spellings stand for different things.'
+                        f"{error.fault} Analysts would not be told. Write it alike, or declare the column "
+                        'under types: as a number or a date, or as "text" if the spellings stand for '
+                        "different things or the columns are never joined."
                     ) from None
-                yield str(error)
+                yield error.fault
 
 
 def _likely_keys(served: Served, tables: Iterable[Served]) -> Iterator[list[tuple[Served, str]]]:
