@@ -1,5 +1,6 @@
 """Functions of released keys. The compiler computes them, so that they mean what they mean in a row."""
 
+import re
 from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from hushstat.compile.session import Session
 
 MAX_CALLS = 200
+_TYPED_COLUMN = re.compile(r"\bto_[a-z]+\([0-9]+\)")  # as a message names what `_typed` gives
 
 
 def _typed(column: Column, values: tuple[Value, ...]) -> Expression:
@@ -44,9 +46,9 @@ class KeyFunctions(ExitStack):
         distinct = list(dict.fromkeys(rows))
         try:
             values = self._values(expression, dict(zip(columns, zip(*distinct, strict=True), strict=False)))
-        except InputError:
+        except InputError as error:
             if self._strict:
-                raise
+                raise InputError(_TYPED_COLUMN.sub("a column of the result", str(error))) from None
             return [None] * len(rows)
         return list(map(dict(zip(distinct, values, strict=True)).__getitem__, rows))
 
@@ -63,4 +65,5 @@ class KeyFunctions(ExitStack):
         query = Query(Table("keys", "row"), (typed,), (Statistic("count"),))
         rows = open_rows(session, query, {"keys": session.open(table, self._reading)}, check=False)
         found = session.fetch(rows.select)
-        return canonical_keys(found["k0"][found["person"].argsort()], rows.key_kinds[0])
+        in_order = found["person"].astype(int).argsort()  # as text, 10 would come before 2
+        return canonical_keys(found["k0"][in_order], rows.key_kinds[0])
