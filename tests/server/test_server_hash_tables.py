@@ -73,22 +73,23 @@ def test_the_mechanism_groups_and_joins_by_codes_alone(serve, statements):
 
 
 BY_AMOUNT = "(SELECT customer, amount + 0 AS paid, MIN(TRIM(city)) AS c FROM purchases GROUP BY 1, 2)"
+ON_AMOUNT = f"purchases b JOIN {BY_AMOUNT} a ON a.customer = b.customer AND a.paid = b.amount"
 
 
 @pytest.mark.parametrize(
-    "joined",
+    ("joined", "keys"),
     [
-        f"{BY_AMOUNT} a LEFT JOIN purchases b ON a.customer = b.customer AND a.paid = 10",
-        f"purchases b JOIN {BY_AMOUNT} a ON a.customer = b.customer AND a.paid = b.amount "
-        "AND NOT a.c <> b.city",
+        (f"{BY_AMOUNT} a LEFT JOIN purchases b ON a.customer = b.customer AND a.paid = 10", 2),
+        (f"{ON_AMOUNT} AND NOT a.c <> b.city", 3),
+        (f"{ON_AMOUNT} AND (a.c = b.city AND b.amount > 5 OR a.c = b.city AND b.amount < 2)", 2),
     ],
-    ids=["a constant is a key", "another equality is not"],
+    ids=["a constant is a key", "so is a negated inequality", "an equality that the engine finds is not"],
 )
-def test_a_join_matches_on_exactly_the_keys_that_make_one_side_unique(serve, statements, joined):
+def test_a_join_hashes_exactly_the_keys_that_were_given_codes(serve, statements, joined, keys):
     assert serve().ask(make_token(), f"SELECT COUNT(*) FROM {joined}").status_code == 200
     (join,) = (step for _, steps in statements for step in steps if "JOIN" in step["name"])
     conditions = join["extra_info"]["Conditions"]
-    assert len([one for one in conditions if re.fullmatch(r"\(?\S+ = \S+\)?", one)]) == 2, conditions
+    assert len([one for one in conditions if re.fullmatch(r"\(?\S+ = \S+\)?", one)]) == keys, conditions
 
 
 def test_wide_integers_stay_exact_as_ids_and_as_keys(serve, folder):
