@@ -197,8 +197,9 @@ def test_a_join_does_not_take_a_new_source_to_its_budget_unasked(table, ledger, 
     assert joined.agg(hs.count()).publish(budget="other").receipt["budget"] == "other"
 
 
-def test_a_known_path_does_not_hide_another_budget_s_rows(table, ledger, tmp_path):
-    (scratch := tmp_path / "scratch.csv").write_text("id,town,age,job\n1,a,2,b\n")
+@pytest.mark.parametrize("earlier", ["id,town,age,job\n1,a,2,b\n", "id,pay,job\n1,2,b\n"])
+def test_a_known_path_does_not_hide_another_budget_s_rows(table, ledger, tmp_path, earlier):
+    (scratch := tmp_path / "scratch.csv").write_text(earlier)
     count(scratch)
     ledger.create_budget("small", cost(1))
     count(table, budget="small")
@@ -375,6 +376,9 @@ def test_every_combination_of_all_the_columns_is_a_list_of_groups():
     assert len(table.group_by(*values).agg(hs.count()).publish(groups=grid).rows()) == 8
     with pytest.raises(hs.InputError, match="has the columns of the private table"):
         table.group_by(*values).agg(hs.count()).publish(0.5, groups=grid[:7])
+    assert len(table.group_by(*values).agg(hs.count()).publish(groups=grid[:4]).rows()) == 4
+    with pytest.raises(hs.InputError, match="has the columns of the private table"):
+        table.group_by(*values).agg(hs.count()).publish(groups=grid[:2])
     sql = "SELECT region, sex AS gender, age, COUNT(*) FROM t GROUP BY ROLLUP (region), sex, age"
     assert len(table.sql(sql, groups=values).rows()) >= 12
 

@@ -188,3 +188,20 @@ def test_intervals_hold_and_sharing_beats_an_even_split():
         truth = rows.groupby(["z", *pair]).size().to_numpy()
         assert ((table.n - truth) ** 2).mean() < 2 * 6**2 / 4
         assert ((table.n_low <= truth) & (truth <= table.n_high)).mean() > 0.8
+
+
+@pytest.mark.parametrize(
+    ("spellings", "constant", "listed"),
+    [
+        (["2024-01-31 00:00:00", "2024/01/31"], "'2024-01-31'", False),
+        (["2024-01-31", "2024/01/31"], "DATE '2024-01-31'", False),
+        (["7", "07"], "7", True),
+        (["true", "yes"], "TRUE", True),
+    ],
+)
+def test_a_condition_finds_every_spelling_beside_a_table_of_that_key(spellings, constant, listed):
+    queries = [f"SELECT COUNT(*) n FROM t WHERE k = {constant}", "SELECT k, COUNT(*) FROM t GROUP BY k"]
+    found, _ = published(
+        {"k": spellings * 100}, queries, EXACT, **{"groups": {"k": spellings}} if listed else {}
+    )
+    assert found["n"].tolist() == [200]

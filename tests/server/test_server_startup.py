@@ -217,7 +217,7 @@ SHOPS = '\n[tables.u]\nsource = "u.csv"\npublic = true\n'
     [
         ("year", "", "both '2023' and '2023.0'"),
         ("shop", SHOPS, "would not match"),
-        ("city", 'groups = {city = ["Leeds"]}', "list 'Leeds', but the data spells it 'leeds'"),
+        ("city", 'groups = {city = ["Leeds"]}', "list 'Leeds', but the data spells it like 'leeds'"),
     ],
 )
 def test_a_key_in_two_spellings_is_found_at_start_up(folder, column, rest, words):

@@ -111,6 +111,9 @@ JOIN = "SELECT COUNT(*) FROM sales s JOIN cities c ON {}"
         (["york", "Hull"], ["York", "Hull"]),
         (["york", "n/a", "N/A"], ["York", "La Paz", "La paz"]),
         (["7,0"], ["7"]),
+        (["1.50"], ["1.5"]),
+        (["1/31/2024", "12/31/2024"], ["01/31/2024", "12/31/2024"]),
+        (["31/01/2024"], ["2024-01-31"]),
         (["2024-01-05T00:00:00"], ["2024-01-05"]),
         (["2024-01-05T00:00:00.000Z"], ["2024-01-05 00:00:00"]),
         (["2024-01-05T09:30:00+00:00"], ["2024-01-05 09:30"]),
@@ -128,6 +131,7 @@ def test_a_key_that_a_join_would_miss_by_its_spelling_is_refused(ours, theirs):
     [
         ("s.city = c.city", ["York", "Leeds", None], ["York", "Hull", None], [0]),
         ("s.city = c.city", ["2024-01-05T09:30", "York"], ["2024-01-05", "York"], [1]),
+        ("s.city = c.city", ["2024-01-02"], ["2024-02-01"], []),
         ("s.city = c.city", ["aB", "ab", "AB"], ["aB", "ab"], [0, 1]),
         ("LOWER(s.city) = LOWER(c.city)", ["york"], ["York"], [0]),
         ("TRIM(s.city) = c.city", ["york", "York"], ["York"], [1]),

@@ -53,8 +53,13 @@ def test_a_key_that_the_data_spells_otherwise_is_refused(saved, key, written):
         counts([key, "other"], saved(f"key\n{written}\nother\n"))
 
 
+def test_dates_are_not_listed_in_another_form_than_the_data_has():
+    with pytest.raises(hs.InputError, match="the data spells it like '31/01/2024'"):
+        counts(["31/01/2024"], ["2024-01-31"])
+
+
 def test_a_group_does_not_lose_its_rows_in_another_spelling():
-    with pytest.raises(hs.InputError, match="the data spells it 'oslo'"):
+    with pytest.raises(hs.InputError, match="the data spells it like 'oslo'"):
         counts(["oslo", "oslo", "Oslo"], ["Oslo"])
 
 

@@ -194,8 +194,9 @@ def sql_question(text: str, tables: Sequence[Protected]) -> Question:
 
     lookups = Lookups(sources)
     query, shown = statement = read_select(text, known, read_public=lookups.read, several=True)
-    lookups.check(shown)
-    return Question(query, shown, tuple(statement.key_names), sources, lookups=lookups.headers)
+    return Question(
+        query, shown, tuple(statement.key_names), sources, lookups=lookups if lookups.headers else None
+    )
 
 
 def _source(data: object, label: str | None, version: str | None, reading: Mapping[str, Any]) -> Source:

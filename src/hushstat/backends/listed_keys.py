@@ -1,10 +1,9 @@
 """The keys of public groups, brought to the form that they have in the data."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from hushstat.compile import parsing
-from hushstat.compile.key_spellings import likeness, told_apart
+from hushstat.compile.key_likeness import respelled, told_apart
 from hushstat.compile.rows import Rows
 from hushstat.compile.session import Session
 from hushstat.errors import InputError
@@ -56,13 +55,9 @@ def refuse_respelled(
     first = rows.select.select(*listed, limit=limit)
     seen = session.fetch(first.select(*listed, group_by=list(listed)))
     for name, own in listed.items():
-        others = {likeness(key): key for key in sorted(filter(None, set(seen[name].tolist()) - own))}
-        likenesses = {str(key): likeness(str(key)) for key in own if key} if others else {}
-        # A list that has two such keys tells them apart, and this may well be a third.
-        times = Counter(likenesses.values())
-        if alike := [key for key, plain in likenesses.items() if plain in others and times[plain] == 1]:
-            ours, theirs = told_apart(min(alike), others[likenesses[min(alike)]])
+        if alike := respelled(set(filter(None, seen[name].tolist())), {str(key) for key in own if key}):
+            theirs, ours = told_apart(*min(alike.items()))
             raise InputError(
-                f"The public groups list {ours}, but the data spells it {theirs}. Keys match only as they "
-                "are written, so spell it the same in both. If they are different groups, list both."
+                f"The public groups list {ours}, but the data spells it like {theirs}. Keys match only as "
+                "they are written, so spell it the same in both. If they are different groups, list both."
             )

@@ -1,24 +1,19 @@
 """Text keys match only as they are written. Where two spellings would lose rows, the owner is told."""
 
 import re
-import unicodedata
-from collections import Counter
 from collections.abc import Collection, Sequence
 
 from hushstat.compile.faults import has_row
+from hushstat.compile.key_likeness import respelled, told_apart
 from hushstat.compile.parsing import as_text
 from hushstat.compile.session import Session
 from hushstat.dialects import Select
 from hushstat.dialects.words import among
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
-from hushstat.sources.table import OpenTable, shown
+from hushstat.sources.table import OpenTable
 
 _KEYS_COMPARED = 100_000
-_UNSEEN = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")  # marks that come with pasted text
-_MOMENT = re.compile(
-    r"(?P<day>\d{4}-\d\d-\d\d)[ t](?P<time>\d\d:\d\d)(?::(?P<seconds>\d\d)(?:\.0+)?)?(?:z|\+00(?::?00)?)?"
-)
 Columns = Sequence[tuple[OpenTable, str]]  # those that a key takes its text from
 
 
@@ -28,22 +23,6 @@ class TwoSpellings(InputError):
     def __init__(self, fault: str, in_query: str = "") -> None:
         super().__init__(f"{fault} {in_query}".strip())
         self.fault = fault
-
-
-def likeness(key: str) -> str:
-    """Without what programs and keyboards change: case, accents' encoding, spaces and padding zeros."""
-    plain = " ".join(_UNSEEN.sub("", unicodedata.normalize("NFKC", key)).casefold().split())
-    if moment := _MOMENT.fullmatch(plain):
-        return f"{moment['day']} {moment['time']}:{moment['seconds'] or '00'}".removesuffix(" 00:00:00")
-    number = re.fullmatch(r"0*([0-9]+)(?:\.0*|,0)?", plain) if len(plain) < 100 else None
-    return number[1] if number else plain
-
-
-def told_apart(one: str, other: str) -> tuple[str, str]:
-    """In quotes, and with their codes if they would look the same."""
-    if len({unicodedata.normalize("NFC", _UNSEEN.sub("", key)) for key in (one, other)}) == 1:
-        return ascii(one), ascii(other)
-    return f"'{shown(one)}'", f"'{shown(other)}'"
 
 
 def present(session: Session, rows: Select, name: str, keys: Collection[object]) -> set[str]:
@@ -93,20 +72,14 @@ def require_joined_alike(session: Session, left: Columns, right: Columns) -> Non
     """Refuses a key that the other side has, but only in another spelling."""
     sides = [(columns, _some(session, _keys(columns))) for columns in (left, right)]
     for (columns, keys), (other_columns, others) in (sides, sides[::-1]):
-        if not (unmatched := keys - others):
-            continue
-        likenesses = {key: likeness(key) for key in others}
-        # Where that side has two such keys, it tells them apart, and this may well be a third.
-        times = Counter(likenesses.values())
-        alike = {key for key in unmatched if times[likeness(key)] == 1}
-        if absent := alike - present(session, _keys(other_columns), "k", alike):
-            wanted = likeness(min(absent))
-            ours, theirs = told_apart(min(absent), next(key for key in others if likenesses[key] == wanted))
+        alike = respelled(keys, others)
+        if absent := alike.keys() - present(session, _keys(other_columns), "k", alike):
+            ours, theirs = told_apart(min(absent), alike[min(absent)])
             raise TwoSpellings(
-                f"In {_named(columns)} holds {ours}, but in {_named(other_columns)} has it as {theirs}, "
+                f"In {_named(columns)} holds {ours}, but in {_named(other_columns)} has {theirs}, "
                 "so those rows would not match.",
-                "Write it alike in both, or compare an expression such as CAST(column AS DOUBLE) or "
-                "LOWER(column).",
+                "Write it alike in both, or compare an expression such as CAST(column AS DOUBLE), "
+                "CAST(column AS DATE) or LOWER(column).",
             )
 
 

@@ -37,6 +37,10 @@ class Layout:
         has_one_person = len({self.person, other.person} - {None}) < 2
         return shared > fewest * (1 / 2 if has_one_person else 3 / 4)
 
+    def overlap(self, other: "Layout") -> float:
+        """The share of the two tables' columns that both have."""
+        return len(self.columns & other.columns) / max(len(self.columns | other.columns), 1)
+
     def is_repeated_in(self, public: "Layout") -> bool:
         """Stricter, since a public table often has the keys of a private one, and a column such as `id`."""
         shared = len(self.columns & public.columns)

@@ -8,13 +8,18 @@ _MONTH = (
 )
 _YEAR, _CLOCK = "[12][0-9]{3}", "(?:[ t,].*)?"
 
-# For text in lower case, on any engine. It leaves out 2024-01 and 09:30, whose letters are in order.
-LIKE_A_TIME = "|".join(
+# For text in lower case, on any engine. They leave out 2024-01 and 09:30, whose letters are in order.
+LIKE_A_DATE = "|".join(
     (
         f"[0-9]{{1,2}}[-/.][0-9]{{1,2}}[-/.][0-9]{{2,4}}{_CLOCK}",  # 31.01.24
         f"{_YEAR}[-/.][0-9]{{1,2}}[-/.][0-9]{{1,2}}{_CLOCK}",  # 2024/1/31
         f"{_WEEKDAY}(?:[0-9]{{1,2}}[-/. ]*)?{_MONTH}[-/., ]+[0-9]{{1,4}}(?:[-/, ].*)?",  # 5-Mar-24, Jan 2024
         f"[0-9]{{1,2}}/{_YEAR}",  # 1/2024
+    )
+)
+LIKE_A_TIME = "|".join(
+    (
+        LIKE_A_DATE,
         "[0-9]:[0-9]{2}(?::[0-9.]+)?|[0-9]{1,2}:[0-9:]+ ?[ap]m",  # 9:15, 10:30 pm
         "-?[0-9]+ days?(?:,? [-+0-9:.]+)?",  # 2 days 09:00:00
     )

@@ -1,59 +1,129 @@
 """Which text of a result may be read as a number or a date, as opposed to being shown or matched."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from hushstat.query.expressions import Column, Expression, Literal, is_call
+from hushstat.kinds import Kind
+from hushstat.query.expressions import Column, Expression, Literal, call, is_call
+from hushstat.query.functions import Family, names_of
 from hushstat.query.released import is_label
+from hushstat.query.roles import TEXT_FUNCTIONS, is_moment
+from hushstat.query.spelled import kind_of
 from hushstat.query.steps import Listed, Measured, Pairing, Regrouping, Selection, Stack, Step
 from hushstat.query.windows import Window
 
-Place = tuple[Measured | Listed, int]  # a measured or a public table, and one of its keys
+Kinds = Sequence[Sequence[Kind]]  # of each part's keys
+# These read no number or date themselves, though the text that they give may be read as one later.
+ON_LETTERS = (
+    *names_of(Family.TEXT),
+    *("to_text", "time_of_day", "case", "coalesce", "nullif", "lag", "lead", "first_value", "last_value"),
+)
 
 
-def parsed_keys(step: Step) -> set[Place]:
-    """Those that any function is given, in this step or an earlier one."""
+class Place(NamedTuple):
+    """A measured or a public table, and one of its keys."""
+
+    table: Measured | Listed
+    key: int
+
+    def kind(self, kinds: Kinds) -> Kind:
+        if isinstance(self.table, Listed):
+            return kind_of(self.table.columns[self.key])
+        return kinds[self.table.part][self.key]
+
+
+def parsed_keys(last: Step, kinds: Kinds, but: Collection[str] = ()) -> set[Place]:
+    """Those that are put in order or given to any function `but` these, in this step or an earlier one."""
+    found: set[Place] = set()
+    for step in _steps(last):
+        expressions, rows = _used(step)
+        for expression in filter(None, expressions):
+            for column in filter(is_label, _given(expression, rows, kinds, but)):
+                found.update(_places(column, rows))
+    return {place for place in found if place.kind(kinds) is Kind.TEXT}
+
+
+def joined_keys(last: Step) -> Iterator[tuple[Place, Place]]:
+    """Each key that a join holds equal to a public table's, and that one."""
+    for step in _steps(last):
+        for sides in step.matched if isinstance(step, Pairing) else ():
+            for ours in _places(sides[0], step):
+                for theirs in _places(sides[1], step):
+                    if isinstance(theirs.table, Listed):
+                        yield ours, theirs
+                    elif isinstance(ours.table, Listed):
+                        yield theirs, ours
+
+
+def _steps(last: Step) -> Iterator[Step]:
+    seen, waiting = {last}, [last]
+    while waiting:
+        yield (step := waiting.pop())
+        earlier: Iterable[Step] = ()
+        match step:
+            case Selection() | Regrouping():
+                earlier = [step.source]
+            case Pairing():
+                earlier = [step.left, step.right]
+            case Stack():
+                earlier = step.sources
+        waiting += [one for one in earlier if one not in seen]
+        seen.update(earlier)
+
+
+def _used(step: Step) -> tuple[list[Expression | None], Step]:
+    """Its expressions, and the step whose columns they name."""
     match step:
         case Selection():
-            used = [*(e for _, e in step.outputs), step.having, step.qualify]
-            used += [sort.expression for sort in step.order]
-            return _given_in(used, step.source) | parsed_keys(step.source)
+            # An order that only arranges what is shown can mislead nobody.
+            picks = step.limit is not None or step.offset
+            order = [call("least", sort.expression) if picks else sort.expression for sort in step.order]
+            return [*(e for _, e in step.outputs), step.having, step.qualify, *order], step.source
         case Regrouping():
-            used = [*(key for _, key in step.keys), *(one.expression() for _, one in step.aggregates)]
-            return _given_in(used, step.source) | parsed_keys(step.source)
+            return [
+                *(k for _, k in step.keys),
+                *(one.expression() for _, one in step.aggregates),
+            ], step.source
         case Pairing():
-            used = [*(side for pair in step.matched for side in pair), step.condition]
-            return _given_in(used, step) | parsed_keys(step.left) | parsed_keys(step.right)
-        case Stack():
-            return {place for source in step.sources for place in parsed_keys(source)}
-    return set()
+            return [*(call("eq", *pair) for pair in step.matched), step.condition], step
+    return [], step
 
 
-def _given_in(expressions: Iterable[Expression | None], rows: Step) -> set[Place]:
-    columns = {column for one in expressions if one is not None for column in _given(one)}
-    return {place for column in columns if is_label(column) for place in _places(column, rows)}
-
-
-def _given(expression: Expression) -> Iterator[Column]:
+def _given(expression: Expression, rows: Step, kinds: Kinds, but: Collection[str]) -> Iterator[Column]:
     if isinstance(expression, Column | Literal):
         return
     arguments = parsed = expression.arguments
     if expression.function == "over":
         window = Window.of(expression)
-        arguments = (*window.arguments, *window.partition, *(sort.expression for sort in window.order))
-        parsed = () if window.function in ("count", "count_distinct") else window.arguments
-    elif is_call(expression, "eq", "ne", "in", "is_null") and all(map(is_label, arguments)):
+        order = tuple(sort.expression for sort in window.order)
+        arguments = (*window.arguments, *window.partition, *order)
+        parsed = (
+            order if window.function in ("count", "count_distinct", *but) else (*window.arguments, *order)
+        )
+    elif is_call(expression, "is_null", *but) or (
+        is_call(expression, "eq", "ne", "in") and all(_is_text(one, rows, kinds) for one in arguments)
+    ):
         parsed = ()
     yield from (argument for argument in parsed if isinstance(argument, Column))
     for argument in arguments:
-        yield from _given(argument)
+        yield from _given(argument, rows, kinds, but)
+
+
+def _is_text(operand: Expression, rows: Step, kinds: Kinds) -> bool:
+    if isinstance(operand, Literal):
+        return operand.value is None or (isinstance(operand.value, str) and not is_moment(operand.value))
+    if not isinstance(operand, Column):
+        return is_call(operand, *TEXT_FUNCTIONS, "concat", "to_text")
+    places = list(_places(operand, rows))
+    return bool(places) and all(place.kind(kinds) is Kind.TEXT for place in places)
 
 
 def _places(column: Expression, step: Step) -> Iterator[Place]:
     """Of the keys that a column of this step passes on unchanged."""
-    if not isinstance(column, Column):
+    if not isinstance(column, Column) or not is_label(column):
         return
     if isinstance(step, Measured | Listed):
-        yield from [(step, int(column.name))] if column.name.isdecimal() else ()
+        yield from [Place(step, int(column.name))] if column.name.isdecimal() else ()
     elif isinstance(step, Pairing):
         yield from (*_places(column, step.left), *_places(column, step.right))
     elif column in step.references:

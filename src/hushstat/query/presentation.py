@@ -14,7 +14,8 @@ from hushstat.errors import InputError
 from hushstat.query.expressions import Column, Expression, Value
 from hushstat.query.intervals import Figure, Floats
 from hushstat.query.model import Query
-from hushstat.query.released import Engine, Positions, Released, Triple, has_interval, key, statistic
+from hushstat.query.released import Positions, Released, Triple, has_interval, key, statistic
+from hushstat.query.spelled import Engine
 from hushstat.query.steps import Evaluation, Measured, Selection
 
 Cells: TypeAlias = list[Any] | NDArray[Any]

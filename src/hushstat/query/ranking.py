@@ -1,6 +1,6 @@
 """Sorting a finished result, and windows over it. Noise can swap rows, so a place has an interval too."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,15 +21,19 @@ def sort_key(sort: Sort, numbers: Floats) -> Floats:
 
 def numbering(rows: Released, order: Sequence[Sort]) -> Positions:
     """Rows that tie get one number, and the numbers rise from 0 in this order."""
-    numbers = np.zeros(rows.size, np.intp)
-    for sort in order:
-        places = np.unique(sort_key(sort, rows.ranks(sort.expression)), return_inverse=True)[1]
-        numbers = np.unique(numbers * rows.size + places, return_inverse=True)[1]
-    return numbers
+    return _numbered(rows, (sort_key(sort, rows.ranks(sort.expression)) for sort in order))
 
 
 def groups_of(rows: Released, keys: Sequence[Expression]) -> Positions:
-    return numbering(rows, [Sort(key) for key in keys])
+    return _numbered(rows, (sort_key(Sort(key), rows.codes(key)) for key in keys))
+
+
+def _numbered(rows: Released, columns: Iterable[Floats]) -> Positions:
+    numbers = np.zeros(rows.size, np.intp)
+    for column in columns:
+        places = np.unique(column, return_inverse=True)[1]
+        numbers = np.unique(numbers * rows.size + places, return_inverse=True)[1]
+    return numbers
 
 
 def places(rows: Released, order: Sequence[Sort], groups: Positions) -> tuple[Floats, Floats]:

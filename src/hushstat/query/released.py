@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushstat.kinds import Kind
-from hushstat.query import intervals
+from hushstat.query import intervals, spelled
 from hushstat.query.expressions import (
     COMPARISONS,
     CONDITIONS,
@@ -25,16 +25,15 @@ from hushstat.query.expressions import (
 )
 from hushstat.query.functions import FUNCTIONS, Family
 from hushstat.query.intervals import Figure, Floats, exact
-from hushstat.query.keys import as_kind, value_order
-from hushstat.query.roles import CHOICES, choices
+from hushstat.query.keys import value_order
+from hushstat.query.roles import CHOICES, MOMENTS, NUMBERS, choices, is_moment
+from hushstat.query.spelled import Engine, kind_of, text_of
 from hushstat.query.windows import PICKS, Window
 from hushstat.records import record
 
 Triple: TypeAlias = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 Positions: TypeAlias = NDArray[np.intp]
-# Computes a row's expression over columns of values, so that a function of a key means what it does in a row.
-Engine: TypeAlias = Callable[[Expression, Mapping[str, list[Value]]], list[Value]]
 
 # A column's `table` says what it holds. No query can name these.
 _KEYS, _STATISTICS = "\0keys", "\0statistics"  # exact values of any kind, and noisy numbers
@@ -155,7 +154,9 @@ class Released:
             return Figure(*(np.asarray(part, dtype=float) for part in self.columns[expression]))
         function, arguments = expression.function, expression.arguments
         if function == "is_null":
-            return exact(np.isnan(self.ranks(arguments[0])) * 1.0)
+            return exact(np.isnan(self.codes(arguments[0])) * 1.0)
+        if function in ("in", *COMPARISONS) and self._is_doubtful(expression):
+            return self._doubted(expression, self._converted(self._by_engine(expression), "to_boolean"))
         if function == "in":
             return self._doubted(expression, self._listed(arguments[0], arguments[1:]))
         if function in COMPARISONS and all(map(is_label, arguments)):
@@ -183,7 +184,7 @@ class Released:
         return Figure(value, np.full(self.size, low), np.full(self.size, high))
 
     def _converted(self, labels: list[Value], cast: str) -> Floats:
-        if any(isinstance(label, str) for label in labels):
+        if any(isinstance(label, str | date) for label in labels):
             labels = self.engine(call(cast, Column("0")), {"0": labels})
         return np.array([_number(label) for label in labels], dtype=float)
 
@@ -202,20 +203,49 @@ class Released:
         columns = {column.name: self.labels(part) for part, column in inputs.items()}
         return self.engine(formula, columns or {"0": [None] * self.size})
 
+    def _is_doubtful(self, comparison: Call) -> bool:
+        """Whether a row's expression may refuse it: a date beside a number, or a constant like '1/2/24'."""
+        constants = [one.value for one in comparison.arguments if isinstance(one, Literal)]
+        labels = [self.labels(one) for one in comparison.arguments if columns_in(one) and is_label(one)]
+        kinds = set(map(kind_of, (*labels, *([constant] for constant in constants))))
+        is_as_written = kinds == {Kind.TEXT} and comparison.function in ("eq", "ne", "in")
+        is_misspelled = not is_as_written and any(map(spelled.is_misspelled, constants))
+        return bool(labels) and (is_misspelled or bool(kinds & MOMENTS and kinds & NUMBERS))
+
+    def _operands(self, operands: Sequence[Expression], *, ordered: bool) -> list[list[Value]]:
+        """Text as the kind of value that it is compared with. A constant comes once, not for each row."""
+        sides = [[one.value] if isinstance(one, Literal) else self.labels(one) for one in operands]
+        quoted = [one.value for one in operands if isinstance(one, Literal) and isinstance(one.value, str)]
+        unless_typed = Kind.TIMESTAMP if quoted and all(map(is_moment, quoted)) else Kind.TEXT
+        kind = next((kind for kind in map(kind_of, sides) if kind is not Kind.TEXT), unless_typed)
+        if kind is Kind.TEXT and not ordered:
+            return sides
+        return [
+            [spelled.read_constant(one.value, kind)]
+            if isinstance(one, Literal)
+            else spelled.read(labels, kind, self.engine)
+            for one, labels in zip(operands, sides, strict=True)
+        ]
+
     def _compared(self, comparison: Call) -> Floats:
-        labels = [label for argument in comparison.arguments for label in self.labels(argument)]
-        if any(isinstance(label, date) for label in labels) and any(
-            isinstance(label, str) for a in comparison.arguments if columns_in(a) for label in self.labels(a)
-        ):  # dates in a text file are spelled in many ways
-            return self._converted(self._by_engine(comparison), "to_boolean")
-        both = ranks_of([text_of(label) for label in labels])
-        sides = [exact(both[: self.size]), exact(both[self.size :])]
-        return intervals.computed(comparison.function, sides).value
+        operands, ordered = comparison.arguments, comparison.function not in ("eq", "ne")
+        sides = self._operands(operands, ordered=ordered)
+        whole = (s * self.size if isinstance(o, Literal) else s for o, s in zip(operands, sides, strict=True))
+        pairs = list(zip(*whole, strict=True))
+        signs = {
+            (a, b): spelled.difference(a, b) if ordered else int(text_of(a) != text_of(b))
+            for a, b in dict.fromkeys(pairs)
+            if a is not None and b is not None
+        }
+        sign = np.array([signs.get(pair, np.nan) for pair in pairs], dtype=float)
+        return intervals.computed(comparison.function, [exact(sign), exact(np.zeros(self.size))]).value
 
     def _listed(self, tested: Expression, constants: Sequence[Expression]) -> Floats:
         values = [c.value for c in constants if isinstance(c, Literal)]
         if is_label(tested):
-            texts, labels = set(map(text_of, values)), self.labels(tested)
+            labels, *listed = self._operands([tested, *map(Literal, values)], ordered=False)
+            labels = labels * self.size if isinstance(tested, Literal) else labels
+            texts = {text_of(value) for (value,) in listed}
             found = np.array([text_of(label) in texts for label in labels], dtype=bool)
             missing = np.array([label is None for label in labels], dtype=bool)
         else:
@@ -241,17 +271,16 @@ class Released:
             return self._chosen(expression, list(zip(*options, strict=True)))
         if expression.function not in ("add", "sub"):
             return self._by_engine(expression)
-        numbers = list(map(self.figure, expression.arguments))
-        # What has a value and spells no number may be a date.
-        arguments = [
-            call("to_date", a)
-            if np.isnan(x.value).all() and any(isinstance(v, str) for v in self.labels(a))
-            else a
-            for a, x in zip(expression.arguments, numbers, strict=True)
-        ]
+        arguments = [call("to_date", a) if self._spells_no_number(a) else a for a in expression.arguments]
         if any(isinstance(label, date) for argument in arguments for label in self.labels(argument)):
             return self._by_engine(call(expression.function, *arguments))
+        numbers = list(map(self.figure, expression.arguments))
         return intervals.plain(intervals.computed(expression.function, numbers).value)
+
+    def _spells_no_number(self, text: Expression) -> bool:
+        """Then it may be a date."""
+        is_text = any(isinstance(label, str) for label in self.labels(text))
+        return is_text and bool(np.isnan(self.figure(text).value).all())
 
     def _chosen(self, choice: Call, rows: list[tuple[Value, ...]]) -> list[Value]:
         if choice.function in ("case", "nullif"):
@@ -264,11 +293,23 @@ class Released:
         known: list[list[Value]] = [[label for label in row if label is not None] or [None] for row in rows]
         if choice.function == "coalesce":
             return [row[0] for row in known]
-        return [(min if choice.function == "least" else max)(row, key=value_order) for row in known]
+        places = spelled.places([label for row in known for label in row], self.engine)
+        return [(min if choice.function == "least" else max)(row, key=places.__getitem__) for row in known]
 
     def ranks(self, expression: Expression) -> Floats:
         """Numbers in the order of its values, with NaN for null."""
-        return ranks_of(self.labels(expression)) if is_label(expression) else self.figure(expression).value
+        if not is_label(expression):
+            return self.figure(expression).value
+        labels = self.labels(expression)
+        return _ranks_of(labels, spelled.places(labels, self.engine).__getitem__)
+
+    def codes(self, expression: Expression) -> Floats:
+        """Numbers that only tell its values apart, for which no text need be parsed."""
+        return (
+            _ranks_of(self.labels(expression), value_order)
+            if is_label(expression)
+            else self.ranks(expression)
+        )
 
 
 def taken(cells: list[Value] | Figure, rows: Positions) -> list[Value] | Figure:
@@ -286,13 +327,9 @@ def of_one_type(columns: list[list[Value]]) -> list[list[Value]]:
     return [[text_of(label) for label in column] for column in columns]
 
 
-def ranks_of(labels: Sequence[Value]) -> Floats:
-    ranks = {label: rank for rank, label in enumerate(sorted(set(labels) - {None}, key=value_order))}
+def _ranks_of(labels: Sequence[Value], order: Callable[[Value], Any]) -> Floats:
+    ranks = {label: rank for rank, label in enumerate(sorted(set(labels) - {None}, key=order))}
     return np.array([ranks.get(label, np.nan) for label in labels], dtype=float)
-
-
-def text_of(value: Value) -> Value:
-    return str(value).removesuffix(" 00:00:00") if isinstance(value, date) else as_kind(value, Kind.TEXT)
 
 
 def _number(value: Any) -> float:

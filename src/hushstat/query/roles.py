@@ -134,7 +134,7 @@ class Roles:
                 return Kind.TEXT
         if firm:
             return Kind.NUMBER
-        if kinds == {OPEN} and quoted and all(map(_is_moment, quoted)):
+        if kinds == {OPEN} and quoted and all(map(is_moment, quoted)):
             return Kind.TIMESTAMP
         if kinds == {OPEN} and ordered and all(map(_NUMBER.fullmatch, quoted)):
             return Kind.NUMBER
@@ -154,7 +154,7 @@ class Roles:
         return any(long) or all(isinstance(e, Column) for e in operands)
 
 
-def _is_moment(text: str) -> bool:
+def is_moment(text: str) -> bool:
     try:
         return bool(_MOMENT.fullmatch(text) and datetime.fromisoformat(text))
     except ValueError:

@@ -23,10 +23,10 @@ from hushstat.query.released import (
     reference,
     statistic,
     taken,
-    text_of,
 )
 from hushstat.query.released import key as exact_column
 from hushstat.query.shares import with_shares
+from hushstat.query.spelled import matched
 from hushstat.query.summaries import Ranges, summary, with_groups_missing
 from hushstat.query.windows import SHIFTS, Sort, Window, replace_windows, windows_in
 from hushstat.records import record
@@ -190,10 +190,10 @@ class Evaluation:
     def _paired(self, step: Pairing) -> Released:
         left, right = self.rows(step.left), self.rows(step.right)
         partners = defaultdict(list)
-        for row, key in enumerate(_matched(right, [theirs for _, theirs in step.matched])):
+        for row, key in enumerate(_matched(right, left, [pair[::-1] for pair in step.matched])):
             if step.nulls_match or None not in key:
                 partners[key].append(row)
-        keys = _matched(left, [mine for mine, _ in step.matched])
+        keys = _matched(left, right, step.matched)
         pairs = [(row, other) for row, key in enumerate(keys) for other in partners.get(key, ())]
         mine, theirs = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
         shown, sure = right.shown[theirs], right.sure[theirs]
@@ -217,9 +217,11 @@ class Evaluation:
         return rows.take(np.argsort(mine, kind="stable"))
 
 
-def _matched(rows: Released, keys: list[Expression]) -> list[tuple[Value, ...]]:
-    columns = [map(text_of, rows.labels(key)) for key in keys]
-    return list(zip(*columns, strict=True)) if keys else [()] * rows.size
+def _matched(
+    rows: Released, other: Released, pairs: Sequence[tuple[Expression, Expression]]
+) -> list[tuple[Value, ...]]:
+    columns = [matched(rows.labels(own), other.labels(theirs), rows.engine) for own, theirs in pairs]
+    return list(zip(*columns, strict=True)) if pairs else [()] * rows.size
 
 
 def _with_random(rows: Released, expressions: list[Expression]) -> Released:

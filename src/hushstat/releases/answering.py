@@ -18,6 +18,7 @@ from hushstat.releases.receipt import Receipt
 from hushstat.releases.release import Release
 from hushstat.releases.result import Result, from_bytes, to_bytes
 from hushstat.releases.series import check_periods, each_period, stacked, with_period
+from hushstat.releases.trial import keys_of_result, try_presenting
 from hushstat.result_table import ResultTable
 from hushstat.sources.resources import one_engine
 
@@ -99,6 +100,8 @@ def _completed(purchase: Purchase, opener: Opener | None = None, show: Shower = 
     stored = purchase.complete(open_sources, compute)
     result, table = from_bytes(stored.payload)
     if stored.replayed:
+        if purchase.request.analyst is None:  # a server tries it within its limits
+            try_presenting(job.question.presentation, [job], [keys_of_result(job, result)])
         result, table = show(job, result)
     return Release(table, Receipt.of(stored, result.facts), result)
 

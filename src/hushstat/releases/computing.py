@@ -19,8 +19,8 @@ from hushstat.releases.chosen_groups import selection_facts
 from hushstat.releases.estimating import estimated
 from hushstat.releases.facts import method_facts
 from hushstat.releases.job import Job
-from hushstat.releases.presenting import try_presenting
 from hushstat.releases.result import Result
+from hushstat.releases.trial import keys_of_rows, try_presenting
 from hushstat.sources.table import OpenTable
 from hushstat.statistics.kinds import plan_for
 
@@ -70,7 +70,8 @@ def opened(job: Job, *, check: bool = True) -> Iterator[Opened]:
 
 def on_tables(job: Job, session: Session, tables: Mapping[str, OpenTable], *, check: bool) -> Opened:
     rows = open_rows(session, job.query, tables, check=check)
-    try_presenting(job.question.presentation, [job], [[rows.key_kinds[i] for i in job.key_positions]])
+    tried = keys_of_rows(session, rows, job.key_positions, check=check)
+    try_presenting(job.question.presentation, [job], [tried])
     listed = _listed(job, rows)
     if check and job.options.groups is not None:
         refuse_respelled(session, rows, listed)

@@ -74,7 +74,8 @@ def _is_full_grid(groups: object, options: ReadOptions, header: list[str], keys:
     read = read_columns(groups, text=header, options=options, allow_missing=True)
     codes = [column.codes.tolist() for column in read.values()]
     sizes = [len(set(own)) for own in codes]
-    return min(sizes) > 1 and len(codes[0]) == len(set(zip(*codes, strict=True))) == math.prod(sizes)
+    # Any list of different people is a grid, if only one of its columns varies.
+    return sorted(sizes)[-2] > 1 and len(codes[0]) == len(set(zip(*codes, strict=True))) == math.prod(sizes)
 
 
 def layouts_of(private: Mapping[str, Source]) -> list[Paid]:

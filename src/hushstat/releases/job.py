@@ -3,9 +3,9 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import field, replace
+from dataclasses import replace
 from fractions import Fraction
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from hushstat.errors import InputError
 from hushstat.measure.options import Options
@@ -29,6 +29,9 @@ from hushstat.sources.options import ReadOptions
 
 __all__ = ["Job", "Options", "Question", "Source", "names_value"]
 
+if TYPE_CHECKING:
+    from hushstat.releases.lookups import Lookups
+
 DEFAULT_DELTA = Fraction(1, 10**8)
 _LEAST_EPSILON = Fraction(1, 1000)  # for each statistic, so that every step's noise fits in 64 bits
 _GAUSSIAN_MAY_WIN = 10  # groups or statistics
@@ -42,7 +45,7 @@ class Question:
     key_names: tuple[str, ...]
     sources: Mapping[str, Source]  # by `Table.name`
     columns: Mapping[str, list[str]] | None = None  # of each table, where they are known already
-    lookups: Mapping[str, list[str]] = field(default_factory=dict)  # the headers of those joined to a result
+    lookups: "Lookups | None" = None  # the public tables that are joined to the result
 
     @property
     def private(self) -> dict[str, Source]:

@@ -13,7 +13,7 @@ from hushstat.records import record
 from hushstat.releases.charged import series_entries
 from hushstat.releases.facts import filter_of
 from hushstat.releases.job import Options, Question
-from hushstat.releases.joint_job import Entry, JointJob
+from hushstat.releases.joint_job import Entry, JointJob, named
 from hushstat.releases.presenting import present_together
 from hushstat.releases.purchase import Purchase
 from hushstat.releases.receipt import Receipt
@@ -21,6 +21,7 @@ from hushstat.releases.release import Release
 from hushstat.releases.result import Result, from_bytes, to_bytes
 from hushstat.releases.series import check_periods, each_period, stacked, with_period
 from hushstat.releases.shown_report import ShownReport, ShownTable
+from hushstat.releases.trial import keys_of_result, try_presenting
 from hushstat.result_table import ResultTable, Role
 
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ def over_periods(periods: Sequence[Answered]) -> Answered:
     return Answered(tables, Receipt(series_entries([one.receipt for one in periods])))
 
 
-def shown_tables(job: JointJob, result: Result) -> list[ResultTable]:
+def shown_tables(job: JointJob, result: Result, *, is_tried: bool = True) -> list[ResultTable]:
     """Each entry's table, from a result that has the keys and figures of one piece after another."""
     results, keys, figures = {}, 0, 0
     for piece, listed in zip(job.pieces, job.listed, strict=True):
@@ -102,6 +103,9 @@ def shown_tables(job: JointJob, result: Result) -> list[ResultTable]:
     tables = []
     for number, (entry, presentation) in enumerate(zip(job.entries, job.presentations, strict=True)):
         jobs, parts = zip(*(results[number, part] for part in range(len(presentation.parts))), strict=True)
+        if not is_tried:
+            with named(entry.name):
+                try_presenting(presentation, jobs, list(map(keys_of_result, jobs, parts)))
         table = present_together(presentation, jobs, parts)
         if not entry.totals and any(part.has_totals for part in presentation.parts):
             has_missing = any(None in column for part in parts for column in part.keys)
@@ -140,7 +144,7 @@ def _completed(purchase: Purchase, job: JointJob, title: str) -> Answered:
     stored = purchase.complete(open_sources, compute)
     result, _ = from_bytes(stored.payload)
     _require_estimated_as_asked(result, job)
-    shown = shown_tables(job, result) if stored.replayed else tables
+    shown = shown_tables(job, result, is_tried=False) if stored.replayed else tables
     return Answered(shown, Receipt.of(stored, result.facts), result)
 
 

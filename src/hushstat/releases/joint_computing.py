@@ -15,7 +15,6 @@ from hushstat.errors import InputError
 from hushstat.joint.finishing import FinishedTable, finished_tables
 from hushstat.joint.mechanism import run_jointly
 from hushstat.joint.wanted import Listing, Population, WantedTable
-from hushstat.kinds import Kind
 from hushstat.measure.settings import Settings
 from hushstat.privacy.spender import Spender
 from hushstat.query.expressions import public_values
@@ -26,8 +25,8 @@ from hushstat.releases.joint_facts import joint_facts
 from hushstat.releases.joint_job import JointJob, named
 from hushstat.releases.joint_measurements import measured_tables
 from hushstat.releases.populations import SharedRows
-from hushstat.releases.presenting import try_presenting
 from hushstat.releases.result import Result
+from hushstat.releases.trial import TriedKey, keys_of_rows, try_presenting
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.table import OpenTable
 from hushstat.statistics.kinds import estimand
@@ -83,7 +82,7 @@ def opened_jointly(job: JointJob, *, check: bool = True) -> Iterator[JointOpened
             for name, (source, table) in sources.items()
         }
         populations = [_population(job, rows, session, tables, check=check) for rows in job.populations]
-        _try_presenting(job, populations)
+        _try_presenting(job, session, populations, check=check)
         yield JointOpened(job, session, populations, tables)
 
 
@@ -150,16 +149,17 @@ def _settings(shared: SharedRows, jobs: Sequence[Job]) -> Settings:
     return replace(jobs[0].settings, **limits)
 
 
-def _try_presenting(job: JointJob, populations: Sequence[Population]) -> None:
-    kinds: dict[tuple[int, int], list[Kind]] = {}
+def _try_presenting(
+    job: JointJob, session: Session, populations: Sequence[Population], *, check: bool
+) -> None:
+    keys: dict[tuple[int, int], list[TriedKey]] = {}
     jobs = {(piece.entry, piece.part): piece.job for piece in job.pieces}
     for shared, population in zip(job.populations, populations, strict=True):
         for member in shared.members:
             piece = job.pieces[member.number]
-            kinds[piece.entry, piece.part] = [
-                population.rows.key_kinds[member.keys[i]] for i in piece.job.key_positions
-            ]
+            positions = [member.keys[i] for i in piece.job.key_positions]
+            keys[piece.entry, piece.part] = keys_of_rows(session, population.rows, positions, check=check)
     for number, (entry, shown) in enumerate(zip(job.entries, job.presentations, strict=True)):
         with named(entry.name):
             parts = [(number, part) for part in range(len(shown.parts))]
-            try_presenting(shown, [jobs[part] for part in parts], [kinds[part] for part in parts])
+            try_presenting(shown, [jobs[part] for part in parts], [keys[part] for part in parts])

@@ -6,7 +6,7 @@ from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.query.expressions import Expression, columns_in
 from hushstat.query.names import Names
-from hushstat.query.parsed_keys import parsed_keys
+from hushstat.query.parsed_keys import Kinds, parsed_keys
 from hushstat.query.presentation import Presentation
 from hushstat.query.relations import Relation, Table, sources
 from hushstat.query.roles import OPEN, Roles
@@ -17,13 +17,13 @@ from hushstat.releases.job import Job
 from hushstat.sources.options import ReadOptions
 
 
-def key_reading(presentation: Presentation, jobs: Sequence[Job]) -> ReadOptions:
+def key_reading(presentation: Presentation, jobs: Sequence[Job], kinds: Kinds) -> ReadOptions:
     """That of the tables which the parsed keys come from. There is a job for each part."""
     first = _of_values(jobs[0].reading)
     if all(_of_values(source.options) == first for job in jobs for source in job.sources.values()):
         return first
     found = set()
-    for step, position in parsed_keys(presentation):
+    for step, position in parsed_keys(presentation, kinds):
         # A table that is joined to the result has been found to read alike.
         found |= {first} if isinstance(step, Listed) else _of_key(jobs[step.part], position)
     if len(found) > 1:

@@ -16,8 +16,7 @@ from hushstat.kinds import Kind
 from hushstat.query.expressions import Column, Value
 from hushstat.query.keys import canonical_keys
 from hushstat.query.model import Query, Statistic
-from hushstat.query.parsed_keys import parsed_keys
-from hushstat.query.presentation import Presentation
+from hushstat.query.parsed_keys import Place
 from hushstat.query.relations import Table
 from hushstat.query.steps import Listed
 from hushstat.releases.exports import layouts_of, paid_so_far, require_no_export
@@ -57,9 +56,9 @@ class Lookups:
             )
         return {c: canonical_keys(fetched[f"k{i}"], rows.key_kinds[i]) for i, c in enumerate(found)}
 
-    def check(self, presentation: Presentation) -> None:
+    def check(self, places: Collection[Place]) -> None:
         """Of the text that the query may read as numbers or dates."""
-        parsed = [(s.table, s.names[i]) for s, i in parsed_keys(presentation) if isinstance(s, Listed)]
+        parsed = [(s.table, s.names[i]) for s, i in places if isinstance(s, Listed)]
         for name in sorted({name for name, _ in parsed}):
             source, columns = self._sources[name], sorted({column for of, column in parsed if of == name})
             with open_session([source.data]) as session:

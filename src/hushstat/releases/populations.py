@@ -4,18 +4,22 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from hushstat.kinds import Kind
 from hushstat.query.canonical import canonical, filters_of, resolved, spelled
 from hushstat.query.expressions import (
     Call,
     Column,
     Expression,
     Literal,
+    Value,
     constant_text,
     joined,
     replace_columns,
 )
 from hushstat.query.model import Query, Statistic
 from hushstat.query.relations import Filter, Relation, Subquery, sources, tables_in
+from hushstat.query.roles import is_moment
+from hushstat.query.spelled import kind_of, read_constant
 from hushstat.records import record
 from hushstat.releases.job import Job
 from hushstat.releases.public_groups import Texts
@@ -76,10 +80,18 @@ class SharedRows:
                 tested, text = self._spellings.get(spelled(column), column), constant_text(value)
                 if tested in self.keys and text and text == text.strip():
                     key = self.keys.index(tested)
-                    # A number may be spelled in several ways in the data, unless the user lists its spelling.
-                    if text in self.listed[key] if key in self.listed else isinstance(value, str):
+                    if _is_spelled_once(value, text, self.listed.get(key)):
                         return key, text
         return None
+
+
+def _is_spelled_once(value: Value, text: str, listed: Texts | None) -> bool:
+    """A number or a date may have several spellings in the data, unless the user lists it in just one."""
+    if isinstance(value, str) and not is_moment(value):
+        return listed is None or text in listed
+    kind = Kind.TIMESTAMP if isinstance(value, str) else kind_of([value])
+    wanted = read_constant(text, kind)
+    return [one for one in dict.fromkeys(listed or ()) if read_constant(one, kind) == wanted] == [text]
 
 
 def shared_rows(jobs: Sequence[Job], listed: Sequence[Mapping[int, Texts]]) -> list[SharedRows]:

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import date, datetime
 from math import inf
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hushstat.estimate.figures import Figure
-from hushstat.kinds import Kind
-from hushstat.query.expressions import Call, Column, Expression, Value, columns_in, describe
+from hushstat.query.expressions import Call, Column, Expression, columns_in, describe
 from hushstat.query.ordering import sorting_order
 from hushstat.query.presentation import Answer, Presentation, column_names
 from hushstat.query.released import is_noisy, statistic
+from hushstat.query.spelled import kind_of
 from hushstat.query.steps import origin
 from hushstat.releases.job import Job
 from hushstat.releases.key_functions import KeyFunctions
@@ -24,14 +23,6 @@ from hushstat.statistics.estimand import Estimand
 from hushstat.statistics.kinds import estimand
 
 _Flags = Mapping[str, NDArray[np.bool_]]
-_EXAMPLES: dict[Kind, Value] = {
-    Kind.TEXT: "1",
-    Kind.INTEGER: 1,
-    Kind.NUMBER: 0.5,
-    Kind.DATE: date(2000, 1, 1),
-    Kind.TIMESTAMP: datetime(2000, 1, 1),
-    Kind.BOOLEAN: True,
-}
 
 
 def present(job: Job, result: Result) -> ResultTable:
@@ -43,7 +34,8 @@ def present_together(
 ) -> ResultTable:
     """With a job and its result for each of the presentation's parts."""
     answers = [_answer(job, result) for job, result in zip(jobs, results, strict=True)]
-    with KeyFunctions(key_reading(presentation, jobs)) as engine:
+    kinds = [list(map(kind_of, answer.keys)) for answer in answers]
+    with KeyFunctions(key_reading(presentation, jobs, kinds)) as engine:
         columns, groups = presentation.apply(answers, engine)
     titles = {describe(one): _key_title(one) for job in jobs for one in job.question.query.keys}
     fields, spans = [], {}
@@ -73,22 +65,6 @@ def present_together(
     return ResultTable(
         columns, (*fields, marks), {f.name: np.flatnonzero(too_noisy[f.name]) for f in figures}
     )
-
-
-def try_presenting(
-    presentation: Presentation, jobs: Sequence[Job], key_kinds: Sequence[Sequence[Kind]]
-) -> None:
-    """Refuses a function that does not suit its key's type, before anything is spent.
-
-    `key_kinds` has those of each part's keys, in the order in which the part asks for them.
-    """
-    one = np.ones(1)
-    answers = [
-        Answer([[_EXAMPLES[kind]] for kind in kinds], [(one, one, one)] * len(part.query.statistics))
-        for part, kinds in zip(presentation.parts, key_kinds, strict=True)
-    ]
-    with KeyFunctions(key_reading(presentation, jobs), strict=True) as engine:
-        presentation.apply(answers, engine, trial=True)
 
 
 def _answer(job: Job, result: Result) -> Answer:

@@ -140,10 +140,9 @@ class Purchase:
             origin = self.origins[job.sources[name]]
             layout = Layout.of(opened.tables[name].columns, job.tables[name].person)
             known = self.ledger.sharing(origin.title, self.request.places.get(origin.title, ()))
-            # Another table may have been saved over a path that is known.
-            is_known = any(one.source in known and layout.resembles(one.layout or layout) for one in paid)
-            if job.options.budget is None and not is_known:
-                require_unlike_others(origin.title, opened.tables[name], layout, budget, paid)
+            if job.options.budget is None:
+                earlier = [one.layout or layout for one in paid if one.source in known]
+                require_unlike_others(origin.title, opened.tables[name], layout, budget, paid, earlier)
             layouts.append(Paid(origin.title, budget, layout))
         self._require_no_export(opened, [*layouts, *paid])
         return [one for one in layouts if one not in paid]
@@ -151,7 +150,8 @@ class Purchase:
     def _require_no_export(self, opened: HasTables, private: list[Paid]) -> None:
         declared = {name: one for job in self.jobs for name, one in job.question.private.items()}
         headers: dict[str, Collection[str]] = {n: table.columns for n, table in opened.tables.items()}
-        headers |= {name: header for job in self.jobs for name, header in job.question.lookups.items()}
+        for lookups in filter(None, (job.question.lookups for job in self.jobs)):
+            headers |= lookups.headers
         public = {f"The public table {n}": header for n, header in headers.items() if n not in declared}
         keys = {name for job in self.jobs for name in job.question.key_names}
         keys |= {key.name for job in self.jobs for key in job.question.query.keys if isinstance(key, Column)}

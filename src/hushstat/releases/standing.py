@@ -55,13 +55,24 @@ def require_no_source(output: Path) -> None:
 
 
 def require_unlike_others(
-    title: str, table: "OpenTable", layout: Layout, budget: str, paid: Sequence[Paid]
+    title: str,
+    table: "OpenTable",
+    layout: Layout,
+    budget: str,
+    paid: Sequence[Paid],
+    earlier: Sequence[Layout],
 ) -> None:
-    """For a new source that would go to `budget` only because nobody has named one."""
+    """For a source that would go to `budget` only because nobody has named one.
+
+    `earlier` are the tables that were charged at its place, since another may have been saved over them.
+    """
+    own = max((layout.overlap(one) for one in earlier if layout.resembles(one)), default=0)
+    if own == 1:
+        return
     for one in paid:
         # An earlier export is likely to be read as the new one is.
         known = one.budget != budget and layout_of(one, (table.options, table.chosen))
-        if known and layout.resembles(known):
+        if known and layout.resembles(known) and layout.overlap(known) > own:
             raise InputError(
                 f"The columns of {title} are like those of {one.source}, which the budget {one.budget!r} "
                 f"pays for. If it is about the same people, give --budget {one.budget} (budget= in Python "

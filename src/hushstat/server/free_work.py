@@ -11,8 +11,8 @@ from hushstat.releases.answering import as_asked
 from hushstat.releases.computing import Opened, on_tables
 from hushstat.releases.estimating import estimated
 from hushstat.releases.job import Job
-from hushstat.releases.presenting import try_presenting
 from hushstat.releases.result import Result
+from hushstat.releases.trial import TriedKey, keys_of_result, try_presenting
 from hushstat.result_table import ResultTable
 from hushstat.server.deadlines import Deadline, Deadlines
 from hushstat.server.engine import ServerSession, require_linear
@@ -44,7 +44,9 @@ def checked_work(job: Job, tables: Mapping[str, Served], deadlines: Deadlines) -
         deadlines.require_affordable(Deadline.expected(work, listed))
         rows = prepared(session, job, tables, private_rows=False).rows
         require_linear(session, rows.select)
-    try_presenting(job.question.presentation, [job], [[rows.key_kinds[i] for i in job.key_positions]])
+    try_presenting(
+        job.question.presentation, [job], [[TriedKey(rows.key_kinds[i]) for i in job.key_positions]]
+    )
     return work
 
 
@@ -60,6 +62,8 @@ def prepared(
 
 
 def shown(job: Job, result: Result) -> tuple[Result, ResultTable]:
+    if any(result.keys):  # a stored result can be asked for in a form that has not been tried
+        try_presenting(job.question.presentation, [job], [keys_of_result(job, result, check=False)])
     if not result.figures:  # the estimate's notes are stored for every analyst
         result = estimated(without_aliases(job), result)
     result, table = as_asked(job, result)

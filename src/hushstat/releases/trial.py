@@ -1,0 +1,121 @@
+"""What follows the noise must not fail, so it is tried first: before a charge, and on a stored result."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import date, datetime
+from functools import cache, partial
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from hushstat.compile.key_likeness import respelled, told_apart
+from hushstat.errors import InputError
+from hushstat.kinds import Kind
+from hushstat.query.expressions import Value
+from hushstat.query.keys import canonical_keys
+from hushstat.query.parsed_keys import ON_LETTERS, Place, joined_keys, parsed_keys
+from hushstat.query.presentation import Answer, Presentation
+from hushstat.query.roles import OPEN, Roles
+from hushstat.query.spelled import Engine, kind_of, matched, needs_parsing
+from hushstat.query.steps import Listed, Measured
+from hushstat.releases.job import Job
+from hushstat.releases.key_functions import KeyFunctions
+from hushstat.releases.key_readings import key_reading
+from hushstat.releases.result import Result
+from hushstat.sources.options import ReadOptions
+
+if TYPE_CHECKING:
+    from hushstat.compile.rows import Rows
+    from hushstat.compile.session import Session
+
+_ROWS_SEEN = 100_000
+_EXAMPLES: dict[Kind, Value] = {
+    Kind.TEXT: "20000101",  # both a number and a date
+    Kind.INTEGER: 1,
+    Kind.NUMBER: 0.5,
+    Kind.DATE: date(2000, 1, 1),
+    Kind.TIMESTAMP: datetime(2000, 1, 1),
+    Kind.BOOLEAN: True,
+}
+
+
+class TriedKey(NamedTuple):
+    """Privacy: refusals quote its `values`, so those of private rows are given only for the owner."""
+
+    kind: Kind
+    values: Callable[[], list[Value]] = list
+
+
+def keys_of_rows(
+    session: "Session", rows: "Rows", positions: Sequence[int], *, check: bool
+) -> list[TriedKey]:
+    """Without `check`, no row is read."""
+
+    def values(key: int) -> list[Value]:
+        first = rows.select.select(name := f"k{key}", limit=_ROWS_SEEN)
+        return canonical_keys(session.fetch(first.select(name, group_by=[name]))[name], rows.key_kinds[key])
+
+    return [TriedKey(rows.key_kinds[i], cache(partial(values, i)) if check else list) for i in positions]
+
+
+def keys_of_result(job: Job, result: Result, *, check: bool = True) -> list[TriedKey]:
+    columns = [result.keys[i] for i in job.key_positions]
+    return [TriedKey(kind_of(column), column.copy if check else list) for column in columns]
+
+
+def try_presenting(
+    presentation: Presentation, jobs: Sequence[Job], keys: Sequence[Sequence[TriedKey]]
+) -> None:
+    """Refuses a function that does not suit its key's type, and text that would be misread or not matched.
+
+    `keys` has those of each part, in the order in which the part asks for them.
+    """
+    one, kinds = np.ones(1), [[key.kind for key in part] for part in keys]
+    answers = [
+        Answer([[_EXAMPLES[kind]] for kind in own], [(one, one, one)] * len(part.query.statistics))
+        for part, own in zip(presentation.parts, kinds, strict=True)
+    ]
+
+    def column(place: Place) -> tuple[str, list[Value]]:
+        if isinstance(place.table, Listed):
+            return place.table.names[place.key], place.table.columns[place.key]
+        part = place.table.part
+        return presentation.parts[part].key_names[place.key], keys[part][place.key].values()
+
+    if lookups := jobs[0].question.lookups:
+        lookups.check(parsed_keys(presentation, kinds))
+    with KeyFunctions(reading := key_reading(presentation, jobs, kinds), strict=True) as engine:
+        presentation.apply(answers, engine, trial=True)
+        for place in parsed_keys(presentation, kinds, but=ON_LETTERS):
+            if isinstance(place.table, Measured):
+                written = presentation.parts[place.table.part].query.keys[place.key]
+                if Roles(lambda _: OPEN).kind(written) == OPEN:  # a cast to text asks for its letters
+                    _require_readable(*column(place), reading)
+        for ours, theirs in joined_keys(presentation):
+            _require_joined_alike(column(ours), column(theirs), engine)
+
+
+def _require_readable(name: str, values: list[Value], reading: ReadOptions) -> None:
+    if not any(map(needs_parsing, values)):
+        return
+    from hushstat.backends.opening import open_session
+    from hushstat.compile.checks import check_columns
+    from hushstat.compile.uses import Ordered
+
+    with open_session([columns := {name: list(dict.fromkeys(values))}]) as session:
+        table = replace(session.open(columns, reading), label="the groups")
+        check_columns(session, table, unsure=[(table.find(name), Ordered.IF_POSSIBLE)])
+
+
+def _require_joined_alike(
+    ours: tuple[str, list[Value]], theirs: tuple[str, list[Value]], engine: Engine
+) -> None:
+    (name, own), (other_name, others) = ours, theirs
+    sides = ({str(key) for key in matched(a, b, engine) if key} for a, b in ((own, others), (others, own)))
+    if Kind.TEXT in (kind_of(own), kind_of(others)) and (found := respelled(*sides)):
+        one, other = told_apart(*min(found.items()))
+        raise InputError(
+            f"The key {name} holds {one}, but the public table's column {other_name!r} holds {other}, so "
+            "they would not match. Write it alike in both, or compare an expression such as "
+            "CAST(column AS DATE) or LOWER(column)."
+        )

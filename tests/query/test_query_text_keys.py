@@ -1,0 +1,129 @@
+"""Over a result, a text key means what it does in a row. At this epsilon no count is moved by noise."""
+
+from datetime import date, timedelta
+from fractions import Fraction
+
+import duckdb
+import pyarrow as pa
+import pytest
+
+import hushstat as hs
+from hushstat.ledger.ledger import Ledger
+from hushstat.privacy.cost import Cost
+
+EXACT = 10**6
+DAYS = [date(2023, 11, 20) + timedelta(5 * i) for i in range(30)]
+SIZES = [1.5 * i for i in range(30)]
+BY_DAY = "(SELECT day, COUNT(*) AS n FROM t GROUP BY day)"
+BY_SIZE = "(SELECT size, COUNT(*) AS n FROM t GROUP BY size)"
+FORMS = ["%Y-%m-%d", "%d/%m/%Y", "%Y/%m/%d", "%Y-%m-%dT00:00:00", "%d %b %Y"]
+TYPED = {
+    name: [value for i, value in enumerate(values) for _ in range(20 + i)]
+    for name, values in (("day", DAYS), ("size", SIZES))
+}
+
+
+@pytest.fixture(autouse=True)
+def ledger():
+    with Ledger() as opened:
+        opened.create_budget("default", Cost(Fraction(100 * EXACT), Fraction(1, 1000)))
+        yield opened
+
+
+def protected(form="%Y-%m-%d", **reading):
+    columns = {
+        "day": [day.strftime(form) for day in TYPED["day"]],
+        "size": [f"{size:.2f}".replace(".", reading.get("decimal", ".")) for size in TYPED["size"]],
+    }
+    return hs.protect(columns, one_row_per_person=True, name="t", version="1", **reading)
+
+
+def shown(table, sql, **tables):
+    release = table.sql(
+        sql, EXACT, tables={name: hs.public(one) for name, one in tables.items()}, direct=True
+    )
+    return [row["x"] for row in release.rows()]
+
+
+def plain(sql):
+    with duckdb.connect() as database:
+        database.register("t", pa.table(TYPED))
+        return [row[0] for row in database.sql(sql).fetchall()]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_dates_and_numbers_in_text_give_what_typed_ones_do(form):
+    table = protected(form, **{"date_format": form, "decimal": ","} if form == "%d/%m/%Y" else {})
+    for sql in (
+        f"SELECT SUM(n) AS x FROM {BY_DAY} WHERE day <= '2024-01-04'",
+        f"SELECT SUM(n) AS x FROM {BY_DAY} WHERE day > DATE '2024-01-04'",
+        f"SELECT SUM(n) AS x FROM {BY_DAY} WHERE day = '2024-01-04'",
+        f"SELECT SUM(n) AS x FROM {BY_DAY} WHERE day IN ('2024-01-04', '2023-11-20')",
+        f"SELECT SUM(n) OVER (ORDER BY day) AS x FROM {BY_DAY} ORDER BY day",
+        f"SELECT n AS x FROM {BY_DAY} ORDER BY day DESC LIMIT 3",
+        f"SELECT DAYOFYEAR(MAX(day)) - DAYOFYEAR(MIN(day)) AS x FROM {BY_DAY}",
+        f"SELECT 100 * MONTH(day) + n AS x FROM {BY_DAY} ORDER BY n",
+        f"SELECT SUM(n) AS x FROM {BY_DAY} GROUP BY MONTH(day) ORDER BY MONTH(day)",
+        f"SELECT SUM(n * size) AS x FROM {BY_SIZE}",
+        f"SELECT MAX(size) + 0 AS x FROM {BY_SIZE}",
+        f"SELECT SUM(n) AS x FROM {BY_SIZE} WHERE size <= '10.5'",
+        f"SELECT SUM(n) AS x FROM {BY_SIZE} WHERE size IN (3, 10.5)",
+    ):
+        assert shown(table, sql) == pytest.approx(plain(sql)), sql
+
+
+@pytest.mark.parametrize("start", ["2024", "2024-01"])
+def test_a_date_is_compared_with_a_part_of_one(start):
+    sql = f"SELECT SUM(n) AS x FROM {BY_DAY} WHERE day >= "
+    assert shown(protected("%d %b %Y"), f"{sql}'{start}'") == plain(f"{sql}'2024-01-01'")
+
+
+@pytest.mark.parametrize(
+    ("key", "theirs", "count"),
+    [
+        ("DAYOFYEAR(day)", ["324.0", ""], 20),
+        ("DAYOFYEAR(day)", ["324", "0324"], 20),
+        ("CAST(size AS DOUBLE)", ["1.50", "none"], 21),
+        ("CAST(day AS DATE)", ["2023/11/25", "none"], 21),
+        ("day", [date(2023, 11, 25), None], 21),
+    ],
+)
+def test_a_public_table_is_joined_by_the_type_of_the_key(key, theirs, count):
+    sql = f"SELECT SUM(n) AS x FROM (SELECT {key} AS k, COUNT(*) n FROM t GROUP BY 1) JOIN p USING (k)"
+    assert shown(protected("%d %b %Y"), sql, p=pa.table({"k": theirs})) == [count]
+
+
+@pytest.mark.parametrize(
+    ("form", "sql", "cause"),
+    [
+        ("%d/%m/%Y", f"SELECT SUM(n) AS x FROM {BY_DAY} WHERE day > '2024-01-04'", "which comes first"),
+        ("%d/%m/%Y", f"SELECT SUM(n) OVER (ORDER BY day) AS x FROM {BY_DAY}", "which comes first"),
+        ("%d/%m/%Y", f"SELECT n AS x FROM {BY_DAY} ORDER BY day LIMIT 1", "which comes first"),
+        ("%Y-%m-%d", f"SELECT n AS x FROM {BY_DAY} WHERE day > '04/01/2024'", "by its letters"),
+        ("%Y-%m-%d", f"SELECT n AS x FROM {BY_DAY} WHERE DATE(day) = '04/01/2024'", "where a date"),
+        ("%Y-%m-%d", f"SELECT n AS x FROM {BY_DAY} WHERE DATE(day) > 20240104", "a date with a number"),
+        ("%Y-%m-%d", f"SELECT DATE(day) * 2 AS x FROM {BY_DAY}", "a column of the result is not a number"),
+        ("%Y-%m-%d", f"SELECT DATE_DIFF('day', '2024-02-30', day) AS x FROM {BY_DAY}", "where a date"),
+        ("%d %b %Y", f"SELECT n AS x FROM {BY_DAY} JOIN p USING (day)", "would not match"),
+    ],
+)
+@pytest.mark.parametrize("beside", ["", " UNION ALL SELECT COUNT(*) FROM t"])
+def test_what_would_be_misread_is_refused_before_the_charge_and_after(ledger, form, sql, cause, beside):
+    table, sql = protected(form), f"SELECT x FROM ({sql}){beside}"
+    for charges in (0, 1):
+        with pytest.raises(hs.InputError, match=cause):
+            shown(table, sql, p={"day": ["2023-11-25"]})
+        assert ledger.budget("default").releases == charges
+        shown(table, f"SELECT n AS x FROM {BY_DAY}{beside}")
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"SELECT n AS x FROM {BY_DAY} WHERE day = '20/11/2023' ORDER BY day",
+        f"SELECT n AS x FROM {BY_DAY} WHERE LEFT(day, 5) = '20/11'",
+        "SELECT CAST(day AS TEXT) k, COUNT(*) x FROM t GROUP BY k HAVING x < 21 ORDER BY k LIMIT 1",
+    ],
+)
+def test_text_that_is_used_as_text_needs_no_format(sql):
+    assert shown(protected("%d/%m/%Y"), sql) == [20]
