@@ -101,3 +101,58 @@ def test_a_later_partition_and_a_view_that_joins_belong_to_the_charged_table(pos
             count(PATIENTS, "ward", groups=other, budget="default")
         assert count(other)["budget"] == "own"
     assert count(PATIENTS, "ward", groups=postgres.source("stay_wards"), budget="default")["groups"] == 1
+
+
+def test_tables_are_not_read_as_another_role_or_on_another_search_path(postgres):
+    source = postgres.place(PATIENTS)
+    table, sql = hs.protect(source, "id", name="a"), "SELECT COUNT(*) FROM a JOIN b USING (id)"
+    for other in (
+        postgres.source(source.rpartition("=")[2], "visitor"),
+        f"{source}&options=-csearch_path%3Dx",
+    ):
+        with pytest.raises(hs.InputError, match="through one connection"):
+            table.sql(sql, tables={"b": hs.protect(other, "id")})
+    assert table.sql(sql, tables={"b": hs.protect(f"{source}&connect_timeout=9", "id")}).receipt["id"] == 1
+
+
+def test_a_raised_limit_does_not_make_another_table(postgres):
+    source = postgres.place(PATIENTS)
+    limits = ("", "&options=-c%20statement_timeout%3D9s", "&options=-cwork_mem%3D9MB%20--lock_timeout%3D9s")
+    assert [count(source + one, version="1")["id"] for one in limits] == [1, 1, 1]
+
+
+@pytest.fixture
+def view(spark):
+    spark.createDataFrame(PATIENTS).createTempView("reused")
+    yield "spark:reused"
+    spark.catalog.dropTempView("reused")
+
+
+def test_a_spark_table_is_not_read_in_another_session_than_it_was_looked_up_in(spark, view):
+    other = spark.newSession()
+    other.range(50).createTempView("reused")
+    frame = hs.protect(other.range(50), "id")
+    spark.sql("SELECT 1")  # which makes it the active one
+    with pytest.raises(hs.InputError, match="one Spark session"):
+        hs.protect(view, "id", name="a").sql("SELECT COUNT(*) FROM a JOIN b USING (id)", tables={"b": frame})
+
+
+def test_a_temporary_view_s_name_does_not_choose_a_budget_for_other_rows(view):
+    with Ledger() as ledger:
+        for name in ("north", "south"):
+            ledger.create_budget(name, Cost(9))
+    count(view, budget="north")
+    assert count(view)["budget"] == "north"
+    count(PATIENTS, budget="south")
+    with pytest.raises(hs.InputError, match="are like those of"):
+        count(view)
+
+
+def test_a_version_notices_a_microsecond_in_spark(spark):
+    def counted(fraction):
+        frame = spark.sql(f"SELECT id, TIMESTAMP_NTZ'2024-01-01 00:00:00.{fraction}' AS at FROM range(9)")
+        return hs.protect(frame, "id", version="1").where("at > '2024-01-01'").agg(hs.count()).publish()
+
+    counted("000001")
+    with pytest.raises(hs.InputError, match="new version"):
+        counted("000000")

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import traceback
+from threading import Event, Thread
 
 import pytest
 
@@ -59,6 +60,8 @@ from pyspark.sql import SparkSession
 from tests.backends.asking import selected
 from tests.backends.watching import watched
 import hushstat as hs
+from threading import Event, Thread
+from hushstat.backends.opening import open_session
 def ask(source):
     text = "SELECT name, COUNT(*) FROM t JOIN names USING (code) GROUP BY name"
     return selected(text, {"t": source}, {"names": {"code": ["0"], "name": ["even"]}})
@@ -73,3 +76,19 @@ assert [(row["code"], round(row["n"], -2)) for row in release.rows()] == [(0, 20
     environment = os.environ | {"SPARK_REMOTE": remote, "PYTHONPATH": os.pathsep.join(sys.path)}
     subprocess.run([sys.executable, "-c", script], env=environment, check=True)
     spark.catalog.dropGlobalTempView("remote")
+
+
+def test_jobs_that_ctrl_c_has_cancelled_are_an_interruption(spark):
+    done = Event()
+
+    def cancel():
+        while not done.wait(0.1):
+            spark.sparkContext.cancelAllJobs()
+
+    (thread := Thread(target=cancel)).start()
+    try:
+        with pytest.raises(KeyboardInterrupt), open_session([], "spark") as session:
+            session.fetch(session.dialect.select("range(1000000000000)", {"n": "max(hash(id))"}))
+    finally:
+        done.set()
+        thread.join()

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -86,6 +87,14 @@ def test_an_answer_older_than_its_file_is_not_replayed(old, shop, monkeypatch):
             hs.protect(shop, "customer", name="t", version=asked.get("version")).sql(
                 asked["sql"], **asked["options"]
             )
+
+
+def test_a_file_is_as_new_as_the_name_of_its_folder(tmp_path):
+    (folder := tmp_path / "next").mkdir()
+    (folder / "t.csv").write_bytes(CONTENT)
+    time.sleep(1.1)  # the ledger's times are in seconds
+    before = identity.Files(folder / "t.csv").written
+    assert identity.Files(folder.rename(tmp_path / "current") / "t.csv").written > before
 
 
 def test_a_question_about_a_served_table_is_still_free(old):

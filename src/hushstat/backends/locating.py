@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Collection
 
 from hushstat.backends.opening import open_session
@@ -39,7 +40,10 @@ _POSTGRES_VIEWPOINT = """
 SELECT current_user::text AS role, session_user::text AS login, current_schemas(false)::text AS path,
     current_database()::text AS database, has_function_privilege('pg_control_system()', 'EXECUTE') AS may_ask
 """
+# Options that decide no row. An owner who raises one must not pay for every stored period again.
+_LIMITS = re.compile(r"(?:^|\s+)(?:-c\s*|--)(?:\w+_timeout|work_mem|temp_buffers|temp_file_limit|jit)=\S*")
 _SPARK_CATALOG_SETTINGS = ("spark.sql.warehouse.dir", "spark.hadoop.hive.metastore.uris")
+_WITH_MICROSECONDS = "map('timestampNTZFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSS')"
 _POSTGRES_SERVER = "SELECT system_identifier::text AS server FROM pg_control_system()"
 
 
@@ -77,6 +81,7 @@ def _in_postgres(url: str) -> Location:
     settings = [
         given.get(key) or os.environ.get(f"PG{key.upper()}") for key in ("options", "service", "hostaddr")
     ]
+    settings[0] = _LIMITS.sub("", settings[0] or "").strip() or None
     return Location(json.dumps([found, database, role, login, path, settings]), frozenset(places))
 
 
@@ -105,7 +110,7 @@ def rows_digest(source: object, options: ReadOptions, wanted: Collection[str]) -
         names = sorted(table.chosen, key=loose_key)  # as a question finds them, however they are spelled
         row = ", ".join(map(session.dialect.quoted, names)) or "1"
         if home_engine(source) == "spark":
-            hashed = f"CAST(xxhash64(to_json(struct({row}))) AS DECIMAL(38, 0))"
+            hashed = f"CAST(xxhash64(to_json(struct({row}), {_WITH_MICROSECONDS})) AS DECIMAL(38, 0))"
         elif home_engine(source) == "postgres":
             hashed = f'hashtextextended(CAST(row({row}) AS text) COLLATE "C", 0)'
         else:

@@ -40,6 +40,7 @@ _FIXED_SETTINGS = {
 }
 # These decide only its speed, and give way to any choice by the server's owner or in the URL.
 _TUNING = {"work_mem": "256MB", "temp_buffers": "256MB", "jit": "off", "enable_mergejoin": "off"}
+_WHOSE_VIEW = ("user", "options", "service", "hostaddr")  # of a URL's settings, beside its host and database
 # Classes of error whose messages quote no row's value.
 _PLAIN_CAUSES = ("08", "0A", "25", "28", "3D", "3F", "40", "42", "53", "54", "55", "57")
 
@@ -53,13 +54,7 @@ class PostgresSession:
         self._named: dict[str, str] = {}  # queries for the WITH clause of a statement that needs them
         self._needs: dict[str, set[str]] = {}
         self._uploads: dict[str, Mapping[str, tuple[Kind, list[Any]]]] = {}
-        try:
-            settings = self._psycopg.conninfo.conninfo_to_dict(table.url)
-        except (self._psycopg.Error, UnicodeError):
-            # Its own message quotes the part that it could not read, which may be the password.
-            raise InputError(
-                "The PostgreSQL URL cannot be read. Check the names of its settings, and write % as %25."
-            ) from None
+        settings = self._settings = self._settings_of(table)
         self._secrets = [value for key, value in settings.items() if "password" in key and value]
         settings = {"connect_timeout": _CONNECT_SECONDS, "application_name": "hushstat", **settings}
         with self._reported():
@@ -73,6 +68,24 @@ class PostgresSession:
         except BaseException:
             self.close()
             raise
+
+    def _settings_of(self, table: PostgresTable) -> dict[str, str]:
+        try:
+            return dict(self._psycopg.conninfo.conninfo_to_dict(table.url))
+        except (self._psycopg.Error, UnicodeError):
+            # Its own message quotes the part that it could not read, which may be the password.
+            raise InputError(
+                "The PostgreSQL URL cannot be read. Check the names of its settings, and write % as %25."
+            ) from None
+
+    def _require_own_connection(self, table: PostgresTable) -> None:
+        """Privacy: as another role, the name could stand for other rows than the ledger has looked up."""
+        own, theirs = self._settings, self._settings_of(table)
+        if differing := [key for key in _WHOSE_VIEW if own.get(key) != theirs.get(key)]:
+            raise InputError(
+                f"One release reads all its PostgreSQL tables through one connection, but their URLs differ "
+                f"in {' and '.join(differing)}. Make them the same, and name each table with its schema."
+            )
 
     def _begin(self) -> None:
         self._connection.isolation_level = self._psycopg.IsolationLevel.REPEATABLE_READ
@@ -111,7 +124,7 @@ class PostgresSession:
             from hushstat.backends.transfer import upload_table
 
             return upload_table(self, source, options, wanted, person)
-        table = postgres_table(str(source))
+        self._require_own_connection(table := postgres_table(str(source)))
         label = f"table {shown(table.table)}"
         described = self._run(
             "SELECT attrelid::regclass::text, attname, "

@@ -1,5 +1,6 @@
 """Spark as the engine: plain Spark SQL over temporary views, with none of the user's settings changed."""
 
+import logging
 import uuid
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -64,7 +65,8 @@ class SparkSession:
         name = spark_table(source)
         label = "the DataFrame" if name is None else f"table {shown(name)}"
         with self._reported():
-            frame: Any = source if name is None else self._spark.table(name)
+            # Privacy: a name is read in the session in which the ledger has looked it up.
+            frame: Any = source if name is None else spark_for([]).table(name)
             if frame.isStreaming:
                 raise InputError(f"Cannot read {label}: it is a stream. Write it to a table first.")
             fields = frame.schema.fields
@@ -130,21 +132,36 @@ class SparkSession:
         # Dropping a view uncaches any frame with the same plan, so ours must differ from the user's.
         frame = frame.where(f"'{view}' IS NOT NULL")
         frame.toDF(*map(SPARK.stored_name, names)).createTempView(view)
-        self._cleanup.callback(self._spark.catalog.dropTempView, view)
+        self._cleanup.callback(frame.sparkSession.catalog.dropTempView, view)
+        if frame.sparkSession is not self._spark and not self._spark.catalog.tableExists(view):
+            raise InputError(
+                "The tables of one release must be in one Spark session, and spark:NAME is in the active "
+                "one. Give each as a DataFrame of the same session."
+            )
         return SPARK.table(view, names)
 
     @contextmanager
     def _reported(self) -> Iterator[None]:
         """A query is analysed before any row is read, so only then is Spark's own message free of values."""
+        logging.root.addFilter(_is_not_from_py4j)
         try:
             yield
         except self._errors.AnalysisException as error:
             raise InputError(f"Spark says: {shown(str(error).splitlines()[0], 300)}") from None
         except (self._errors.PySparkException, require("py4j.protocol", "spark").Py4JError) as error:
+            if "SPARK_JOB_CANCELLED" in str(error) and "cancellation of all jobs" in str(error):
+                raise KeyboardInterrupt from None  # which is what PySpark makes of Ctrl-C
             cause = getattr(error, "getCondition", lambda: None)() or type(error).__name__
             raise InputError(
                 f"Spark stopped with {cause}. Check that the source can be read to its end."
             ) from None
+        finally:
+            logging.root.removeFilter(_is_not_from_py4j)
+
+
+def _is_not_from_py4j(record: logging.LogRecord) -> bool:
+    """It logs a traceback of each error that it raises, also on Ctrl-C."""
+    return "py4j" not in record.pathname
 
 
 def _as_id(frame: Any, column: str, data_type: Any, name: str, label: str) -> str:

@@ -87,6 +87,11 @@ class Origin:
         remote = self._location.places if self._location else frozenset()
         return footprint(self.source.data) | likenesses(self.source.data) | remote
 
+    @property
+    def is_temporary_view(self) -> bool:
+        """Like a frame's, its name says nothing about its rows."""
+        return self._location is not None and self._location.viewpoint is None
+
     def identity(self, state: str | None) -> str | None:
         """None if a change could pass unnoticed, so that nothing may be replayed."""
         return state and json.dumps([self.name, state, self.source.options.identity()])

@@ -141,7 +141,8 @@ class Purchase:
             layout = Layout.of(opened.tables[name].columns, job.tables[name].person)
             known = self.ledger.sharing(origin.title, self.request.places.get(origin.title, ()))
             if job.options.budget is None:
-                earlier = [one.layout or layout for one in paid if one.source in known]
+                own = () if origin.is_temporary_view else known
+                earlier = [one.layout or layout for one in paid if one.source in own]
                 require_unlike_others(origin.title, opened.tables[name], layout, budget, paid, earlier)
             layouts.append(Paid(origin.title, budget, layout))
         self._require_no_export(opened, [*layouts, *paid])
@@ -191,11 +192,11 @@ class Purchase:
         if self.jobs[0].dated or self._extra:
             return None
         fingerprint = self._fingerprint(lambda origin: origin.earlier_state, in_format_1=True)
-        written = [origin.files.written for origin in self.origins.values() if origin.files]
+        files = [origin.files for origin in self.origins.values() if origin.files]
 
         def holds(paid: datetime, payload: bytes) -> bool:
             """Format 1 did not record when its files were written, so they must be older than the charge."""
-            return all(paid >= moment for moment in written) and is_format_1(payload)
+            return all(paid >= one.written for one in files) and is_format_1(payload)
 
         return EarlierFingerprint(fingerprint, holds) if fingerprint else None
 

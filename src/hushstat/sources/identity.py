@@ -94,8 +94,13 @@ class Files:
 
     @property
     def written(self) -> datetime:
-        """To the second below, as the ledger's times are."""
-        return datetime.fromtimestamp(int(max(status.st_ctime for status in self._statuses.values())), UTC)
+        """Or moved here with a folder. To the second below, as the ledger's times are."""
+        with _reading():
+            folders = [folder.stat() for folder in {one for path in self._statuses for one in path.parents}]
+        # A new entry sets both of a folder's times, and a new name only one.
+        moved = (status for status in folders if status.st_ctime_ns != status.st_mtime_ns)
+        latest = max(status.st_ctime for status in (*self._statuses.values(), *moved))
+        return datetime.fromtimestamp(int(latest), UTC)
 
     @property
     def exported(self) -> datetime:
