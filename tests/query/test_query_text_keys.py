@@ -99,6 +99,8 @@ def test_a_public_table_is_joined_by_the_type_of_the_key(key, theirs, count):
         ("%d/%m/%Y", f"SELECT SUM(n) AS x FROM {BY_DAY} WHERE day > '2024-01-04'", "which comes first"),
         ("%d/%m/%Y", f"SELECT SUM(n) OVER (ORDER BY day) AS x FROM {BY_DAY}", "which comes first"),
         ("%d/%m/%Y", f"SELECT n AS x FROM {BY_DAY} ORDER BY day LIMIT 1", "which comes first"),
+        ("45%j", f"SELECT n AS x FROM {BY_DAY} WHERE day > '2024-01-04'", "spreadsheet's day number"),
+        ("day %j", f"SELECT YEAR(day) AS x FROM {BY_DAY}", "not a date"),
         ("%Y-%m-%d", f"SELECT n AS x FROM {BY_DAY} WHERE day > '04/01/2024'", "by its letters"),
         ("%Y-%m-%d", f"SELECT n AS x FROM {BY_DAY} WHERE DATE(day) = '04/01/2024'", "where a date"),
         ("%Y-%m-%d", f"SELECT n AS x FROM {BY_DAY} WHERE DATE(day) > 20240104", "a date with a number"),
@@ -127,3 +129,8 @@ def test_what_would_be_misread_is_refused_before_the_charge_and_after(ledger, fo
 )
 def test_text_that_is_used_as_text_needs_no_format(sql):
     assert shown(protected("%d/%m/%Y"), sql) == [20]
+
+
+def test_a_mark_for_a_missing_date_is_no_later_than_any():
+    table = hs.protect({"day": ["2024-01-05", "NA"] * 20}, one_row_per_person=True, name="t")
+    assert shown(table, f"SELECT SUM(n) AS x FROM {BY_DAY} WHERE day > '2024-01-01'") == [20]

@@ -1,13 +1,13 @@
 """Which text of a result may be read as a number or a date, as opposed to being shown or matched."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from hushstat.kinds import Kind
-from hushstat.query.expressions import Column, Expression, Literal, call, is_call
-from hushstat.query.functions import Family, names_of
+from hushstat.query.expressions import COMPARISONS, Column, Expression, Literal, call, is_call
+from hushstat.query.functions import FUNCTIONS, Family, names_of
 from hushstat.query.released import is_label
-from hushstat.query.roles import TEXT_FUNCTIONS, is_moment
+from hushstat.query.roles import MOMENTS, TEXT_FUNCTIONS, is_moment
 from hushstat.query.spelled import kind_of
 from hushstat.query.steps import Listed, Measured, Pairing, Regrouping, Selection, Stack, Step
 from hushstat.query.windows import Window
@@ -34,12 +34,19 @@ class Place(NamedTuple):
 
 def parsed_keys(last: Step, kinds: Kinds, but: Collection[str] = ()) -> set[Place]:
     """Those that are put in order or given to any function `but` these, in this step or an earlier one."""
+    return _text_keys(last, kinds, lambda expression, rows: _given(expression, rows, kinds, but))
+
+
+def dated_keys(last: Step, kinds: Kinds) -> set[Place]:
+    """Those that can only be meant as dates."""
+    return _text_keys(last, kinds, lambda expression, _: _as_dates(expression))
+
+
+def _text_keys(last: Step, kinds: Kinds, pick: Callable[[Expression, Step], Iterable[Column]]) -> set[Place]:
     found: set[Place] = set()
-    for step in _steps(last):
-        expressions, rows = _used(step)
+    for expressions, rows in map(_used, _steps(last)):
         for expression in filter(None, expressions):
-            for column in filter(is_label, _given(expression, rows, kinds, but)):
-                found.update(_places(column, rows))
+            found.update(place for column in pick(expression, rows) for place in _places(column, rows))
     return {place for place in found if place.kind(kinds) is Kind.TEXT}
 
 
@@ -107,6 +114,25 @@ def _given(expression: Expression, rows: Step, kinds: Kinds, but: Collection[str
     yield from (argument for argument in parsed if isinstance(argument, Column))
     for argument in arguments:
         yield from _given(argument, rows, kinds, but)
+
+
+def _as_dates(expression: Expression) -> Iterator[Column]:
+    if isinstance(expression, Column | Literal):
+        return
+    constants = [one for one in expression.arguments if isinstance(one, Literal)]
+    is_with_dates = (
+        is_call(expression, "in", *COMPARISONS)
+        and constants
+        and all(
+            one.kind in MOMENTS or (isinstance(one.value, str) and is_moment(one.value)) for one in constants
+        )
+    )
+    function = FUNCTIONS[expression.function]
+    for position, argument in enumerate(expression.arguments):
+        if not isinstance(argument, Column):
+            yield from _as_dates(argument)
+        elif is_with_dates or (function.takes and function.parameter(position) in MOMENTS):
+            yield argument
 
 
 def _is_text(operand: Expression, rows: Step, kinds: Kinds) -> bool:

@@ -220,11 +220,18 @@ class Released:
         kind = next((kind for kind in map(kind_of, sides) if kind is not Kind.TEXT), unless_typed)
         if kind is Kind.TEXT and not ordered:
             return sides
-        return [
+        read = [
             [spelled.read_constant(one.value, kind)]
             if isinstance(one, Literal)
             else spelled.read(labels, kind, self.engine)
             for one, labels in zip(operands, sides, strict=True)
+        ]
+        # Beside a date or a number, text that spells none is missing.
+        return [
+            side
+            if isinstance(one, Literal) or kind is Kind.TEXT
+            else [None if isinstance(value, str) else value for value in side]
+            for one, side in zip(operands, read, strict=True)
         ]
 
     def _compared(self, comparison: Call) -> Floats:

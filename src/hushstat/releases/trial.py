@@ -12,8 +12,8 @@ from hushstat.compile.key_likeness import respelled, told_apart
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.query.expressions import Value
-from hushstat.query.keys import canonical_keys
-from hushstat.query.parsed_keys import ON_LETTERS, Place, joined_keys, parsed_keys
+from hushstat.query.keys import REMAINDER_LABEL, canonical_keys
+from hushstat.query.parsed_keys import ON_LETTERS, Place, dated_keys, joined_keys, parsed_keys
 from hushstat.query.presentation import Answer, Presentation
 from hushstat.query.roles import OPEN, Roles
 from hushstat.query.spelled import Engine, kind_of, matched, needs_parsing
@@ -86,25 +86,30 @@ def try_presenting(
         lookups.check(parsed_keys(presentation, kinds))
     with KeyFunctions(reading := key_reading(presentation, jobs, kinds), strict=True) as engine:
         presentation.apply(answers, engine, trial=True)
+        dated = dated_keys(presentation, kinds)
         for place in parsed_keys(presentation, kinds, but=ON_LETTERS):
             if isinstance(place.table, Measured):
                 written = presentation.parts[place.table.part].query.keys[place.key]
                 if Roles(lambda _: OPEN).kind(written) == OPEN:  # a cast to text asks for its letters
-                    _require_readable(*column(place), reading)
+                    _require_readable(*column(place), reading, is_date=place in dated)
         for ours, theirs in joined_keys(presentation):
             _require_joined_alike(column(ours), column(theirs), engine)
 
 
-def _require_readable(name: str, values: list[Value], reading: ReadOptions) -> None:
-    if not any(map(needs_parsing, values)):
+def _require_readable(name: str, values: list[Value], reading: ReadOptions, *, is_date: bool) -> None:
+    values = [value for value in dict.fromkeys(values) if value not in (None, REMAINDER_LABEL)]
+    if not any(is_date or needs_parsing(value) for value in values):
         return
     from hushstat.backends.opening import open_session
     from hushstat.compile.checks import check_columns
     from hushstat.compile.uses import Ordered
 
-    with open_session([columns := {name: list(dict.fromkeys(values))}]) as session:
+    with open_session([columns := {name: values}]) as session:
         table = replace(session.open(columns, reading), label="the groups")
-        check_columns(session, table, unsure=[(table.find(name), Ordered.IF_POSSIBLE)])
+        if is_date:
+            check_columns(session, table, dates=[name])
+        else:
+            check_columns(session, table, unsure=[(table.find(name), Ordered.IF_POSSIBLE)])
 
 
 def _require_joined_alike(
