@@ -1,7 +1,7 @@
 """What happens after the noise: it cannot fail, and derived figures carry honest intervals."""
 
 from datetime import date
-from math import nan
+from math import inf, nan
 
 import numpy as np
 import pytest
@@ -111,12 +111,27 @@ def finished(draw, depth=3):
     return call(function, *(draw(inner) for _ in range(arity(function))))
 
 
+ODD_KEYS = st.sampled_from(
+    [
+        ["nan", None, "1e999", "x"],
+        ["NA", "(other)", "2024-01-05", "1,5"],
+        ["0001-01-01", "9999-12-31T23:59:59", "1" * 50, "[0, 5)"],
+        [True, None, False, True],
+        [10**30, None, -1, 0],
+        [inf, 1.5, None, 0.0],
+        [date.max, date.min, None, date.max],
+    ]
+)
+
+
 @settings(max_examples=150)
-@given(finished(), st.sampled_from([0, 4]))
+@given(finished(), ODD_KEYS, ODD_KEYS, st.sampled_from([0, 4]))
 @pytest.mark.filterwarnings("error")
-def test_nothing_fails_after_the_cost_is_spent(expression, size):
-    keys = [["nan", None, "1e999", "x"][:size], [date.max, date.min, None, date.max][:size]]
-    presentation = Presentation((("out", expression),), call("not", expression), (Sort(expression),))
+def test_nothing_fails_after_the_cost_is_spent(expression, first, second, size):
+    keys = [first[:size], second[:size]]
+    parts = statement("SELECT COUNT(*), SUM(amount) FROM sales GROUP BY city, day").presentation.parts
+    outputs, order = (("out", expression),), (Sort(expression),)
+    presentation = Presentation(outputs, call("not", expression), order, parts=parts)
     figures = [tuple(part[:size] for part in triple) for triple in FIGURES]
     table, _ = presentation.apply([Answer(keys, figures)], engine())
     assert list(table) == presentation.names

@@ -100,6 +100,7 @@ def test_a_public_table_is_joined_by_the_type_of_the_key(key, theirs, count):
         ("%d/%m/%Y", f"SELECT SUM(n) OVER (ORDER BY day) AS x FROM {BY_DAY}", "which comes first"),
         ("%d/%m/%Y", f"SELECT n AS x FROM {BY_DAY} ORDER BY day LIMIT 1", "which comes first"),
         ("45%j", f"SELECT n AS x FROM {BY_DAY} WHERE day > '2024-01-04'", "spreadsheet's day number"),
+        ("%m/%d/%Y", f"SELECT YEAR(COALESCE(day, DATE '2020-01-01')) AS x FROM {BY_DAY}", "comes first"),
         ("day %j", f"SELECT YEAR(day) AS x FROM {BY_DAY}", "not a date"),
         ("%Y-%m-%d", f"SELECT n AS x FROM {BY_DAY} WHERE day > '04/01/2024'", "by its letters"),
         ("%Y-%m-%d", f"SELECT n AS x FROM {BY_DAY} WHERE DATE(day) = '04/01/2024'", "where a date"),
@@ -123,6 +124,7 @@ def test_what_would_be_misread_is_refused_before_the_charge_and_after(ledger, fo
     "sql",
     [
         f"SELECT n AS x FROM {BY_DAY} WHERE day = '20/11/2023' ORDER BY day",
+        f"SELECT n AS x FROM {BY_DAY} ORDER BY n, day LIMIT 1",
         f"SELECT n AS x FROM {BY_DAY} WHERE LEFT(day, 5) = '20/11'",
         "SELECT CAST(day AS TEXT) k, COUNT(*) x FROM t GROUP BY k HAVING x < 21 ORDER BY k LIMIT 1",
     ],
@@ -134,3 +136,57 @@ def test_text_that_is_used_as_text_needs_no_format(sql):
 def test_a_mark_for_a_missing_date_is_no_later_than_any():
     table = hs.protect({"day": ["2024-01-05", "NA"] * 20}, one_row_per_person=True, name="t")
     assert shown(table, f"SELECT SUM(n) AS x FROM {BY_DAY} WHERE day > '2024-01-01'") == [20]
+
+
+LONG = 10**17
+AS_IN_A_ROW = [
+    (["true", "false", "Yes", None], {}, ["k = TRUE", "k IS NOT TRUE", "k IN (FALSE)", "NOT k"]),
+    (
+        ["1,5", "10,0", "3", "NA", None],
+        {"decimal": ","},
+        ["LEAST(k, 2.5)", "COALESCE(k, 0.5)", "GREATEST(k, 2)", "k > '9.5'", "k <> 3", "k IN (1.5, NULL)"],
+    ),
+    (
+        ["2023-12-31", "2024/01/05", "1 Feb 2024", "NA", None],
+        {},
+        ["k >= DATE '2024-01-01'", "k > '2024-01-01'", "YEAR(COALESCE(k, DATE '2020-01-01'))"],
+    ),
+    (
+        ["01234", "25000", "2501", "9"],
+        {},
+        ["LEFT(k, 3) >= '05'", "CAST(k AS TEXT) BETWEEN '250' AND '2599'", "k = 1234", "k = '1234'"],
+    ),
+    ([str(LONG + i) for i in range(4)], {}, [f"k = {LONG + 3}", f"k IN ({LONG + 1}, 5)"]),
+]
+
+
+@pytest.mark.parametrize(
+    ("keys", "reading", "value"), [(*case, value) for *case, values in AS_IN_A_ROW for value in values]
+)
+def test_an_expression_has_the_value_that_it_has_in_a_row(keys, reading, value):
+    rows = [key for i, key in enumerate(keys) for _ in range(20 * 2**i)]
+    table = hs.protect({"k": rows}, one_row_per_person=True, name="t", **reading)
+    number = f"COALESCE(CAST({value} AS DOUBLE), -1)"
+    in_rows = table.sql(f"SELECT SUM({number}) AS x FROM t", EXACT).rows()[0]["x"]
+    over_result = f"SELECT SUM(n * {number}) AS x FROM (SELECT k, COUNT(*) AS n FROM t GROUP BY k)"
+    assert shown(table, over_result) == [pytest.approx(in_rows, abs=1)]
+
+
+def test_a_key_that_was_made_text_is_compared_by_its_letters():
+    table = hs.protect({"zip": ["01234", "25000"] * 20}, one_row_per_person=True, name="t")
+    starts = "(SELECT LEFT(zip, 3) AS x, COUNT(*) FROM t GROUP BY 1)"
+    assert shown(table, f"SELECT x FROM (SELECT x FROM {starts} GROUP BY x) WHERE x >= '05'") == ["250"]
+
+
+@pytest.mark.parametrize("missing", ["NA", "(other)"])
+def test_the_latest_day_is_no_mark_and_no_remainder(missing):
+    table = hs.protect({"day": ["2024-01-05", missing] * 20}, one_row_per_person=True, name="t")
+    assert shown(table, f"SELECT MAX(day) AS x FROM {BY_DAY}") == ["2024-01-05"]
+    assert shown(table, f"SELECT SUM(n) AS x FROM {BY_DAY} WHERE day < '2025'") == [20]
+
+
+def test_a_listed_key_is_checked_before_the_charge(ledger):
+    sql = "SELECT day, COUNT(*) FROM t GROUP BY day ORDER BY day LIMIT 1"
+    with pytest.raises(hs.InputError, match="which comes first"):
+        protected().sql(sql, groups=["2023-11-20", "10.1.12"])
+    assert ledger.budget("default").releases == 0

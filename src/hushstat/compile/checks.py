@@ -17,14 +17,10 @@ from hushstat.dialects import Dialect
 from hushstat.dialects.words import all_of, any_of, between, call, case, is_null, negated
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
-from hushstat.query.lookalikes import LIKE_A_TIME
+from hushstat.query.lookalikes import LIKE_A_TIME, MISSING
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.table import OpenTable
 
-MISSING = (
-    *("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing", "\\n"),
-    *("", "-", "--", "\u2013", "\u2014", ".", "?"),
-)
 _YEARS_AHEAD = 15  # a two-digit year that is read as later than this is as likely to be a year of birth
 
 

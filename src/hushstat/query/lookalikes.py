@@ -1,4 +1,4 @@
-"""Text that is meant as a date, a time or a number, and that its letters would put in the wrong order."""
+"""Text that is meant as a date, a time, a number or none, and that its letters would put out of order."""
 
 import re
 
@@ -25,6 +25,11 @@ LIKE_A_TIME = "|".join(
     )
 )
 _LIKE_A_NUMBER = r"[-+$£€]*[0-9.,' ]*[0-9](?:e[-+]?[0-9]+)? ?[%€]?"
+# In lower case: what stands for no value among numbers and dates.
+MISSING = (
+    *("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing", "\\n"),
+    *("", "-", "--", "\u2013", "\u2014", ".", "?"),
+)
 
 
 def is_not_for_letters(constant: str) -> bool:

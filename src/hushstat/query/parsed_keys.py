@@ -1,23 +1,22 @@
 """Which text of a result may be read as a number or a date, as opposed to being shown or matched."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from hushstat.kinds import Kind
-from hushstat.query.expressions import COMPARISONS, Column, Expression, Literal, call, is_call
+from hushstat.query.expressions import COMPARISONS, Call, Column, Expression, Literal, call, is_call
 from hushstat.query.functions import FUNCTIONS, Family, names_of
-from hushstat.query.released import is_label
-from hushstat.query.roles import MOMENTS, TEXT_FUNCTIONS, is_moment
+from hushstat.query.released import gives_letters, is_label, is_noisy
+from hushstat.query.roles import MOMENTS, choices, is_moment
 from hushstat.query.spelled import kind_of
 from hushstat.query.steps import Listed, Measured, Pairing, Regrouping, Selection, Stack, Step
 from hushstat.query.windows import Window
 
 Kinds = Sequence[Sequence[Kind]]  # of each part's keys
 # These read no number or date themselves, though the text that they give may be read as one later.
-ON_LETTERS = (
-    *names_of(Family.TEXT),
-    *("to_text", "time_of_day", "case", "coalesce", "nullif", "lag", "lead", "first_value", "last_value"),
-)
+ON_LETTERS = (*names_of(Family.TEXT), "to_text", "time_of_day", "lag", "lead", "first_value", "last_value")
+_CHOICES = ("case", "coalesce", "nullif")
 
 
 class Place(NamedTuple):
@@ -46,7 +45,8 @@ def _text_keys(last: Step, kinds: Kinds, pick: Callable[[Expression, Step], Iter
     found: set[Place] = set()
     for expressions, rows in map(_used, _steps(last)):
         for expression in filter(None, expressions):
-            found.update(place for column in pick(expression, rows) for place in _places(column, rows))
+            for column in pick(expression, rows):
+                found.update(_places(column, rows, chosen=True))
     return {place for place in found if place.kind(kinds) is Kind.TEXT}
 
 
@@ -82,9 +82,10 @@ def _used(step: Step) -> tuple[list[Expression | None], Step]:
     """Its expressions, and the step whose columns they name."""
     match step:
         case Selection():
-            # An order that only arranges what is shown can mislead nobody.
-            picks = step.limit is not None or step.offset
-            order = [call("least", sort.expression) if picks else sort.expression for sort in step.order]
+            order = [sort.expression for sort in step.order]
+            # An order that only arranges what is shown, or only parts equal figures, can mislead nobody.
+            if step.limit is not None or step.offset:
+                order += [call("least", one) for one in takewhile(lambda one: not is_noisy(one), order)]
             return [*(e for _, e in step.outputs), step.having, step.qualify, *order], step.source
         case Regrouping():
             return [
@@ -99,6 +100,7 @@ def _used(step: Step) -> tuple[list[Expression | None], Step]:
 def _given(expression: Expression, rows: Step, kinds: Kinds, but: Collection[str]) -> Iterator[Column]:
     if isinstance(expression, Column | Literal):
         return
+    parsed: Sequence[Expression]
     arguments = parsed = expression.arguments
     if expression.function == "over":
         window = Window.of(expression)
@@ -107,11 +109,12 @@ def _given(expression: Expression, rows: Step, kinds: Kinds, but: Collection[str
         parsed = (
             order if window.function in ("count", "count_distinct", *but) else (*window.arguments, *order)
         )
-    elif is_call(expression, "is_null", *but) or (
-        is_call(expression, "eq", "ne", "in") and all(_is_text(one, rows, kinds) for one in arguments)
-    ):
+    elif is_call(expression, "is_null", *but):
         parsed = ()
-    yield from (argument for argument in parsed if isinstance(argument, Column))
+    elif is_call(expression, "eq", "ne", "in", *_CHOICES):
+        parsed = choices(expression) if expression.function == "case" else arguments
+        parsed = () if all(_is_text(one, rows, kinds) for one in parsed) else parsed
+    yield from (column for argument in parsed for column in _passed_on(argument))
     for argument in arguments:
         yield from _given(argument, rows, kinds, but)
 
@@ -129,33 +132,45 @@ def _as_dates(expression: Expression) -> Iterator[Column]:
     )
     function = FUNCTIONS[expression.function]
     for position, argument in enumerate(expression.arguments):
-        if not isinstance(argument, Column):
-            yield from _as_dates(argument)
-        elif is_with_dates or (function.takes and function.parameter(position) in MOMENTS):
-            yield argument
+        yield from _as_dates(argument)
+        if is_with_dates or (function.takes and function.parameter(position) in MOMENTS):
+            yield from _passed_on(argument)
+
+
+def _passed_on(expression: Expression) -> Iterator[Column]:
+    """The columns whose values it may give unchanged."""
+    if isinstance(expression, Column):
+        yield expression
+    elif isinstance(expression, Call) and expression.function in _CHOICES:
+        yield from (column for option in choices(expression) for column in _passed_on(option))
 
 
 def _is_text(operand: Expression, rows: Step, kinds: Kinds) -> bool:
     if isinstance(operand, Literal):
         return operand.value is None or (isinstance(operand.value, str) and not is_moment(operand.value))
-    if not isinstance(operand, Column):
-        return is_call(operand, *TEXT_FUNCTIONS, "concat", "to_text")
+    if isinstance(operand, Call):
+        is_choice = operand.function in _CHOICES
+        return (
+            all(_is_text(one, rows, kinds) for one in choices(operand))
+            if is_choice
+            else gives_letters(operand)
+        )
     places = list(_places(operand, rows))
     return bool(places) and all(place.kind(kinds) is Kind.TEXT for place in places)
 
 
-def _places(column: Expression, step: Step) -> Iterator[Place]:
-    """Of the keys that a column of this step passes on unchanged."""
+def _places(column: Expression, step: Step, *, chosen: bool = False) -> Iterator[Place]:
+    """Of the keys that a column of this step passes on unchanged: always or, with `chosen`, in some rows."""
     if not isinstance(column, Column) or not is_label(column):
         return
     if isinstance(step, Measured | Listed):
         yield from [Place(step, int(column.name))] if column.name.isdecimal() else ()
     elif isinstance(step, Pairing):
-        yield from (*_places(column, step.left), *_places(column, step.right))
+        yield from (*_places(column, step.left, chosen=chosen), *_places(column, step.right, chosen=chosen))
     elif column in step.references:
         position = step.references.index(column)
         for one in step.sources if isinstance(step, Stack) else [step]:
-            for _, passed in (one.keys if isinstance(one, Regrouping) else one.outputs)[
-                position : position + 1
-            ]:
-                yield from _places(passed, one.source)
+            given = one.keys if isinstance(one, Regrouping) else one.outputs
+            for _, expression in given[position : position + 1]:
+                for passed in _passed_on(expression) if chosen else [expression]:
+                    yield from _places(passed, one.source, chosen=chosen)

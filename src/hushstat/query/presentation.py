@@ -14,7 +14,7 @@ from hushstat.errors import InputError
 from hushstat.query.expressions import Column, Expression, Value
 from hushstat.query.intervals import Figure, Floats
 from hushstat.query.model import Query
-from hushstat.query.released import Positions, Released, Triple, has_interval, key, statistic
+from hushstat.query.released import Positions, Released, Triple, gives_letters, has_interval, key, statistic
 from hushstat.query.spelled import Engine
 from hushstat.query.steps import Evaluation, Measured, Selection
 
@@ -77,7 +77,8 @@ class Presentation(Selection):
         self, answers: Sequence[Answer], engine: Engine, *, trial: bool = False
     ) -> tuple[dict[str, Cells], Positions]:
         """The result's columns and, if it `shows_groups`, the group of each row."""
-        evaluation = Evaluation([_released(answer, engine) for answer in answers], trial=trial)
+        tables = [_released(answer, part, engine) for answer, part in zip(answers, self.parts, strict=True)]
+        evaluation = Evaluation(tables, trial=trial)
         rows = evaluation.selected(self, *([_GROUP] if self.shows_groups else []))
         rows = rows if rows.shown.all() else rows.take(np.flatnonzero(rows.shown))
         columns: list[Cells] = []
@@ -97,13 +98,14 @@ def column_names(name: str, expression: Expression) -> list[str]:
     return [name, f"{name}_low", f"{name}_high"] if has_interval(expression) else [name]
 
 
-def _released(answer: Answer, engine: Engine) -> Released:
+def _released(answer: Answer, part: Part, engine: Engine) -> Released:
     keys, figures, complete = answer
     size = len(keys[0]) if keys else len(figures[0][0])
     columns: dict[Column, list[Value] | Figure] = {key(i): list(column) for i, column in enumerate(keys)}
     columns |= {statistic(i): Figure(*triple) for i, triple in enumerate(figures)}
     columns[_GROUP] = list(range(size))
-    return Released(columns, np.full(size, True), np.full(size, True), complete, engine)
+    letters = frozenset(key(i) for i, one in enumerate(part.query.keys) if gives_letters(one))
+    return Released(columns, np.full(size, True), np.full(size, True), complete, engine, letters)
 
 
 def _without_binary_dust(numbers: Floats) -> Floats:

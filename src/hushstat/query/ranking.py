@@ -8,7 +8,7 @@ import numpy as np
 from hushstat.query import intervals
 from hushstat.query.expressions import Expression, Value
 from hushstat.query.intervals import Figure, Floats
-from hushstat.query.released import Flags, Positions, Released, is_label, is_noisy, of_one_type, taken
+from hushstat.query.released import Flags, Positions, Released, is_label, is_noisy, taken
 from hushstat.query.summaries import Ranges, summary
 from hushstat.query.windows import RANKINGS, SHIFTS, Sort, Window
 
@@ -143,9 +143,7 @@ def _framed(window: Window, rows: Released, partition: Ranges, peers: Ranges) ->
     if len(options) == 2:  # the defaults follow the values
         picked = np.where(exists, picked, rows.size + here)
     if any(map(is_label, options)):
-        return taken(
-            [label for part in of_one_type(list(map(rows.labels, options))) for label in part], picked
-        )
+        return taken([label for part in rows.options(options) for label in part], picked)
     return taken(Figure(*map(np.concatenate, zip(*map(rows.figure, options), strict=True))), picked)
 
 

@@ -1,7 +1,7 @@
 """Expressions over a release's keys and noisy figures. The cost is spent by now, so nothing here can fail."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import field, replace
 from datetime import date
 from typing import Any, TypeAlias
@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushstat.kinds import Kind
-from hushstat.query import intervals, spelled
+from hushstat.query import comparisons, intervals, spelled
+from hushstat.query.comparisons import Operand
 from hushstat.query.expressions import (
     COMPARISONS,
     CONDITIONS,
@@ -26,7 +27,7 @@ from hushstat.query.expressions import (
 from hushstat.query.functions import FUNCTIONS, Family
 from hushstat.query.intervals import Figure, Floats, exact
 from hushstat.query.keys import value_order
-from hushstat.query.roles import CHOICES, MOMENTS, NUMBERS, choices, is_moment
+from hushstat.query.roles import CHOICES, TEXT_FUNCTIONS, choices
 from hushstat.query.spelled import Engine, kind_of, text_of
 from hushstat.query.windows import PICKS, Window
 from hushstat.records import record
@@ -99,6 +100,10 @@ def is_label(expression: Expression) -> bool:
     return FUNCTIONS[expression.function].gives in _NOT_NUMBERS
 
 
+def gives_letters(expression: Expression) -> bool:
+    return is_call(expression, *TEXT_FUNCTIONS, "concat", "to_text")
+
+
 def has_interval(expression: Expression) -> bool:
     return is_noisy(expression) and not is_label(expression) and not is_condition(expression)
 
@@ -114,6 +119,7 @@ class Released:
     sure: Flags
     complete: bool  # false if partition selection may have left groups out
     engine: Engine
+    letters: frozenset[Column] = frozenset()  # see `is_letters`
     # Several rules may look at one operand, which nesting would multiply.
     _figures: dict[Expression, Figure] = field(default_factory=dict, init=False)
     _labels: dict[Expression, list[Value]] = field(default_factory=dict, init=False)
@@ -155,12 +161,13 @@ class Released:
         function, arguments = expression.function, expression.arguments
         if function == "is_null":
             return exact(np.isnan(self.codes(arguments[0])) * 1.0)
-        if function in ("in", *COMPARISONS) and self._is_doubtful(expression):
-            return self._doubted(expression, self._converted(self._by_engine(expression), "to_boolean"))
+        if function == "to_boolean":
+            return self.truth(arguments[0])
+        is_of_keys = all(is_label(one) or isinstance(one, Literal) for one in arguments)
+        if function in ("in", *COMPARISONS) and is_of_keys and any(map(is_label, arguments)):
+            return self._doubted(expression, self._compared(expression))
         if function == "in":
             return self._doubted(expression, self._listed(arguments[0], arguments[1:]))
-        if function in COMPARISONS and all(map(is_label, arguments)):
-            return self._doubted(expression, self._compared(expression))
         if function not in intervals.FUNCTIONS:
             return self._doubted(expression, self._converted(self._by_engine(expression), "to_number"))
         tests = range(len(arguments)) if FUNCTIONS[function].family is Family.LOGIC else ()
@@ -203,62 +210,35 @@ class Released:
         columns = {column.name: self.labels(part) for part, column in inputs.items()}
         return self.engine(formula, columns or {"0": [None] * self.size})
 
-    def _is_doubtful(self, comparison: Call) -> bool:
-        """Whether a row's expression may refuse it: a date beside a number, or a constant like '1/2/24'."""
-        constants = [one.value for one in comparison.arguments if isinstance(one, Literal)]
-        labels = [self.labels(one) for one in comparison.arguments if columns_in(one) and is_label(one)]
-        kinds = set(map(kind_of, (*labels, *([constant] for constant in constants))))
-        is_as_written = kinds == {Kind.TEXT} and comparison.function in ("eq", "ne", "in")
-        is_misspelled = not is_as_written and any(map(spelled.is_misspelled, constants))
-        return bool(labels) and (is_misspelled or bool(kinds & MOMENTS and kinds & NUMBERS))
-
-    def _operands(self, operands: Sequence[Expression], *, ordered: bool) -> list[list[Value]]:
-        """Text as the kind of value that it is compared with. A constant comes once, not for each row."""
-        sides = [[one.value] if isinstance(one, Literal) else self.labels(one) for one in operands]
-        quoted = [one.value for one in operands if isinstance(one, Literal) and isinstance(one.value, str)]
-        unless_typed = Kind.TIMESTAMP if quoted and all(map(is_moment, quoted)) else Kind.TEXT
-        kind = next((kind for kind in map(kind_of, sides) if kind is not Kind.TEXT), unless_typed)
-        if kind is Kind.TEXT and not ordered:
-            return sides
-        read = [
-            [spelled.read_constant(one.value, kind)]
-            if isinstance(one, Literal)
-            else spelled.read(labels, kind, self.engine)
-            for one, labels in zip(operands, sides, strict=True)
-        ]
-        # Beside a date or a number, text that spells none is missing.
-        return [
-            side
-            if isinstance(one, Literal) or kind is Kind.TEXT
-            else [None if isinstance(value, str) else value for value in side]
-            for one, side in zip(operands, read, strict=True)
-        ]
+    def is_letters(self, expression: Expression) -> bool:
+        """Whether a function has made it text, here or in an earlier step. Bins go by their edges."""
+        if not isinstance(expression, Call):
+            return expression in self.letters
+        if expression.function in CHOICES:
+            return any(map(self.is_letters, choices(expression)))
+        return gives_letters(expression)
 
     def _compared(self, comparison: Call) -> Floats:
-        operands, ordered = comparison.arguments, comparison.function not in ("eq", "ne")
-        sides = self._operands(operands, ordered=ordered)
-        whole = (s * self.size if isinstance(o, Literal) else s for o, s in zip(operands, sides, strict=True))
-        pairs = list(zip(*whole, strict=True))
-        signs = {
-            (a, b): spelled.difference(a, b) if ordered else int(text_of(a) != text_of(b))
-            for a, b in dict.fromkeys(pairs)
-            if a is not None and b is not None
-        }
-        sign = np.array([signs.get(pair, np.nan) for pair in pairs], dtype=float)
-        return intervals.computed(comparison.function, [exact(sign), exact(np.zeros(self.size))]).value
+        function, arguments = comparison.function, comparison.arguments
+        operands = [
+            Operand([one.value], True, False)
+            if isinstance(one, Literal)
+            else Operand(self.labels(one), False, self.is_letters(one))
+            for one in arguments
+        ]
+        ordered = function not in ("eq", "ne", "in")
+        if comparisons.is_doubtful(operands, ordered=ordered):
+            return self._converted(self._by_engine(comparison), "to_boolean")
+        if function == "in":
+            found = np.array(comparisons.among(operands, self.engine), dtype=float)
+            return _unless_null_is_listed(np.broadcast_to(found, self.size), arguments[1:])
+        signs = np.array(comparisons.signs(operands, self.size, self.engine, ordered=ordered), dtype=float)
+        return intervals.computed(function, [exact(signs), exact(np.zeros(self.size))]).value
 
     def _listed(self, tested: Expression, constants: Sequence[Expression]) -> Floats:
-        values = [c.value for c in constants if isinstance(c, Literal)]
-        if is_label(tested):
-            labels, *listed = self._operands([tested, *map(Literal, values)], ordered=False)
-            labels = labels * self.size if isinstance(tested, Literal) else labels
-            texts = {text_of(value) for (value,) in listed}
-            found = np.array([text_of(label) in texts for label in labels], dtype=bool)
-            missing = np.array([label is None for label in labels], dtype=bool)
-        else:
-            numbers = self.figure(tested).value
-            found, missing = np.isin(numbers, [_number(value) for value in values]), np.isnan(numbers)
-        return np.where(missing | (~found & (None in values)), np.nan, found)
+        numbers = self.figure(tested).value
+        found = np.isin(numbers, [_number(c.value) for c in constants if isinstance(c, Literal)])
+        return _unless_null_is_listed(np.where(np.isnan(numbers), np.nan, found), constants)
 
     def labels(self, expression: Expression) -> list[Value]:
         """As Python values of one type, with None for null."""
@@ -274,8 +254,7 @@ class Released:
         if isinstance(expression, Column):
             return list(self.columns[expression])  # type: ignore[arg-type]
         if expression.function in CHOICES:
-            options = of_one_type([self.labels(option) for option in choices(expression)])
-            return self._chosen(expression, list(zip(*options, strict=True)))
+            return self._chosen(expression, list(zip(*self.options(choices(expression)), strict=True)))
         if expression.function not in ("add", "sub"):
             return self._by_engine(expression)
         arguments = [call("to_date", a) if self._spells_no_number(a) else a for a in expression.arguments]
@@ -283,6 +262,17 @@ class Released:
             return self._by_engine(call(expression.function, *arguments))
         numbers = list(map(self.figure, expression.arguments))
         return intervals.plain(intervals.computed(expression.function, numbers).value)
+
+    def options(self, expressions: Sequence[Expression]) -> list[list[Value]]:
+        """The labels of values that are chosen from, all of one type."""
+        columns = list(map(self.labels, expressions))
+        kinds = set(map(kind_of, columns)) - {Kind.TEXT}
+        is_text = any(
+            self.is_letters(e) or (isinstance(e, Literal) and e.kind is Kind.TEXT) for e in expressions
+        )
+        if kinds and not is_text and (len(kinds) == 1 or kinds == {Kind.INTEGER, Kind.NUMBER}):
+            columns = [spelled.beside_typed(column, min(kinds), self.engine) for column in columns]
+        return of_one_type(columns)
 
     def _spells_no_number(self, text: Expression) -> bool:
         """Then it may be a date."""
@@ -297,26 +287,27 @@ class Released:
                 tests, rows = (call("eq", *choice.arguments),), [(None, *row) for row in rows]
             holds = [*(self.truth(test).value == 1 for test in tests), np.full(self.size, True)]
             return [row[first] for row, first in zip(rows, np.argmax(holds, axis=0), strict=True)]
-        known: list[list[Value]] = [[label for label in row if label is not None] or [None] for row in rows]
         if choice.function == "coalesce":
-            return [row[0] for row in known]
-        places = spelled.places([label for row in known for label in row], self.engine)
-        return [(min if choice.function == "least" else max)(row, key=places.__getitem__) for row in known]
+            return [next((label for label in row if label is not None), None) for row in rows]
+        places = self._places(choice, [label for row in rows for label in row])
+        pick = min if choice.function == "least" else max
+        return [pick(filter(places.__contains__, row), key=places.__getitem__, default=None) for row in rows]
+
+    def _places(self, expression: Expression, labels: list[Value]) -> dict[Value, spelled.Place]:
+        return _as_written(labels) if self.is_letters(expression) else spelled.places(labels, self.engine)
 
     def ranks(self, expression: Expression) -> Floats:
         """Numbers in the order of its values, with NaN for null."""
         if not is_label(expression):
             return self.figure(expression).value
         labels = self.labels(expression)
-        return _ranks_of(labels, spelled.places(labels, self.engine).__getitem__)
+        return _ranks_of(labels, self._places(expression, labels))
 
     def codes(self, expression: Expression) -> Floats:
         """Numbers that only tell its values apart, for which no text need be parsed."""
-        return (
-            _ranks_of(self.labels(expression), value_order)
-            if is_label(expression)
-            else self.ranks(expression)
-        )
+        if not is_label(expression):
+            return self.figure(expression).value
+        return _ranks_of(labels := self.labels(expression), _as_written(labels))
 
 
 def taken(cells: list[Value] | Figure, rows: Positions) -> list[Value] | Figure:
@@ -334,8 +325,16 @@ def of_one_type(columns: list[list[Value]]) -> list[list[Value]]:
     return [[text_of(label) for label in column] for column in columns]
 
 
-def _ranks_of(labels: Sequence[Value], order: Callable[[Value], Any]) -> Floats:
-    ranks = {label: rank for rank, label in enumerate(sorted(set(labels) - {None}, key=order))}
+def _unless_null_is_listed(found: Floats, constants: Sequence[Expression]) -> Floats:
+    return np.where((found == 0) & (Literal(None) in constants), np.nan, found)
+
+
+def _as_written(labels: Sequence[Value]) -> dict[Value, spelled.Place]:
+    return {label: value_order(label) for label in set(labels) - {None}}
+
+
+def _ranks_of(labels: Sequence[Value], places: Mapping[Value, spelled.Place]) -> Floats:
+    ranks = {label: rank for rank, label in enumerate(sorted(places, key=places.__getitem__))}
     return np.array([ranks.get(label, np.nan) for label in labels], dtype=float)
 
 

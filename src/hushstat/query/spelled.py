@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
-from hushstat.query.expressions import Column, Expression, Literal, Value, call
-from hushstat.query.keys import as_kind, value_order
-from hushstat.query.lookalikes import is_not_for_letters
+from hushstat.query.expressions import Column, Expression, Value, call
+from hushstat.query.keys import REMAINDER_LABEL, as_kind, value_order
+from hushstat.query.lookalikes import MISSING, is_not_for_letters
 from hushstat.query.roles import is_moment
 
 # Computes a row's expression over columns of values, so that a function of a key means what it does in a row.
@@ -22,6 +22,13 @@ _STARTS_WITH_DIGITS = re.compile("[-+($£€]*[0-9]")
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _ISO_MONTH = re.compile("[0-9]{4}-[0-9]{2}")
 _NUMBER, _MOMENT, _WORD, _MISSING = range(4)
+_KINDS = {
+    bool: Kind.BOOLEAN,
+    int: Kind.INTEGER,
+    float: Kind.NUMBER,
+    date: Kind.DATE,
+    datetime: Kind.TIMESTAMP,
+}
 _CASTS = {
     Kind.TEXT: (Kind.NUMBER, Kind.TIMESTAMP),
     Kind.INTEGER: (Kind.NUMBER,),
@@ -36,7 +43,7 @@ def text_of(value: Value) -> Value:
 def kind_of(labels: Iterable[Value]) -> Kind:
     """Of a column. One without any value passes for text."""
     first = next((label for label in labels if label is not None), "")
-    return Kind.TEXT if isinstance(first, str) else Literal(first).kind or Kind.NUMBER
+    return _KINDS.get(type(first), Kind.TEXT)
 
 
 def needs_parsing(label: Value) -> bool:
@@ -54,8 +61,11 @@ def is_misspelled(constant: Value) -> bool:
 
 
 def read(labels: Sequence[Value], kind: Kind, engine: Engine) -> list[Value]:
-    """As values of this kind or, for TEXT, as numbers or else dates. Text that spells none stays as it is."""
-    texts = [label for label in dict.fromkeys(labels) if isinstance(label, str)]
+    """As values of this kind or, for TEXT, as numbers or else dates. Other words stay as they are.
+
+    A report's remainder is missing, and so is a mark such as NA, unless it stands among words.
+    """
+    every = texts = [label for label in dict.fromkeys(labels) if isinstance(label, str)]
     found: dict[Value, Value] = {}
     if kind in (Kind.TEXT, Kind.INTEGER, Kind.NUMBER):  # a double would round long ones
         found = {text: int(text) for text in texts if _INTEGER.fullmatch(text)}
@@ -64,6 +74,9 @@ def read(labels: Sequence[Value], kind: Kind, engine: Engine) -> list[Value]:
         if left := [text for text in texts if text not in found]:
             values = engine(call(f"to_{cast}", Column("0")), {"0": list(left)})
             found |= {text: value for text, value in zip(left, values, strict=True) if value is not None}
+    if found or kind is not Kind.TEXT:
+        found |= {text: None for text in every if text.lower() in MISSING}
+    found[REMAINDER_LABEL] = None
     return [found.get(label, label) for label in labels]
 
 
@@ -99,15 +112,15 @@ def place(value: Value) -> Place:
 
 
 def places(labels: Sequence[Value], engine: Engine) -> dict[Value, Place]:
-    """Each label has its own, since equal values go by their spelling."""
+    """Each label that is not missing has its own, since equal values go by their spelling."""
     distinct = list(dict.fromkeys(labels))
-    values = read(distinct, Kind.TEXT, engine)
-    return {label: (place(value), str(label)) for label, value in zip(distinct, values, strict=True)}
+    pairs = zip(distinct, read(distinct, Kind.TEXT, engine), strict=True)
+    return {label: (place(value), str(label)) for label, value in pairs if value is not None}
 
 
-def difference(one: Value, other: Value) -> int:
-    """Its sign tells which is greater. A date and a part of one, such as '2024-02', go by their letters."""
-    first, second = place(one), place(other)
-    if first[0] != second[0]:
-        first, second = (text_of(one),), (text_of(other),)
-    return (first > second) - (first < second)
+def beside_typed(labels: list[Value], kind: Kind, engine: Engine) -> list[Value]:
+    """For a choice between text and numbers or dates, as in COALESCE(size, 0). Words keep it all text."""
+    values = read(labels, kind, engine)
+    if any(isinstance(value, str) for value in values):
+        return labels
+    return [value.date() if kind is Kind.DATE and isinstance(value, datetime) else value for value in values]

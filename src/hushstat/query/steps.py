@@ -146,7 +146,8 @@ class Evaluation:
         order = [replace(sort, expression=e) for sort, e in zip(step.order, sorted_by, strict=True)]
         rows = limited(rows, order, *((0, None) if self.trial else (step.offset, step.limit)))
         columns = {name: _cells(rows, e, name) for name, e in zip(step.references, outputs, strict=True)}
-        return replace(rows, columns=columns | {name: rows.columns[name] for name in carried})
+        columns |= {name: rows.columns[name] for name in carried}
+        return replace(rows, columns=columns, letters=_letters(rows, step.references, outputs))
 
     def _filtered(self, rows: Released, condition: Expression | None) -> Released:
         kept = rows if condition is None else filtered(rows, condition)
@@ -171,7 +172,8 @@ class Evaluation:
                 found = with_groups_missing(aggregate, rows, found)
             columns[name] = _stored(found, name, whole=_is_whole(rows, aggregate))
         shown, sure = ((ranges.total(flags) > 0) | (not keys) for flags in (rows.shown, rows.sure))
-        return replace(rows, columns=columns, shown=shown, sure=sure, complete=rows.complete or not keys)
+        complete, letters = rows.complete or not keys, _letters(rows, names, keys)
+        return replace(rows, columns=columns, shown=shown, sure=sure, complete=complete, letters=letters)
 
     def _stacked(self, step: Stack) -> Released:
         tables = [(self.rows(source), source.references) for source in step.sources]
@@ -198,7 +200,8 @@ class Evaluation:
         mine, theirs = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
         shown, sure = right.shown[theirs], right.sure[theirs]
         if step.condition is not None:
-            both = replace(left.take(mine), columns={**left.take(mine).columns, **right.take(theirs).columns})
+            columns = {**left.take(mine).columns, **right.take(theirs).columns}
+            both = replace(left.take(mine), columns=columns, letters=left.letters | right.letters)
             holds = both.together().truth(step.condition)
             shown, sure = shown & (holds.value == 1), sure & (holds.low == 1)
             possible = (holds.value == 1) | (holds.high == 1)
@@ -214,7 +217,7 @@ class Evaluation:
         rows = replace(
             rows, columns=columns, shown=rows.shown & shown, sure=rows.sure & sure, complete=complete
         )
-        return rows.take(np.argsort(mine, kind="stable"))
+        return replace(rows, letters=left.letters | right.letters).take(np.argsort(mine, kind="stable"))
 
 
 def _matched(
@@ -222,6 +225,10 @@ def _matched(
 ) -> list[tuple[Value, ...]]:
     columns = [matched(rows.labels(own), other.labels(theirs), rows.engine) for own, theirs in pairs]
     return list(zip(*columns, strict=True)) if pairs else [()] * rows.size
+
+
+def _letters(rows: Released, names: Sequence[Column], given: Sequence[Expression]) -> frozenset[Column]:
+    return frozenset(name for name, one in zip(names, given, strict=False) if rows.is_letters(one))
 
 
 def _with_random(rows: Released, expressions: list[Expression]) -> Released:

@@ -70,9 +70,9 @@ def opened(job: Job, *, check: bool = True) -> Iterator[Opened]:
 
 def on_tables(job: Job, session: Session, tables: Mapping[str, OpenTable], *, check: bool) -> Opened:
     rows = open_rows(session, job.query, tables, check=check)
-    tried = keys_of_rows(session, rows, job.key_positions, check=check)
-    try_presenting(job.question.presentation, [job], [tried])
     listed = _listed(job, rows)
+    tried = keys_of_rows(session, rows, listed, check=check)
+    try_presenting(job.question.presentation, [job], [[tried[i] for i in job.key_positions]])
     if check and job.options.groups is not None:
         refuse_respelled(session, rows, listed)
     keys = distinct_sorted(list(listed.values()))

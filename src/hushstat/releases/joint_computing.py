@@ -155,10 +155,11 @@ def _try_presenting(
     keys: dict[tuple[int, int], list[TriedKey]] = {}
     jobs = {(piece.entry, piece.part): piece.job for piece in job.pieces}
     for shared, population in zip(job.populations, populations, strict=True):
+        listed = {key: [v for (v,) in one.of((key,))] for key, one in population.listings.items()}
+        tried = keys_of_rows(session, population.rows, listed, check=check)
         for member in shared.members:
             piece = job.pieces[member.number]
-            positions = [member.keys[i] for i in piece.job.key_positions]
-            keys[piece.entry, piece.part] = keys_of_rows(session, population.rows, positions, check=check)
+            keys[piece.entry, piece.part] = [tried[member.keys[i]] for i in piece.job.key_positions]
     for number, (entry, shown) in enumerate(zip(job.entries, job.presentations, strict=True)):
         with named(entry.name):
             parts = [(number, part) for part in range(len(shown.parts))]

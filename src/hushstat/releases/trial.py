@@ -1,6 +1,6 @@
 """What follows the noise must not fail, so it is tried first: before a charge, and on a stored result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime
 from functools import cache, partial
@@ -47,15 +47,17 @@ class TriedKey(NamedTuple):
 
 
 def keys_of_rows(
-    session: "Session", rows: "Rows", positions: Sequence[int], *, check: bool
+    session: "Session", rows: "Rows", listed: Mapping[int, Sequence[Value]], *, check: bool
 ) -> list[TriedKey]:
-    """Without `check`, no row is read."""
+    """With the `listed` values, which a result has too. Without `check`, no row is read."""
 
     def values(key: int) -> list[Value]:
         first = rows.select.select(name := f"k{key}", limit=_ROWS_SEEN)
-        return canonical_keys(session.fetch(first.select(name, group_by=[name]))[name], rows.key_kinds[key])
+        seen = session.fetch(first.select(name, group_by=[name]))[name]
+        return [*canonical_keys(seen, rows.key_kinds[key]), *listed.get(key, ())]
 
-    return [TriedKey(rows.key_kinds[i], cache(partial(values, i)) if check else list) for i in positions]
+    kinds = enumerate(rows.key_kinds)
+    return [TriedKey(kind, cache(partial(values, key)) if check else list) for key, kind in kinds]
 
 
 def keys_of_result(job: Job, result: Result, *, check: bool = True) -> list[TriedKey]:
