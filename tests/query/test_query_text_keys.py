@@ -185,6 +185,17 @@ def test_the_latest_day_is_no_mark_and_no_remainder(missing):
     assert shown(table, f"SELECT SUM(n) AS x FROM {BY_DAY} WHERE day < '2025'") == [20]
 
 
+@pytest.mark.parametrize("direction", ["ASC", "DESC"])
+def test_the_rows_of_each_missing_key_stay_together(direction):
+    days = ["2024-01-05", "NA", "(other)", None]
+    rows = {"day": days * 40, "shift": [1] * 80 + [2] * 80}
+    table = hs.protect(rows, one_row_per_person=True, name="t")
+    found = shown(table, f"SELECT day AS x FROM t GROUP BY day, shift ORDER BY day {direction}, shift")
+    assert found[:2] == [days[0]] * 2
+    assert found[::2] == found[1::2]
+    assert set(found) == set(days)
+
+
 def test_a_listed_key_is_checked_before_the_charge(ledger):
     sql = "SELECT day, COUNT(*) FROM t GROUP BY day ORDER BY day LIMIT 1"
     with pytest.raises(hs.InputError, match="which comes first"):

@@ -1,6 +1,6 @@
 """Sorting a finished result, and windows over it. Noise can swap rows, so a place has an interval too."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,7 +21,14 @@ def sort_key(sort: Sort, numbers: Floats) -> Floats:
 
 def numbering(rows: Released, order: Sequence[Sort]) -> Positions:
     """Rows that tie get one number, and the numbers rise from 0 in this order."""
-    return _numbered(rows, (sort_key(sort, rows.ranks(sort.expression)) for sort in order))
+    return _numbered(rows, (key for sort in order for key in _sort_keys(rows, sort)))
+
+
+def _sort_keys(rows: Released, sort: Sort) -> Iterator[Floats]:
+    yield sort_key(sort, ranks := rows.ranks(sort.expression))
+    # A remainder and marks such as NA stand beside null, but each is a group whose rows stay together.
+    if is_label(sort.expression) and np.isnan(ranks).any():
+        yield sort_key(sort, rows.codes(sort.expression))
 
 
 def groups_of(rows: Released, keys: Sequence[Expression]) -> Positions:
