@@ -21,6 +21,7 @@ READERS = {
     "releases/key_functions.py": "_values",  # keys that have been released
     "releases/lookups.py": "read",  # a public table
     "releases/series.py": "require_rows",  # a check for the owner, before anything is spent
+    "releases/trial.py": "keys_of_rows",  # likewise
 }
 
 
