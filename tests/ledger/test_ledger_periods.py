@@ -277,3 +277,21 @@ def test_a_filter_may_leave_rows_out_of_a_period_too(tmp_path, person):
     with pytest.raises(hs.InputError, match="row of totals"):
         table.agg(hs.count()).publish(period="seen=2024-01")
     assert table.where("id <> 'Total'").agg(hs.count()).publish(period="seen=2024-01").receipt["id"] == 1
+
+
+@pytest.mark.parametrize("totals", [False, True])
+@pytest.mark.parametrize(
+    ("late", "then", "groups", "cause"),
+    [
+        ("oslo", "", {"k": ["Oslo"]}, "spells it like 'oslo'"),
+        ("1,5", "HAVING k > 1", None, "decimal comma"),
+    ],
+)
+def test_a_key_of_a_later_period_is_refused_before_any_charge(ledger, totals, late, then, groups, cause):
+    keys = ["Oslo" if groups else "2", late]
+    rows = {"id": range(40), "seen": ["2024-01-05", "2024-02-29"] * 20, "k": keys * 20}
+    table = hs.protect({name: list(column) for name, column in rows.items()}, "id", name="t")
+    sql = f"SELECT k, COUNT(*) FROM t GROUP BY {'ROLLUP' * totals}(k) {then}"
+    with pytest.raises(hs.InputError, match=cause):
+        table.sql(sql, period="seen=2024-01:2024-02", groups=groups)
+    assert not ledger.releases()

@@ -132,7 +132,8 @@ def _quote(jobs: Sequence[JointJob]) -> Quote:
         if charge.id > newest:  # or else it was interrupted, and is finished under its charge
             cost += charge.cost
     if new:
-        with opened_jointly(next(iter(new))) as opened:  # every period reads the same columns
+        first, *later = new
+        with opened_jointly(first, later=later) as opened:  # every period reads the same columns
             purchases[0].checked_layouts(opened)
     return Quote(len(jobs[0].entries), cost, purchases[0].budget.name, left)
 

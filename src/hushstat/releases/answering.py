@@ -1,6 +1,6 @@
 """The path of every release: replay it from the ledger, or open, charge, compute, store and then show."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -64,8 +64,9 @@ def publish_question(question: Question, options: Options[str]) -> Release:
     jobs = [Job(question, each) for each in each_period(options)]
     with Ledger() as ledger:
         purchases = [_purchase(job, ledger) for job in jobs]
-        check_periods(purchases)
-        releases = [_completed(purchase) for purchase in purchases]
+        first = check_periods(purchases)
+        later = {first: jobs[first + 1 :]}
+        releases = [_completed(one, later=later.get(i, ())) for i, one in enumerate(purchases)]
     if len(releases) == 1:
         return releases[0]
     receipt = Receipt(series_entries([one.receipt for one in releases]))
@@ -83,13 +84,15 @@ def _purchase(job: Job, ledger: Ledger, analyst: str | None = None) -> Purchase:
     )
 
 
-def _completed(purchase: Purchase, opener: Opener | None = None, show: Shower = as_asked) -> Release:
+def _completed(
+    purchase: Purchase, opener: Opener | None = None, show: Shower = as_asked, later: Sequence[Job] = ()
+) -> Release:
     (job,) = purchase.jobs
 
     def open_sources() -> AbstractContextManager["Opened"]:
         from hushstat.releases.computing import opened  # a replay needs no engine
 
-        return (opener or opened)(job)
+        return opener(job) if opener else opened(job, later=later)
 
     def compute(source: "Opened", spender: Spender) -> bytes:
         result, table = show(job, source.compute(spender))

@@ -1,6 +1,6 @@
 """A job on its engine: open the sources, which spends nothing, and then run the mechanism."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from hushstat.backends.listed_keys import read_keys, refuse_respelled
@@ -55,8 +55,11 @@ class Opened:
 
 
 @contextmanager
-def opened(job: Job, *, check: bool = True) -> Iterator[Opened]:
-    """With `check`, as the owner, who is told of any value that cannot be read."""
+def opened(job: Job, *, check: bool = True, later: Sequence[Job] = ()) -> Iterator[Opened]:
+    """With `check`, as the owner, who is told of any value that cannot be read.
+
+    `later` are its other periods. Their keys are checked now, so that a range is not refused halfway.
+    """
     wanted = columns_used(job.query, job.question.columns)
     sources = [source.data for source in job.sources.values()]
     private = [source.data for name, source in job.sources.items() if not job.tables[name].public]
@@ -65,20 +68,29 @@ def opened(job: Job, *, check: bool = True) -> Iterator[Opened]:
             name: session.open(s.data, s.options, wanted[name], job.tables[name].person)
             for name, s in job.sources.items()
         }
-        yield on_tables(job, session, tables, check=check)
+        first = on_tables(job, session, tables, check=check)
+        for one in later:
+            _tried_keys(one, session, open_rows(session, one.query, tables, check=False), check=check)
+        yield first
 
 
 def on_tables(job: Job, session: Session, tables: Mapping[str, OpenTable], *, check: bool) -> Opened:
     rows = open_rows(session, job.query, tables, check=check)
+    listed = _tried_keys(job, session, rows, check=check)
+    keys = distinct_sorted(list(listed.values()))
+    if job.groups is None:
+        return Opened(job, session, rows, None, dict(zip(listed, keys, strict=True)), tables)
+    return Opened(job, session, rows, list(zip(*keys, strict=True)) or [()], {}, tables)
+
+
+def _tried_keys(job: Job, session: Session, rows: Rows, *, check: bool) -> dict[int, list[Value]]:
+    """Gives those that are listed."""
     listed = _listed(job, rows)
     tried = keys_of_rows(session, rows, listed, check=check)
     try_presenting(job.question.presentation, [job], [[tried[i] for i in job.key_positions]])
     if check and job.options.groups is not None:
         refuse_respelled(session, rows, listed)
-    keys = distinct_sorted(list(listed.values()))
-    if job.groups is None:
-        return Opened(job, session, rows, None, dict(zip(listed, keys, strict=True)), tables)
-    return Opened(job, session, rows, list(zip(*keys, strict=True)) or [()], {}, tables)
+    return listed
 
 
 def _listed(job: Job, rows: Rows) -> dict[int, list[Value]]:

@@ -54,11 +54,14 @@ def purchase_of(job: JointJob, ledger: Ledger) -> Purchase:
 
 def publish_jointly(jobs: Sequence[JointJob], title: str = "") -> Answered:
     with Ledger() as ledger:
-        purchases = {purchase_of(job, ledger): job for job in jobs}
-        check_periods(list(purchases))
+        purchases = [purchase_of(job, ledger) for job in jobs]
+        first = check_periods(purchases)
         if len(jobs) > 1:
-            check_stored(list(purchases), jobs[0])
-        return over_periods([_completed(purchase, job, title) for purchase, job in purchases.items()])
+            check_stored(purchases, jobs[0])
+        later = {first: jobs[first + 1 :]}
+        return over_periods(
+            [_completed(one, jobs[i], title, later.get(i, ())) for i, one in enumerate(purchases)]
+        )
 
 
 def publish_with_totals(question: Question, options: Options[str]) -> Release:
@@ -126,13 +129,13 @@ def computed(source: "JointOpened", spender: Spender) -> Result:
     return result
 
 
-def _completed(purchase: Purchase, job: JointJob, title: str) -> Answered:
+def _completed(purchase: Purchase, job: JointJob, title: str, later: Sequence[JointJob]) -> Answered:
     tables: list[ResultTable] = []
 
     def open_sources() -> AbstractContextManager["JointOpened"]:
         from hushstat.releases.joint_computing import opened_jointly  # a replay needs no engine
 
-        return opened_jointly(job)
+        return opened_jointly(job, later=later)
 
     def compute(source: "JointOpened", spender: Spender) -> bytes:
         result = computed(source, spender)

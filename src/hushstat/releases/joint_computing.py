@@ -67,8 +67,13 @@ class JointOpened:
 
 
 @contextmanager
-def opened_jointly(job: JointJob, *, check: bool = True) -> Iterator[JointOpened]:
-    """With `check`, as the owner, who is told of any value that cannot be read."""
+def opened_jointly(
+    job: JointJob, *, check: bool = True, later: Sequence[JointJob] = ()
+) -> Iterator[JointOpened]:
+    """With `check`, as the owner, who is told of any value that cannot be read.
+
+    `later` are its other periods. Their keys are checked now, so that a range is not refused halfway.
+    """
     wanted: dict[str, dict[str, None]] = {}
     for one in job.jobs:
         for name, columns in columns_used(one.query, one.question.columns).items():
@@ -81,22 +86,39 @@ def opened_jointly(job: JointJob, *, check: bool = True) -> Iterator[JointOpened
             name: session.open(source.data, source.options, list(wanted[name]), table.person)
             for name, (source, table) in sources.items()
         }
-        populations = [_population(job, rows, session, tables, check=check) for rows in job.populations]
-        _try_presenting(job, session, populations, check=check)
+        rows = [_rows(job, shared, session, tables, check=check) for shared in job.populations]
+        populations = _tried_populations(job, session, rows, check=check)
+        for period in later:
+            rows = [_rows(period, shared, session, tables, check=False) for shared in period.populations]
+            _tried_populations(period, session, rows, check=check)
         yield JointOpened(job, session, populations, tables)
 
 
-def _population(
+def _rows(
     job: JointJob, shared: SharedRows, session: Session, tables: Mapping[str, OpenTable], *, check: bool
-) -> Population:
-    query, jobs = shared.query, [job.jobs[member.number] for member in shared.members]
+) -> Rows:
     try:
-        rows = open_rows(session, query, tables, check=check)
+        return open_rows(session, shared.query, tables, check=check)
     except InputError:
         for member in shared.members if check else ():  # to say which table is at fault
             with named(job.entries[job.pieces[member.number].entry].name):
                 open_rows(session, job.jobs[member.number].query, tables)
         raise
+
+
+def _tried_populations(
+    job: JointJob, session: Session, rows: Sequence[Rows], *, check: bool
+) -> list[Population]:
+    pairs = zip(job.populations, rows, strict=True)
+    populations = [_population(job, shared, session, own, check=check) for shared, own in pairs]
+    _try_presenting(job, session, populations, check=check)
+    return populations
+
+
+def _population(
+    job: JointJob, shared: SharedRows, session: Session, rows: Rows, *, check: bool
+) -> Population:
+    query, jobs = shared.query, [job.jobs[member.number] for member in shared.members]
     reading = jobs[0].reading
     listings = _listings(shared, rows, reading, together=job.listed_together)
     if check and shared.listed:

@@ -28,10 +28,13 @@ def each_period(options: Options[str]) -> list[Options[str]]:
     return [replace(options, period=f"{column}={period}") for period in periods]
 
 
-def check_periods(purchases: Sequence[Purchase]) -> None:
-    """For the owner, before any is charged: all fit the budget, and none would be stored without its rows."""
+def check_periods(purchases: Sequence[Purchase]) -> int:
+    """For the owner, before any is charged: all fit the budget, and none would be stored without its rows.
+
+    Gives the position of the first to be charged. Opening that one must check the keys of those after it.
+    """
     if not purchases[0].jobs[0].dated:
-        return
+        return 0
     _require_same_frames(purchases[0])
     try:
         charges = purchases[0].ledger.try_out([purchase.request for purchase in purchases])
@@ -44,7 +47,7 @@ def check_periods(purchases: Sequence[Purchase]) -> None:
     new = [purchase for purchase, charge in zip(purchases, charges, strict=True) if charge]
     periods = [dated.period for purchase in new if (dated := purchase.jobs[0].dated)]
     if not periods:
-        return
+        return 0
     tables = {
         (job.sources[name], column): (job, name)
         for job in new[0].jobs
@@ -63,6 +66,7 @@ def check_periods(purchases: Sequence[Purchase]) -> None:
         for purchase in new:
             purchase.dates_alike(layout, column)
     new[0].ledger.try_out([new[0].request])
+    return purchases.index(new[0])
 
 
 def _require_same_frames(purchase: Purchase) -> None:
