@@ -110,6 +110,7 @@ def test_a_full_standard_output_gives_no_traceback(table, command, status):
         ("run r.toml --out r >/dev/full", 4),
         ("publish {} --person=id --count >/dev/full 2>&1", 4),
         ("publish {} --person=id --count --out r.csv >&-", 0),
+        ("publish {} --person=id --count >&-", 2),
     ],
 )
 def test_the_status_tells_of_a_charge_when_nothing_can_be_printed(table, tmp_path, ledger, command, status):
@@ -118,7 +119,7 @@ def test_the_status_tells_of_a_charge_when_nothing_can_be_printed(table, tmp_pat
     )
     line = f"'{sys.executable}' -m hushstat {command.format(table)}"
     done = subprocess.run(line, shell=True, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
-    assert (done.returncode, spent(ledger)) == (status, 1)
+    assert (done.returncode, len(ledger.releases())) == (status, status != 2)
     assert "Traceback" not in done.stderr
 
 

@@ -102,6 +102,8 @@ def _release(
 ) -> None:
     from hushstat.releases.answering import publish_question
 
+    if sys.__stdout__ is None and not (out or report):
+        raise InputError("Standard output is closed, so nobody would see the result. Give --out FILE.")
     check_outputs(out, report, [*(source.data for source in question.sources.values()), options.groups])
     _show(publish_question(question, options), out, report, title)
 
