@@ -201,3 +201,22 @@ def test_a_listed_key_is_checked_before_the_charge(ledger):
     with pytest.raises(hs.InputError, match="which comes first"):
         protected().sql(sql, groups=["2023-11-20", "10.1.12"])
     assert ledger.budget("default").releases == 0
+
+
+@pytest.mark.parametrize(
+    ("key", "test", "mended"),
+    [
+        ("10.0", "k = '10'", "k = 10"),
+        ("10.0", "k IN ('9', '10')", "k IN (9, 10)"),
+        ("10.0", "NOT COALESCE(k, '') <> '10'", "TRIM(k) <> '10'"),
+        ("TRUE", "k = 'true'", "k = TRUE"),
+    ],
+)
+def test_a_constant_that_would_pass_over_its_key_is_refused(ledger, key, test, mended):
+    table = hs.protect({"k": [key] * 20}, one_row_per_person=True, name="t")
+    sql = "SELECT n AS x FROM (SELECT k, COUNT(*) AS n FROM t GROUP BY k) WHERE "
+    for charges in (0, 1):
+        with pytest.raises(hs.InputError, match=f"holds '{key}', which is not the text"):
+            shown(table, sql + test)
+        assert ledger.budget("default").releases == charges
+        assert shown(table, sql + mended) == [20]

@@ -11,6 +11,7 @@ from hushstat.dialects import Select
 from hushstat.dialects.words import among
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
+from hushstat.sources.options import ReadOptions
 from hushstat.sources.table import OpenTable
 
 _KEYS_COMPARED = 100_000
@@ -51,21 +52,28 @@ def require_one_group_each(session: Session, columns: Columns) -> None:
                 )
 
 
+def passed_over(constants: Collection[str], options: ReadOptions) -> dict[str, str]:
+    """Keys that are not these constants, but mean one: 2024.0 for '2024', and TRUE for 'true'."""
+    ending = f"{options.decimal or '.'}0"
+    meant = {text + ending: text for text in constants if re.fullmatch("-?[0-9]+", text)}
+    truths = [text for text in constants if text.lower() in ("true", "false")]
+    meant |= {recased(text): text for text in truths for recased in (str.lower, str.upper, str.title)}
+    return {key: text for key, text in meant.items() if key not in constants}
+
+
+def not_as_written(where: str, key: str, constant: str) -> InputError:
+    return InputError(
+        f"In {where} holds '{key}', which is not the text '{constant}'. Write {constant} without quotes or, "
+        "to keep the two apart, compare TRIM(column)."
+    )
+
+
 def require_found_as_written(session: Session, columns: Columns, constants: Collection[str]) -> None:
-    """year = '2024' would pass over the rows that have 2024.0, and paid = 'true' over those with TRUE."""
     for table, name in (one for one in columns if one[0].columns[one[1]] is Kind.TEXT):
-        ending = f"{table.options.decimal or '.'}0"
-        meant = {text + ending: text for text in constants if re.fullmatch("-?[0-9]+", text)}
-        truths = [text for text in constants if text.lower() in ("true", "false")]
-        meant |= {recased(text): text for text in truths for recased in (str.lower, str.upper, str.title)}
-        if not (others := sorted(meant.keys() - set(constants))):
-            continue
-        is_other = among(session.dialect.quoted(name), *map(session.dialect.text, others))
-        for found in _some(session, _keys([(table, name)], where=is_other)):
-            raise InputError(
-                f"In {_named(columns)} holds '{found}', which is not the text '{meant[found]}'. Write "
-                f"{meant[found]} without quotes or, to keep the two apart, compare TRIM(column)."
-            )
+        if meant := passed_over(constants, table.options):
+            is_other = among(session.dialect.quoted(name), *map(session.dialect.text, sorted(meant)))
+            for found in _some(session, _keys([(table, name)], where=is_other)):
+                raise not_as_written(_named(columns), found, meant[found])
 
 
 def require_joined_alike(session: Session, left: Columns, right: Columns) -> None:

@@ -1,7 +1,7 @@
 """Which text of a result may be read as a number or a date, as opposed to being shown or matched."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from itertools import takewhile
+from itertools import product, takewhile
 from typing import NamedTuple
 
 from hushstat.kinds import Kind
@@ -48,6 +48,17 @@ def _text_keys(last: Step, kinds: Kinds, pick: Callable[[Expression, Step], Iter
             for column in pick(expression, rows):
                 found.update(_places(column, rows, chosen=True))
     return {place for place in found if place.kind(kinds) is Kind.TEXT}
+
+
+def compared_keys(last: Step, kinds: Kinds) -> dict[Place, set[str]]:
+    """The quoted constants that each text key is held equal to."""
+    found: dict[Place, set[str]] = {}
+    for expressions, rows in map(_used, _steps(last)):
+        for expression in filter(None, expressions):
+            for column, constant in _equated(expression):
+                for place in _places(column, rows, chosen=True):
+                    found.setdefault(place, set()).add(constant)
+    return {place: constants for place, constants in found.items() if place.kind(kinds) is Kind.TEXT}
 
 
 def joined_keys(last: Step) -> Iterator[tuple[Place, Place]]:
@@ -135,6 +146,17 @@ def _as_dates(expression: Expression) -> Iterator[Column]:
         yield from _as_dates(argument)
         if is_with_dates or (function.takes and function.parameter(position) in MOMENTS):
             yield from _passed_on(argument)
+
+
+def _equated(expression: Expression) -> Iterator[tuple[Column, str]]:
+    if isinstance(expression, Column | Literal):
+        return
+    arguments = expression.arguments
+    texts = [one.value for one in arguments if isinstance(one, Literal) and isinstance(one.value, str)]
+    for argument in arguments:
+        yield from _equated(argument)
+        if is_call(expression, "eq", "ne", "in", "nullif"):
+            yield from product(_passed_on(argument), texts)
 
 
 def _passed_on(expression: Expression) -> Iterator[Column]:

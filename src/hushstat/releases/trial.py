@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from hushstat.compile.key_likeness import respelled, told_apart
+from hushstat.compile.key_spellings import not_as_written, passed_over
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.query.expressions import Value
 from hushstat.query.keys import REMAINDER_LABEL, canonical_keys
-from hushstat.query.parsed_keys import ON_LETTERS, Place, dated_keys, joined_keys, parsed_keys
+from hushstat.query.parsed_keys import ON_LETTERS, Place, compared_keys, dated_keys, joined_keys, parsed_keys
 from hushstat.query.presentation import Answer, Presentation
 from hushstat.query.roles import OPEN, Roles
 from hushstat.query.spelled import Engine, kind_of, matched, needs_parsing
@@ -94,6 +95,11 @@ def try_presenting(
                 written = presentation.parts[place.table.part].query.keys[place.key]
                 if Roles(lambda _: OPEN).kind(written) == OPEN:  # a cast to text asks for its letters
                     _require_readable(*column(place), reading, is_date=place in dated)
+        for place, constants in compared_keys(presentation, kinds).items():
+            if meant := passed_over(constants, reading):
+                name, values = column(place)
+                for found in sorted(meant.keys() & values):
+                    raise not_as_written(f"the groups, column {name!r}", found, meant[found])
         for ours, theirs in joined_keys(presentation):
             _require_joined_alike(column(ours), column(theirs), engine)
 
