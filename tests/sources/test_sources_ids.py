@@ -34,6 +34,8 @@ SPELLINGS = [
     ("7", "7,0"),
     ("200000", "2e+05"),
     ("7.0", "7.00 "),
+    ("ann@x.test", "ann@x.test\u200b"),
+    ("\u202a+47 555\u202c", "+47 555"),
     *(
         (name, normalize("NFD", name))
         for name in ("Zoë", "Nguyễn\nVăn", "한국", "がくせい", "Йорг", "أحمد", "কোন")
@@ -110,11 +112,28 @@ def test_an_id_that_a_float_has_rounded_is_refused(tmp_path, suffix, long):
         pa.array([9e8], "f4"),
         np.array([9e8], "f4"),
         [np.float32(9e8)],
+        pd.Series([3000], dtype="f2"),
+        pa.array(np.array([3000], "f2")),
+        np.array([np.inf], "f2"),
+        [np.float16(3000)],
     ],
 )
 def test_a_rounded_id_in_a_frame(ids):
     with pytest.raises(InputError, match="rounded to a float"):
         read({"customer": ids}, IDS)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "feather", None])
+def test_a_float_of_16_bits_is_an_id_only_while_it_is_exact(tmp_path, suffix):
+    def saved(number):
+        frame = pd.DataFrame({"customer": np.array([number], "f2")})
+        if suffix:
+            getattr(frame, f"to_{suffix}")(tmp_path / f"{number}.{suffix}")
+        return tmp_path / f"{number}.{suffix}" if suffix else frame
+
+    assert read(saved(2047), IDS) == [("2047",)]
+    with pytest.raises(InputError, match="rounded to a float"):
+        read(saved(2049), IDS)
 
 
 def test_times_are_ids_only_in_whole_seconds():

@@ -157,7 +157,7 @@ class PostgresSession:
             elif kinds[own] is Kind.TEXT and types[i] not in _TEXT_IDS and not is_enum[i]:
                 raise unfit_id(own, label, declared[i])
             elif types[i] in ("real", "double precision"):
-                rounded = is_rounded(column, has_32_bits=types[i] == "real")
+                rounded = is_rounded(column, 32 if types[i] == "real" else 64)
                 if self._run(f"SELECT 1 FROM {relations[0]} WHERE {rounded} LIMIT 1"):
                     raise rounded_id(own, label)
             elif is_loose[i]:

@@ -171,7 +171,7 @@ def _as_id(frame: Any, column: str, data_type: Any, name: str, label: str) -> st
         return bytes_as_id(f"hex({column})", plain, SPARK)
     if _kind(data_type) is Kind.TEXT and not type_name.startswith(("string", "varchar", "char")):
         raise unfit_id(name, label, data_type.simpleString())
-    rounded = is_rounded(column, has_32_bits=type_name == "float")
+    rounded = is_rounded(column, 32 if type_name == "float" else 64)
     if _kind(data_type) is Kind.NUMBER and frame.where(rounded).take(1):
         raise rounded_id(name, label)
     if "collate" in data_type.simpleString():

@@ -1,18 +1,19 @@
 """One id in two spellings, which would make two people of one, in a table or across those of a release."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from hushstat.compile.faults import has_row
+from hushstat.compile.key_likeness import as_seen, told_apart
+from hushstat.compile.key_spellings import present
 from hushstat.compile.parsing import as_text
 from hushstat.compile.session import Session
 from hushstat.dialects import Dialect, Select
 from hushstat.dialects.words import any_of, between, call, case, is_beyond_ascii
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
-from hushstat.sources.table import OpenTable, shown
+from hushstat.sources.table import OpenTable
 
 # By the decimal mark. After the other mark, three zeros are thousands.
 _ZERO_FRACTION = {".": "-?[0-9]+(?:[.]0+|,00?)", ",": "-?[0-9]+(?:,0+|[.]00?)"}
@@ -40,7 +41,7 @@ def are_doubtful(name: str, dialect: Dialect) -> str:
     like_a_float = dialect.matches(column, ".*[0-9](?:[.,]0+|[eE][+]?[0-9]+)[^0-9]*")
     is_float = case((between(column, "':'", "'~'"), "FALSE"), (has_mark, like_a_float))
     is_mixed = f"(min({style}) <> max({style}) OR min({style}) = 0)"
-    is_odd = any_of(is_float, dialect.may_be_decomposed(column))
+    is_odd = any_of(is_float, dialect.may_look_like_other_text(column))
     return any_of(is_mixed, f"(count({case((is_odd, '1'))}) > 0)")
 
 
@@ -51,11 +52,11 @@ def require_one_spelling(session: Session, people: Sequence[tuple[OpenTable, str
     ids = _ids(session.dialect, people)
     for one, other in chain(_pairs(session, _doubles(session, ids, people)), _composed_alike(session, ids)):
         labels = " and ".join(dict.fromkeys(table.label for table, _ in people))
-        is_accent = unicodedata.normalize("NFC", one) == unicodedata.normalize("NFC", other)
+        look_alike = as_seen(one) == as_seen(other)
+        how = ", without invisible marks and with accents in one Unicode form, such as NFC" * look_alike
         raise InputError(
-            f"In {labels}, the ids {shown(one)!r} and {shown(other)!r} seem to be one id in two spellings, "
-            "so one person could have two. Write all alike"
-            f"{', with accents in one Unicode form, such as NFC' * is_accent}."
+            f"In {labels}, the ids {' and '.join(told_apart(one, other))} seem to be one id in two "
+            f"spellings, so one person could have two. Write all alike{how}."
         )
 
 
@@ -65,17 +66,18 @@ def _pairs(session: Session, queries: Iterable[Select]) -> Iterator[tuple[str, s
 
 
 def _composed_alike(session: Session, ids: Select) -> Iterator[tuple[str, str]]:
-    """Ids that differ only in an accent's encoding or, between tables, in the case of a letter beyond ASCII.
+    """Ids that look the same or, between tables, differ only in the case of a letter beyond ASCII.
 
     Not every engine can compose or fold these, so Python does.
     """
-    if not has_row(session, ids, session.dialect.may_be_decomposed("id")):
+    if not has_row(session, ids, session.dialect.may_look_like_other_text("id")):
         return
     found = session.fetch(ids.select(*ids.columns, where=is_beyond_ascii("id"), group_by=ids.columns))
-    first: dict[str, str] = {}
+    plain = {seen for own in found["id"] if (seen := as_seen(own).strip()).isascii()}
+    first = {seen: seen for seen in present(session, ids, "id", plain)}
     overall, within = defaultdict[str, set[str]](set), defaultdict[object, set[str]](set)
     for own, table in zip(found["id"], found["table_number"], strict=True):
-        if (other := first.setdefault(composed := unicodedata.normalize("NFC", own), own)) != own:
+        if (other := first.setdefault(composed := as_seen(own).strip(), own)) != own:
             yield other, own
         overall[composed.lower()].add(own)
         within[composed.lower(), table].add(own)

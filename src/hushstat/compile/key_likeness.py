@@ -5,10 +5,11 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection
 
+from hushstat.cell_text import UNSEEN_MARK
 from hushstat.query.lookalikes import LIKE_A_DATE
 from hushstat.sources.table import shown
 
-_UNSEEN = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")  # marks that come with pasted text
+_UNSEEN = re.compile(UNSEEN_MARK)
 _MOMENT = re.compile(
     r"(?P<day>\d{4}-\d\d-\d\d)[ t](?P<time>\d\d:\d\d)(?::(?P<seconds>\d\d)(?:\.0+)?)?(?:z|\+00(?::?00)?)?"
 )
@@ -28,9 +29,13 @@ def _likeness(key: str) -> str:
     return plain
 
 
+def as_seen(text: str) -> str:
+    return unicodedata.normalize("NFC", _UNSEEN.sub("", text))
+
+
 def told_apart(one: str, other: str) -> tuple[str, str]:
     """In quotes, and with their codes if they would look the same."""
-    if len({unicodedata.normalize("NFC", _UNSEEN.sub("", key)) for key in (one, other)}) == 1:
+    if as_seen(one) == as_seen(other):
         return ascii(one), ascii(other)
     return f"'{shown(one)}'", f"'{shown(other)}'"
 

@@ -188,8 +188,8 @@ class Dialect:
         """Whether all of the text matches."""
         return call("regexp_like", text, self._anchored(f"(?:{pattern})"))
 
-    def may_be_decomposed(self, text: str) -> str:
-        """True of all text that is not in Unicode's composed form (NFC), and perhaps of other text."""
+    def may_look_like_other_text(self, text: str) -> str:
+        """True of all text with invisible marks or not in Unicode's composed form, and perhaps of more."""
         return is_beyond_ascii(text)
 
     def if_matches(self, text: str, pattern: str) -> str:

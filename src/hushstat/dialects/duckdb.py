@@ -4,8 +4,9 @@ import math
 import re
 from collections.abc import Sequence
 
+from hushstat.cell_text import UNSEEN_MARK
 from hushstat.dialects.dialect import Dialect
-from hushstat.dialects.words import all_of, any_of, between, call, case, negated
+from hushstat.dialects.words import all_of, any_of, between, call, case, is_beyond_ascii, negated
 from hushstat.kinds import Kind
 
 
@@ -58,8 +59,9 @@ class DuckDB(Dialect):
     def matches(self, text: str, pattern: str) -> str:
         return call("regexp_matches", text, self._anchored(f"(?:{pattern})"))
 
-    def may_be_decomposed(self, text: str) -> str:
-        return f"(nfc_normalize({text}) <> {text})"
+    def may_look_like_other_text(self, text: str) -> str:
+        is_marked = call("regexp_matches", text, self.text(UNSEEN_MARK))
+        return case((is_beyond_ascii(text), any_of(f"(nfc_normalize({text}) <> {text})", is_marked)))
 
     # DuckDB's nullif and split_part are macros that copy their operand. Written out, the copies are counted,
     # so that calls inside each other cannot double the work unseen.

@@ -17,7 +17,8 @@ _SECONDS_TO_YEAR_10000 = 253_402_300_800
 def arrow_part(reading: Reading, label: str, choice: Choice, columns: list[Any]) -> Part:
     """`columns` are those at `choice.positions`."""
     table = require("pyarrow", "frames").table({f"c{i}": _scannable(c) for i, c in enumerate(columns)})
-    return stored_part(reading, label, choice, reading.connection.register(table))
+    widened = [f"c{i}" for i, column in enumerate(columns) if "halffloat" in str(column.type)]
+    return stored_part(reading, label, choice, reading.connection.register(table), widened)
 
 
 def open_arrow_files(reading: Reading, files: list[Path]) -> OpenTable:

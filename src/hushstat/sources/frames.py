@@ -17,6 +17,7 @@ from hushstat.sources.parquet import refuse_periods
 from hushstat.sources.parts import Column, Part, Reading, stored_part
 from hushstat.sources.table import Choice
 
+_NARROW_FLOATS = {"float32": np.float32, "float": np.float32, "float16": np.float16, "halffloat": np.float16}
 _WIDE_INTEGERS = {"Int128": "HUGEINT", "UInt128": "UHUGEINT"}  # of Polars. Arrow has none
 _Spelling = Callable[[Iterable[object]], NDArray[Any]]
 
@@ -60,15 +61,14 @@ def frame_part(reading: Reading, frame: Any, label: str) -> Part:
 
 def lists_part(reading: Reading, label: str, choice: Choice, lists: list[Any]) -> Part:
     """`lists` are the columns at `choice.positions`, as sequences or NumPy arrays."""
-    arrays, masks = {}, {}
+    arrays, masks, widened = {}, {}, []
     for p, given in zip(choice.positions, lists, strict=True):
         # One by one, a series gives its narrow floats as wide ones.
         own = str(getattr(given, "dtype", getattr(given, "type", ""))).lower()
-        values = (
-            np.asanyarray(given, np.float32)
-            if own.removesuffix("[pyarrow]") in ("float32", "float")
-            else given
-        )
+        narrow = _NARROW_FLOATS.get(own.removesuffix("[pyarrow]"))
+        values = np.asanyarray(given, narrow) if narrow else given
+        if narrow is np.float16:
+            widened.append(f"c{p}")
         if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "iufb":
             native = np.float64 if values.dtype == np.float16 else values.dtype.newbyteorder("=")
             arrays[f"c{p}"] = np.ascontiguousarray(values, native)
@@ -77,7 +77,7 @@ def lists_part(reading: Reading, label: str, choice: Choice, lists: list[Any]) -
         else:
             arrays[f"c{p}"] = _spelling(reading, label, choice, p)(values)
     reading.connection.database.execute("SET pandas_analyze_sample = 0")  # what is left as objects is text
-    part = stored_part(reading, label, choice, reading.connection.register(arrays | masks))
+    part = stored_part(reading, label, choice, reading.connection.register(arrays | masks), widened)
     for name, p in choice.chosen.items():
         if f"masked_{p}" in masks:
             part.columns[name] = replace(part.columns[name], sql=f"CASE WHEN NOT masked_{p} THEN c{p} END")

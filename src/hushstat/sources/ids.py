@@ -13,8 +13,9 @@ from hushstat.dialects import Dialect
 from hushstat.dialects.words import between, call, case
 from hushstat.errors import InputError
 
-# From these sizes on, floats of 32 and 64 bits skip whole numbers.
-_EXACT_IN_A_FLOAT, EXACT_IN_A_DOUBLE = 2**24, 2**53
+# By a float's bits: from this size on, it skips whole numbers.
+_EXACT_BELOW = {16: 2**11, 32: 2**24, 64: 2**53}
+EXACT_IN_A_DOUBLE = _EXACT_BELOW[64]
 WERE_ROUNDED = "that were rounded to a float, so that people may have merged. Export the ids again as text."
 # Equal values of these types have one text. That of another object can hold its address in memory.
 _ID_TYPES = (str, int, float, Decimal, UUID, bytes, bytearray, memoryview, date, np.generic)
@@ -40,7 +41,7 @@ def id_objects(values: Collection[object], column: str, label: str) -> Collectio
 
 
 def _is_rounded_float(value: object) -> bool:
-    exact = EXACT_IN_A_DOUBLE if isinstance(value, float) else _EXACT_IN_A_FLOAT
+    exact = _EXACT_BELOW.get(8 * getattr(value, "itemsize", 8), EXACT_IN_A_DOUBLE)
     return isinstance(value, float | np.floating) and abs(float(value)) >= exact
 
 
@@ -59,9 +60,8 @@ def bytes_as_id(hexadecimal: str, decoded: str, dialect: Dialect) -> str:
     return case((dialect.matches(digits, _PLAIN_BYTES), decoded), default=escaped)
 
 
-def is_rounded(number: str, *, has_32_bits: bool = False) -> str:
-    exact = _EXACT_IN_A_FLOAT if has_32_bits else EXACT_IN_A_DOUBLE
-    return between(call("abs", number), exact, 1e308)  # NaN would pass a lower bound alone
+def is_rounded(number: str, bits: int = 64) -> str:
+    return between(call("abs", number), _EXACT_BELOW[bits], 1e308)  # NaN would pass a lower bound alone
 
 
 def rounded_id(column: str, label: str) -> InputError:

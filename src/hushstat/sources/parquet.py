@@ -46,7 +46,10 @@ def _part(reading: Reading, label: str, schema: list[_Field], files: dict[Path, 
     ).fetchall()
     names = [field[0] for field in fields]
     types = [str(column[1]) for column in described]
-    columns = [Column(_opaque(f"c{i}", types[i]), types[i], (n,) in complete) for i, n in enumerate(names)]
+    columns = [
+        Column(_opaque(f"c{i}", types[i]), types[i], (name,) in complete, "Float16" in (annotation or ""))
+        for i, (name, _, _, annotation) in enumerate(fields)
+    ]
     for key in next(iter(files.values())):
         if match(key, names) is None:  # the file's own column says more than a folder's name
             texts = ("NULL" if own[key] in _NULL_FOLDERS else literal(own[key]) for own in files.values())

@@ -45,6 +45,7 @@ class Column:
     sql: str
     type: str = "VARCHAR"
     never_null: bool = False
+    had_16_bits: bool = False  # DuckDB has no such floats, and gets wider ones
 
     @property
     def kind(self) -> Kind:
@@ -76,10 +77,12 @@ class Part:
 _Found = list[tuple[Part, Column]]
 
 
-def stored_part(reading: Reading, label: str, choice: Choice, rows: str) -> Part:
-    """For rows whose columns are the chosen ones, in order."""
+def stored_part(
+    reading: Reading, label: str, choice: Choice, rows: str, widened: Collection[str] = ()
+) -> Part:
+    """For rows whose columns are the chosen ones, in order. Those in `widened` were floats of 16 bits."""
     described = reading.connection.database.execute(f"SELECT * FROM {rows} LIMIT 0").description
-    columns = (Column(quoted(name), str(sql_type)) for name, sql_type, *_ in described)
+    columns = (Column(quoted(name), str(own), had_16_bits=name in widened) for name, own, *_ in described)
     return Part(label, rows, choice, dict(zip(choice.chosen, columns, strict=False)))
 
 
@@ -223,7 +226,10 @@ def _require_id_types(name: str, found: _Found) -> None:
 
 def _as_id(reading: Reading, name: str, part: Part, column: Column) -> Column:
     if column.kind is Kind.NUMBER:
-        rounded = is_rounded(f"{column.sql}::DOUBLE", has_32_bits=column.type == "FLOAT")
+        number, bits = f"{column.sql}::DOUBLE", 32 if column.type == "FLOAT" else 64
+        rounded = (
+            f"{is_rounded(number, 16)} OR isinf({number})" if column.had_16_bits else is_rounded(number, bits)
+        )
         if reading.connection.has_row(part.rows, rounded):
             raise rounded_id(name, part.label)
     if column.type == "TIMESTAMP_NS" and reading.connection.has_row(
