@@ -101,6 +101,7 @@ def test_a_public_table_is_joined_by_the_type_of_the_key(key, theirs, count):
         ("%d/%m/%Y", f"SELECT n AS x FROM {BY_DAY} ORDER BY day LIMIT 1", "which comes first"),
         ("45%j", f"SELECT n AS x FROM {BY_DAY} WHERE day > '2024-01-04'", "spreadsheet's day number"),
         ("%m/%d/%Y", f"SELECT YEAR(COALESCE(day, DATE '2020-01-01')) AS x FROM {BY_DAY}", "comes first"),
+        ("%d/%m/%Y", f"SELECT YEAR(TRIM(day)) AS x FROM {BY_DAY}", "which comes first"),
         ("day %j", f"SELECT YEAR(day) AS x FROM {BY_DAY}", "not a date"),
         ("%Y-%m-%d", f"SELECT n AS x FROM {BY_DAY} WHERE day > '04/01/2024'", "by its letters"),
         ("%Y-%m-%d", f"SELECT n AS x FROM {BY_DAY} WHERE DATE(day) = '04/01/2024'", "where a date"),

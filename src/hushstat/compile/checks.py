@@ -40,8 +40,8 @@ def check_columns(
     faults = [
         *(f for name in people for f in id_faults(table, name, session.dialect, left_out)),
         *(f for name in numbers for f in number_faults(table, table.find(name), session.dialect)),
-        *(f for name in dates for f in _date_faults(table, table.find(name), session.dialect)),
-        *(f for name in booleans for f in _boolean_faults(table, table.find(name), session.dialect)),
+        *(f for name in dates for f in date_faults(table, table.find(name), session.dialect)),
+        *(f for name in booleans for f in boolean_faults(table, table.find(name), session.dialect)),
         *(f for name, how in unsure for f in _unsure_faults(table, name, session.dialect, how)),
     ]
     doubts = {
@@ -129,6 +129,10 @@ def number_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fau
         yield Fault(name, case((has_mark, is_doubtful)), explain_doubt, unless)
 
 
+def is_number(text: str, decimal: str | None, dialect: Dialect) -> str:
+    return negated(is_null(as_number(text, Kind.TEXT, ReadOptions(decimal=decimal), dialect)))
+
+
 def _unsure_faults(table: OpenTable, name: str, dialect: Dialect, how: Ordered) -> Iterator[Fault]:
     """Text that may be numbers or dates. Only `AS_VALUES` rules out words."""
     if table.columns[name] is not Kind.TEXT:
@@ -143,14 +147,13 @@ def _unsure_faults(table: OpenTable, name: str, dialect: Dialect, how: Ordered) 
     if how is Ordered.AS_TIMES:
         is_timed = all_of(is_timed, negated(dialect.matches(plain, "[0-9]{1,2}:.*")))
 
-    def is_number(decimal: str | None) -> str:
-        return negated(is_null(as_number(column, Kind.TEXT, ReadOptions(decimal=decimal), dialect)))
-
-    undated, *doubtful_dates = _date_faults(table, name, dialect)
+    undated, *doubtful_dates = date_faults(table, name, dialect)
     unreadable, mixed_units, *doubtful_numbers = number_faults(table, name, dialect)
     decimal, is_strict = table.options.decimal, how is Ordered.AS_VALUES
-    meant_as_date = case((is_number(decimal), "FALSE"), (is_timed, undated.found))
-    meant_as_number = undated.found if is_strict else is_number("." if decimal == "," else ",")
+    meant_as_date = case((is_number(column, decimal, dialect), "FALSE"), (is_timed, undated.found))
+    meant_as_number = (
+        undated.found if is_strict else is_number(column, "." if decimal == "," else ",", dialect)
+    )
     for fault, found in ((undated, meant_as_date), (unreadable, case((unreadable.found, meant_as_number)))):
         yield Fault(name, found, partial(_or_as_words, fault.explain))
     yield from (*doubtful_dates, *doubtful_numbers, *[mixed_units] * is_strict)
@@ -167,7 +170,7 @@ def _or_as_words(explain: Callable[[str], str], value: str) -> str:
     return f"{explain(value)} If the column holds codes, write CAST(column AS TEXT)."
 
 
-def _boolean_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fault]:
+def boolean_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fault]:
     kind, column = table.columns[name], dialect.quoted(name)
     if kind is Kind.BOOLEAN:
         return
@@ -182,7 +185,7 @@ def _boolean_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[F
     yield Fault(name, _unreadable(as_boolean(column, kind, table.options, dialect), text, dialect), explain)
 
 
-def _date_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fault]:
+def date_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fault]:
     kind, column, date_format = table.columns[name], dialect.quoted(name), table.options.date_format
     if kind in (Kind.DATE, Kind.TIMESTAMP):
         return

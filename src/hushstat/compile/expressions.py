@@ -104,7 +104,10 @@ class Writer:
         if {own, wanted} & MOMENTS and {own, wanted} & NUMBERS:
             remedy = "Use year() or days_between()" if own in MOMENTS else "Use a column of dates"
             raise InputError(f"{describe(expression)} is not a {wanted}: its type is {own}. {remedy}.")
-        return self._converted(self.write(expression, own), own, wanted, expression)
+        term = self.write(expression, own)
+        if own is Kind.TEXT and wanted is not Kind.INTEGER:
+            self.columns.uses.parsed[term, wanted] = expression
+        return self._converted(term, own, wanted, expression)
 
     def may_have_time(self, expression: Expression) -> bool:
         """Days added to text give a date, but one that keeps the text's time where that is compared."""
@@ -182,7 +185,8 @@ class Writer:
         """Text may hold a time without a date."""
         if self.roles.kind(expression) not in (OPEN, Kind.TEXT):
             return self.write(expression, Kind.TIMESTAMP)
-        alone = self.write(call("concat", Literal("2000-01-01 "), expression), Kind.TIMESTAMP)
+        dated = self.write(call("concat", Literal("2000-01-01 "), expression), Kind.TEXT)
+        alone = self._converted(dated, Kind.TEXT, Kind.TIMESTAMP, expression)
         return function("COALESCE", self.number_or_moment(expression, Ordered.AS_TIMES)[1], alone)
 
     def number_or_moment(self, expression: Expression, how: Ordered) -> tuple[Term, Term]:

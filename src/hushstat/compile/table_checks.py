@@ -13,6 +13,7 @@ from hushstat.compile.key_spellings import (
     require_one_group_each,
 )
 from hushstat.compile.left_out import ids_left_out, require_totals_left_out
+from hushstat.compile.made_text import check_made_text
 from hushstat.compile.scopes import Context
 from hushstat.compile.session import Session
 from hushstat.compile.terms import Node, Term
@@ -34,6 +35,7 @@ def check_tables(session: Session, relation: Relation, context: Context) -> None
     tables = context.tables
     for name in context.roles:
         _check_values(session, relation, name, context)
+    check_made_text(session, context)
     private = dict.fromkeys((t.name, t.person) for t in tables_in(relation) if t.person)
     if len(private) > 1:
         require_one_spelling(session, [(tables[name], tables[name].find(person)) for name, person in private])

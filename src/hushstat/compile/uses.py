@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from hushstat.compile.terms import Term
+from hushstat.kinds import Kind
+from hushstat.query.expressions import Expression
 from hushstat.query.roles import Roles
 
 
@@ -19,6 +21,7 @@ class Ordered(Enum):
 @dataclass
 class Uses:
     ordered: list[tuple[Term, Ordered]] = field(default_factory=list)
+    parsed: dict[tuple[Term, Kind], Expression] = field(default_factory=dict)  # text that the query has made
     keys: list[Term] = field(default_factory=list)  # by which rows are grouped, partitioned or counted
     equal: list[list[Term]] = field(default_factory=list)  # the text operands of each =, <> and IN
     roles: list[Roles] = field(default_factory=list)  # of each scope, with the kinds that it decided

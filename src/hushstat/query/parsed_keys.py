@@ -144,8 +144,17 @@ def _as_dates(expression: Expression) -> Iterator[Column]:
     function = FUNCTIONS[expression.function]
     for position, argument in enumerate(expression.arguments):
         yield from _as_dates(argument)
-        if is_with_dates or (function.takes and function.parameter(position) in MOMENTS):
+        if function.takes and function.parameter(position) in MOMENTS:
+            yield from _passed_on(_untidied(argument))
+        elif is_with_dates:
             yield from _passed_on(argument)
+
+
+def _untidied(text: Expression) -> Expression:
+    """Without the functions around it that leave a date as it is."""
+    while isinstance(text, Call) and text.function in ("trim", "lower", "upper", "to_text"):
+        text = text.arguments[0]
+    return text
 
 
 def _equated(expression: Expression) -> Iterator[tuple[Column, str]]:

@@ -90,7 +90,7 @@ def try_presenting(
     with KeyFunctions(reading := key_reading(presentation, jobs, kinds), strict=True) as engine:
         presentation.apply(answers, engine, trial=True)
         dated = dated_keys(presentation, kinds)
-        for place in parsed_keys(presentation, kinds, but=ON_LETTERS):
+        for place in dated | parsed_keys(presentation, kinds, but=ON_LETTERS):
             if isinstance(place.table, Measured):
                 written = presentation.parts[place.table.part].query.keys[place.key]
                 if Roles(lambda _: OPEN).kind(written) == OPEN:  # a cast to text asks for its letters
