@@ -118,7 +118,43 @@ def test_tables_are_not_read_as_another_role_or_on_another_search_path(postgres)
 def test_a_raised_limit_does_not_make_another_table(postgres):
     source = postgres.place(PATIENTS)
     limits = ("", "&options=-c%20statement_timeout%3D9s", "&options=-cwork_mem%3D9MB%20--lock_timeout%3D9s")
-    assert [count(source + one, version="1")["id"] for one in limits] == [1, 1, 1]
+    limits += ("&options=--work-mem%3D9MB%20-chash_mem_multiplier%3D4", "&application_name=run7")
+    assert {count(source + one, version="1")["id"] for one in limits} == {1}
+
+
+def test_a_policy_can_pick_rows_by_the_application_s_name(postgres):
+    source = postgres.place(PATIENTS)
+    name = source.rpartition("=")[2]
+    postgres.execute(
+        f"ALTER TABLE {name} ENABLE ROW LEVEL SECURITY;"
+        f"CREATE POLICY own ON {name} USING (ward = current_setting('application_name'))"
+    )
+    assert [count(f"{source}&application_name={ward}", version="1")["id"] for ward in "aba"] == [1, 2, 1]
+
+
+def test_a_spark_catalog_goes_by_where_it_leads_and_not_by_its_password(spark):
+    def counted(database, password):
+        session, url = spark.newSession(), f"jdbc:derby:memory:{database};create=true"
+        catalog = "org.apache.spark.sql.execution.datasources.v2.jdbc.JDBCTableCatalog"
+        for key, value in {"": catalog, ".url": url, ".password": password}.items():
+            session.conf.set(f"spark.sql.catalog.shop{key}", value)
+        session.createDataFrame([(1,)], "ID int").write.jdbc(url, "VISITS", mode="ignore")
+        return count("spark:shop.APP.VISITS", version="1")["id"]
+
+    spark._jvm.System.setProperty("derby.stream.error.field", "java.lang.System.err")  # or it leaves a log
+    try:
+        assert [counted(*one) for one in (("north", "x"), ("south", "x"), ("north", "y"))] == [1, 2, 1]
+    finally:
+        spark.createDataFrame([], "id int")  # which makes it the active session again
+
+
+def test_a_spark_table_keeps_its_budget_when_its_files_are_named(spark):
+    spark.createDataFrame(PATIENTS).write.saveAsTable("filed")
+    folder = spark.table("filed").inputFiles()[0].removeprefix("file://").rpartition("/")[0]
+    with Ledger() as ledger:
+        ledger.create_budget("own", Cost(9))
+    count("spark:filed", budget="own")
+    assert {count(other)["budget"] for other in (f"spark:parquet.`{folder}`", folder)} == {"own"}
 
 
 @pytest.fixture

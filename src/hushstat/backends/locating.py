@@ -1,17 +1,21 @@
 """Asking an engine what a source really is, since one name can mean many tables and one table has many."""
 
+import hashlib
 import json
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from itertools import dropwhile
+from typing import Any
 
 from hushstat.backends.opening import open_session
-from hushstat.dialects import POSTGRES, Select
+from hushstat.dialects import POSTGRES, SPARK, Select
 from hushstat.extras import require
 from hushstat.kinds import Kind
 from hushstat.records import record
 from hushstat.sources.header import loose_key
-from hushstat.sources.identity import within
+from hushstat.sources.identity import footprint, within
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import home_engine, postgres_table, spark_table
 
@@ -31,7 +35,8 @@ WITH RECURSIVE read(view, base) AS (
 ), related(part, held) AS (
     SELECT * FROM parts UNION SELECT inhparent, false FROM pg_inherits JOIN related ON inhrelid = part
 )
-SELECT part::text AS number, quote_ident(nspname) AS schema, quote_ident(relname) AS name, held
+SELECT part::text AS number, quote_ident(nspname) AS schema, quote_ident(relname) AS name, held,
+    relrowsecurity OR relkind = 'v' AS picks_rows
 FROM related JOIN pg_class ON pg_class.oid = part JOIN pg_namespace ON pg_namespace.oid = relnamespace
 ORDER BY part <> to_regclass({table})::oid
 """
@@ -41,8 +46,13 @@ SELECT current_user::text AS role, session_user::text AS login, current_schemas(
     current_database()::text AS database, has_function_privilege('pg_control_system()', 'EXECUTE') AS may_ask
 """
 # Options that decide no row. An owner who raises one must not pay for every stored period again.
-_LIMITS = re.compile(r"(?:^|\s+)(?:-c\s*|--)(?:\w+_timeout|work_mem|temp_buffers|temp_file_limit|jit)=\S*")
-_SPARK_CATALOG_SETTINGS = ("spark.sql.warehouse.dir", "spark.hadoop.hive.metastore.uris")
+_LIMITS = re.compile(
+    r"(?i)(?:^|\s+)(?:-c\s*|--)(?:[\w-]+[-_](?:timeout|mem|mem.multiplier)|temp.buffers|temp.file.limit|jit)=\S*"
+)
+_METASTORE_SETTINGS = ("spark.hadoop.hive.metastore.uris", "spark.hadoop.javax.jdo.option.ConnectionURL")
+_SECRET = re.compile("(?i)password|secret|token|credential|key")  # such settings are replaced every so often
+_SPARK_FILES = re.compile(r"\w+[.]`(?P<path>[^`]+)`")  # as in parquet.`/data/visits`
+_DETAILS = "# Detailed Table Information"  # above it are the columns, and one may be called Location
 _WITH_MICROSECONDS = "map('timestampNTZFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSS')"
 _POSTGRES_SERVER = "SELECT system_identifier::text AS server FROM pg_control_system()"
 
@@ -72,7 +82,7 @@ def _in_postgres(url: str) -> Location:
         ((role, login, path, database, may_ask),) = rows(_POSTGRES_VIEWPOINT)
         server = rows(_POSTGRES_SERVER)[0][0] if may_ask else table.database
     places: set[str] = set()
-    for number, schema, name, is_held in parts:
+    for number, schema, name, is_held, _ in parts:
         names = [f"postgres {server} {database} {number}", f"{table.database}?table={schema}.{name}"]
         names += [f"{table.database}?table={name}"] if schema == "public" else []
         places.update(names if is_held else map(within, names))
@@ -82,25 +92,58 @@ def _in_postgres(url: str) -> Location:
         given.get(key) or os.environ.get(f"PG{key.upper()}") for key in ("options", "service", "hostaddr")
     ]
     settings[0] = _LIMITS.sub("", settings[0] or "").strip() or None
+    # Schedulers give each run its own, so it counts only where something could pick rows by it.
+    if any(part[-1] for part in parts) and (app := given.get("application_name", os.getenv("PGAPPNAME"))):
+        settings.append(app)
     return Location(json.dumps([found, database, role, login, path, settings]), frozenset(places))
 
 
 def _in_spark(name: str) -> Location:
     from hushstat.backends.spark_start import spark_for
 
-    spark = spark_for([])
+    spark, failure = spark_for([]), require("pyspark.errors", "spark").PySparkException
+    if files := _SPARK_FILES.fullmatch(name):
+        return Location(json.dumps(name), _stored_at(spark, files["path"]))
     try:
         table = spark.catalog.getTable(name)
-    except require("pyspark.errors", "spark").PySparkException:  # opening it will say what is wrong
+    except failure:  # opening it will say what is wrong
         return Location(None, frozenset())
     if table.isTemporary:  # it can stand for any frame
         return Location(None, frozenset({f"spark:{table.name}".lower()}))
     parts = [table.catalog, *(table.namespace or ()), table.name]
-    catalog = [spark.conf.get(key, None) for key in _SPARK_CATALOG_SETTINGS]
+    quoted = [SPARK.quoted(part) for part in parts if part]
+    described = []
+    with suppress(failure):  # not every catalog tells
+        described = spark.sql(f"DESCRIBE TABLE EXTENDED {'.'.join(quoted)}").collect()
+    folders = [row[1] for row in dropwhile(lambda row: row[0] != _DETAILS, described) if row[0] == "Location"]
     # The last part alone is how a table in the default database is usually named.
     spellings = [parts[i:] for i in range(len(parts)) if i < len(parts) - 1 or parts[-2:-1] == ["default"]]
     places = frozenset(f"spark:{'.'.join(spelling)}".lower() for spelling in spellings)
-    return Location(json.dumps([parts, catalog]), places)
+    places = places.union(*(_stored_at(spark, folder) for folder in folders))
+    return Location(json.dumps([parts, _catalog_digest(spark, table.catalog, quoted[:-1])]), places)
+
+
+def _catalog_digest(spark: Any, catalog: str, database: Sequence[str]) -> str:
+    """Of where the catalog leads, whose URL may hold a password. A session's warehouse is for new tables."""
+    own = f"spark.sql.catalog.{catalog}."
+    settings = {
+        key: value
+        for key, value in spark.conf.getAll.items()
+        if key in _METASTORE_SETTINGS
+        or (f"{key}.".startswith(own) and not _SECRET.search(key.removeprefix(own)))
+    }
+    folder = None
+    with suppress(require("pyspark.errors", "spark").PySparkException):  # it may have no databases
+        folder = spark.catalog.getDatabase(".".join(database)).locationUri
+    return hashlib.sha256(json.dumps([sorted(settings.items()), folder]).encode()).hexdigest()
+
+
+def _stored_at(spark: Any, location: str) -> frozenset[str]:
+    from hushstat.backends.spark_start import shares_our_disk
+
+    path = re.sub("^file:(?://)?", "", location).rstrip("/")
+    is_ours = shares_our_disk(spark) and os.path.exists(path)
+    return footprint(path) if is_ours else frozenset({f"spark files {path}"})
 
 
 def rows_digest(source: object, options: ReadOptions, wanted: Collection[str]) -> str:
