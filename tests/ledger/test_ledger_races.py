@@ -70,6 +70,15 @@ def test_50_analysts_in_threads_share_answers_and_never_overspend(ledger):
     assert max(each) <= Fraction("1.2")
 
 
+def test_two_questions_with_one_answer_are_charged_once(ledger):
+    def work(question):
+        return ask(ledger, fingerprint="f", question=question, compute=slow_noise).payload
+
+    with ThreadPoolExecutor(8) as pool:
+        assert len(set(pool.map(work, "stuvwxyz"))) == 1
+    assert spent(ledger) == 1
+
+
 def test_different_requests_do_not_wait_for_each_other(ledger):
     both_computing = threading.Barrier(2, timeout=30)
 

@@ -216,6 +216,13 @@ def test_a_link_that_has_come_into_a_charged_folder_is_in_its_budget(table, ledg
     assert count(link)["budget"] == "folder"
 
 
+def test_a_broken_link_does_not_hide_a_charged_folder_s_new_file(table, ledger):
+    ledger.create_budget("folder", cost(9))
+    count(table.parent, budget="folder")
+    table.with_name("latest.csv").symlink_to("gone.csv")
+    assert count(write_people(table.with_name("new.csv"), 7))["budget"] == "folder"
+
+
 def test_copies_of_a_folder_s_small_file_and_of_one_that_has_grown_are_not_public(table, tmp_path):
     for size in range(1, 30):
         write_people(table.with_name(f"{size}.csv"), size)
@@ -248,8 +255,9 @@ def test_a_file_that_was_written_again_is_still_known_by_its_copies_and_links(sm
     asked = hs.protect({"who": [1], "pay": [1]}, "who", budget="default").group_by("pay").agg(hs.count())
     with pytest.raises(hs.InputError, match="cannot come from the private table"):
         asked.publish(groups=write_people(tmp_path / "copy.csv", 150))
-    with pytest.raises(hs.InputError, match="belongs to the budget 'small'"):
-        count(link, budget="default")
+    for source in (link, tmp_path / "lin*.csv"):
+        with pytest.raises(hs.InputError, match="belongs to the budget 'small'"):
+            count(source, budget="default")
 
 
 def test_python_does_not_write_over_a_source_either(small, table):

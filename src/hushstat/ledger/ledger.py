@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Collection, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, suppress
 from fractions import Fraction
 from typing import TypeVar
 
@@ -61,8 +61,10 @@ class Ledger:
         if stored := self._replay(request, budget):
             return stored
         # Whoever has the turn knows that an unfinished charge for the question is not still running.
-        question = request.question or request.fingerprint
-        with turn(self.path, request.key(budget, question)) if question else nullcontext():
+        # One frame under two names makes two questions with one fingerprint, so that has its turn too.
+        with ExitStack() as turns:
+            for name in dict.fromkeys(filter(None, (request.question, request.fingerprint))):
+                turns.enter_context(turn(self.path, request.key(budget, name)))
             return self._replay(request, budget) or self._pay_and_compute(request, budget, prepare, compute)
 
     def try_out(self, requests: Sequence[Request]) -> list[Charge | None]:

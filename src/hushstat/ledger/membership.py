@@ -33,7 +33,7 @@ def sharing(db: Connection, source: str, places: Collection[str], *, alike: bool
     found = _kept_at(db, drawn_from(places) | certain if alike else certain)
     # A folder or a pattern also holds the files that have come into it since it was charged, and a file that
     # has been written again may be this one under another name.
-    is_linked = has_hard_links(source)
+    is_linked = any(map(has_hard_links, certain))
     return {
         name: budget
         for name, budget in db.execute("SELECT name, budget FROM sources ORDER BY name")

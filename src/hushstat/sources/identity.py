@@ -196,7 +196,7 @@ def has_hard_links(name: str) -> bool:
 
 
 def _local_files(source: object) -> list[Path]:
-    return matching_files(source) if is_path(source) and not home_engine(source) else []
+    return matching_files(source, whole=False) if is_path(source) and not home_engine(source) else []
 
 
 def _storable(path: str) -> str:

@@ -18,8 +18,11 @@ def is_path(source: object) -> TypeGuard[PathName]:
     return isinstance(source, str | os.PathLike)
 
 
-def matching_files(source: PathName) -> list[Path]:
-    """Every file that holds a part of the source, absolute and sorted: its data, and any log of changes."""
+def matching_files(source: PathName, *, whole: bool = True) -> list[Path]:
+    """Every file that holds a part of the source, absolute and sorted: its data, and any log of changes.
+
+    Unless it must be `whole`, those that can be reached.
+    """
     name = local_name(source)
     if os.path.isfile(name):
         # SQLite and DuckDB keep their latest changes in a write-ahead log beside the database.
@@ -36,11 +39,13 @@ def matching_files(source: PathName) -> list[Path]:
         if not name.endswith("*"):  # Spark writes a table such as b.parquet as a folder
             found += [file for path in found if path.is_dir() for file in _inside(str(path))]
         searched = glob.glob(os.path.dirname(name), recursive=True)
+    files = sorted({path.absolute() for path in found if path.is_file()})
+    if not whole:
+        return files
     # A search passes over such a folder without a word.
     for folder in (*searched, *(found if os.path.isdir(name) or not name.endswith("*") else ())):
         if os.path.isdir(folder) and not os.access(folder, os.R_OK | os.X_OK):
             raise InputError(f"Cannot read the folder {folder}. Allow that, or narrow the source.")
-    files = sorted({path.absolute() for path in found if path.is_file()})
     if gone := [path for path in found if not path.exists() and path.is_symlink()]:
         raise InputError(
             f"{min(gone)} is a link to a file that is gone. Restore the file, or remove the link."
