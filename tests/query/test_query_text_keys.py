@@ -221,3 +221,18 @@ def test_a_constant_that_would_pass_over_its_key_is_refused(ledger, key, test, m
             shown(table, sql + test)
         assert ledger.budget("default").releases == charges
         assert shown(table, sql + mended) == [20]
+
+
+@pytest.mark.parametrize(
+    ("late", "then", "groups", "cause"),
+    [
+        ("03/02/2024", "HAVING day > '2024-01-01'", None, "which comes first"),
+        ("2024-1-15", "", {"day": ["2024-01-15"]}, "spells it like"),
+    ],
+)
+def test_a_key_that_comes_late_in_the_table_is_checked(ledger, late, then, groups, cause):
+    days = pa.table({"day": ["2024-01-15"] * 150_000 + [late] * 30})
+    table = hs.protect(days, one_row_per_person=True, name="t")
+    with pytest.raises(hs.InputError, match=cause):
+        table.sql(f"SELECT day, COUNT(*) FROM t GROUP BY day {then}", groups=groups)
+    assert not ledger.releases()

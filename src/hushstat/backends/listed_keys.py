@@ -12,7 +12,7 @@ from hushstat.query.expressions import Value
 from hushstat.query.keys import as_kind, canonical_keys
 from hushstat.sources.options import ReadOptions
 
-_ROWS_COMPARED = 10_000
+_KEYS_COMPARED = 10_000
 _PARSERS = {
     **dict.fromkeys((Kind.INTEGER, Kind.NUMBER), parsing.as_number),
     **dict.fromkeys((Kind.DATE, Kind.TIMESTAMP), parsing.as_timestamp),
@@ -43,18 +43,15 @@ def _is_long(value: object) -> bool:
 
 
 def refuse_respelled(
-    session: Session, rows: Rows, keys: Mapping[int, Sequence[Value]], limit: int | None = _ROWS_COMPARED
+    session: Session, rows: Rows, keys: Mapping[int, Sequence[Value]], limit: int | None = _KEYS_COMPARED
 ) -> None:
-    """For the owner only: a listed key that the first rows have in another spelling, which is not listed.
+    """For the owner only: a listed key that the rows have in another spelling, which is not listed.
 
     Its group would lack those rows without a word.
     """
     listed = {f"k{i}": set(keys[i]) for i in keys if rows.key_kinds[i] is Kind.TEXT}
-    if not listed:
-        return
-    first = rows.select.select(*listed, limit=limit)
-    seen = session.fetch(first.select(*listed, group_by=list(listed)))
     for name, own in listed.items():
+        seen = session.fetch(rows.select.commonest(name, limit))
         if alike := respelled(set(filter(None, seen[name].tolist())), {str(key) for key in own if key}):
             theirs, ours = told_apart(*min(alike.items()))
             raise InputError(

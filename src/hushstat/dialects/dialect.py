@@ -41,6 +41,13 @@ class Select:
             source, *outputs, where=where, group_by=group_by, having=having, limit=limit
         )
 
+    def commonest(self, column: str, limit: int | None) -> "Select":
+        """The different values of one of our own columns."""
+        values = self.select(column, group_by=[column])
+        if limit is None:
+            return values
+        return Select(self.dialect, f"{values.text} ORDER BY count(*) DESC LIMIT {limit}", values.columns)
+
 
 class Dialect:
     """Methods take SQL and give SQL, except where they say otherwise. None can fail on a value."""

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from hushstat.compile.rows import Rows
     from hushstat.compile.session import Session
 
-_ROWS_SEEN = 100_000
+_KEYS_SEEN = 100_000
 _EXAMPLES: dict[Kind, Value] = {
     Kind.TEXT: "20000101",  # both a number and a date
     Kind.INTEGER: 1,
@@ -53,8 +53,7 @@ def keys_of_rows(
     """With the `listed` values, which a result has too. Without `check`, no row is read."""
 
     def values(key: int) -> list[Value]:
-        first = rows.select.select(name := f"k{key}", limit=_ROWS_SEEN)
-        seen = session.fetch(first.select(name, group_by=[name]))[name]
+        seen = session.fetch(rows.select.commonest(f"k{key}", _KEYS_SEEN))[f"k{key}"]
         return [*canonical_keys(seen, rows.key_kinds[key]), *listed.get(key, ())]
 
     kinds = enumerate(rows.key_kinds)
