@@ -3,15 +3,18 @@
 import csv
 import gzip
 import json
+from random import Random
 
 import pandas as pd
 import pyarrow as pa
+import pyreadstat
 import pytest
 
 import hushstat as hs
 from hushstat.backends.duckdb import DuckDBSession
 from hushstat.compile.parsing import as_text
 from hushstat.errors import InputError
+from hushstat.sources import delimited
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.paths import would_match
 from tests.sources.reading import CLEAN, ROWS, read
@@ -114,7 +117,17 @@ def test_the_header_of_a_file_that_was_appended_is_no_row(tmp_path, mark):
     assert count_rows(path, header_rows=1) == 9
 
 
-@pytest.mark.parametrize("text", ["a, b\nx, 1\n", "a  ,b  \nx  ,1  \n", "a\n\u20ac1\n", ",a,\n1,2,\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a, b\nx, 1\n",
+        "a  ,b  \nx  ,1  \n",
+        "a\n\u20ac1\n",
+        ",a,\n1,2,\n",
+        " a , b \n x , 1 \n",
+        "\ta\t,b\t\nx,1\n",
+    ],
+)
 def test_any_header_may_be_repeated(saved, text):
     assert count_rows(saved(text * 3), header_rows=1) == 3
 
@@ -358,3 +371,54 @@ def test_a_folder_s_backups_are_skipped(tmp_path):
 )
 def test_rows_that_are_only_a_little_like_notes_or_split_values_are_read(saved, rows):
     assert len(read(saved("customer,pay,tax\n" + rows), IDS)) == 2
+
+
+SPLIT_AT = 8_000_000  # the byte at which the engine's second thread would begin
+
+
+def test_one_person_s_quoted_text_makes_no_rows_where_a_thread_would_begin(tmp_path):
+    rows = [["me", 1, "w" * (SPLIT_AT // 5 + 9) + "\n" * (i == 4)] for i in range(5)]
+    rows.append(["me", 1, ",1,x\n" + "\n".join(f"ghost{i},1,y" for i in range(50))])
+    with (path := tmp_path / "t.csv").open("w", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([["customer", "pay", "note"], *rows])
+    with pytest.raises(InputError, match="joins 51 lines"):
+        read(path, IDS)
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize(
+    ("end", "cells"), [("\n", ['"', ",", '"",', ", a"]), ("\n\n", ["a"]), ("\r\n\r\n", ["a", "bb"])]
+)
+def test_no_row_is_lost_or_refused_between_threads(tmp_path, monkeypatch, end, cells, quoting):
+    monkeypatch.setattr(delimited, "MAX_LINE_BYTES", 60)  # by which the engine sizes a thread's share
+    records = delimited._records
+    monkeypatch.setattr(delimited, "_records", lambda *a, **k: f"{records(*a, **k)[:-1]}, buffer_size = 960)")
+    random = Random(0)
+    rows = [[str(i), *("".join(random.choices(cells, k=3)) for _ in "ab")] for i in range(5000)]
+    with (path := tmp_path / "t.csv").open("w", newline="") as file:
+        csv.writer(file, lineterminator=end, quoting=quoting).writerows([["customer", "a", "b"], *rows])
+    assert read(path, IDS) == [(row[0],) for row in rows]
+
+
+def test_a_transport_file_of_two_data_sets_is_refused(tmp_path):
+    path = tmp_path / "t.xpt"
+    pyreadstat.write_xport(pd.DataFrame({"customer": [1.0, 2.0]}), path, file_format_version=5)
+    assert len(read(path, IDS)) == 2
+    path.write_bytes(path.read_bytes() + path.read_bytes()[240:])
+    with pytest.raises(InputError, match="several data sets"):
+        read(path, IDS)
+
+
+def test_the_margins_of_pandas_are_no_person():
+    table = pd.DataFrame({"customer": ["a", "b"], "pay": [1, 2]}).pivot_table("pay", "customer", margins=True)
+    with pytest.raises(InputError, match="row of totals"):
+        read(table, IDS)
+
+
+@pytest.mark.parametrize("rest", ['"', '"a\n', f'"a\n{OTHERS}', f'15"\n91,Oslo,"\n\n{OTHERS}'])
+@pytest.mark.parametrize("before", ["", '80,Oslo,"a\n\nb"\n\ncustomer,city,note\n'])
+def test_a_quote_left_open_does_not_drop_the_rest_of_the_file(saved, before, rest):
+    start = f"customer,city,note\n{before}90,Oslo,"
+    assert len(read(saved(start), IDS)) == 1 + bool(before)
+    with pytest.raises(InputError, match="quote left open"):
+        read(saved(start + rest), IDS)

@@ -13,7 +13,8 @@ from hushstat.sources.table import TOTAL_WORDS, OpenTable
 
 # In exact letter case, since Nan and Na are names.
 _MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
-NO_IDS = ("", *_MISSING, *CELL_ERRORS, *sorted(TOTAL_WORDS))
+_TOTALS = (*sorted(TOTAL_WORDS), "All")  # pandas calls its margins so
+NO_IDS = ("", *_MISSING, *CELL_ERRORS, *_TOTALS)
 
 
 def id_faults(table: OpenTable, name: str, dialect: Dialect, left_out: Collection[str]) -> Iterator[Fault]:
@@ -24,7 +25,7 @@ def id_faults(table: OpenTable, name: str, dialect: Dialect, left_out: Collectio
         raise unfit_id(name, table.label, kind)
 
     def explain(value: str) -> str:
-        if value in TOTAL_WORDS:
+        if value in _TOTALS:
             return f"holds {value!r}, which looks like a row of totals. Remove that row."
         spelled = f" (written {value!r})" if value else ""
         test = f"<> '{value}'" if value else "IS NOT NULL"

@@ -97,13 +97,10 @@ def _header(reading: Reading, path: Path, label: str, is_ours: bool) -> Header:
 
 
 def _load(reading: Reading, headers: dict[Path, Header], labels: dict[Path, str], is_ours: bool) -> OpenTable:
-    alike: dict[tuple[Header, str | None], list[Path]] = defaultdict(list)
-    for path, header in headers.items():
-        alike[header, compression_of(path)].append(path)
-    parts = [_part(reading, paths, header, labels[paths[0]]) for (header, _), paths in alike.items()]
-    table = combined(reading, parts, store=True)
-    if not (is_ours or reading.names_only):
-        _require_every_row(reading, table, headers, labels)
+    if reading.names_only:
+        table = _parsed(reading, headers, labels, in_parallel=False)
+    else:
+        table = _with_every_row(reading, headers, labels, is_ours)
     # A person column shows most such rows too, so a compressed file is not read again for them.
     ends = [p for p in headers if not reading.names_only and not (reading.person and compression_of(p))]
     totals = tuple(row for path in ends for row in totals_rows(path, headers[path], labels[path]))
@@ -111,23 +108,59 @@ def _load(reading: Reading, headers: dict[Path, Header], labels: dict[Path, str]
     return replace(table, totals_rows=() if reading.person else totals, separators=separators)
 
 
-def _require_every_row(
-    reading: Reading, table: OpenTable, headers: dict[Path, Header], labels: dict[Path, str]
-) -> None:
-    """The files are parsed again only if they have quotes, and some line did not become a row."""
-    if not (quoting := list(filter(has_quotes, headers))):
-        return
-    ((rows,),) = reading.connection.database.execute(f"SELECT count(*) FROM ({table.query.text})").fetchall()
-    if rows != sum(count_lines(path) - header.lines for path, header in headers.items()):
-        for path in quoting:
-            header = headers[path]
-            records = _records([path], header)
-            refuse_swallowed_rows(
-                reading.connection, records, len(header.names), header.separator, labels[path]
-            )
+def _with_every_row(
+    reading: Reading, headers: dict[Path, Header], labels: dict[Path, str], is_ours: bool
+) -> OpenTable:
+    """Privacy: where the engine splits a file among threads, it guesses where a row begins.
+
+    Beside quotes it can guess wrong without a word, and so lose rows or take one person's text for many.
+    So only files without quotes are split, and that reading is kept only if each line has become a row.
+    """
+    connection, quoting = reading.connection, list(filter(has_quotes, headers))
+    lines = {path: count_lines(path, header.lines) for path, header in headers.items()}
+
+    def count(rows: str | None) -> int:
+        with connection.working():
+            return int(connection.database.execute(f"SELECT count(*) FROM {rows}").fetchall()[0][0])
+
+    if not quoting:
+        with suppress(duckdb.NotImplementedException):  # it has noticed a wrong guess, as at an empty line
+            table = _parsed(reading, headers, labels, in_parallel=True)
+            if count(table.query.table) == sum(lines.values()):
+                return table
+            connection.database.execute(f"DROP TABLE {table.query.table}")
+    table = _parsed(reading, headers, labels, in_parallel=False)
+    missing = sum(lines.values()) - count(table.query.table)
+    if is_ours or not missing:
+        return table
+    records = {path: _records([path], headers[path], in_parallel=False) for path in quoting}
+    continued = {
+        path: refuse_swallowed_rows(
+            connection, rows, len(headers[path].names), headers[path].separator, labels[path]
+        )
+        for path, rows in records.items()
+    }
+    # A single thread drops all that follows a quote left open, and says nothing.
+    for path in quoting if missing != sum(continued.values()) else ():
+        if count(records[path]) + continued[path] < lines[path]:
+            raise InputError(f"{labels[path]} ends inside a cell. Look for a quote left open or not doubled.")
+    return table
 
 
-def _part(reading: Reading, paths: list[Path], header: Header, label: str) -> Part:
+def _parsed(
+    reading: Reading, headers: dict[Path, Header], labels: dict[Path, str], *, in_parallel: bool
+) -> OpenTable:
+    alike: dict[tuple[Header, str | None], list[Path]] = defaultdict(list)
+    for path, header in headers.items():
+        alike[header, compression_of(path)].append(path)
+    parts = [
+        _part(reading, _records(paths, header, in_parallel=in_parallel), header, labels[paths[0]])
+        for (header, _), paths in alike.items()
+    ]
+    return combined(reading, parts, store=True)
+
+
+def _part(reading: Reading, records: str, header: Header, label: str) -> Part:
     choice = reading.choose(header.names, label)
     cells = [f"c{position}" for position in range(len(header.names))]
     columns = {name: Column(_value(f"c{position}")) for name, position in choice.chosen.items()}
@@ -136,18 +169,21 @@ def _part(reading: Reading, paths: list[Path], header: Header, label: str) -> Pa
         *((between("c0", literal(low), literal(high)), "true") for low, high in _NO_SPACES),
         default=f"trim(concat({', '.join(cells)}), {literal(SPACES)}) <> ''",
     )
-    return Part(label, f"(SELECT * FROM {_records(paths, header)} WHERE {is_row})", choice, columns)
+    return Part(label, f"(SELECT * FROM {records} WHERE {is_row})", choice, columns)
 
 
 def _value(cell: str) -> str:
-    """Without our guard against formulas, or the quotes that the engine keeps after several spaces."""
+    """Without our guard against formulas, or the quotes that the engine keeps.
+
+    It keeps them after several spaces, and after the LF of an empty line that two of its buffers share.
+    """
     unguarded = call("regexp_replace", cell, literal(GUARDED), r"'\1'")
-    inside = call("regexp_extract", cell, literal('^ +"(.*)" *$'), 1)
+    inside = call("regexp_extract", cell, literal('^[ \n]+"(.*)" *$'), 1)
     return case(
         (f"{cell} >= '('", cell),
         (f"{cell} = ''", "NULL"),
         (f"{cell} >= ''''", unguarded),
-        (f"{cell} LIKE ' %\"%' AND {inside} <> ''", call("replace", inside, literal('""'), literal('"'))),
+        (f"{cell} < '!' AND {inside} <> ''", call("replace", inside, literal('""'), literal('"'))),
         default=cell,
     )
 
@@ -159,7 +195,7 @@ def _for_repeated_headers(header: Header, cells: list[str], label: str) -> list[
         return []
 
     def loosely(texts: Iterable[str]) -> str:
-        bare = (f"regexp_replace(lower(coalesce({text}, '')), '[ _\"\ufeff-]', '', 'g')" for text in texts)
+        bare = (f"regexp_replace(lower(coalesce({text}, '')), '[ \t_\"\ufeff-]', '', 'g')" for text in texts)
         return f"[{', '.join(bare)}]"
 
     texts, names = loosely(cells[: len(written)]), loosely(literal(name) for _, name in written)
@@ -179,20 +215,19 @@ def _for_repeated_headers(header: Header, cells: list[str], label: str) -> list[
     is_row = case((f"{texts} = {names}", same), (f"len({moved}) > 1", refusal(reordered)), default="true")
     cased = {form for _, name in named for form in (name, name.lower(), name.upper(), name.title())}
     firsts = ", ".join(map(literal, sorted(cased | {"\ufeff" + name for _, name in named})))
-    is_padded_name = case(
-        ("ends_with(c0, ' ')", f"list_contains([{firsts}], rtrim(c0, ' '))"), default="false"
-    )
+    is_padded = "c0 < '!' OR ends_with(c0, ' ') OR ends_with(c0, chr(9))"
+    is_padded_name = case((is_padded, f"list_contains([{firsts}], trim(c0, ' \t'))"), default="false")
     may_be = f"ends_with({named[-1][0]}, {literal(named[-1][1])}) OR c0 IN ({firsts}) OR {is_padded_name}"
     # Most rows begin with a digit, and few names do.
     has_digit = any(name[0].isdigit() for _, name in named)
     return [*([] if has_digit else [("c0 BETWEEN '0' AND ':'", "true")]), (may_be, is_row)]
 
 
-def _records(paths: list[Path], header: Header) -> str:
+def _records(paths: list[Path], header: Header, *, in_parallel: bool) -> str:
     types = ", ".join(f"c{position}: 'VARCHAR'" for position in range(len(header.names)))
     compression = "gzip" if compression_of(paths[0]) else "none"
     return (
-        f"read_csv({listed(paths)}, auto_detect = false, header = false, "
+        f"read_csv({listed(paths)}, auto_detect = false, header = false, parallel = {in_parallel}, "
         f"skip = {header.lines}, delim = {literal(header.separator)}, quote = '\"', escape = '\"', "
         f"columns = {{{types}}}, max_line_size = {MAX_LINE_BYTES}, hive_partitioning = false, "
         f"compression = '{compression}', new_line = {header.line_end!r}, nullstr = {literal(_NO_CELL)})"

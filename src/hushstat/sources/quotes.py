@@ -4,10 +4,11 @@ A program that joins cells without quoting them writes one person's " as it is. 
 the file is valid CSV in which all the rows between the two are a single cell.
 """
 
+import codecs
 import gzip
 import re
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from hushstat.errors import InputError
 from hushstat.sources.connection import Connection
 from hushstat.sources.formats import compression_of
 from hushstat.sources.table import shown
+from hushstat.sources.text import open_text
 
 _CHUNK_BYTES = 1 << 20
 _ROWS_SAMPLED = 1000
@@ -27,37 +29,43 @@ def has_quotes(path: Path) -> bool:
         return any(b'"' in chunk for chunk in iter(lambda: file.read(_CHUNK_BYTES), b""))
 
 
-def count_lines(path: Path) -> int:
+def count_lines(path: Path, skipped: int) -> int:
+    """Those that are not empty, below the `skipped` ones."""
     lines, last = 0, b"\n"
     with (gzip.open if compression_of(path) else open)(path, "rb") as file:
-        while chunk := file.read(_CHUNK_BYTES) + file.readline(_CHUNK_BYTES):  # so as not to part CR from LF
-            codes, last = np.frombuffer(chunk, np.uint8), chunk[-1:]
+        chunk = file.read(_CHUNK_BYTES).removeprefix(codecs.BOM_UTF8)
+        while chunk:
+            codes = np.frombuffer(chunk, np.uint8)
             ends = codes == ord("\n")
             if b"\r" in chunk:
-                ends |= (codes == ord("\r")) & ~np.append(ends[1:], False)
-            lines += int(np.count_nonzero(ends))
-    return lines + (last not in b"\r\n")
+                ends |= codes == ord("\r")
+            lines += int(np.count_nonzero(ends[:-1] > ends[1:])) + (last in b"\r\n" and not ends[0])
+            last, chunk = chunk[-1:], file.read(_CHUNK_BYTES)
+    with open_text(path) as text:
+        return lines - sum(bool(line.strip("\r\n")) for line in islice(text, skipped))
 
 
-def refuse_swallowed_rows(connection: Connection, rows: str, width: int, separator: str, label: str) -> None:
-    """`rows` has the cells c0, c1, ..."""
+def refuse_swallowed_rows(connection: Connection, rows: str, width: int, separator: str, label: str) -> int:
+    """`rows` has the cells c0, c1, ... Gives how many lines, other than empty ones, begin inside a cell."""
     text = f"concat({', '.join(f'c{i}' for i in range(width))})"
+    is_broken = f"contains({text}, chr(10)) OR contains({text}, chr(13))"
     is_spaced = " OR ".join(f"c{i} LIKE ' %'" for i in range(1, width)) or "false"
     with connection.working():
         ((has_spaces,),) = connection.database.execute(
             f"SELECT 2 * count_if({is_spaced}) > count(*) FROM (FROM {rows} LIMIT {_ROWS_SAMPLED})"
         ).fetchall()
-        found = connection.database.execute(
-            f"SELECT * FROM {rows} WHERE contains({text}, chr(10)) OR contains({text}, chr(13))"
-        )
+        found = connection.database.execute(f"SELECT * FROM {rows} WHERE {is_broken}")
+        breaks = 0
         while some := found.fetchmany(1000):
             for cells in some:
+                breaks += len(re.findall("[\r\n]+", separator.join(cell or "" for cell in cells)))
                 if lines := _as_rows(cells, separator, has_spaces):
                     raise InputError(
                         f"In {label}, a quote in the row {shown(lines[0])!r} joins {len(lines):,} lines, "
                         "though they look like rows. Remove that quote, or export the table with quoting. "
                         "If they are one row, save the table as Parquet or a workbook."
                     )
+    return breaks
 
 
 def _as_rows(cells: Sequence[str | None], separator: str, has_spaces: bool) -> list[str]:

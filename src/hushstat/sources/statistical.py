@@ -1,5 +1,6 @@
 """The files of Stata, SPSS and SAS. A labelled value is read as its code."""
 
+import mmap
 import re
 from collections.abc import Mapping
 from datetime import time
@@ -14,6 +15,7 @@ from hushstat.sources.parts import Part, Reading, combined
 from hushstat.sources.table import OpenTable, shown
 
 _DAY = 24 * 60 * 60
+_MEMBER = b"HEADER RECORD*******MEMB"  # begins each data set in a SAS transport file
 
 
 def open_statistical(reading: Reading, files: list[Path]) -> OpenTable:
@@ -29,6 +31,8 @@ def _part(reading: Reading, path: Path, label: str) -> Part:
         how["encoding"] = reading.options.encoding
     try:
         about = read(str(path), metadataonly=True, **how)[1]
+        if suffix == "xpt":
+            _require_one_member(path, label)
         names = about.column_names
         choice = reading.choose(names, label)
         used = [names[p] for p in choice.positions]
@@ -46,6 +50,15 @@ def _part(reading: Reading, path: Path, label: str) -> Part:
     if person in columns and about.readstat_variable_types[person] == "float":  # of 32 bits
         columns[person] = [value and np.float32(value) for value in columns[person]]
     return lists_part(reading, label, choice, [list(columns[name]) for name in used])
+
+
+def _require_one_member(path: Path, label: str) -> None:
+    """The library would read on into the next data set, as if its bytes were rows of the first."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        if content.find(_MEMBER) != content.rfind(_MEMBER):
+            raise InputError(
+                f"{label} holds several data sets. Save the one that you need as a file of its own."
+            )
 
 
 def _refuse_periods(formats: Mapping[str, str | None], used: list[str], label: str) -> None:
