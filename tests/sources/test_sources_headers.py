@@ -61,6 +61,20 @@ def test_a_title_that_is_the_one_wanted_name_is_not_taken_for_the_header(saved):
         read(saved("City,,\nid,city,pay\n1,Oslo,2\n"), CITY)
 
 
+@pytest.mark.parametrize(
+    "top",
+    [
+        "City,All,Year,2024\n\nid,city,pay",
+        "City,All,Year,All\nid,city,pay",
+        "City,All\nYear,2024\nid,city,pay",
+        "City,All,Year,All\n\nid,city,q1",
+    ],
+)
+def test_a_title_of_any_width_that_holds_the_wanted_name_is_not_taken_for_the_header(saved, top):
+    with pytest.raises(InputError, match="could be on line 1 or"):
+        read(saved(f"{top}\n1,Oslo,2\n"), CITY)
+
+
 def test_no_row_chooses_the_separator_of_a_single_column(saved):
     assert read(saved("city\nOslo,\na;b|c\td\n"), CITY) == [("Oslo,",), ("a;b|c\td",)]
 

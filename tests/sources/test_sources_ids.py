@@ -30,6 +30,8 @@ SPELLINGS = [
     (ID.urn, str(ID)),
     ("AB" * 16, "Ab" * 16),
     (str(ID), ID.bytes),
+    ("José", "José".encode()),
+    ("CORP\\ann", b"CORP\\ann"),
     ("7", "7.0"),
     ("7", "7,0"),
     ("200000", "2e+05"),
@@ -116,6 +118,7 @@ def test_an_id_that_a_float_has_rounded_is_refused(tmp_path, suffix, long):
         pa.array(np.array([3000], "f2")),
         np.array([np.inf], "f2"),
         [np.float16(3000)],
+        pd.Series([9e8], dtype="f4").astype("category"),
     ],
 )
 def test_a_rounded_id_in_a_frame(ids):

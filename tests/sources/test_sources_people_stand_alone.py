@@ -4,6 +4,7 @@ import json
 import struct
 import uuid
 from datetime import date, datetime
+from decimal import Decimal
 from math import nan
 
 import numpy as np
@@ -192,6 +193,16 @@ def test_a_column_that_is_empty_but_for_one_persons_file_is_not_used(folder, old
     with pytest.raises(InputError, match="values for one person at most"):
         grouped(source, "COALESCE(k, id) IS NULL")
     assert grouped(source, "id > 0") == ["False", "True", "None"]
+
+
+@pytest.mark.parametrize(
+    ("second_id", "second"),
+    [([3.5], [2.5]), ([3.5], pa.nulls(1, pa.float64())), (pa.array([Decimal("3.50")]), [6])],
+)
+def test_nor_do_one_persons_two_files_give_a_column_its_type(folder, second_id, second):
+    files = {"id": [1.0, 2.0], "k": pa.nulls(2)}, {"id": [3.5], "k": [5]}, {"id": second_id, "k": second}
+    with pytest.raises(InputError, match="values for one person at most"):
+        grouped(folder(*files), "COALESCE(k, id) IS NULL")
 
 
 def test_a_query_that_only_floats_allow_does_not_pass_the_check(folder):

@@ -21,6 +21,8 @@ _ROUND = "[1-9]e[+]0[0-9]"  # as R writes 100000
 # In braces, as a URN or as bytes, and with or without hyphens.
 _UUID = r"(?:[{]|urn:uuid:|\\x)?[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}[}]?"
 _SHORTEST_UUID = 32
+_BYTES = "\\x"
+_IDS_ENCODED = 100_000
 # Where letter case or leading zeros tell ids apart, some differ only by that anyway. Two tables together have
 # twice the ids, and so up to four times as many such pairs. More means that they spell ids differently.
 _BY_CHANCE = 4
@@ -50,7 +52,8 @@ def require_one_spelling(session: Session, people: Sequence[tuple[OpenTable, str
     if not any(table.columns[name] is Kind.TEXT for table, name in people):
         return
     ids = _ids(session.dialect, people)
-    for one, other in chain(_pairs(session, _doubles(session, ids, people)), _composed_alike(session, ids)):
+    found = _pairs(session, _doubles(session, ids, people))
+    for one, other in chain(found, _composed_alike(session, ids), _encoded_alike(session, ids)):
         labels = " and ".join(dict.fromkeys(table.label for table, _ in people))
         look_alike = as_seen(one) == as_seen(other)
         how = ", without invisible marks and with accents in one Unicode form, such as NFC" * look_alike
@@ -84,6 +87,15 @@ def _composed_alike(session: Session, ids: Select) -> Iterator[tuple[str, str]]:
     doubles = [spellings for spellings in overall.values() if len(spellings) > 1]
     if len(doubles) > _BY_CHANCE * sum(len(spellings) > 1 for spellings in within.values()):
         yield min(doubles[0]), max(doubles[0])
+
+
+def _encoded_alike(session: Session, ids: Select) -> Iterator[tuple[str, str]]:
+    """One id as text and as its bytes, which go by their digits unless they are plain ASCII."""
+    is_bytes = f"(left(id, 2) = {session.dialect.text(_BYTES)})"
+    if has_row(session, ids, is_bytes):
+        some = ids.select("id", where=f"NOT {is_bytes}").commonest("id", _IDS_ENCODED)
+        encoded = {_BYTES + own.encode().hex(): own for own in session.fetch(some)["id"]}
+        yield from ((encoded[other], other) for other in sorted(present(session, ids, "id", encoded)))
 
 
 def _doubles(session: Session, ids: Select, people: Sequence[tuple[OpenTable, str]]) -> Iterator[Select]:

@@ -64,7 +64,8 @@ def lists_part(reading: Reading, label: str, choice: Choice, lists: list[Any]) -
     arrays, masks, widened = {}, {}, []
     for p, given in zip(choice.positions, lists, strict=True):
         # One by one, a series gives its narrow floats as wide ones.
-        own = str(getattr(given, "dtype", getattr(given, "type", ""))).lower()
+        dtype: Any = getattr(given, "dtype", getattr(given, "type", ""))
+        own = str(dtype.categories.dtype if str(dtype) == "category" else dtype).lower()
         narrow = _NARROW_FLOATS.get(own.removesuffix("[pyarrow]"))
         values = np.asanyarray(given, narrow) if narrow else given
         if narrow is np.float16:

@@ -160,15 +160,24 @@ def _first_naming(
     if not (naming := naming or [place for place in rows if named[place]]):
         return None
     first = min(naming, key=lambda place: (rows[place].line, -len(named[place]), -len(rows[place].cells)))
-    # A title may hold the name of a column. Unlike most rows, the header under it would hold no digit.
+    # A title may hold the name of a column.
     for place in naming:
         rank, first_rank = ((len(named[one]), rows[one].span) for one in (place, first))
         own, chosen = ([loose_key(cell) for cell in rows[one].cells] for one in (place, first))
         is_moved = any(own.index(key) != chosen.index(key) for key in named[place] & named[first])
-        is_rival = rank == first_rank and is_moved and not re.search("[0-9]", "".join(own))
-        if rank > first_rank or (is_rival and place[0] == first[0] and place[1] == first[1] + 1):
+        is_rival = is_moved and place[0] == first[0] and len(named[place]) == len(named[first])
+        if rank > first_rank or (is_rival and _could_follow_title(tables[first[0]], first[1], place[1])):
             raise _two_headers(rows[first], rows[place], label)
     return first
+
+
+def _could_follow_title(rows: list[_Row], title: int, header: int) -> bool:
+    """Unlike most rows, a header is set off by an empty one, or holds no digit. A title often has a year."""
+    if any(rows[header].skipped > below.skipped for below in rows[header + 1 : header + 2]):
+        return True
+    has_number = any(_NUMBER.fullmatch(cell) for row in rows[title:header] for cell in row.cells)
+    is_near = header == title + 1 or (has_number and rows[title].span != rows[header].span)
+    return is_near and not re.search("[0-9]", "".join(rows[header].cells))
 
 
 def _first_spanning(tables: _Tables) -> tuple[str, int]:

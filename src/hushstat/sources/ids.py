@@ -37,6 +37,13 @@ def id_objects(values: Collection[object], column: str, label: str) -> Collectio
         raise unfit_id(column, label, "of times in nanoseconds")
     if not any(issubclass(own, _BYTES) for own in types):
         return values
+    texts = {value.encode(errors="surrogatepass"): value for value in values if isinstance(value, str)}
+    for both in texts.keys() & (bytes(value) for value in values if isinstance(value, _BYTES)):
+        if _spelled(both) != texts[both]:
+            raise InputError(
+                f"In {label}, column {column!r} has one id in two spellings, as text and as bytes. Decode "
+                "the bytes."
+            )
     return [_spelled(bytes(value)) if isinstance(value, _BYTES) else value for value in values]
 
 

@@ -113,7 +113,7 @@ def combined(reading: Reading, parts: Sequence[Part], *, store: bool = False) ->
             _require_id_types(name, found)
             found = [(part, _as_id(reading, name, part, column)) for part, column in found]
         _require_exact_column_name(asked[name], parts)
-        if name not in promoted and _is_typed_by_one(reading, kinds[name], found):
+        if _is_typed_by_one(reading, kinds[name], found):
             typed_by_one.add(name)
         values[name] = _unified(reading.connection, name, kinds[name], found)
         if all(column.never_null for _, column in found):
@@ -165,8 +165,9 @@ def _require_exact_column_name(name: str, parts: Sequence[Part]) -> None:
 
 def _is_typed_by_one(reading: Reading, kind: Kind, found: _Found) -> bool:
     """Whether a column has its kind from one person's files, or from none, and is empty in the others."""
-    typed = [part for part, column in found if column.kind is kind and column.type != _NO_TYPE]
-    others = [column for _, column in found if column.kind is not kind or column.type == _NO_TYPE]
+    kinds = (kind, Kind.INTEGER) if kind is Kind.NUMBER else (kind,)  # promotion has a check of its own
+    typed = [part for part, column in found if column.kind in kinds and column.type != _NO_TYPE]
+    others = [column for _, column in found if column.kind not in kinds or column.type == _NO_TYPE]
     if not typed:
         return any(column.type != _NO_TYPE for column in others)
     if not others or _common_kind(others) is kind:
@@ -175,8 +176,10 @@ def _is_typed_by_one(reading: Reading, kind: Kind, found: _Found) -> bool:
     for part in typed:
         person, whose = reading.person and part.find(reading.person), "uuid()"
         if person:
-            whose = f"regexp_replace(trim(CAST({person.sql} AS VARCHAR), {literal(SPACES)}), '[.]0+$', '')"
-        found_here = f"SELECT DISTINCT {whose} FROM {part.rows} LIMIT 2"
+            # Files may spell one id in several ways. Taking two for one can only refuse more.
+            text = f"replace(trim(CAST({person.sql} AS VARCHAR), {literal(SPACES)}), '+00', '')"
+            whose = f"coalesce(CAST(TRY_CAST({text} AS DOUBLE) + 0 AS VARCHAR), {text})"
+        found_here = f"SELECT DISTINCT {whose} FROM {part.rows} WHERE {whose} IS NOT NULL LIMIT 2"
         people.update(reading.connection.database.execute(found_here).fetchall())
         if len(people) > 1:
             return False
