@@ -141,6 +141,8 @@ def test_a_mark_for_a_missing_date_is_no_later_than_any():
 
 LONG = 10**17
 AS_IN_A_ROW = [
+    ([True, False, None], {}, ["COALESCE(k, 0) = 1", "GREATEST(k, 0.5)", "CASE WHEN k THEN k ELSE 2 END"]),
+    (["red", "NA", "None", None], {}, ["k IS NULL", "TRIM(k) IS NULL", "NULLIF(k, 'red') IS NOT NULL"]),
     (["true", "false", "Yes", None], {}, ["k = TRUE", "k IS NOT TRUE", "k IN (FALSE)", "NOT k"]),
     (
         ["1,5", "10,0", "3", "NA", None],
@@ -166,7 +168,7 @@ AS_IN_A_ROW = [
 )
 def test_an_expression_has_the_value_that_it_has_in_a_row(keys, reading, value):
     rows = [key for i, key in enumerate(keys) for _ in range(20 * 2**i)]
-    table = hs.protect({"k": rows}, one_row_per_person=True, name="t", **reading)
+    table = hs.protect(pa.table({"k": rows}), one_row_per_person=True, name="t", **reading)
     number = f"COALESCE(CAST({value} AS DOUBLE), -1)"
     in_rows = table.sql(f"SELECT SUM({number}) AS x FROM t", EXACT).rows()[0]["x"]
     over_result = f"SELECT SUM(n * {number}) AS x FROM (SELECT k, COUNT(*) AS n FROM t GROUP BY k)"
@@ -236,3 +238,27 @@ def test_a_key_that_comes_late_in_the_table_is_checked(ledger, late, then, group
     with pytest.raises(hs.InputError, match=cause):
         table.sql(f"SELECT day, COUNT(*) FROM t GROUP BY day {then}", groups=groups)
     assert not ledger.releases()
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "(SELECT TRIM(code) AS k FROM t)",
+        "(SELECT * FROM (SELECT CAST(code AS TEXT) AS k FROM t) a WHERE k <> '') b",
+        "(SELECT COALESCE(j, '0') AS k FROM (SELECT LOWER(code) AS j FROM t))",
+    ],
+)
+def test_a_key_that_a_subquery_made_text_is_compared_by_its_letters(rows):
+    table = hs.protect({"code": ["1", "9", "10"] * 20}, one_row_per_person=True, name="t")
+    assert shown(table, f"SELECT k AS x, COUNT(*) FROM {rows} GROUP BY k HAVING k > '2'") == ["9"]
+
+
+def test_a_key_that_was_made_text_must_be_a_date_where_one_is_needed():
+    with pytest.raises(hs.InputError, match="which comes first"):
+        shown(protected("%d/%m/%Y"), "SELECT YEAR(k) x FROM (SELECT TRIM(day) k, COUNT(*) FROM t GROUP BY k)")
+
+
+def test_a_mark_for_a_missing_value_is_not_counted_over_a_result():
+    table = hs.protect({"size": ["1.5", "2", "NA"] * 20}, one_row_per_person=True, name="t")
+    for counted in ("size", "DISTINCT size"):
+        assert shown(table, f"SELECT COUNT({counted}) AS x FROM {BY_SIZE}") == [2]

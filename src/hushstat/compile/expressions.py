@@ -42,10 +42,9 @@ from hushstat.query.expressions import (
 )
 from hushstat.query.functions import FUNCTIONS, Constant, Family
 from hushstat.query.keys import as_kind
+from hushstat.query.lookalikes import NULL_MARKS
 from hushstat.query.roles import MOMENTS, NUMBERS, OPEN, SHIFTS_OF_DAYS, Found, Roles
 from hushstat.sources.options import ReadOptions
-
-_NULL_MARKS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N")
 
 
 class Columns(Protocol):
@@ -210,7 +209,7 @@ class Writer:
         value = self.write(expression, self.roles.settled(expression))
         if self.roles.kind(expression) != OPEN:
             return is_null(value)
-        return function("COALESCE", among(value, *map(text, _NULL_MARKS)), constant(True, Kind.BOOLEAN))
+        return function("COALESCE", among(value, *map(text, NULL_MARKS)), constant(True, Kind.BOOLEAN))
 
     def compared(self, operands: tuple[Expression, ...], *, ordered: bool) -> list[Term]:
         kind = self.roles.compared(operands, ordered=ordered)

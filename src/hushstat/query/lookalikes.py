@@ -25,6 +25,8 @@ LIKE_A_TIME = "|".join(
     )
 )
 _LIKE_A_NUMBER = r"[-+$£€]*[0-9.,' ]*[0-9](?:e[-+]?[0-9]+)? ?[%€]?"
+# In exact case: what IS NULL and COUNT take for no value in text of no known role.
+NULL_MARKS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N")
 # In lower case: what stands for no value among numbers and dates.
 MISSING = (
     *("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing", "\\n"),

@@ -36,9 +36,9 @@ def parsed_keys(last: Step, kinds: Kinds, but: Collection[str] = ()) -> set[Plac
     return _text_keys(last, kinds, lambda expression, rows: _given(expression, rows, kinds, but))
 
 
-def dated_keys(last: Step, kinds: Kinds) -> set[Place]:
-    """Those that can only be meant as dates."""
-    return _text_keys(last, kinds, lambda expression, _: _as_dates(expression))
+def dated_keys(last: Step, kinds: Kinds, *, compared: bool) -> set[Place]:
+    """Those that a function takes as dates and, with `compared`, those that are compared with one."""
+    return _text_keys(last, kinds, lambda expression, _: _as_dates(expression, compared))
 
 
 def _text_keys(last: Step, kinds: Kinds, pick: Callable[[Expression, Step], Iterable[Column]]) -> set[Place]:
@@ -130,7 +130,7 @@ def _given(expression: Expression, rows: Step, kinds: Kinds, but: Collection[str
         yield from _given(argument, rows, kinds, but)
 
 
-def _as_dates(expression: Expression) -> Iterator[Column]:
+def _as_dates(expression: Expression, compared: bool) -> Iterator[Column]:
     if isinstance(expression, Column | Literal):
         return
     constants = [one for one in expression.arguments if isinstance(one, Literal)]
@@ -143,10 +143,10 @@ def _as_dates(expression: Expression) -> Iterator[Column]:
     )
     function = FUNCTIONS[expression.function]
     for position, argument in enumerate(expression.arguments):
-        yield from _as_dates(argument)
+        yield from _as_dates(argument, compared)
         if function.takes and function.parameter(position) in MOMENTS:
             yield from _passed_on(_untidied(argument))
-        elif is_with_dates:
+        elif compared and is_with_dates:
             yield from _passed_on(argument)
 
 

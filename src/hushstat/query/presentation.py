@@ -3,7 +3,7 @@
 It sees only what was released, so it costs nothing and is no part of a question's identity in the ledger.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushstat.errors import InputError
-from hushstat.query.expressions import Column, Expression, Value
+from hushstat.query.expressions import Call, Column, Expression, Value
 from hushstat.query.intervals import Figure, Floats
 from hushstat.query.model import Query
+from hushstat.query.relations import Relation, Subquery, sources
 from hushstat.query.released import Positions, Released, Triple, gives_letters, has_interval, key, statistic
+from hushstat.query.roles import CHOICES, choices
 from hushstat.query.spelled import Engine
 from hushstat.query.steps import Evaluation, Measured, Selection
 
@@ -29,6 +31,30 @@ class Part(NamedTuple):
     query: Query
     key_names: tuple[str, ...]
     has_totals: bool = False  # it is one of the sets of a ROLLUP, CUBE or GROUPING SETS
+
+    def has_letters(self, position: int) -> bool:
+        """Whether a function has made this key text, in the query or in a subquery."""
+        waiting: list[tuple[Expression, Relation]] = [(self.query.keys[position], self.query.relation)]
+        seen = set()
+        while waiting:
+            value, rows = waiting.pop()
+            if (value, id(rows)) in seen:
+                continue
+            seen.add((value, id(rows)))
+            if gives_letters(value):
+                return True
+            if isinstance(value, Column):
+                waiting += _definitions(value, rows)
+            elif isinstance(value, Call) and value.function in CHOICES:
+                waiting += [(option, rows) for option in choices(value)]
+        return False
+
+
+def _definitions(column: Column, rows: Relation) -> Iterator[tuple[Expression, Relation]]:
+    named = (one for one in sources(rows) if (column.table or one.label).casefold() == one.label.casefold())
+    for one in named:
+        if isinstance(one, Subquery) and ((output := one.output(column.name)) or one.keeps_columns):
+            yield output or Column(column.name, one.kept_from), one.source
 
 
 class Answer(NamedTuple):
@@ -104,7 +130,7 @@ def _released(answer: Answer, part: Part, engine: Engine) -> Released:
     columns: dict[Column, list[Value] | Figure] = {key(i): list(column) for i, column in enumerate(keys)}
     columns |= {statistic(i): Figure(*triple) for i, triple in enumerate(figures)}
     columns[_GROUP] = list(range(size))
-    letters = frozenset(key(i) for i, one in enumerate(part.query.keys) if gives_letters(one))
+    letters = frozenset(key(i) for i in range(len(part.query.keys)) if part.has_letters(i))
     return Released(columns, np.full(size, True), np.full(size, True), complete, engine, letters)
 
 

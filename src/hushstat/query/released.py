@@ -27,7 +27,8 @@ from hushstat.query.expressions import (
 from hushstat.query.functions import FUNCTIONS, Family
 from hushstat.query.intervals import Figure, Floats, exact
 from hushstat.query.keys import value_order
-from hushstat.query.roles import CHOICES, TEXT_FUNCTIONS, choices
+from hushstat.query.lookalikes import NULL_MARKS
+from hushstat.query.roles import CHOICES, NUMBERS, TEXT_FUNCTIONS, choices
 from hushstat.query.spelled import Engine, kind_of, text_of
 from hushstat.query.windows import PICKS, Window
 from hushstat.records import record
@@ -160,7 +161,7 @@ class Released:
             return Figure(*(np.asarray(part, dtype=float) for part in self.columns[expression]))
         function, arguments = expression.function, expression.arguments
         if function == "is_null":
-            return exact(np.isnan(self.codes(arguments[0])) * 1.0)
+            return exact(self.is_missing(arguments[0]).astype(float))
         if function == "to_boolean":
             return self.truth(arguments[0])
         is_of_keys = all(is_label(one) or isinstance(one, Literal) for one in arguments)
@@ -270,6 +271,9 @@ class Released:
         is_text = any(
             self.is_letters(e) or (isinstance(e, Literal) and e.kind is Kind.TEXT) for e in expressions
         )
+        if {Kind.BOOLEAN} < kinds <= NUMBERS and not is_text:
+            columns = [[int(one) if isinstance(one, bool) else one for one in column] for column in columns]
+            kinds -= {Kind.BOOLEAN}
         if kinds and not is_text and (len(kinds) == 1 or kinds == {Kind.INTEGER, Kind.NUMBER}):
             columns = [spelled.beside_typed(column, min(kinds), self.engine) for column in columns]
         return of_one_type(columns)
@@ -302,6 +306,12 @@ class Released:
             return self.figure(expression).value
         labels = self.labels(expression)
         return _ranks_of(labels, self._places(expression, labels))
+
+    def is_missing(self, expression: Expression) -> Flags:
+        if not is_label(expression):
+            return np.isnan(self.figure(expression).value)
+        marks = {None} if self.is_letters(expression) else {None, *NULL_MARKS}
+        return np.array([label in marks for label in self.labels(expression)], dtype=bool)
 
     def codes(self, expression: Expression) -> Floats:
         """Numbers that only tell its values apart, for which no text need be parsed."""

@@ -51,7 +51,7 @@ def summary(aggregate: Window, rows: Released, ranges: Ranges) -> list[Value] | 
     if name == "count_distinct":
         return _distinct(value, rows, ranges)
     if name == "count":
-        return _count(~np.isnan(rows.codes(value)), rows, ranges)
+        return _count(~rows.is_missing(value), rows, ranges)
     # Errors may all lean one way, so a sum adds up the ends. Whatever picks among rows needs all to hold.
     figure = (rows if name in ("sum", "avg") else rows.together()).figure(value)
     return _of_numbers(aggregate, figure, rows, ranges)
@@ -62,11 +62,11 @@ def _count(known: NDArray[np.bool_], rows: Released, ranges: Ranges) -> Figure:
 
 
 def _distinct(value: Expression, rows: Released, ranges: Ranges) -> Figure:
-    codes = rows.codes(value)
+    codes, known = rows.codes(value), ~rows.is_missing(value)
     counts = Figure(
         *(
             np.array([len(np.unique(codes[part][counted[part]])) for part in ranges.slices()], dtype=float)
-            for counted in (~np.isnan(codes) & flags for flags in (rows.shown, rows.sure, True))
+            for counted in (known & flags for flags in (rows.shown, rows.sure, True))
         )
     )
     return intervals.unbounded(np.full(len(counts.value), is_noisy(value)), counts)

@@ -88,11 +88,13 @@ def try_presenting(
         lookups.check(parsed_keys(presentation, kinds))
     with KeyFunctions(reading := key_reading(presentation, jobs, kinds), strict=True) as engine:
         presentation.apply(answers, engine, trial=True)
-        dated = dated_keys(presentation, kinds)
+        dated, as_dates = (dated_keys(presentation, kinds, compared=one) for one in (True, False))
         for place in dated | parsed_keys(presentation, kinds, but=ON_LETTERS):
             if isinstance(place.table, Measured):
-                written = presentation.parts[place.table.part].query.keys[place.key]
-                if Roles(lambda _: OPEN).kind(written) == OPEN:  # a cast to text asks for its letters
+                part = presentation.parts[place.table.part]
+                is_as_stored = Roles(lambda _: OPEN).kind(part.query.keys[place.key]) == OPEN
+                # A cast to text asks for its letters, unless a function then needs a date.
+                if place in as_dates or (is_as_stored and not part.has_letters(place.key)):
                     _require_readable(*column(place), reading, is_date=place in dated)
         for place, constants in compared_keys(presentation, kinds).items():
             if meant := passed_over(constants, reading):
