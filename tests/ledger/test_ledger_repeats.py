@@ -109,7 +109,7 @@ def test_frames_of_two_names_share_no_answer_and_each_is_held_to_its_rows():
 
 def test_a_lazy_frame_whose_file_is_replaced_meanwhile_is_not_stored_as_the_old(table, ledger, monkeypatch):
     opened = computing.opened
-    monkeypatch.setattr(computing, "opened", lambda job: write_people(table, 50) and opened(job))
+    monkeypatch.setattr(computing, "opened", lambda job, later: write_people(table, 50) and opened(job))
     with pytest.raises(hs.InputError, match="changed while they were read"):
         total(pl.scan_csv(table), version="june")
     assert spent(ledger) == 0

@@ -255,6 +255,17 @@ def test_noisy_measurements_count_as_memory_for_listed_and_selected_groups(serve
     assert one.memory_for(most) <= 10**8 < one.memory_for(most + 1)
 
 
+def test_an_answer_that_lacked_room_is_repeated_to_its_payer_alone(serve, monkeypatch):
+    site, sql = serve(), "SELECT city || '!', COUNT(*) FROM purchases GROUP BY 1"
+    first, second, third = (make_token() for _ in range(3))
+    with monkeypatch.context() as patch:
+        patch.setattr(Deadlines, "most_groups", lambda *_: 1)
+        cut = site.ask(first, sql, epsilon=50).json()
+    whole, *again = (site.ask(token, sql, epsilon=50).json() for token in (second, first, third))
+    assert len(cut["rows"]) == 1 < len(whole["rows"])
+    assert [one["receipt"]["id"] for one in again] == [cut["receipt"]["id"], whole["receipt"]["id"]]
+
+
 def test_nothing_is_stored_or_answered_before_the_deadline(serve, clock):
     site, token, seen = serve(), make_token(), []
 

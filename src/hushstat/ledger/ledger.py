@@ -48,13 +48,18 @@ class Ledger:
 
     @telling_charges()
     def answer(
-        self, request: Request, prepare: Callable[[], Prepared], compute: Callable[[Prepared, Cost], bytes]
+        self,
+        request: Request,
+        prepare: Callable[[], Prepared],
+        compute: Callable[[Prepared, Cost], bytes],
+        suits_others: Callable[[], bool] = lambda: True,
     ) -> StoredRelease:
         """Replay the stored answer, or pay for a new one.
 
         `prepare` runs before the charge, so it may fail at no cost and must draw no noise. `compute` runs
         once the charge is on disk, and is told its cost. If it fails, the charge stays spent, and the owner's
         next request for the same question runs under it. docs/guarantee.md says why that is sound.
+        An analyst's answer is replayed to them alone unless, once it is computed, it `suits_others`.
         """
         with self._store.read() as db:
             budget = charging.payer(db, request, request.budget).name
@@ -65,7 +70,8 @@ class Ledger:
         with ExitStack() as turns:
             for name in dict.fromkeys(filter(None, (request.question, request.fingerprint))):
                 turns.enter_context(turn(self.path, request.key(budget, name)))
-            return self._replay(request, budget) or self._pay_and_compute(request, budget, prepare, compute)
+            stored = self._replay(request, budget)
+            return stored or self._pay_and_compute(request, budget, prepare, compute, suits_others)
 
     def try_out(self, requests: Sequence[Request]) -> list[Charge | None]:
         """What each would be charged in turn, or None for a replay. It refuses as they would, at no cost."""
@@ -97,6 +103,7 @@ class Ledger:
         budget: str,
         prepare: Callable[[], Prepared],
         compute: Callable[[Prepared, Cost], bytes],
+        suits_others: Callable[[], bool],
     ) -> StoredRelease:
         with self._store.trial() as db:
             charging.charge(db, request, budget)  # only to refuse before the slow part
@@ -108,6 +115,8 @@ class Ledger:
                 note_charge(Noted(charge, request, lambda: self._committed(charge)))
         try:
             payload = compute(prepared, charge.cost)
+            if request.analyst is not None and not suits_others():
+                fingerprint = request.own_fingerprint
             with self._store.write() as db:
                 key = fingerprint and request.key(budget, fingerprint)
                 return releases.add_result(db, charge.id, key, payload)

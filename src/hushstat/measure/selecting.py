@@ -57,6 +57,7 @@ class Selection:
     groups_per_person: float  # their geometric mean
     key_range: KeyRange | None = None
     is_cut: bool = False  # so that the lightest are left out, for lack of room
+    is_range_cut: bool = False  # a key's range might have been filled, given room
 
 
 def select_groups(
@@ -108,6 +109,7 @@ class _Chooser:
     gaussian_may_follow: bool
     people: float = 0
     spread: float = 1  # groups a person
+    is_range_cut: bool = False
 
     @property
     def epsilon(self) -> float:
@@ -140,7 +142,7 @@ class _Chooser:
         named, threshold = self._named(weights, self.kinds, part, delta)
         fitting = self._fitting(chosen := [*filled, *named])
         groups = list(zip(*distinct_sorted(list(zip(*fitting, strict=True))), strict=True))
-        return Selection(groups, threshold, self.spread, ends, len(fitting) < len(chosen))
+        return Selection(groups, threshold, self.spread, ends, len(fitting) < len(chosen), self.is_range_cut)
 
     def _fitting(self, groups: list[Key]) -> list[Key]:
         groups = groups[: self.room.groups]
@@ -176,8 +178,10 @@ class _Chooser:
 
     def _fills(self, weights: GroupWeights, groups: int) -> bool:
         """Whether most of so many groups would have people in them, and enough to say something about."""
-        most = min(self.room.groups, self.people * self.spread * self.epsilon / _LEAST_IN_A_RANGE)
-        if not 0 < groups <= most:
+        if not 0 < groups <= self.people * self.spread * self.epsilon / _LEAST_IN_A_RANGE:
+            return False
+        if groups > self.room.groups:
+            self.is_range_cut = True
             return False
         cap = self.people / groups / 3
         return (

@@ -9,6 +9,7 @@ from hushstat.ledger.interruptions import telling_charges
 from hushstat.ledger.ledger import Ledger
 from hushstat.privacy.spender import Spender
 from hushstat.releases.charged import series_entries
+from hushstat.releases.chosen_groups import lacked_room
 from hushstat.releases.estimating import estimated
 from hushstat.releases.facts import filter_of
 from hushstat.releases.job import Job, Options, Question
@@ -87,7 +88,7 @@ def _purchase(job: Job, ledger: Ledger, analyst: str | None = None) -> Purchase:
 def _completed(
     purchase: Purchase, opener: Opener | None = None, show: Shower = as_asked, later: Sequence[Job] = ()
 ) -> Release:
-    (job,) = purchase.jobs
+    (job,), facts = purchase.jobs, dict[str, object]()
 
     def open_sources() -> AbstractContextManager["Opened"]:
         from hushstat.releases.computing import opened  # a replay needs no engine
@@ -98,9 +99,11 @@ def _completed(
         result, table = show(job, source.compute(spender))
         if job.dated:
             result.facts["period"] = str(job.dated.period)
+        facts.update(result.facts)
         return to_bytes(result, table)
 
-    stored = purchase.complete(open_sources, compute)
+    # A server gives a dearer spelling of a question less room, so one analyst could cut another's answer.
+    stored = purchase.complete(open_sources, compute, suits_others=lambda: not lacked_room(facts))
     result, table = from_bytes(stored.payload)
     if stored.replayed:
         if purchase.request.analyst is None:  # a server tries it within its limits

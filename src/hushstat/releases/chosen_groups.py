@@ -18,11 +18,17 @@ def selection_facts(selection: Selection | None, query: Query) -> dict[str, Any]
     }
     if selection.is_cut:
         facts["groups_cut"] = True
+    if selection.is_range_cut:
+        facts["range_cut"] = True
     if selection.key_range:
         position, first, last, others = selection.key_range
         facts["key_range"] = {"key": describe(query.keys[position]), "first": str(first), "last": str(last)}
         facts["key_range"] |= {"threshold": others} if others else {}
     return facts
+
+
+def lacked_room(facts: Mapping[str, Any]) -> bool:
+    return bool(facts.get("groups_cut") or facts.get("range_cut"))
 
 
 def selection_line(facts: Mapping[str, Any]) -> str:
@@ -31,6 +37,8 @@ def selection_line(facts: Mapping[str, Any]) -> str:
         needs += f", since a typical person counts toward {spread:,} groups"
     if facts.get("groups_cut"):
         needs += "; more groups passed than a release has room for, so the smallest are left out"
+    if facts.get("range_cut"):
+        needs += "; there was no room for a key's whole range"
     if ranged := facts.get("key_range"):
         filled = f"every {ranged['key']} from {ranged['first']} to {ranged['last']}"
         if others := ranged.get("threshold"):

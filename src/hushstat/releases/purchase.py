@@ -106,6 +106,7 @@ class Purchase:
         self,
         opener: Callable[[], AbstractContextManager[Opened]],
         compute: Callable[[Opened, Spender], bytes],
+        suits_others: Callable[[], bool] = lambda: True,
     ) -> StoredRelease:
         def prepare() -> Opened:
             opened = stack.enter_context(opener())
@@ -127,7 +128,7 @@ class Purchase:
             return payload
 
         with ExitStack() as stack:
-            return self.ledger.answer(self.request, prepare, paid)
+            return self.ledger.answer(self.request, prepare, paid, suits_others)
 
     def checked_layouts(self, opened: HasTables) -> list[Paid]:
         """Of the private tables that the ledger does not know yet.
