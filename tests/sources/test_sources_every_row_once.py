@@ -9,12 +9,15 @@ import pandas as pd
 import pyarrow as pa
 import pyreadstat
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import hushstat as hs
 from hushstat.backends.duckdb import DuckDBSession
 from hushstat.compile.parsing import as_text
 from hushstat.errors import InputError
 from hushstat.sources import delimited
+from hushstat.sources.lines import count_lines
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.paths import would_match
 from tests.sources.reading import CLEAN, ROWS, read
@@ -394,19 +397,43 @@ def test_no_row_is_lost_or_refused_between_threads(tmp_path, monkeypatch, end, c
     records = delimited._records
     monkeypatch.setattr(delimited, "_records", lambda *a, **k: f"{records(*a, **k)[:-1]}, buffer_size = 960)")
     random = Random(0)
-    rows = [[str(i), *("".join(random.choices(cells, k=3)) for _ in "ab")] for i in range(5000)]
+    rows = [[f"'+{i}", *("".join(random.choices(cells, k=3)) for _ in "ab")] for i in range(5000)]
     with (path := tmp_path / "t.csv").open("w", newline="") as file:
         csv.writer(file, lineterminator=end, quoting=quoting).writerows([["customer", "a", "b"], *rows])
-    assert read(path, IDS) == [(row[0],) for row in rows]
+    assert read(path, IDS) == [(row[0][1:],) for row in rows]  # without the guard against formulas
 
 
-def test_a_transport_file_of_two_data_sets_is_refused(tmp_path):
+def test_a_transport_file_of_two_data_sets_or_half_of_one_is_refused(tmp_path):
     path = tmp_path / "t.xpt"
     pyreadstat.write_xport(pd.DataFrame({"customer": [1.0, 2.0]}), path, file_format_version=5)
     assert len(read(path, IDS)) == 2
-    path.write_bytes(path.read_bytes() + path.read_bytes()[240:])
-    with pytest.raises(InputError, match="several data sets"):
-        read(path, IDS)
+    whole = path.read_bytes()
+    for content, cause in ((whole + whole[240:], "several data sets"), (whole[:-70], "cut off")):
+        path.write_bytes(content)
+        with pytest.raises(InputError, match=cause):
+            read(path, IDS)
+
+
+@pytest.mark.parametrize("end", [",\n", ","])
+def test_a_json_list_that_breaks_off_is_refused(saved, end):
+    with pytest.raises(InputError, match=r"cut off|not valid JSON"):
+        read(saved(f'[{{"customer": 1}}, {{"customer": 2}}{end}', "t.json"), IDS)
+
+
+@pytest.mark.parametrize(
+    "text", ['v,customer\r\n"a","1"\n",",2\r\nc,3\r\n', "customer,role\n\n1,customer\n2,a\n3,b\n"]
+)
+def test_odd_line_ends_and_an_empty_row_are_no_cause_to_refuse(saved, text):
+    assert read(saved(text), IDS) == [("1",), ("2",), ("3",)]
+
+
+@given(st.text("a,\n", max_size=20), st.sampled_from(["\n", "\r\n"]), st.integers(0, 2))
+def test_lines_are_counted_as_python_splits_them(tmp_path_factory, text, end, skipped):
+    (path := tmp_path_factory.mktemp("lines") / "t.csv").write_bytes(
+        f"a\n\n{text}".replace("\n", end).encode()
+    )
+    below = "\n".join(f"a\n\n{text}".split("\n")[skipped:]).rstrip("\n")
+    assert count_lines(path, skipped) == (len(below.split()), "\n\n" in f"\n{below}", False)
 
 
 def test_the_margins_of_pandas_are_no_person():

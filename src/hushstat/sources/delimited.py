@@ -17,8 +17,9 @@ from hushstat.sources.binding import listed, literal, quoted
 from hushstat.sources.footers import totals_rows
 from hushstat.sources.formats import compression_of
 from hushstat.sources.header import MAX_LINE_BYTES, SEPARATORS, Header, RowLikeHeader, find_header
+from hushstat.sources.lines import count_lines
 from hushstat.sources.parts import Column, Part, Reading, combined
-from hushstat.sources.quotes import count_lines, has_quotes, refuse_swallowed_rows
+from hushstat.sources.quotes import refuse_swallowed_rows
 from hushstat.sources.table import OpenTable
 from hushstat.sources.text import copy_as_utf8, copy_with_tidy_lines, open_text, too_wide
 
@@ -28,6 +29,10 @@ _NO_SPACES = (("!", "~"), ("\u00a1", "\u167f"), ("\u3001", "\ufefe"))  # a cell 
 # lets a row have too many cells if the surplus ones are null.
 _NO_CELL = "\x1e"
 _REFUSAL = "hushstat refuses: "  # begins a message of our own, raised inside the engine
+
+
+class _Untidy(InputError):
+    """The engine would misread the file as it is, though perhaps not a tidied copy."""
 
 
 def open_delimited(reading: Reading, files: list[Path]) -> OpenTable:
@@ -58,7 +63,7 @@ def _open_utf8(reading: Reading, labels: dict[Path, str], *, is_ours: bool = Fal
     # The engine refuses short and long rows, mixed line ends and lines of spaces. Those files, and those
     # with an irregular header, are read from a tidied copy.
     if all(header.line_end for header in headers.values()):
-        with suppress(duckdb.InvalidInputException):
+        with suppress(duckdb.InvalidInputException, _Untidy):
             return _load(reading, headers, labels, is_ours)
     copies = {
         copy_with_tidy_lines(path, header, reading.connection.new_path(), labels[path]): path
@@ -116,8 +121,13 @@ def _with_every_row(
     Beside quotes it can guess wrong without a word, and so lose rows or take one person's text for many.
     So only files without quotes are split, and that reading is kept only if each line has become a row.
     """
-    connection, quoting = reading.connection, list(filter(has_quotes, headers))
-    lines = {path: count_lines(path, header.lines) for path, header in headers.items()}
+    connection, lines, quoting = reading.connection, {}, []
+    for path, header in headers.items():
+        lines[path], has_gaps, has_quotes = count_lines(path, header.lines)
+        quoting += [path] * has_quotes
+        # Where two of its buffers meet there, the engine takes an LF for the start of the next cell.
+        if has_gaps and header.line_end == "\r\n":
+            raise _Untidy(f"{labels[path]} has empty lines among its rows.")
 
     def count(rows: str | None) -> int:
         with connection.working():
@@ -143,7 +153,7 @@ def _with_every_row(
     # A single thread drops all that follows a quote left open, and says nothing.
     for path in quoting if missing != sum(continued.values()) else ():
         if count(records[path]) + continued[path] < lines[path]:
-            raise InputError(f"{labels[path]} ends inside a cell. Look for a quote left open or not doubled.")
+            raise _Untidy(f"{labels[path]} ends inside a cell. Look for a quote left open or not doubled.")
     return table
 
 
@@ -173,17 +183,14 @@ def _part(reading: Reading, records: str, header: Header, label: str) -> Part:
 
 
 def _value(cell: str) -> str:
-    """Without our guard against formulas, or the quotes that the engine keeps.
-
-    It keeps them after several spaces, and after the LF of an empty line that two of its buffers share.
-    """
+    """Without our guard against formulas, or the quotes that the engine keeps after several spaces."""
     unguarded = call("regexp_replace", cell, literal(GUARDED), r"'\1'")
-    inside = call("regexp_extract", cell, literal('^[ \n]+"(.*)" *$'), 1)
+    inside = call("regexp_extract", cell, literal('^ +"(.*)" *$'), 1)
     return case(
         (f"{cell} >= '('", cell),
         (f"{cell} = ''", "NULL"),
         (f"{cell} >= ''''", unguarded),
-        (f"{cell} < '!' AND {inside} <> ''", call("replace", inside, literal('""'), literal('"'))),
+        (f"{cell} LIKE ' %\"%' AND {inside} <> ''", call("replace", inside, literal('""'), literal('"'))),
         default=cell,
     )
 

@@ -173,10 +173,15 @@ def _first_naming(
 
 def _could_follow_title(rows: list[_Row], title: int, header: int) -> bool:
     """Unlike most rows, a header is set off by an empty one, or holds no digit. A title often has a year."""
-    if any(rows[header].skipped > below.skipped for below in rows[header + 1 : header + 2]):
+
+    def have_number(some: list[_Row]) -> bool:
+        return any(_NUMBER.fullmatch(cell) for row in some for cell in row.cells)
+
+    is_unlike = rows[title].span != rows[header].span
+    is_set_off = any(rows[header].skipped > below.skipped for below in rows[header + 1 : header + 2])
+    if is_set_off and (is_unlike or not have_number([rows[header]])):
         return True
-    has_number = any(_NUMBER.fullmatch(cell) for row in rows[title:header] for cell in row.cells)
-    is_near = header == title + 1 or (has_number and rows[title].span != rows[header].span)
+    is_near = header == title + 1 or (is_unlike and have_number(rows[title:header]))
     return is_near and not re.search("[0-9]", "".join(rows[header].cells))
 
 

@@ -16,6 +16,7 @@ from hushstat.sources.table import OpenTable, match, missing_column, repeated_he
 from hushstat.sources.text import copy_as_utf8
 
 _MAX_SPELLINGS = 100  # of one key
+_END_BYTES = 1 << 16
 
 
 def open_json(reading: Reading, files: list[Path]) -> OpenTable:
@@ -23,6 +24,8 @@ def open_json(reading: Reading, files: list[Path]) -> OpenTable:
     # The engine takes no byte-order mark in JSON, so those files are copied like other encodings.
     copies = {copy_as_utf8(path, reading.options.encoding, connection.new_path()): path for path in files}
     records = _records(reading, list(copies))
+    for copy, path in copies.items():
+        _require_closed_list(copy, reading.label_of(path, files))
     spellings: dict[str, list[str]] = defaultdict(list)
     for (key,) in connection.database.execute(
         "SELECT key FROM (SELECT unnest(keys) AS key, generate_subscripts(keys, 1) AS place "
@@ -54,6 +57,15 @@ def open_json(reading: Reading, files: list[Path]) -> OpenTable:
         if len(files) > 1:
             _refuse_renamed_keys(reading, records, copies, choice.chosen)
     return table
+
+
+def _require_closed_list(path: Path, label: str) -> None:
+    """The engine takes a list that breaks off after any record."""
+    with path.open("rb") as file:
+        start = file.read(_END_BYTES).lstrip()
+        file.seek(max(path.stat().st_size - _END_BYTES, 0))
+        if start.startswith(b"[") and not file.read().rstrip().endswith(b"]"):
+            raise InputError(f"{label} seems cut off: its list has no closing ]. Export it again.")
 
 
 def _refuse_repeated_key(reading: Reading, records: str, name: str, keys: list[str]) -> None:

@@ -4,45 +4,16 @@ A program that joins cells without quoting them writes one person's " as it is. 
 the file is valid CSV in which all the rows between the two are a single cell.
 """
 
-import codecs
-import gzip
 import re
 from collections.abc import Sequence
-from itertools import groupby, islice
-from pathlib import Path
-
-import numpy as np
+from itertools import groupby
 
 from hushstat.errors import InputError
 from hushstat.sources.connection import Connection
-from hushstat.sources.formats import compression_of
 from hushstat.sources.table import shown
-from hushstat.sources.text import open_text
 
-_CHUNK_BYTES = 1 << 20
 _ROWS_SAMPLED = 1000
 _MANY_LINES = 10
-
-
-def has_quotes(path: Path) -> bool:
-    with (gzip.open if compression_of(path) else open)(path, "rb") as file:
-        return any(b'"' in chunk for chunk in iter(lambda: file.read(_CHUNK_BYTES), b""))
-
-
-def count_lines(path: Path, skipped: int) -> int:
-    """Those that are not empty, below the `skipped` ones."""
-    lines, last = 0, b"\n"
-    with (gzip.open if compression_of(path) else open)(path, "rb") as file:
-        chunk = file.read(_CHUNK_BYTES).removeprefix(codecs.BOM_UTF8)
-        while chunk:
-            codes = np.frombuffer(chunk, np.uint8)
-            ends = codes == ord("\n")
-            if b"\r" in chunk:
-                ends |= codes == ord("\r")
-            lines += int(np.count_nonzero(ends[:-1] > ends[1:])) + (last in b"\r\n" and not ends[0])
-            last, chunk = chunk[-1:], file.read(_CHUNK_BYTES)
-    with open_text(path) as text:
-        return lines - sum(bool(line.strip("\r\n")) for line in islice(text, skipped))
 
 
 def refuse_swallowed_rows(connection: Connection, rows: str, width: int, separator: str, label: str) -> int:

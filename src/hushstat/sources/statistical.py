@@ -16,6 +16,7 @@ from hushstat.sources.table import OpenTable, shown
 
 _DAY = 24 * 60 * 60
 _MEMBER = b"HEADER RECORD*******MEMB"  # begins each data set in a SAS transport file
+_CARD_BYTES = 80  # such a file is filled out to a multiple
 
 
 def open_statistical(reading: Reading, files: list[Path]) -> OpenTable:
@@ -32,7 +33,7 @@ def _part(reading: Reading, path: Path, label: str) -> Part:
     try:
         about = read(str(path), metadataonly=True, **how)[1]
         if suffix == "xpt":
-            _require_one_member(path, label)
+            _require_one_whole_member(path, label)
         names = about.column_names
         choice = reading.choose(names, label)
         used = [names[p] for p in choice.positions]
@@ -52,9 +53,11 @@ def _part(reading: Reading, path: Path, label: str) -> Part:
     return lists_part(reading, label, choice, [list(columns[name]) for name in used])
 
 
-def _require_one_member(path: Path, label: str) -> None:
+def _require_one_whole_member(path: Path, label: str) -> None:
     """The library would read on into the next data set, as if its bytes were rows of the first."""
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        if len(content) % _CARD_BYTES:
+            raise InputError(f"{label} seems cut off. Copy or export it again.")
         if content.find(_MEMBER) != content.rfind(_MEMBER):
             raise InputError(
                 f"{label} holds several data sets. Save the one that you need as a file of its own."
