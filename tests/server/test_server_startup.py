@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 
 import httpx
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import hushstat as hs
@@ -115,6 +117,29 @@ def test_a_postgresql_table_is_copied_and_pinned(serve):
         with pytest.raises(hs.InputError, match="has changed") as refusal:
             serve(sections)
     assert PASSWORD not in str(refusal.value)
+
+
+def test_a_version_ties_a_database_s_values_to_their_columns(serve):
+    need(postgres_programs(), "PostgreSQL")
+    import psycopg
+
+    with running_postgres() as port, psycopg.connect(postgres_url(port), autocommit=True) as database:
+        database.execute("CREATE TABLE t AS SELECT 1 AS id, 10 AS net, 90 AS gross")
+        serve(sections := f'[tables.t]\nsource = "{postgres_url(port)}?table=t"\nperson = "id"')
+        for old, new in (("net", "x"), ("gross", "net"), ("x", "gross")):
+            database.execute(f"ALTER TABLE t RENAME {old} TO {new}")
+        with pytest.raises(hs.InputError, match="has changed"):
+            serve(sections)
+
+
+def test_a_version_holds_a_folder_that_all_the_files_share(serve, folder):
+    (year := folder / "d" / "year=2023").mkdir(parents=True)
+    pq.write_table(pa.table({"id": [1, 2]}), year / "a.parquet")
+    for _ in range(2):
+        serve(sections := '[tables.t]\nsource = "d"\nperson = "id"')
+    year.rename(year.with_name("year=2024"))
+    with pytest.raises(hs.InputError, match="has changed"):
+        serve(sections)
 
 
 def test_the_command_serves_invites_and_cleans_up(folder, ledger_path):

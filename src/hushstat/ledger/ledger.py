@@ -232,7 +232,7 @@ class Ledger:
         with self._store.read() as db:
             return releases.bytes_stored(db, analysts.find(db, analyst).name)
 
-    def pin_version(self, table: str, version: str, fingerprint: str) -> None:
+    def pin_version(self, table: str, version: str, fingerprint: str, scope: str = "") -> None:
         """Remember what a version of a table held, and refuse other contents under the same version."""
         with self._store.write() as db:
-            membership.add_pin(db, Pin(table, version, fingerprint))
+            membership.add_pin(db, Pin(table, version, fingerprint, scope))

@@ -43,6 +43,7 @@ class Copy:
     header: list[str]  # the source's columns, with the hidden ones
     types: Mapping[str, str]  # in SQL, of the columns of that query
     fingerprint: str  # of the source's content
+    naming: str  # what else gives that its meaning: a database's column names, or folders such as year=2024
     capacity: Capacity
     misread: list[str]  # for the owner: values that would count as missing in a column of numbers
 
@@ -73,6 +74,7 @@ def copy_table(config: TableConfig, path: Path) -> Copy:
     before = source_version(config.source)
     with DuckDBSession() as session:
         table, header, fingerprint = (_fetched if home_engine(config.source) else _opened)(session, config)
+        naming = ascii([*table.columns]) if home_engine(config.source) else Files(config.source).partitions
         declared = {table.find(name): Kind.NUMBER for name in config.bounds}
         declared = {name: kind for name, kind in declared.items() if table.columns[name] is Kind.TEXT}
         declared |= {table.find(name): kind for name, kind in config.types.items()}
@@ -91,7 +93,7 @@ def copy_table(config: TableConfig, path: Path) -> Copy:
         capacity = capacity_of(session, table, config)
     if source_version(config.source) != before:
         raise InputError("its source changed while it was read. Start again once it is written.")
-    return Copy(table, header, types, fingerprint, capacity, misread)
+    return Copy(table, header, types, fingerprint, naming, capacity, misread)
 
 
 def _misread_numbers(session: DuckDBSession, table: OpenTable, checked: Collection[str]) -> list[str]:

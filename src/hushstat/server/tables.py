@@ -1,5 +1,6 @@
 """Opening the tables of a configuration, and checking them against each other and the ledger."""
 
+import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -47,7 +48,10 @@ def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Pat
         # Under both names, so that neither renaming the table nor swapping its file passes unnoticed.
         names = [str(tables[name].source.ledger_name)]
         names += [] if config.public else [f"{name} of the budget {config.budget}"]
-        pins += [(known_as, config.version, tables[name].copy.fingerprint) for known_as in reversed(names)]
+        for known_as in reversed(names):
+            naming = hashlib.sha256(tables[name].copy.naming.encode()).hexdigest()
+            pins.append((known_as, config.version, tables[name].copy.fingerprint, ""))
+            pins.append((known_as, config.version, naming, " as it is named"))
     for budget in {config.budget for config in configs.values()}:
         _require_ids_alike([one for one in tables.values() if one.config.budget == budget])
     require_numbers_apart([(one.copy.table, one.table.person) for one in tables.values() if one.table.person])
