@@ -295,3 +295,14 @@ def test_a_key_of_a_later_period_is_refused_before_any_charge(ledger, totals, la
     with pytest.raises(hs.InputError, match=cause):
         table.sql(sql, period="seen=2024-01:2024-02", groups=groups)
     assert not ledger.releases()
+
+
+@pytest.mark.parametrize("totals", [False, True])
+def test_the_rows_of_a_stored_period_do_not_hold_up_a_range(totals):
+    def released(late, period):
+        rows = {"id": [1, 2], "seen": ["2024-01-05", "2024-02-29"], "k": ["Oslo", late]}
+        asked = hs.protect(rows, "id", name="t").group_by("k").agg(hs.count())
+        return asked.publish(period=period, groups={"k": ["Oslo"]}, totals=totals).rows()
+
+    stored = released("Oslo", "seen=2024-02")
+    assert released("OSLO", "seen=2024-01:2024-02")[-len(stored) :] == stored

@@ -65,8 +65,8 @@ def publish_question(question: Question, options: Options[str]) -> Release:
     jobs = [Job(question, each) for each in each_period(options)]
     with Ledger() as ledger:
         purchases = [_purchase(job, ledger) for job in jobs]
-        first = check_periods(purchases)
-        later = {first: jobs[first + 1 :]}
+        new = check_periods(purchases)
+        later = {first: [jobs[i] for i in new[1:]] for first in new[:1]}
         releases = [_completed(one, later=later.get(i, ())) for i, one in enumerate(purchases)]
     if len(releases) == 1:
         return releases[0]

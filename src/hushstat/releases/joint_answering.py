@@ -55,10 +55,10 @@ def purchase_of(job: JointJob, ledger: Ledger) -> Purchase:
 def publish_jointly(jobs: Sequence[JointJob], title: str = "") -> Answered:
     with Ledger() as ledger:
         purchases = [purchase_of(job, ledger) for job in jobs]
-        first = check_periods(purchases)
+        new = check_periods(purchases)
         if len(jobs) > 1:
             check_stored(purchases, jobs[0])
-        later = {first: jobs[first + 1 :]}
+        later = {first: [jobs[i] for i in new[1:]] for first in new[:1]}
         return over_periods(
             [_completed(one, jobs[i], title, later.get(i, ())) for i, one in enumerate(purchases)]
         )

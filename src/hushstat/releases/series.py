@@ -28,13 +28,13 @@ def each_period(options: Options[str]) -> list[Options[str]]:
     return [replace(options, period=f"{column}={period}") for period in periods]
 
 
-def check_periods(purchases: Sequence[Purchase]) -> int:
+def check_periods(purchases: Sequence[Purchase]) -> list[int]:
     """For the owner, before any is charged: all fit the budget, and none would be stored without its rows.
 
-    Gives the position of the first to be charged. Opening that one must check the keys of those after it.
+    Gives the positions of the periods to be charged. Opening the first must check the keys of the others.
     """
     if not purchases[0].jobs[0].dated:
-        return 0
+        return []
     _require_same_frames(purchases[0])
     try:
         charges = purchases[0].ledger.try_out([purchase.request for purchase in purchases])
@@ -47,7 +47,7 @@ def check_periods(purchases: Sequence[Purchase]) -> int:
     new = [purchase for purchase, charge in zip(purchases, charges, strict=True) if charge]
     periods = [dated.period for purchase in new if (dated := purchase.jobs[0].dated)]
     if not periods:
-        return 0
+        return []
     tables = {
         (job.sources[name], column): (job, name)
         for job in new[0].jobs
@@ -66,7 +66,7 @@ def check_periods(purchases: Sequence[Purchase]) -> int:
         for purchase in new:
             purchase.dates_alike(layout, column)
     new[0].ledger.try_out([new[0].request])
-    return purchases.index(new[0])
+    return [position for position, charge in enumerate(charges) if charge]
 
 
 def _require_same_frames(purchase: Purchase) -> None:
