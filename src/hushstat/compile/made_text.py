@@ -30,7 +30,10 @@ def check_made_text(session: Session, context: Context) -> None:
         table = _computed(term.node, context)
         if table and (found := first_fault(session, table, [*_faults(table, kind, session.dialect)])):
             fault, value = found
-            raise InputError(f"In {table.label}, {shown(describe(expression))} {fault.explain(value)}")
+            raise InputError(
+                f"In {table.label}, {shown(describe(expression))} {fault.explain(value)} To read only some "
+                "rows, pick them inside, as in CAST(CASE WHEN ... THEN ... END AS DOUBLE)."
+            )
 
 
 def _computed(made: Node, context: Context) -> OpenTable | None:
