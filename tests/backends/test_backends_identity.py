@@ -134,7 +134,7 @@ def test_a_policy_can_pick_rows_by_the_application_s_name(postgres):
 
 def test_a_spark_catalog_goes_by_where_it_leads_and_not_by_its_password(spark):
     def counted(database, password):
-        session, url = spark.newSession(), f"jdbc:derby:memory:{database};create=true"
+        session, url = spark.newSession(), f"jdbc:derby:memory:{database};create=true;password={password}"
         catalog = "org.apache.spark.sql.execution.datasources.v2.jdbc.JDBCTableCatalog"
         for key, value in {"": catalog, ".url": url, ".password": password}.items():
             session.conf.set(f"spark.sql.catalog.shop{key}", value)
@@ -154,7 +154,8 @@ def test_a_spark_table_keeps_its_budget_when_its_files_are_named(spark):
     with Ledger() as ledger:
         ledger.create_budget("own", Cost(9))
     count("spark:filed", budget="own")
-    assert {count(other)["budget"] for other in (f"spark:parquet.`{folder}`", folder)} == {"own"}
+    others = f"spark:parquet.`{folder}`", f"spark:`parquet`.`{folder}/*.parquet`", folder
+    assert {count(other)["budget"] for other in others} == {"own"}
 
 
 @pytest.fixture

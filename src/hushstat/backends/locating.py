@@ -1,5 +1,6 @@
 """Asking an engine what a source really is, since one name can mean many tables and one table has many."""
 
+import glob
 import hashlib
 import json
 import os
@@ -51,7 +52,8 @@ _LIMITS = re.compile(
 )
 _METASTORE_SETTINGS = ("spark.hadoop.hive.metastore.uris", "spark.hadoop.javax.jdo.option.ConnectionURL")
 _SECRET = re.compile("(?i)password|secret|token|credential|key")  # such settings are replaced every so often
-_SPARK_FILES = re.compile(r"\w+[.]`(?P<path>[^`]+)`")  # as in parquet.`/data/visits`
+_SECRET_IN_URL = re.compile("(?i)(?:password|pwd)=[^;&]*|:[^:/@]*(?=@)")
+_SPARK_FILES = re.compile(r"`?\w+`?[.]`(?P<path>[^`]+)`")  # as in parquet.`/data/visits`
 _DETAILS = "# Detailed Table Information"  # above it are the columns, and one may be called Location
 _WITH_MICROSECONDS = "map('timestampNTZFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSS')"
 _POSTGRES_SERVER = "SELECT system_identifier::text AS server FROM pg_control_system()"
@@ -102,11 +104,11 @@ def _in_spark(name: str) -> Location:
     from hushstat.backends.spark_start import spark_for
 
     spark, failure = spark_for([]), require("pyspark.errors", "spark").PySparkException
-    if files := _SPARK_FILES.fullmatch(name):
-        return Location(json.dumps(name), _stored_at(spark, files["path"]))
     try:
         table = spark.catalog.getTable(name)
-    except failure:  # opening it will say what is wrong
+    except failure:  # opening it will say what is wrong, unless it names files
+        if files := _SPARK_FILES.fullmatch(name):
+            return Location(json.dumps(name), _stored_at(spark, files["path"]))
         return Location(None, frozenset())
     if table.isTemporary:  # it can stand for any frame
         return Location(None, frozenset({f"spark:{table.name}".lower()}))
@@ -127,7 +129,7 @@ def _catalog_digest(spark: Any, catalog: str, database: Sequence[str]) -> str:
     """Of where the catalog leads, whose URL may hold a password. A session's warehouse is for new tables."""
     own = f"spark.sql.catalog.{catalog}."
     settings = {
-        key: value
+        key: _SECRET_IN_URL.sub("", value)
         for key, value in spark.conf.getAll.items()
         if key in _METASTORE_SETTINGS
         or (f"{key}.".startswith(own) and not _SECRET.search(key.removeprefix(own)))
@@ -142,7 +144,7 @@ def _stored_at(spark: Any, location: str) -> frozenset[str]:
     from hushstat.backends.spark_start import shares_our_disk
 
     path = re.sub("^file:(?://)?", "", location).rstrip("/")
-    is_ours = shares_our_disk(spark) and os.path.exists(path)
+    is_ours = shares_our_disk(spark) and bool(os.path.exists(path) or glob.glob(path))
     return footprint(path) if is_ours else frozenset({f"spark files {path}"})
 
 
