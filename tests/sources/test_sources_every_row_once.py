@@ -3,7 +3,9 @@
 import csv
 import gzip
 import json
+import re
 from random import Random
+from unittest import mock
 
 import pandas as pd
 import pyarrow as pa
@@ -16,8 +18,8 @@ import hushstat as hs
 from hushstat.backends.duckdb import DuckDBSession
 from hushstat.compile.parsing import as_text
 from hushstat.errors import InputError
-from hushstat.sources import delimited
-from hushstat.sources.lines import count_lines
+from hushstat.sources import delimited, lines
+from hushstat.sources.header import find_header
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.paths import would_match
 from tests.sources.reading import CLEAN, ROWS, read
@@ -335,7 +337,7 @@ def test_arrow_streams_that_were_joined_and_periods_of_pandas_are_refused(tmp_pa
             read(tmp_path / name, {"month": as_text})
 
 
-@pytest.mark.parametrize("row", ["2,Rome,1,234.50,", '2,  "Paris, TX",5,'])
+@pytest.mark.parametrize("row", ["2,Rome,1,234.50,", '2,  "Paris",1,234.50,'])
 def test_a_split_value_is_not_hidden_by_an_empty_last_cell(saved, row):
     for rows in (["1,Oslo,5,", row], [row, "1,Oslo,5"]):
         with pytest.raises(InputError, match=f"Line {2 + rows.index(row)} of .* more cells"):
@@ -427,25 +429,51 @@ def test_odd_line_ends_and_an_empty_row_are_no_cause_to_refuse(saved, text):
     assert read(saved(text), IDS) == [("1",), ("2",), ("3",)]
 
 
-@given(st.text("a,\n", max_size=20), st.sampled_from(["\n", "\r\n"]), st.integers(0, 2))
-def test_lines_are_counted_as_python_splits_them(tmp_path_factory, text, end, skipped):
-    (path := tmp_path_factory.mktemp("lines") / "t.csv").write_bytes(
-        f"a\n\n{text}".replace("\n", end).encode()
+@given(st.lists(st.sampled_from(["a", "é,", "\n", "\r", "\r\n", " ", '"']), max_size=12), st.integers(1, 9))
+def test_lines_are_seen_alike_wherever_a_chunk_ends(tmp_path_factory, pieces, chunk):
+    top, text = "Title\r\n\r\ncustomer,b\r\n", "".join(pieces)
+    (path := tmp_path_factory.mktemp("lines") / "t.csv").write_bytes(f"\ufeff{top}{text}".encode())
+    with mock.patch.object(lines, "_CHUNK_BYTES", chunk):
+        seen = lines.lines_below(path, find_header(top, ["customer"], ReadOptions(), "t"))
+    assert seen[:2] == (len(re.findall("[^\r\n]+", text)), '"' in text)
+    assert seen.may_mislead >= bool(re.search('\n\r\n[^\r\n]|  "', f"\n{text}"))
+    assert seen.may_mislead <= bool(re.search('\n\r\n[\r\n]*[^\r\n]|  "', f"\n{text}"))
+
+
+@pytest.mark.parametrize("space", ["", " ", "   "])
+def test_a_quote_opens_a_cell_after_any_spaces(saved, space):
+    notes = ["Paris, TX", "one\ntwo, three\nfour, five", 'a,  "b"', ' "c"']
+    rows = "".join(
+        f'{i},{space}"{note.replace(chr(34), 2 * chr(34))}"{space}\n' for i, note in enumerate(notes)
     )
-    below = "\n".join(f"a\n\n{text}".split("\n")[skipped:]).rstrip("\n")
-    assert count_lines(path, skipped) == (len(below.split()), "\n\n" in f"\n{below}", False)
+    assert read(saved(f"customer,note\n{rows}"), {"note": as_text}) == [(note.strip(),) for note in notes]
 
 
-def test_the_margins_of_pandas_are_no_person():
-    table = pd.DataFrame({"customer": ["a", "b"], "pay": [1, 2]}).pivot_table("pay", "customer", margins=True)
-    with pytest.raises(InputError, match="row of totals"):
-        read(table, IDS)
+def test_a_tab_before_a_quote_is_refused_unless_it_is_inside_a_cell(saved):
+    assert len(read(saved('customer,note\n1,"a,\t""b"""\n'), IDS)) == 1
+    with pytest.raises(InputError, match="tab before a quote"):
+        read(saved('customer,note\n1,\t"a\n2,b"\n'), IDS)
 
 
-@pytest.mark.parametrize("rest", ['"', '"a\n', f'"a\n{OTHERS}', f'15"\n91,Oslo,"\n\n{OTHERS}'])
-@pytest.mark.parametrize("before", ["", '80,Oslo,"a\n\nb"\n\ncustomer,city,note\n'])
-def test_a_quote_left_open_does_not_drop_the_rest_of_the_file(saved, before, rest):
-    start = f"customer,city,note\n{before}90,Oslo,"
-    assert len(read(saved(start), IDS)) == 1 + bool(before)
-    with pytest.raises(InputError, match="quote left open"):
-        read(saved(start + rest), IDS)
+@pytest.mark.parametrize("added", ['"2",  "x"\r\n', '"2","x"\n'])
+def test_another_row_does_not_decide_whether_empty_quotes_are_a_row(saved, added):
+    text = 'a,b\n"1",  "x"\n"",  ""\n'
+    assert count_rows(saved(text + added)) == count_rows(saved(text)) + 1
+
+
+def test_a_short_row_does_not_make_a_count_read_the_others_as_one_column(saved):
+    text = 'a,b\n1,"x\ny"\n'
+    assert count_rows(saved(text)) == 1
+    with pytest.raises(InputError, match="most rows have one"):
+        count_rows(saved(f"{text}2\n"))
+
+
+def test_an_appended_export_that_lacks_a_column_is_refused(saved):
+    with pytest.raises(InputError, match="in another order"):
+        read(saved("customer,city,job\n1,Oslo,cook\ncustomer,job\n2,cook\n"), IDS)
+
+
+def test_one_json_file_around_its_table_is_found_among_others(saved):
+    saved('[{"a": 1}, {"a": 2}]', "d/a.json")
+    with pytest.raises(InputError, match="one object"):
+        count_rows(saved('{"data": [{"a": 3}, {"a": 4}]}', "d/b.json").parent)

@@ -45,7 +45,7 @@ def test_one_more_row_moves_a_count_by_one_at_most(top, rows, added, place):
     try:
         counts = count(rows), count([*rows[:place], added, *rows[place:]])
     except InputError as error:
-        assert "could be on line" in str(error)
+        assert "could be on line" in str(error) or "most rows have one" in str(error)
     else:
         assert abs(counts[0] - counts[1]) <= 1
 

@@ -30,6 +30,7 @@ SPELLINGS = [
     (ID.urn, str(ID)),
     ("AB" * 16, "Ab" * 16),
     (str(ID), ID.bytes),
+    ("\u2068ann\u2069", "ann"),
     ("José", "José".encode()),
     ("CORP\\ann", b"CORP\\ann"),
     ("7", "7.0"),

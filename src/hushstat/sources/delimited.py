@@ -17,7 +17,7 @@ from hushstat.sources.binding import listed, literal, quoted
 from hushstat.sources.footers import totals_rows
 from hushstat.sources.formats import compression_of
 from hushstat.sources.header import MAX_LINE_BYTES, SEPARATORS, Header, RowLikeHeader, find_header
-from hushstat.sources.lines import count_lines
+from hushstat.sources.lines import lines_below
 from hushstat.sources.parts import Column, Part, Reading, combined
 from hushstat.sources.quotes import refuse_swallowed_rows
 from hushstat.sources.table import OpenTable
@@ -70,7 +70,7 @@ def _open_utf8(reading: Reading, labels: dict[Path, str], *, is_ours: bool = Fal
         for path, header in headers.items()
     }
     labels = {copy: labels[path] for copy, path in copies.items()}
-    headers = {copy: replace(headers[path], line_end="\n") for copy, path in copies.items()}
+    headers = {copy: replace(headers[path], line_end="\n", is_of_copy=True) for copy, path in copies.items()}
     try:
         return _load(reading, headers, labels, is_ours)
     except duckdb.InvalidInputException as error:
@@ -123,11 +123,10 @@ def _with_every_row(
     """
     connection, lines, quoting = reading.connection, {}, []
     for path, header in headers.items():
-        lines[path], has_gaps, has_quotes = count_lines(path, header.lines)
+        lines[path], has_quotes, may_mislead = lines_below(path, header)
         quoting += [path] * has_quotes
-        # Where two of its buffers meet there, the engine takes an LF for the start of the next cell.
-        if has_gaps and header.line_end == "\r\n":
-            raise _Untidy(f"{labels[path]} has empty lines among its rows.")
+        if may_mislead and not header.is_of_copy:
+            raise _Untidy(f"{labels[path]} has empty lines, or space before a quote.")
 
     def count(rows: str | None) -> int:
         with connection.working():
@@ -183,14 +182,12 @@ def _part(reading: Reading, records: str, header: Header, label: str) -> Part:
 
 
 def _value(cell: str) -> str:
-    """Without our guard against formulas, or the quotes that the engine keeps after several spaces."""
+    """Without our guard against formulas."""
     unguarded = call("regexp_replace", cell, literal(GUARDED), r"'\1'")
-    inside = call("regexp_extract", cell, literal('^ +"(.*)" *$'), 1)
     return case(
         (f"{cell} >= '('", cell),
         (f"{cell} = ''", "NULL"),
         (f"{cell} >= ''''", unguarded),
-        (f"{cell} LIKE ' %\"%' AND {inside} <> ''", call("replace", inside, literal('""'), literal('"'))),
         default=cell,
     )
 
@@ -219,7 +216,9 @@ def _for_repeated_headers(header: Header, cells: list[str], label: str) -> list[
     same = {RowLikeHeader.DROPPED: "false", RowLikeHeader.KEPT: "true"}.get(header.row_like_it) or refusal(
         doubt
     )
-    is_row = case((f"{texts} = {names}", same), (f"len({moved}) > 1", refusal(reordered)), default="true")
+    known = f"list_filter({texts}, lambda t: t <> '' AND list_contains({names}, t))"
+    is_reordered = f"len({moved}) > 0 AND len({known}) > 1"
+    is_row = case((f"{texts} = {names}", same), (is_reordered, refusal(reordered)), default="true")
     cased = {form for _, name in named for form in (name, name.lower(), name.upper(), name.title())}
     firsts = ", ".join(map(literal, sorted(cased | {"\ufeff" + name for _, name in named})))
     is_padded = "c0 < '!' OR ends_with(c0, ' ') OR ends_with(c0, chr(9))"

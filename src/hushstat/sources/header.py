@@ -39,6 +39,7 @@ class Header:
     line_end: str | None  # None if those lines are too irregular for the engine to skip
     written: tuple[str, ...]  # the file's own names, if it has any
     row_like_it: RowLikeHeader
+    is_of_copy: bool = False  # in which the lines have been tidied
 
 
 class _Row(NamedTuple):
@@ -201,6 +202,11 @@ def _require_plain_titles(tables: _Tables, separator: str, position: int, label:
     could_be_one_column = all(len(row.cells) == 1 for row in (rows[0], *tables.get(",", ())))
     if wide.line != header.line:
         raise _two_headers(min(wide, header), max(wide, header), label)
+    if len(header.cells) == 1 < wide.span:  # or a few short rows would decide where the others' quotes open
+        raise InputError(
+            f"The header of {label} has several cells, but most rows have one. Fill them out, or give "
+            "--column-names and --header-rows."
+        )
     for below in rows[position + 1 : position + 2]:
         if below.filled > header.span:
             raise _two_headers(header, below, label)

@@ -53,7 +53,7 @@ def open_json(reading: Reading, files: list[Path]) -> OpenTable:
     table = combined(reading, [Part(label, records, choice, columns)], store=True)
     if not reading.names_only:
         keys = {name: spellings[loose_key(name)] for name in choice.chosen or choice.named}
-        _refuse_nesting(reading, records, len(files), keys, table)
+        _refuse_nesting(reading, records, keys, table)
         if len(files) > 1:
             _refuse_renamed_keys(reading, records, copies, choice.chosen)
     return table
@@ -88,26 +88,23 @@ def _refuse_repeated_key(reading: Reading, records: str, name: str, keys: list[s
             )
 
 
-def _refuse_nesting(
-    reading: Reading, records: str, files: int, keys: dict[str, list[str]], table: OpenTable
-) -> None:
+def _refuse_nesting(reading: Reading, records: str, keys: dict[str, list[str]], table: OpenTable) -> None:
     """A file that is one object around its table would be read as one row."""
     connection = reading.connection
 
-    def is_nested(names: Collection[str]) -> bool:
+    def is_nested(rows: str, names: Collection[str]) -> bool:
         pointers = ", ".join(_pointer(key) for name in names for key in keys[name])
-        return connection.has_row(
-            records, f"list_has_any(json_type(json, [{pointers}]), ['OBJECT', 'ARRAY'])"
-        )
+        return connection.has_row(rows, f"list_has_any(json_type(json, [{pointers}]), ['OBJECT', 'ARRAY'])")
 
-    if not connection.has_row(f"(FROM {records} OFFSET {files})", "true") and is_nested(keys):
+    alone = f"(SELECT any_value(json) AS json FROM {records} GROUP BY filename HAVING count(*) = 1)"
+    if is_nested(alone, keys):
         raise InputError(
-            f"{reading.label} is one object with lists or objects inside, which would count as one row. Save "
-            "the records alone, as pandas does with to_json(orient='records')."
+            f"{reading.label} has a file that is one object with lists or objects inside, which would count "
+            "as one row. Save the records alone, as pandas does with to_json(orient='records')."
         )
     if person := reading.person and match(reading.person, table.chosen):
         may_be = f"starts_with({quoted(person)}, '{{') OR starts_with({quoted(person)}, '[')"
-        if connection.has_row(f"({table.query.text})", may_be) and is_nested([person]):
+        if connection.has_row(f"({table.query.text})", may_be) and is_nested(records, [person]):
             raise unfit_id(person, reading.label, "object or list")
 
 

@@ -1,4 +1,4 @@
-"""A count of a text file's lines, made without the engine, against which its reading is checked."""
+"""A look at a text file's lines, made without the engine, against which its reading is checked."""
 
 import codecs
 import gzip
@@ -9,32 +9,41 @@ from typing import NamedTuple
 import numpy as np
 
 from hushstat.sources.formats import compression_of
+from hushstat.sources.header import Header
 from hushstat.sources.text import open_text
 
 _CHUNK_BYTES = 1 << 20
+_OVERLAP = 4  # bytes, so that nothing sought is parted between two chunks
 
 
 class Lines(NamedTuple):
-    filled: int  # those that are not empty
-    has_gaps: bool  # empty ones among them, where lines end in LF or CRLF
+    filled: int  # how many are not empty
     has_quotes: bool
+    may_mislead: bool  # the engine, unless they are tidied
 
 
-def count_lines(path: Path, skipped: int) -> Lines:
-    """Below the `skipped` ones."""
-    filled, feeds, has_quotes, last = 0, 0, False, b"\n"
-    with (gzip.open if compression_of(path) else open)(path, "rb") as file:
-        chunk = file.read(_CHUNK_BYTES).removeprefix(codecs.BOM_UTF8)
-        while chunk:
-            codes = np.frombuffer(chunk, np.uint8)
-            ends = codes == ord("\n")
-            feeds += int(np.count_nonzero(ends))
-            if b"\r" in chunk:
-                ends |= codes == ord("\r")
-            filled += int(np.count_nonzero(ends[:-1] > ends[1:])) + (last[-1] in b"\r\n" and not ends[0])
-            has_quotes = has_quotes or b'"' in chunk
-            last, chunk = chunk, file.read(_CHUNK_BYTES)
+def lines_below(path: Path, header: Header) -> Lines:
     with open_text(path) as text:
-        filled -= sum(bool(line.strip("\r\n")) for line in islice(text, skipped))
-    feeds -= skipped + last.count(b"\n", len(last.rstrip(b"\r\n")))
-    return Lines(filled, feeds >= filled > 0, has_quotes)
+        above = len("".join(islice(text, header.lines)).encode())
+    filled, has_quotes, may_mislead, window = 0, False, False, b"\n"
+    with (gzip.open if compression_of(path) else open)(path, "rb") as file:
+        file.seek(above + len(codecs.BOM_UTF8) * (file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8))
+        while chunk := file.read(_CHUNK_BYTES):
+            window = window[-_OVERLAP:] + chunk
+            codes = np.frombuffer(window, np.uint8)[-len(chunk) - 1 :]
+            ends = codes == ord("\n")
+            if b"\r" in window:
+                ends |= codes == ord("\r")
+            filled += int(np.count_nonzero(ends[:-1] > ends[1:]))
+            has_quotes = has_quotes or b'"' in chunk
+            may_mislead = may_mislead or _may_mislead(window, header, has_quotes)
+    return Lines(filled, has_quotes, may_mislead)
+
+
+def _may_mislead(text: bytes, header: Header, has_quotes: bool) -> bool:
+    # Where two of its buffers meet at an empty line, the engine takes the LF for a part of the next cell.
+    if header.line_end == "\r\n" and b"\n\r\n" in text.rstrip(b"\r\n"):
+        return True
+    # It sees no opening quote after more than one space, and so would read a cell's lines as rows.
+    has_tabs = has_quotes and header.separator != "\t" and b"\t" in text
+    return (has_quotes and b'  "' in text) or (has_tabs and (b'\t"' in text or b'\t "' in text))

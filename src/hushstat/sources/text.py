@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 import shutil
 import sys
 import zlib
@@ -62,10 +63,14 @@ def copy_as_utf8(path: Path, encoding: str | None, target: Path) -> Path:
 def copy_with_tidy_lines(path: Path, header: Header, target: Path, label: str) -> Path:
     """One kind of line end, rows as wide as the header, and nothing on the header's lines or on blank ones.
 
-    Cells are copied as they were written, so the engine reads a row alike with and without tidying.
+    Cells are copied as they were written, so the engine reads a row alike with and without tidying. Only the
+    spaces around their quotes go, and a row in which that matters is always tidied.
     """
     width, narrowest, lines = len(header.names), None, list[str]()
     widths: dict[int, int] = {}  # of the rows, each with its first line
+    start = f"(?:^|(?<=[{header.separator}]))"
+    quoted_cell = re.compile(f'{start} *("(?:[^"]++|"")*+")(?: +(?![^{header.separator}\r\n]))?')
+    tab_before_quote = re.compile(f'{start} *\t[ \t]*"')
 
     def remembered(text: TextIO) -> Iterator[str]:
         for line in text:
@@ -87,6 +92,11 @@ def copy_with_tidy_lines(path: Path, header: Header, target: Path, label: str) -
                 if not "".join(cells).strip(SPACES):
                     copy.write("\n" * len(lines))
                 else:
+                    if ' "' in written:
+                        written = quoted_cell.sub(r"\1", written)
+                    has_tabs = header.separator != "\t" and "\t" in written
+                    if has_tabs and tab_before_quote.search(quoted_cell.sub("", written)):
+                        raise fault("has a tab before a quote, which hides it. Remove such tabs")
                     if len(cells) < width and not header.written:
                         raise fault(f"has fewer than {width} cells. Fill it out, or add a header row")
                     if len(cells) < width and (doubt := _doubt(cells, written, width, narrowest)):
