@@ -477,3 +477,37 @@ def test_one_json_file_around_its_table_is_found_among_others(saved):
     saved('[{"a": 1}, {"a": 2}]', "d/a.json")
     with pytest.raises(InputError, match="one object"):
         count_rows(saved('{"data": [{"a": 3}, {"a": 4}]}', "d/b.json").parent)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",customer,order\n0,ann,1\n,order,customer\n0,2,ann\n",
+        '\ufeff"customer","order"\n"ann","1"\n\ufeff"order","customer"\n"2","ann"\n',
+        "customer,a,b\nann,1,2\nx,customer,a\n3,ann,1\n",
+    ],
+)
+def test_a_reordered_header_is_found_after_an_index_or_a_mark(saved, text):
+    with pytest.raises(InputError, match="in another order"):
+        read(saved(text), IDS)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'customer,a\n"7","a"\n\ufeff"ann","b"\n"8","c"\n',
+        "customer,prefers,email,phone\n7,email,email,\nann,phone,,phone\n8,,,\n",
+        "customer,role,age\n7,admin,31\nann,customer,\n8,customer,4\n",
+    ],
+)
+def test_a_mark_before_a_quote_or_a_value_like_a_name_is_read(saved, text):
+    assert read(saved(text), IDS) == [("7",), ("ann",), ("8",)]
+
+
+@pytest.mark.parametrize("pattern", ["*/a.csv", "**/*.csv"])
+def test_a_pattern_does_not_pass_over_a_link_to_a_folder_that_is_gone(saved, tmp_path, pattern):
+    saved("customer\n1\n", "sales/2024/a.csv")
+    assert len(read(tmp_path / "sales" / pattern, IDS)) == 1
+    (tmp_path / "sales" / "2023").symlink_to("unmounted")
+    with pytest.raises(InputError, match="is gone"):
+        read(tmp_path / "sales" / pattern, IDS)

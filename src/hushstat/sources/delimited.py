@@ -11,7 +11,7 @@ from pathlib import Path
 import duckdb
 
 from hushstat.cell_text import GUARDED, SPACES
-from hushstat.dialects.words import between, call, case
+from hushstat.dialects.words import any_of, between, call, case
 from hushstat.errors import InputError
 from hushstat.sources.binding import listed, literal, quoted
 from hushstat.sources.footers import totals_rows
@@ -142,16 +142,17 @@ def _with_every_row(
     missing = sum(lines.values()) - count(table.query.table)
     if is_ours or not missing:
         return table
-    records = {path: _records([path], headers[path], in_parallel=False) for path in quoting}
+    records = {path: _records([path], header, in_parallel=False) for path, header in headers.items()}
     continued = {
         path: refuse_swallowed_rows(
-            connection, rows, len(headers[path].names), headers[path].separator, labels[path]
+            connection, records[path], len(header.names), header.separator, labels[path]
         )
-        for path, rows in records.items()
+        for path, header in headers.items()
+        if path in quoting
     }
-    # A single thread drops all that follows a quote left open, and says nothing.
-    for path in quoting if missing != sum(continued.values()) else ():
-        if count(records[path]) + continued[path] < lines[path]:
+    # A single thread drops all that follows a quote left open, or a very long last line, and says nothing.
+    for path in headers if missing != sum(continued.values()) else ():
+        if count(records[path]) + continued.get(path, 0) < lines[path]:
             raise _Untidy(f"{labels[path]} ends inside a cell. Look for a quote left open or not doubled.")
     return table
 
@@ -216,14 +217,22 @@ def _for_repeated_headers(header: Header, cells: list[str], label: str) -> list[
     same = {RowLikeHeader.DROPPED: "false", RowLikeHeader.KEPT: "true"}.get(header.row_like_it) or refusal(
         doubt
     )
-    known = f"list_filter({texts}, lambda t: t <> '' AND list_contains({names}, t))"
-    is_reordered = f"len({moved}) > 0 AND len({known}) > 1"
+    has_only_names = (
+        f"list_has_all({names} || [''], {texts}) AND len(list_filter({texts}, lambda t: t <> '')) > 1"
+    )
+    is_reordered = f"len({moved}) > 1 OR (len({moved}) = 1 AND {has_only_names})"
     is_row = case((f"{texts} = {names}", same), (is_reordered, refusal(reordered)), default="true")
     cased = {form for _, name in named for form in (name, name.lower(), name.upper(), name.title())}
-    firsts = ", ".join(map(literal, sorted(cased | {"\ufeff" + name for _, name in named})))
+    firsts = ", ".join(map(literal, sorted(cased)))
     is_padded = "c0 < '!' OR ends_with(c0, ' ') OR ends_with(c0, chr(9))"
     is_padded_name = case((is_padded, f"list_contains([{firsts}], trim(c0, ' \t'))"), default="false")
-    may_be = f"ends_with({named[-1][0]}, {literal(named[-1][1])}) OR c0 IN ({firsts}) OR {is_padded_name}"
+    (first, _), (last, last_name) = named[0], named[-1]
+    may_be = any_of(
+        *(f"{cell} IN ({firsts})" for cell in (first, last)),
+        call("ends_with", last, literal(last_name)),
+        call("starts_with", "c0", literal("\ufeff")),
+        is_padded_name,
+    )
     # Most rows begin with a digit, and few names do.
     has_digit = any(name[0].isdigit() for _, name in named)
     return [*([] if has_digit else [("c0 BETWEEN '0' AND ':'", "true")]), (may_be, is_row)]

@@ -178,6 +178,8 @@ def _could_follow_title(rows: list[_Row], title: int, header: int) -> bool:
     def have_number(some: list[_Row]) -> bool:
         return any(_NUMBER.fullmatch(cell) for row in some for cell in row.cells)
 
+    if any(rows[header].span < below.span for below in rows[header + 1 : header + 2]):
+        return False
     is_unlike = rows[title].span != rows[header].span
     is_set_off = any(rows[header].skipped > below.skipped for below in rows[header + 1 : header + 2])
     if is_set_off and (is_unlike or not have_number([rows[header]])):

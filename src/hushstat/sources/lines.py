@@ -44,6 +44,6 @@ def _may_mislead(text: bytes, header: Header, has_quotes: bool) -> bool:
     # Where two of its buffers meet at an empty line, the engine takes the LF for a part of the next cell.
     if header.line_end == "\r\n" and b"\n\r\n" in text.rstrip(b"\r\n"):
         return True
-    # It sees no opening quote after more than one space, and so would read a cell's lines as rows.
-    has_tabs = has_quotes and header.separator != "\t" and b"\t" in text
-    return (has_quotes and b'  "' in text) or (has_tabs and (b'\t"' in text or b'\t "' in text))
+    # It sees no opening quote after two spaces or a mark, and so would read a cell's lines as rows.
+    hiding = [b"  ", codecs.BOM_UTF8, *([] if header.separator == "\t" else [b"\t", b"\t "])]
+    return has_quotes and any(space[:1] in text and space + b'"' in text for space in hiding)

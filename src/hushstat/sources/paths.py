@@ -46,7 +46,9 @@ def matching_files(source: PathName, *, whole: bool = True) -> list[Path]:
     for folder in (*searched, *(found if os.path.isdir(name) or not name.endswith("*") else ())):
         if os.path.isdir(folder) and not os.access(folder, os.R_OK | os.X_OK):
             raise InputError(f"Cannot read the folder {folder}. Allow that, or narrow the source.")
-    if gone := [path for path in found if not path.exists() and path.is_symlink()]:
+    on_the_way = (str(folder) for folder in Path(name).parents if not os.path.isdir(name))
+    passed = [Path(one) for f in filter(glob.has_magic, on_the_way) for one in glob.glob(f, recursive=True)]
+    if gone := [path for path in (*found, *passed) if not path.exists() and path.is_symlink()]:
         raise InputError(
             f"{min(gone)} is a link to a file that is gone. Restore the file, or remove the link."
         )

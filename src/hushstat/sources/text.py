@@ -74,8 +74,9 @@ def copy_with_tidy_lines(path: Path, header: Header, target: Path, label: str) -
 
     def remembered(text: TextIO) -> Iterator[str]:
         for line in text:
-            lines.append(line)
-            yield line
+            # An appended file brings its byte-order mark, which would hide a quote.
+            lines.append(line[1:] if not lines and line.startswith('\ufeff"') else line)
+            yield lines[-1]
 
     with open_text(path) as text, target.open("w", encoding="utf-8", newline="") as copy:
         for _ in range(header.lines):
