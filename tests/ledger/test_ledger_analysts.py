@@ -91,7 +91,14 @@ def test_the_default_delta_lasts_as_long_as_epsilon(ledger, accounting, allowanc
 
 
 def test_a_default_delta_does_not_keep_analysts_from_sharing_an_answer(ledger):
-    ledger.create_token("ann", "default", Fraction(1), Fraction("1e-9"))
+    ledger.create_token("ann", "default", Fraction(1), Fraction("1.2e-8"))
     asked = {"fingerprint": "f", "delta_is_default": True}
-    assert ask(ledger, "0.5", "1e-8", analyst="ann", **asked).cost == cost("0.5", "5e-10")
+    assert ask(ledger, "0.5", "1e-8", analyst="ann", **asked).cost == cost("0.5", "6e-9")
     assert ask(ledger, "0.5", "1e-8", **asked).replayed
+
+
+def test_the_answer_of_a_token_with_little_delta_is_its_own(ledger):
+    ledger.create_token("ann", "default", Fraction(1), Fraction("1e-60"))
+    asked = {"fingerprint": "f", "delta_is_default": True}
+    replayed = [ask(ledger, "0.5", "1e-8", analyst=name, **asked).replayed for name in ("ann", "ann", None)]
+    assert replayed == [False, True, False]

@@ -79,6 +79,18 @@ def test_two_questions_with_one_answer_are_charged_once(ledger):
     assert spent(ledger) == 1
 
 
+def test_an_analyst_does_not_wait_for_the_owner_s_run_of_the_question(ledger):
+    ledger.create_token("a", "default", Fraction(1))
+    both_computing = threading.Barrier(2, timeout=30)
+
+    def work(analyst):
+        asked = {"question": "q", "fingerprint": f"as {analyst} reads it", "analyst": analyst}
+        return ask(ledger, compute=lambda _: bytes([both_computing.wait()]), **asked).payload
+
+    with ThreadPoolExecutor(2) as pool:
+        assert set(pool.map(work, ["a", None])) == {b"\0", b"\1"}
+
+
 def test_different_requests_do_not_wait_for_each_other(ledger):
     both_computing = threading.Barrier(2, timeout=30)
 

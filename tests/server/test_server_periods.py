@@ -61,3 +61,15 @@ def test_a_month_outlasts_the_file_that_a_link_points_to(serve, folder, token):
 def test_periods_that_cannot_be_right_are_not_served(serve, token, sections, words):
     with pytest.raises(hs.InputError, match=words):
         serve(sections)
+
+
+def test_hiding_a_column_does_not_let_a_copy_be_dated_by_another(serve, folder, token):
+    for name in ("first", "second"):
+        (folder / f"{name}.csv").write_text("id,name,day,sent\n1,a,2024-01-05,2024-02-05\n")
+    hs.protect(folder / "first.csv", "id", budget="monthly").agg(hs.count()).publish(period="day=2024-01")
+    sections = (
+        '[tables.t]\nsource = "second.csv"\nperson = "id"\nbudget = "monthly"\nhidden = ["name"]\n'
+        'periods = "sent=2024-02"\ntypes = {sent = "date"}'
+    )
+    with pytest.raises(hs.BudgetExhausted, match="cannot use this table"):
+        hs.connect(serve(sections).url, token).sql("SELECT COUNT(*) FROM t", period="2024-02")

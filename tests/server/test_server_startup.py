@@ -132,6 +132,16 @@ def test_a_version_ties_a_database_s_values_to_their_columns(serve):
             serve(sections)
 
 
+@pytest.mark.parametrize(("rows", "cause"), [("1,2\n", "looks like a copy"), ("3,4\n", "are like those")])
+def test_another_export_is_not_served_on_the_default_unasked(serve, folder, rows, cause):
+    (folder / "first.csv").write_text("id,pay\n1,2\n")
+    hs.protect(folder / "first.csv", "id", budget="shoppers").agg(hs.count()).publish()
+    (folder / "t.csv").write_text(f"id,pay\n{rows}")
+    with pytest.raises(hs.InputError, match=f"{cause}.*the setting budget shoppers"):
+        serve(PEOPLE)
+    serve(PEOPLE + 'budget = "default"')
+
+
 def test_a_version_holds_a_folder_that_all_the_files_share(serve, folder):
     (year := folder / "d" / "year=2023").mkdir(parents=True)
     pq.write_table(pa.table({"id": [1, 2]}), year / "a.parquet")

@@ -1,7 +1,6 @@
 """Checking a request and charging it. Every function runs inside the caller's transaction."""
 
 from dataclasses import replace
-from fractions import Fraction
 from sqlite3 import Connection
 
 from hushstat.ledger import analysts, budgets, membership, releases
@@ -52,16 +51,14 @@ def charge(db: Connection, request: Request, name: str) -> Charge:
 def replayed_under(db: Connection, request: Request, name: str) -> str | None:
     """The fingerprint for the answer to a request that is about to be charged.
 
-    An analyst who spends most of their delta gets a smaller one by default, and so fewer groups. Others ask
+    An analyst who has little delta left gets a smaller one by default, and so fewer groups. Others ask
     with the same words, and must not be handed that answer.
     """
     if request.analyst is None or not request.delta_is_default:
         return request.fingerprint
     budget = budgets.find_stored(db, name)
     accounts = _accounts(db, request, budget, _periods(request, budget))
-    given = next(iter(accounts[0].balances.values()))
-    unspent = replace(given, used=Fraction(0), delta_used=Fraction(0)).share_of_delta(request.cost.epsilon)
-    usual = min(_with_default_delta(request.cost, accounts[1:]).delta, unspent)
+    usual = _with_default_delta(request.cost, accounts[1:]).delta
     own = _with_default_delta(request.cost, accounts).delta
     return request.fingerprint if 2 * own >= usual else request.own_fingerprint
 

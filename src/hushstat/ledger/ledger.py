@@ -67,8 +67,10 @@ class Ledger:
             return stored
         # Whoever has the turn knows that an unfinished charge for the question is not still running.
         # One frame under two names makes two questions with one fingerprint, so that has its turn too.
+        # An analyst resumes nothing, and must not wait for a run of the owner's, which has no deadline.
+        question = request.question if request.analyst is None else None
         with ExitStack() as turns:
-            for name in dict.fromkeys(filter(None, (request.question, request.fingerprint))):
+            for name in dict.fromkeys(filter(None, (question, request.fingerprint))):
                 turns.enter_context(turn(self.path, request.key(budget, name)))
             stored = self._replay(request, budget)
             return stored or self._pay_and_compute(request, budget, prepare, compute, suits_others)

@@ -24,7 +24,7 @@ from hushstat.releases.dating import read_period
 from hushstat.releases.exports import header_of_groups, require_no_export
 from hushstat.releases.origins import Source, full_footprint, viewpoint_of
 from hushstat.releases.series import require_rows
-from hushstat.releases.standing import require_public
+from hushstat.releases.standing import require_public, require_unlike_others
 from hushstat.server.capacity import require_numbers_apart
 from hushstat.server.config import TableConfig
 from hushstat.server.copying import copy_table
@@ -35,7 +35,7 @@ from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import home_engine
 
 MAX_GROUPS = 100_000
-_FLAG = re.compile(r"--(decimal|date-format|encoding|sheet)\b")
+_FLAG = re.compile(r"--(budget|decimal|date-format|encoding|sheet)\b")
 
 
 def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Path) -> dict[str, Served]:
@@ -62,6 +62,10 @@ def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Pat
     ]
     _require_no_export(tables, [*private, *ledger.paid_for()])
     for name, served in tables.items():
+        if not served.config.public and "budget" not in served.config.model_fields_set:
+            with _about(name):
+                _require_no_other_budget(served, ledger, private)
+    for name, served in tables.items():
         with _about(name):
             tables[name] = replace(served, doubts=tuple(doubtful_spellings(served, tables.values())))
     for pin in pins:  # last, so that a table refused for a fault can be corrected under its version
@@ -69,6 +73,15 @@ def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Pat
     for paid in private:  # so that a later export of these people does not fall to `default`
         ledger.add_layout(paid)
     return tables
+
+
+def _require_no_other_budget(served: Served, ledger: Ledger, beside: Sequence[Paid]) -> None:
+    """For a table that goes to the default only because its owner has named no budget."""
+    title, places, paid = str(served.source.ledger_name), served.source.places, ledger.paid_for()
+    ledger.budget_for(None, [title], {title: places})  # which refuses a copy
+    layout, own = Layout.of(served.copy.header, served.table.person), ledger.sharing(title, places)
+    earlier = [one.layout or layout for one in paid if one.source in own]
+    require_unlike_others(title, served.copy.table, layout, served.config.budget, [*paid, *beside], earlier)
 
 
 def _require_no_export(tables: Mapping[str, Served], private: Sequence[Paid]) -> None:
@@ -122,6 +135,7 @@ def _served(name: str, config: TableConfig, path: Path) -> Served:
         places=full_footprint(config.source) | likenesses(config.source),
         given_as=given_path(config.source),
         viewpoint=viewpoint_of(config.source),
+        header=tuple(copy.header),
     )
     dated_by, periods = None, list[Period]()
     if config.periods:
