@@ -485,6 +485,7 @@ def test_one_json_file_around_its_table_is_found_among_others(saved):
         ",customer,order\n0,ann,1\n,order,customer\n0,2,ann\n",
         '\ufeff"customer","order"\n"ann","1"\n\ufeff"order","customer"\n"2","ann"\n',
         "customer,a,b\nann,1,2\nx,customer,a\n3,ann,1\n",
+        "shop,customer,pay\na,ann,1\ncustomer,order,pay\nann,2,3\n",
     ],
 )
 def test_a_reordered_header_is_found_after_an_index_or_a_mark(saved, text):
@@ -507,6 +508,7 @@ def test_a_mark_before_a_quote_or_a_value_like_a_name_is_read(saved, text):
 @pytest.mark.parametrize("pattern", ["*/a.csv", "**/*.csv"])
 def test_a_pattern_does_not_pass_over_a_link_to_a_folder_that_is_gone(saved, tmp_path, pattern):
     saved("customer\n1\n", "sales/2024/a.csv")
+    (tmp_path / "sales" / "latest.log").symlink_to("rotated")
     assert len(read(tmp_path / "sales" / pattern, IDS)) == 1
     (tmp_path / "sales" / "2023").symlink_to("unmounted")
     with pytest.raises(InputError, match="is gone"):

@@ -68,6 +68,7 @@ def test_a_title_that_is_the_one_wanted_name_is_not_taken_for_the_header(saved):
         "City,All,Year,All\nid,city,pay",
         "City,All\nYear,2024\nid,city,pay",
         "City,All,Year,All\n\nid,city,q1",
+        "City,All,Sorted,\n,,,\nid,city,pay,\n0,Rome,1,checked",
     ],
 )
 def test_a_title_of_any_width_that_holds_the_wanted_name_is_not_taken_for_the_header(saved, top):

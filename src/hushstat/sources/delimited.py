@@ -217,10 +217,10 @@ def _for_repeated_headers(header: Header, cells: list[str], label: str) -> list[
     same = {RowLikeHeader.DROPPED: "false", RowLikeHeader.KEPT: "true"}.get(header.row_like_it) or refusal(
         doubt
     )
-    has_only_names = (
-        f"list_has_all({names} || [''], {texts}) AND len(list_filter({texts}, lambda t: t <> '')) > 1"
-    )
-    is_reordered = f"len({moved}) > 1 OR (len({moved}) = 1 AND {has_only_names})"
+    known = f"list_filter({texts}, lambda t: t <> '' AND list_contains({names}, t))"
+    # An answer may name a column whose box is ticked too, but a header has each name once.
+    is_like_header = f"len({known}) > 1 AND len({known}) = len(list_distinct({known}))"
+    is_reordered = f"len({moved}) > 1 OR (len({moved}) = 1 AND {is_like_header})"
     is_row = case((f"{texts} = {names}", same), (is_reordered, refusal(reordered)), default="true")
     cased = {form for _, name in named for form in (name, name.lower(), name.upper(), name.title())}
     firsts = ", ".join(map(literal, sorted(cased)))

@@ -178,13 +178,14 @@ def _could_follow_title(rows: list[_Row], title: int, header: int) -> bool:
     def have_number(some: list[_Row]) -> bool:
         return any(_NUMBER.fullmatch(cell) for row in some for cell in row.cells)
 
-    if any(rows[header].span < below.span for below in rows[header + 1 : header + 2]):
-        return False
     is_unlike = rows[title].span != rows[header].span
     is_set_off = any(rows[header].skipped > below.skipped for below in rows[header + 1 : header + 2])
     if is_set_off and (is_unlike or not have_number([rows[header]])):
         return True
-    is_near = header == title + 1 or (is_unlike and have_number(rows[title:header]))
+    # A row with a gap is no header, unless it is fuller than some row above it.
+    is_fuller = any(row.span < rows[header].span for row in rows[title:header])
+    is_full = is_fuller or all(below.span <= rows[header].span for below in rows[header + 1 : header + 2])
+    is_near = header == title + 1 or (is_unlike and is_full and have_number(rows[title:header]))
     return is_near and not re.search("[0-9]", "".join(rows[header].cells))
 
 

@@ -48,6 +48,7 @@ def matching_files(source: PathName, *, whole: bool = True) -> list[Path]:
             raise InputError(f"Cannot read the folder {folder}. Allow that, or narrow the source.")
     on_the_way = (str(folder) for folder in Path(name).parents if not os.path.isdir(name))
     passed = [Path(one) for f in filter(glob.has_magic, on_the_way) for one in glob.glob(f, recursive=True)]
+    passed = [path for path in passed if not path.suffix]  # or it was a file, which the pattern may not match
     if gone := [path for path in (*found, *passed) if not path.exists() and path.is_symlink()]:
         raise InputError(
             f"{min(gone)} is a link to a file that is gone. Restore the file, or remove the link."
