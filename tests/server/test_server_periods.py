@@ -73,3 +73,19 @@ def test_hiding_a_column_does_not_let_a_copy_be_dated_by_another(serve, folder, 
     )
     with pytest.raises(hs.BudgetExhausted, match="cannot use this table"):
         hs.connect(serve(sections).url, token).sql("SELECT COUNT(*) FROM t", period="2024-02")
+
+
+def test_one_person_s_json_key_does_not_decide_whether_a_period_is_refused(serve, folder, token):
+    sections = ""
+    for name, column, extra in (("a", "day", ""), ("b", "sent", ', "complaint": 1')):
+        (folder / f"{name}.jsonl").write_text(
+            f'{{"id": 1, "day": "2024-01-05", "sent": "2024-01-06"{extra}}}'
+        )
+        sections += (
+            f'[tables.{name}]\nsource = "{name}.jsonl"\nperson = "id"\nbudget = "monthly"\n'
+            f'columns = ["day", "sent"]\nperiods = "{column}=2024-01"\ntypes = {{{column} = "date"}}\n'
+        )
+    client = hs.connect(serve(sections).url, token)
+    client.sql("SELECT COUNT(*) FROM a", period="2024-01")
+    with pytest.raises(hs.BudgetExhausted, match="cannot use this table"):
+        client.sql("SELECT COUNT(*) FROM b", period="2024-01")

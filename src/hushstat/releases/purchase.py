@@ -100,7 +100,8 @@ class Purchase:
         dated, known = jobs[0].dated, jobs[0].question.columns
         if dated and known:  # columns that are not known yet are read before the charge
             for name, column in dated.columns.items():
-                self.dates_alike(Layout.of(jobs[0].sources[name].header or known[name], None), column)
+                for names in filter(None, (known[name], jobs[0].sources[name].header)):
+                    self.dates_alike(Layout.of(names, None), column)
 
     def complete(
         self,

@@ -76,5 +76,5 @@ def require_unlike_others(
             raise InputError(
                 f"The columns of {title} are like those of {one.source}, which the budget {one.budget!r} "
                 f"pays for. If it is about the same people, give --budget {one.budget} (budget= in Python "
-                f"or a publication). If not, give --budget {budget}."
+                f"or a TOML file). If not, give --budget {budget}."
             )

@@ -30,8 +30,10 @@ from hushstat.server.config import TableConfig
 from hushstat.server.copying import copy_table
 from hushstat.server.served import Served
 from hushstat.server.spellings import doubtful_spellings, require_groups_as_spelled
+from hushstat.sources.formats import Format
 from hushstat.sources.identity import footprint, given_path, likenesses, source_name
 from hushstat.sources.options import ReadOptions
+from hushstat.sources.paths import locate
 from hushstat.sources.remote import home_engine
 
 MAX_GROUPS = 100_000
@@ -126,6 +128,8 @@ def _served(name: str, config: TableConfig, path: Path) -> Served:
     # A declared type changes what a query means, so an answer stored under another is not replayed.
     declared = [sorted(config.types.items()), sorted(bounds)]
     table = Table(name, config.person and find(config.person), config.public)
+    # Privacy: the header decides whether a period is refused, and a JSON key can be one person's.
+    is_json = not home_engine(config.source) and locate(config.source)[0] is Format.JSON
     source = Source(
         path,
         config.reading,
@@ -135,7 +139,7 @@ def _served(name: str, config: TableConfig, path: Path) -> Served:
         places=full_footprint(config.source) | likenesses(config.source),
         given_as=given_path(config.source),
         viewpoint=viewpoint_of(config.source),
-        header=tuple(copy.header),
+        header=() if is_json else tuple(copy.header),
     )
     dated_by, periods = None, list[Period]()
     if config.periods:
