@@ -119,7 +119,7 @@ def test_the_status_tells_of_a_charge_when_nothing_can_be_printed(table, tmp_pat
     )
     line = f"'{sys.executable}' -m hushstat {command.format(table)}"
     done = subprocess.run(line, shell=True, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
-    assert (done.returncode, len(ledger.releases())) == (status, status != 2)
+    assert (done.returncode, spent(ledger)) == (status, 0 if status == 2 else 1)
     assert "Traceback" not in done.stderr
 
 

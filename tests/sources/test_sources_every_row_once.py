@@ -418,7 +418,7 @@ def test_a_transport_file_of_two_data_sets_or_half_of_one_is_refused(tmp_path):
 
 @pytest.mark.parametrize("end", [",\n", ","])
 def test_a_json_list_that_breaks_off_is_refused(saved, end):
-    with pytest.raises(InputError, match=r"cut off|not valid JSON"):
+    with pytest.raises(InputError, match="cut off"):
         read(saved(f'[{{"customer": 1}}, {{"customer": 2}}{end}', "t.json"), IDS)
 
 
