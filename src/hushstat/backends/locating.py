@@ -94,7 +94,7 @@ def _in_postgres(url: str) -> Location:
         given.get(key) or os.environ.get(f"PG{key.upper()}") for key in ("options", "service", "hostaddr")
     ]
     settings[0] = _LIMITS.sub("", settings[0] or "").strip() or None
-    # Schedulers give each run its own, so it counts only where something could pick rows by it.
+    # Schedulers give each run its own application_name, so it counts only if a policy or view could read it.
     if any(part[-1] for part in parts) and (app := given.get("application_name", os.getenv("PGAPPNAME"))):
         settings.append(app)
     return Location(json.dumps([found, database, role, login, path, settings]), frozenset(places))
@@ -126,7 +126,10 @@ def _in_spark(name: str) -> Location:
 
 
 def _catalog_digest(spark: Any, catalog: str, database: Sequence[str]) -> str:
-    """Of where the catalog leads, whose URL may hold a password. A session's warehouse is for new tables."""
+    """Of the settings that say where a catalog's tables are. They are hashed, since a URL may hold a secret.
+
+    The session's warehouse folder is left out: it says only where new tables go, and ours differs each run.
+    """
     own = f"spark.sql.catalog.{catalog}."
     settings = {
         key: _SECRET_IN_URL.sub("", value)

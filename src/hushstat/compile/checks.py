@@ -129,8 +129,12 @@ def number_faults(table: OpenTable, name: str, dialect: Dialect) -> Iterator[Fau
         yield Fault(name, case((has_mark, is_doubtful)), explain_doubt, unless)
 
 
-def is_number(text: str, decimal: str | None, dialect: Dialect) -> str:
+def _is_number(text: str, decimal: str | None, dialect: Dialect) -> str:
     return negated(is_null(as_number(text, Kind.TEXT, ReadOptions(decimal=decimal), dialect)))
+
+
+def is_number_by_other_mark(text: str, decimal: str | None, dialect: Dialect) -> str:
+    return _is_number(text, "." if decimal == "," else ",", dialect)
 
 
 def _unsure_faults(table: OpenTable, name: str, dialect: Dialect, how: Ordered) -> Iterator[Fault]:
@@ -150,10 +154,8 @@ def _unsure_faults(table: OpenTable, name: str, dialect: Dialect, how: Ordered) 
     undated, *doubtful_dates = date_faults(table, name, dialect)
     unreadable, mixed_units, *doubtful_numbers = number_faults(table, name, dialect)
     decimal, is_strict = table.options.decimal, how is Ordered.AS_VALUES
-    meant_as_date = case((is_number(column, decimal, dialect), "FALSE"), (is_timed, undated.found))
-    meant_as_number = (
-        undated.found if is_strict else is_number(column, "." if decimal == "," else ",", dialect)
-    )
+    meant_as_date = case((_is_number(column, decimal, dialect), "FALSE"), (is_timed, undated.found))
+    meant_as_number = undated.found if is_strict else is_number_by_other_mark(column, decimal, dialect)
     for fault, found in ((undated, meant_as_date), (unreadable, case((unreadable.found, meant_as_number)))):
         yield Fault(name, found, partial(_or_as_words, fault.explain))
     yield from (*doubtful_dates, *doubtful_numbers, *[mixed_units] * is_strict)

@@ -1,13 +1,13 @@
 """The owner's check of text that a query makes and then parses, as in YEAR(LEFT(day, 10)).
 
-An expression is how a query picks its way through a dirty column, so words in it may be missing. Text that
-only needs an option may not, and nor may all of it.
+Expressions are how a query copes with a dirty column, so an unreadable value usually counts as missing. It is
+refused if --decimal or --date-format would make it readable, or if no value at all can be read.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from hushstat.compile.checks import boolean_faults, date_faults, is_number, number_faults
+from hushstat.compile.checks import boolean_faults, date_faults, is_number_by_other_mark, number_faults
 from hushstat.compile.faults import Fault, first_fault
 from hushstat.compile.layers import Layers
 from hushstat.compile.parsing import PARSERS
@@ -63,7 +63,7 @@ def _computed(made: Node, context: Context) -> OpenTable | None:
 def _faults(table: OpenTable, kind: Kind, dialect: Dialect) -> Iterator[Fault]:
     if kind is Kind.NUMBER:
         unreadable, *doubts = number_faults(table, _MADE, dialect)
-        needs_option = is_number(_MADE, "." if table.options.decimal == "," else ",", dialect)
+        needs_option = is_number_by_other_mark(_MADE, table.options.decimal, dialect)
     elif kind is Kind.BOOLEAN:
         (unreadable, *doubts), needs_option = boolean_faults(table, _MADE, dialect), "FALSE"
     else:

@@ -5,7 +5,7 @@ from itertools import product, takewhile
 from typing import NamedTuple
 
 from hushstat.kinds import Kind
-from hushstat.query.expressions import COMPARISONS, Call, Column, Expression, Literal, call, is_call
+from hushstat.query.expressions import COMPARISONS, Call, Column, Expression, Literal, call, is_call, walk
 from hushstat.query.functions import FUNCTIONS, Family, names_of
 from hushstat.query.released import gives_letters, is_label, is_noisy
 from hushstat.query.roles import MOMENTS, choices, is_moment
@@ -145,12 +145,12 @@ def _as_dates(expression: Expression, compared: bool) -> Iterator[Column]:
     for position, argument in enumerate(expression.arguments):
         yield from _as_dates(argument, compared)
         if function.takes and function.parameter(position) in MOMENTS:
-            yield from _passed_on(_untidied(argument))
+            yield from _passed_on(_unwrapped(argument))
         elif compared and is_with_dates:
             yield from _passed_on(argument)
 
 
-def _untidied(text: Expression) -> Expression:
+def _unwrapped(text: Expression) -> Expression:
     """Without the functions around it that leave a date as it is."""
     while isinstance(text, Call) and text.function in ("trim", "lower", "upper", "to_text"):
         text = text.arguments[0]
@@ -158,14 +158,11 @@ def _untidied(text: Expression) -> Expression:
 
 
 def _equated(expression: Expression) -> Iterator[tuple[Column, str]]:
-    if isinstance(expression, Column | Literal):
-        return
-    arguments = expression.arguments
-    texts = [one.value for one in arguments if isinstance(one, Literal) and isinstance(one.value, str)]
-    for argument in arguments:
-        yield from _equated(argument)
-        if is_call(expression, "eq", "ne", "in", "nullif"):
-            yield from product(_passed_on(argument), texts)
+    for test in walk(expression):
+        if isinstance(test, Call) and test.function in ("eq", "ne", "in", "nullif"):
+            constants = (one.value for one in test.arguments if isinstance(one, Literal))
+            columns = (column for one in test.arguments for column in _passed_on(one))
+            yield from product(columns, (value for value in constants if isinstance(value, str)))
 
 
 def _passed_on(expression: Expression) -> Iterator[Column]:

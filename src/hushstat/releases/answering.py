@@ -18,7 +18,7 @@ from hushstat.releases.purchase import Purchase
 from hushstat.releases.receipt import Receipt
 from hushstat.releases.release import Release
 from hushstat.releases.result import Result, from_bytes, to_bytes
-from hushstat.releases.series import check_periods, each_period, stacked, with_period
+from hushstat.releases.series import check_periods, checked_ahead, each_period, stacked, with_period
 from hushstat.releases.trial import keys_of_result, try_presenting
 from hushstat.result_table import ResultTable
 from hushstat.sources.resources import one_engine
@@ -65,9 +65,8 @@ def publish_question(question: Question, options: Options[str]) -> Release:
     jobs = [Job(question, each) for each in each_period(options)]
     with Ledger() as ledger:
         purchases = [_purchase(job, ledger) for job in jobs]
-        new = check_periods(purchases)
-        later = {first: [jobs[i] for i in new[1:]] for first in new[:1]}
-        releases = [_completed(one, later=later.get(i, ())) for i, one in enumerate(purchases)]
+        ahead = checked_ahead(jobs, check_periods(purchases))
+        releases = [_completed(one, later=later) for one, later in zip(purchases, ahead, strict=True)]
     if len(releases) == 1:
         return releases[0]
     receipt = Receipt(series_entries([one.receipt for one in releases]))
@@ -102,7 +101,7 @@ def _completed(
         facts.update(result.facts)
         return to_bytes(result, table)
 
-    # A server gives a dearer spelling of a question less room, so one analyst could cut another's answer.
+    # A query that is padded to be slow gets room for fewer groups. Others must not be handed that answer.
     stored = purchase.complete(open_sources, compute, suits_others=lambda: not lacked_room(facts))
     result, table = from_bytes(stored.payload)
     if stored.replayed:

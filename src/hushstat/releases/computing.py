@@ -84,7 +84,7 @@ def on_tables(job: Job, session: Session, tables: Mapping[str, OpenTable], *, ch
 
 
 def _tried_keys(job: Job, session: Session, rows: Rows, *, check: bool) -> dict[int, list[Value]]:
-    """Gives those that are listed."""
+    """Refuses keys that would be misread or not matched. Gives the listed values of each key."""
     listed = _listed(job, rows)
     tried = keys_of_rows(session, rows, listed, check=check)
     try_presenting(job.question.presentation, [job], [[tried[i] for i in job.key_positions]])

@@ -19,7 +19,7 @@ from hushstat.releases.purchase import Purchase
 from hushstat.releases.receipt import Receipt
 from hushstat.releases.release import Release
 from hushstat.releases.result import Result, from_bytes, to_bytes
-from hushstat.releases.series import check_periods, each_period, stacked, with_period
+from hushstat.releases.series import check_periods, checked_ahead, each_period, stacked, with_period
 from hushstat.releases.shown_report import ShownReport, ShownTable
 from hushstat.releases.trial import keys_of_result, try_presenting
 from hushstat.result_table import ResultTable, Role
@@ -55,13 +55,11 @@ def purchase_of(job: JointJob, ledger: Ledger) -> Purchase:
 def publish_jointly(jobs: Sequence[JointJob], title: str = "") -> Answered:
     with Ledger() as ledger:
         purchases = [purchase_of(job, ledger) for job in jobs]
-        new = check_periods(purchases)
+        ahead = checked_ahead(jobs, check_periods(purchases))
         if len(jobs) > 1:
             check_stored(purchases, jobs[0])
-        later = {first: [jobs[i] for i in new[1:]] for first in new[:1]}
-        return over_periods(
-            [_completed(one, jobs[i], title, later.get(i, ())) for i, one in enumerate(purchases)]
-        )
+        periods = zip(purchases, jobs, ahead, strict=True)
+        return over_periods([_completed(one, job, title, later) for one, job, later in periods])
 
 
 def publish_with_totals(question: Question, options: Options[str]) -> Release:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from hushstat.releases.origins import Source
 from hushstat.releases.purchase import Purchase
 from hushstat.result_table import Field, ResultTable, Role
 
+AnyJob = TypeVar("AnyJob")
+
 
 def each_period(options: Options[str]) -> list[Options[str]]:
     """The options once for each period of a range. Without a period, the options as they are."""
@@ -31,7 +33,7 @@ def each_period(options: Options[str]) -> list[Options[str]]:
 def check_periods(purchases: Sequence[Purchase]) -> list[int]:
     """For the owner, before any is charged: all fit the budget, and none would be stored without its rows.
 
-    Gives the positions of the periods to be charged. Opening the first must check the keys of the others.
+    Gives the positions of the periods that will be charged.
     """
     if not purchases[0].jobs[0].dated:
         return []
@@ -67,6 +69,14 @@ def check_periods(purchases: Sequence[Purchase]) -> list[int]:
             purchase.dates_alike(layout, column)
     new[0].ledger.try_out([new[0].request])
     return [position for position, charge in enumerate(charges) if charge]
+
+
+def checked_ahead(jobs: Sequence[AnyJob], new: Sequence[int]) -> list[list[AnyJob]]:
+    """For each period, the later ones whose keys are checked when it is opened.
+
+    The first of the `new` periods checks all the others, so that a range is not refused halfway.
+    """
+    return [[jobs[i] for i in new[1:]] if position in new[:1] else [] for position in range(len(jobs))]
 
 
 def _require_same_frames(purchase: Purchase) -> None:

@@ -43,7 +43,7 @@ class Copy:
     header: list[str]  # the source's columns, with the hidden ones
     types: Mapping[str, str]  # in SQL, of the columns of that query
     fingerprint: str  # of the source's content
-    naming: str  # what else gives that its meaning: a database's column names, or folders such as year=2024
+    naming: str  # what the fingerprint omits: a database's column names, or folders such as year=2024
     capacity: Capacity
     misread: list[str]  # for the owner: values that would count as missing in a column of numbers
 

@@ -50,8 +50,8 @@ def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Pat
         # Under both names, so that neither renaming the table nor swapping its file passes unnoticed.
         names = [str(tables[name].source.ledger_name)]
         names += [] if config.public else [f"{name} of the budget {config.budget}"]
+        naming = hashlib.sha256(tables[name].copy.naming.encode()).hexdigest()
         for known_as in reversed(names):
-            naming = hashlib.sha256(tables[name].copy.naming.encode()).hexdigest()
             pins.append((known_as, config.version, tables[name].copy.fingerprint, ""))
             pins.append((known_as, config.version, naming, " as it is named"))
     for budget in {config.budget for config in configs.values()}:

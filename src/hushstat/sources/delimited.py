@@ -121,10 +121,11 @@ def _with_every_row(
     Beside quotes it can guess wrong without a word, and so lose rows or take one person's text for many.
     So only files without quotes are split, and that reading is kept only if each line has become a row.
     """
-    connection, lines, quoting = reading.connection, {}, []
+    connection, lines, quoting = reading.connection, {}, set()
     for path, header in headers.items():
         lines[path], has_quotes, may_mislead = lines_below(path, header)
-        quoting += [path] * has_quotes
+        if has_quotes:
+            quoting.add(path)
         if may_mislead and not header.is_of_copy:
             raise _Untidy(f"{labels[path]} has empty lines, or space before a quote.")
 

@@ -39,7 +39,7 @@ class Header:
     line_end: str | None  # None if those lines are too irregular for the engine to skip
     written: tuple[str, ...]  # the file's own names, if it has any
     row_like_it: RowLikeHeader
-    is_of_copy: bool = False  # in which the lines have been tidied
+    is_of_copy: bool = False  # whether the file is our own copy, with tidied lines
 
 
 class _Row(NamedTuple):

@@ -19,7 +19,7 @@ _OVERLAP = 4  # bytes, so that nothing sought is parted between two chunks
 class Lines(NamedTuple):
     filled: int  # how many are not empty
     has_quotes: bool
-    may_mislead: bool  # the engine, unless they are tidied
+    may_mislead: bool  # whether the engine could misread them, so that it needs a tidied copy
 
 
 def lines_below(path: Path, header: Header) -> Lines:
@@ -44,6 +44,6 @@ def _may_mislead(text: bytes, header: Header, has_quotes: bool) -> bool:
     # Where two of its buffers meet at an empty line, the engine takes the LF for a part of the next cell.
     if header.line_end == "\r\n" and b"\n\r\n" in text.rstrip(b"\r\n"):
         return True
-    # It sees no opening quote after two spaces or a mark, and so would read a cell's lines as rows.
+    # It sees no opening quote after two spaces, a tab or a byte-order mark, and would split that cell.
     hiding = [b"  ", codecs.BOM_UTF8, *([] if header.separator == "\t" else [b"\t", b"\t "])]
     return has_quotes and any(space[:1] in text and space + b'"' in text for space in hiding)

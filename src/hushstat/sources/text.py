@@ -69,6 +69,7 @@ def copy_with_tidy_lines(path: Path, header: Header, target: Path, label: str) -
     width, narrowest, lines = len(header.names), None, list[str]()
     widths: dict[int, int] = {}  # of the rows, each with its first line
     start = f"(?:^|(?<=[{header.separator}]))"
+    # A whole cell in quotes, with the spaces before it and any between it and the next separator.
     quoted_cell = re.compile(f'{start} *("(?:[^"]++|"")*+")(?: +(?![^{header.separator}\r\n]))?')
     tab_before_quote = re.compile(f'{start} *\t[ \t]*"')
 
