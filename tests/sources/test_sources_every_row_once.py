@@ -365,6 +365,19 @@ def test_an_inch_mark_at_the_end_makes_no_note_of_the_rows(saved):
     assert len(read(saved('customer,note\n1,a b c d e f g\n2,TV 55"\n'), IDS)) == 2
 
 
+def test_a_partition_that_is_named_like_a_backup_is_refused(tmp_path):
+    for name in ("site=a", "site=a.bak"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "t.csv").write_text(CLEAN, "utf-8")
+    with pytest.raises(InputError, match="could be a backup"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize("header", ["customer\xa0,city\xa0", "\xa0customer,\xa0city ", "customer,city\u3000"])
+def test_a_repeated_header_with_other_spaces_is_nobody(saved, header):
+    assert len(read(saved(f"{header}\n1,Oslo\n{header}\n2,Rome\n"), IDS)) == 2
+
+
 def test_a_folder_s_backups_are_skipped(tmp_path):
     for name in ("a.csv", "a.csv~", "a.csv.bak"):
         (tmp_path / name).write_text(CLEAN, "utf-8")

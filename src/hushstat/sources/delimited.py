@@ -201,7 +201,8 @@ def _for_repeated_headers(header: Header, cells: list[str], label: str) -> list[
         return []
 
     def loosely(texts: Iterable[str]) -> str:
-        bare = (f"regexp_replace(lower(coalesce({text}, '')), '[ \t_\"\ufeff-]', '', 'g')" for text in texts)
+        ignored = literal(f'[{SPACES}_"-]')
+        bare = (f"regexp_replace(lower(coalesce({text}, '')), {ignored}, '', 'g')" for text in texts)
         return f"[{', '.join(bare)}]"
 
     texts, names = loosely(cells[: len(written)]), loosely(literal(name) for _, name in written)
@@ -225,8 +226,9 @@ def _for_repeated_headers(header: Header, cells: list[str], label: str) -> list[
     is_row = case((f"{texts} = {names}", same), (is_reordered, refusal(reordered)), default="true")
     cased = {form for _, name in named for form in (name, name.lower(), name.upper(), name.title())}
     firsts = ", ".join(map(literal, sorted(cased)))
-    is_padded = "c0 < '!' OR ends_with(c0, ' ') OR ends_with(c0, chr(9))"
-    is_padded_name = case((is_padded, f"list_contains([{firsts}], trim(c0, ' \t'))"), default="false")
+    is_padded = "c0 < '!' OR ends_with(c0, ' ') OR ends_with(c0, chr(9)) OR contains(c0, chr(160))"
+    is_name = f"list_contains([{firsts}], trim(c0, {literal(SPACES)}))"
+    is_padded_name = case((is_padded, is_name), default="false")
     (first, _), (last, last_name) = named[0], named[-1]
     may_be = any_of(
         *(f"{cell} IN ({firsts})" for cell in (first, last)),

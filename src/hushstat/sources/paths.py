@@ -12,6 +12,7 @@ from hushstat.sources.formats import DELTA_LOG, Format, format_of, refuse_table_
 
 PathName: TypeAlias = str | os.PathLike[str]
 MAX_FILES = 100_000
+_BACKUPS = ("~", ".bak")
 
 
 def is_path(source: object) -> TypeGuard[PathName]:
@@ -79,12 +80,23 @@ def locate(source: PathName) -> tuple[Format, list[Path]]:
     if is_delta(name):
         return Format.DELTA, [Path(name).absolute()]
     refuse_table_formats(files)
+    if os.path.isdir(name):
+        _refuse_doubtful_backups(Path(name).absolute(), files)
     # A file that is also reached through a link would count its people twice.
     files = sorted({_file_itself(path): path for path in reversed(files)}.values())
     first, *others = sorted({format_of(path) for path in files})
     if others:
         raise InputError(f"{source} mixes {first} and {others[0]} files. Use a pattern that fits one kind.")
     return first, files
+
+
+def _refuse_doubtful_backups(folder: Path, files: list[Path]) -> None:
+    for path in files:
+        if doubtful := [part for part in path.relative_to(folder).parts if part.endswith(_BACKUPS)]:
+            raise InputError(
+                f"{doubtful[0]} in {folder} could be a backup or a part of the table. Move it out of the "
+                "folder, or name the files to read with a pattern."
+            )
 
 
 def _file_itself(path: Path) -> object:
@@ -119,7 +131,7 @@ def _is_note(name: str) -> bool:
     """A folder such as _year=2024 holds rows."""
     return (
         name.startswith((".", "~$"))
-        or name.endswith(("~", ".bak"))
+        or (name.endswith(_BACKUPS) and "=" not in name)
         or (name.startswith("_") and "=" not in name)
     )
 
