@@ -1,5 +1,6 @@
 """Analysts ask by period, and their allowances follow a budget by period."""
 
+from contextlib import nullcontext
 from fractions import Fraction
 
 import pytest
@@ -71,21 +72,37 @@ def test_hiding_a_column_does_not_let_a_copy_be_dated_by_another(serve, folder, 
         '[tables.t]\nsource = "second.csv"\nperson = "id"\nbudget = "monthly"\nhidden = ["name"]\n'
         'periods = "sent=2024-02"\ntypes = {sent = "date"}'
     )
-    with pytest.raises(hs.BudgetExhausted, match="cannot use this table"):
-        hs.connect(serve(sections).url, token).sql("SELECT COUNT(*) FROM t", period="2024-02")
+    with pytest.raises(hs.InputError, match="by the column day, not by the column sent"):
+        serve(sections)
 
 
-def test_one_person_s_json_key_does_not_decide_whether_a_period_is_refused(serve, folder, token):
-    sections = ""
-    for name, column, extra in (("a", "day", ""), ("b", "sent", ', "complaint": 1')):
-        (folder / f"{name}.jsonl").write_text(
-            f'{{"id": 1, "day": "2024-01-05", "sent": "2024-01-06"{extra}}}'
-        )
-        sections += (
-            f'[tables.{name}]\nsource = "{name}.jsonl"\nperson = "id"\nbudget = "monthly"\n'
-            f'columns = ["day", "sent"]\nperiods = "{column}=2024-01"\ntypes = {{{column} = "date"}}\n'
-        )
-    client = hs.connect(serve(sections).url, token)
+def served_as_json(folder, name, column, extra=""):
+    (folder / f"{name}.jsonl").write_text(f'{{"id": 1, "day": "2024-01-05", "sent": "2024-01-06"{extra}}}')
+    return (
+        f'[tables.{name}]\nsource = "{name}.jsonl"\nperson = "id"\nbudget = "monthly"\n'
+        f'columns = ["day", "sent"]\nperiods = "{column}=2024-01"\ntypes = {{{column} = "date"}}\n'
+    )
+
+
+def test_two_tables_that_are_dated_apart_are_refused_at_start_up(serve, folder, token):
+    sections = served_as_json(folder, "a", "day") + served_as_json(folder, "b", "sent", ', "complaint": 1')
+    with pytest.raises(hs.InputError, match="by the column day, not by the column sent"):
+        serve(sections)
+
+
+@pytest.mark.parametrize("extra", ["", ', "complaint": 1'])
+def test_one_person_s_json_key_does_not_decide_an_analyst_s_refusal(serve, folder, token, extra):
+    client = hs.connect(serve(served_as_json(folder, "a", "day")).url, token)
+    served_as_json(folder, "b", "sent", extra)
+    other = hs.protect(folder / "b.jsonl", "id", budget="monthly").agg(hs.count())
+    with nullcontext() if extra else pytest.raises(hs.InputError, match="dates the rows"):
+        other.publish(period="sent=2024-01")
+    assert len(client.sql("SELECT COUNT(*) FROM a", period="2024-01")) == 1
+
+
+def test_the_date_column_can_be_corrected_until_a_period_is_charged(serve, folder, token):
+    serve(served_as_json(folder, "a", "sent"))
+    client = hs.connect(serve(served_as_json(folder, "a", "day")).url, token)
     client.sql("SELECT COUNT(*) FROM a", period="2024-01")
-    with pytest.raises(hs.BudgetExhausted, match="cannot use this table"):
-        client.sql("SELECT COUNT(*) FROM b", period="2024-01")
+    with pytest.raises(hs.InputError, match="by the column day, not by the column sent"):
+        serve(served_as_json(folder, "a", "sent"))

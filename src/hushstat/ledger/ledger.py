@@ -14,7 +14,7 @@ from hushstat.ledger.balance import Balance
 from hushstat.ledger.budgets import Budget
 from hushstat.ledger.interruptions import FailedOnNoise, Noted, note_charge, telling_charges
 from hushstat.ledger.releases import Charge, Question, StoredRelease
-from hushstat.ledger.request import Pin, Request
+from hushstat.ledger.request import Dating, Pin, Request
 from hushstat.ledger.schema import MIGRATIONS, SCHEMA, VERSION
 from hushstat.ledger.store import ledger_path, open_store
 from hushstat.ledger.turns import turn
@@ -233,6 +233,15 @@ class Ledger:
         """For the results that the analyst paid for, and for their history."""
         with self._store.read() as db:
             return releases.bytes_stored(db, analysts.find(db, analyst).name)
+
+    def fix_datings(self, budget: str, datings: Sequence[Dating], places: membership.Places) -> None:
+        """Ahead of any charge. Until a period has been charged, they replace those fixed before."""
+        with self._store.write() as db:
+            if budgets.find(db, budget).per:
+                if not budgets.periods_used(db, budget):
+                    membership.forget_datings(db, budget)
+                for dating in datings:
+                    membership.fix_dating(db, budget, dating, places)
 
     def pin_version(self, table: str, version: str, fingerprint: str, scope: str = "") -> None:
         """Remember what a version of a table held, and refuse other contents under the same version."""

@@ -7,11 +7,13 @@ from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
 from hushstat.errors import InputError
+from hushstat.ledger.layouts import Layout
+from hushstat.ledger.request import Dating
 from hushstat.periods import Period, parse_range
 from hushstat.query.expressions import Call, Column, Expression, Literal
 from hushstat.query.relations import Filter, Join, Relation, Table, tables_in
 from hushstat.records import record
-from hushstat.sources.header import name_key
+from hushstat.sources.header import loose_key, name_key
 from hushstat.sources.options import ReadOptions
 
 _FORM = "Write the period as COL=2024-03, or a range as COL=2024-01:2024-12."
@@ -85,9 +87,17 @@ class Dated:
         ends = Call("ge", (day, Literal(self.period.start))), Call("lt", (day, Literal(self.period.end)))
         return Filter(relation, Call("and", ends))
 
-    def described(self, table: str, reading: ReadOptions) -> str:
-        """All that decides which period a row falls in."""
-        column = f"the column {name_key(self.columns[table])}"
-        if reading.names:  # given in another order, the same name is another column
-            column += f" among {', '.join(map(name_key, reading.names))}"
-        return f"{column} read as {reading.date_format}" if reading.date_format else column
+
+def dating_of(title: str, column: str, reading: ReadOptions) -> Dating:
+    """All that decides which period a row of this source falls in."""
+    by = f"the column {name_key(column)}"
+    if reading.names:  # given in another order, the same name is another column
+        by += f" among {', '.join(map(name_key, reading.names))}"
+    if reading.date_format:
+        by += f" read as {reading.date_format}"
+    return Dating(title, by, loose_key(reading.sheet or "") or None)
+
+
+def dating_of_alike(layout: Layout, column: str) -> Dating:
+    """Holds every table of these columns to one date, since the same rows may come under another name."""
+    return dating_of(f"any table with these columns ({layout.digest})", column, ReadOptions())

@@ -40,7 +40,6 @@ class Source:
     places: frozenset[str] = frozenset()  # where the original of such a copy is kept
     given_as: str | None = None  # and the path by which its owner named it
     viewpoint: str | None = None  # and, in a database, what else decided its rows
-    header: tuple[str, ...] = ()  # its columns, hidden ones too. Empty for JSON, whose rows can add keys
     is_public: bool = False  # its owner has declared it to be about nobody
     person: str | None = None  # or named this column for whose rows they are
 

@@ -12,17 +12,17 @@ from hushstat.errors import HushstatError, interruption_behind
 from hushstat.ledger.interruptions import FailedOnNoise
 from hushstat.ledger.layouts import Layout, Paid
 from hushstat.ledger.ledger import Ledger, Request, StoredRelease
-from hushstat.ledger.request import Dating, EarlierFingerprint
+from hushstat.ledger.request import EarlierFingerprint
 from hushstat.privacy.cost import Cost
 from hushstat.privacy.spender import Spender
 from hushstat.query.expressions import Column
 from hushstat.query.usage import columns_used
+from hushstat.releases.dating import dating_of, dating_of_alike
 from hushstat.releases.exports import header_of_groups, layouts_of, require_no_export
 from hushstat.releases.job import Job
 from hushstat.releases.origins import Origin, Source
 from hushstat.releases.result import is_format_1
 from hushstat.releases.standing import require_unlike_others
-from hushstat.sources.header import loose_key, name_key
 
 if TYPE_CHECKING:
     from hushstat.sources.table import OpenTable
@@ -62,11 +62,7 @@ class Purchase:
         self.budget = ledger.budget_for(jobs[0].options.budget, list(places), places)
         self.concentrated = self.budget.accounting == "zcdp"
         datings = [
-            Dating(
-                self.origins[s].title,
-                job.dated.described(name, s.options),
-                loose_key(s.options.sheet or "") or None,
-            )
+            dating_of(self.origins[s].title, job.dated.columns[name], s.options)
             for job in jobs
             for name, s in job.sources.items()
             if job.dated and name in job.dated.columns
@@ -100,8 +96,8 @@ class Purchase:
         dated, known = jobs[0].dated, jobs[0].question.columns
         if dated and known:  # columns that are not known yet are read before the charge
             for name, column in dated.columns.items():
-                for names in filter(None, (known[name], jobs[0].sources[name].header)):
-                    self.dates_alike(Layout.of(names, None), column)
+                if known[name]:
+                    self.dates_alike(Layout.of(known[name], None), column)
 
     def complete(
         self,
@@ -167,8 +163,7 @@ class Purchase:
             require_no_export(what, columns, private)
 
     def dates_alike(self, layout: Layout, column: str) -> None:
-        """Holds every table of these columns to one date, since the same rows may come under another name."""
-        dating = Dating(f"any table with these columns ({layout.digest})", f"the column {name_key(column)}")
+        dating = dating_of_alike(layout, column)
         self.request = replace(self.request, dated_by=(*self.request.dated_by, dating))
 
     def _require_unchanged(self, *, is_computed: bool) -> None:

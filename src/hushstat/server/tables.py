@@ -20,7 +20,7 @@ from hushstat.periods import Period
 from hushstat.query.expressions import Value
 from hushstat.query.keys import canonical_keys
 from hushstat.query.relations import Table
-from hushstat.releases.dating import read_period
+from hushstat.releases.dating import dating_of, dating_of_alike, read_period
 from hushstat.releases.exports import header_of_groups, require_no_export
 from hushstat.releases.origins import Source, full_footprint, viewpoint_of
 from hushstat.releases.series import require_rows
@@ -30,10 +30,8 @@ from hushstat.server.config import TableConfig
 from hushstat.server.copying import copy_table
 from hushstat.server.served import Served
 from hushstat.server.spellings import doubtful_spellings, require_groups_as_spelled
-from hushstat.sources.formats import Format
 from hushstat.sources.identity import footprint, given_path, likenesses, source_name
 from hushstat.sources.options import ReadOptions
-from hushstat.sources.paths import locate
 from hushstat.sources.remote import home_engine
 
 MAX_GROUPS = 100_000
@@ -70,11 +68,26 @@ def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Pat
     for name, served in tables.items():
         with _about(name):
             tables[name] = replace(served, doubts=tuple(doubtful_spellings(served, tables.values())))
+    for budget in {config.budget for config in configs.values() if config.periods}:
+        _fix_datings([one for one in tables.values() if one.config.budget == budget], budget, ledger)
     for pin in pins:  # last, so that a table refused for a fault can be corrected under its version
         ledger.pin_version(*pin)
     for paid in private:  # so that a later export of these people does not fall to `default`
         ledger.add_layout(paid)
     return tables
+
+
+def _fix_datings(tables: Sequence[Served], budget: str, ledger: Ledger) -> None:
+    """Privacy: a conflict can depend on one person's JSON key, so it is the owner who must be refused."""
+    datings, places = [], {}
+    for served in tables:
+        if column := served.dated_by:
+            title = str(served.source.ledger_name)
+            places[title] = served.source.places
+            datings.append(dating_of(title, column, served.source.options))
+            for names in (served.copy.header, served.columns):
+                datings.append(dating_of_alike(Layout.of(names, None), column))
+    ledger.fix_datings(budget, datings, places)
 
 
 def _require_no_other_budget(served: Served, ledger: Ledger, beside: Sequence[Paid]) -> None:
@@ -128,8 +141,6 @@ def _served(name: str, config: TableConfig, path: Path) -> Served:
     # A declared type changes what a query means, so an answer stored under another is not replayed.
     declared = [sorted(config.types.items()), sorted(bounds)]
     table = Table(name, config.person and find(config.person), config.public)
-    # Privacy: the header decides whether a period is refused, and a JSON key can be one person's.
-    is_json = not home_engine(config.source) and locate(config.source)[0] is Format.JSON
     source = Source(
         path,
         config.reading,
@@ -139,7 +150,6 @@ def _served(name: str, config: TableConfig, path: Path) -> Served:
         places=full_footprint(config.source) | likenesses(config.source),
         given_as=given_path(config.source),
         viewpoint=viewpoint_of(config.source),
-        header=() if is_json else tuple(copy.header),
     )
     dated_by, periods = None, list[Period]()
     if config.periods:
