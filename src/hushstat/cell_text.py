@@ -9,8 +9,8 @@ from typing import Any
 
 # Tabs, line ends, Unicode's space separators, and the byte-order mark of a file that was appended.
 SPACES = "\t\n\r \u00a0\u1680\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200B)))
-# These come with pasted text: joiners, marks of direction, and selectors of a glyph's variant.
-UNSEEN_MARK = "[\u00ad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff]"
+# These come with pasted text: joiners, marks of direction or a new line, and selectors of a glyph's form.
+UNSEEN_MARK = "[\x85\xad\u034f\u061c\u180e\u200b-\u200f\u2028-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff]"
 # Apostrophes already there count too, so that taking one off always gives the original back.
 _FORMULA = re.compile("'*[-=+@\t\r]")
 GUARDED = f"^'({_FORMULA.pattern})"  # replacing this by its group undoes `guard_formula`

@@ -4,6 +4,8 @@ import csv
 import gzip
 import json
 import re
+from contextlib import suppress
+from decimal import Decimal
 from random import Random
 from unittest import mock
 
@@ -526,3 +528,92 @@ def test_a_pattern_does_not_pass_over_a_link_to_a_folder_that_is_gone(saved, tmp
     (tmp_path / "sales" / "2023").symlink_to("unmounted")
     with pytest.raises(InputError, match="is gone"):
         read(tmp_path / "sales" / pattern, IDS)
+
+
+def as_spark_writes(note):
+    return '"' + note.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+@given(st.lists(st.text('"\\,\n7a', max_size=8), min_size=1, max_size=3))
+def test_text_with_backslashes_before_its_quotes_makes_up_no_row(tmp_path_factory, notes):
+    path = tmp_path_factory.mktemp("spark") / "t.csv"
+    path.write_text("customer,note\n" + "".join(f"1,{as_spark_writes(note)}\n" for note in notes))
+    with suppress(InputError):
+        assert read(path, IDS) == [("1",)] * len(notes)
+
+
+def test_a_note_written_by_spark_is_not_many_people(saved):
+    note = as_spark_writes('a"\n' + "\n".join(f"{i},x" for i in range(300)))
+    with pytest.raises(InputError, match="quotes doubled"):
+        read(saved(f"customer,note\n1,{note}\n"), IDS)
+
+
+@pytest.mark.parametrize("note", ["C:\\dir\\", '{"a": "x\\"y"}', "well, :\\"])
+def test_a_standard_file_may_have_a_backslash_before_a_quote(tmp_path, note):
+    with (tmp_path / "t.csv").open("w", newline="") as file:
+        csv.writer(file, quoting=csv.QUOTE_ALL).writerows([("customer", "note"), (1, note), (2, "b")])
+    assert read(tmp_path / "t.csv", {**IDS, "note": as_text}) == [("1", note), ("2", "b")]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Customer,Order No\n1,50\norder_no,customer\n51,1\n", "another order"),
+        ("ts,customer,order,note\n1,1,50,a\ntime,order,customer,comment\n1,51,1,a\n", "another order"),
+        ("customer,amount\n1,5\ncustomer;amount\n1;12,50\n", "another separator"),
+    ],
+)
+def test_an_appended_export_of_another_layout_is_refused(saved, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(saved(text), IDS)
+
+
+def test_rows_that_end_in_their_separator_are_not_split_at_a_decimal_comma(saved):
+    with pytest.raises(InputError, match="could be separated by"):
+        read(saved("7;12,50;\n7;13,50;\n"), IDS, column_names="customer,amount")
+
+
+def test_a_folder_in_two_encodings_does_not_double_its_people(tmp_path):
+    (tmp_path / "a.csv").write_text("customer\nJosé\nZoë\n", "cp1252")
+    assert len(read(tmp_path, IDS, encoding="cp1252")) == 2
+    (tmp_path / "b.csv").write_text("customer\nJosé\n", "utf-8")
+    with pytest.raises(InputError, match="some rows are in UTF-8"):
+        read(tmp_path, IDS, encoding="cp1252")
+
+
+def test_linked_files_in_two_partitions_are_not_taken_for_one(tmp_path):
+    one, other = (tmp_path / f"customer={i}" / "t.parquet" for i in (1, 2))
+    one.parent.mkdir(), other.parent.mkdir()
+    pd.DataFrame({"answer": [1]}).to_parquet(one)
+    other.hardlink_to(one)
+    with pytest.raises(InputError, match="links to one file"):
+        read(tmp_path, IDS)
+
+
+def test_one_record_does_not_decide_whether_the_others_are_results(tmp_path):
+    (tmp_path / "a.json").write_text('{"format_version": 1, "customer": 1, "rows": [{"customer": 5}]}')
+    (tmp_path / "b.json").write_text('{"format_version": 1, "customer": 2, "rows": null}')
+    with pytest.raises(InputError, match="mixes results"):
+        read(tmp_path, IDS)
+
+
+def test_a_name_that_the_engine_would_take_for_another_file_s_is_refused(tmp_path):
+    (tmp_path / "s\\x?.csv").write_text(CLEAN, "utf-8")
+    with pytest.raises(InputError, match="backslash"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "SELECT k, COUNT(*) FROM t GROUP BY k",
+        "SELECT k || '', COUNT(*) FROM t GROUP BY 1",
+        "SELECT COUNT(*) FROM t WHERE CAST(k AS TEXT) = '123456789012345001'",
+        "SELECT COUNT(*) FROM t JOIN g USING (k)",
+    ],
+)
+def test_long_decimal_keys_do_not_merge(text):
+    keys = pa.array([Decimal(123456789012345001), Decimal(123456789012345003)], pa.decimal128(38, 10))
+    table = hs.protect(pa.table({"id": [1, 2], "k": keys}), "id", name="t")
+    with pytest.raises(InputError, match="would merge as keys"):
+        table.sql(text, tables={"g": hs.public({"k": ["123456789012345001"]})})

@@ -45,7 +45,9 @@ def check_columns(
         *(f for name, how in unsure for f in _unsure_faults(table, name, session.dialect, how)),
     ]
     doubts = {
-        name: are_doubtful(name, session.dialect) for name in people if table.columns[name] is Kind.TEXT
+        name: are_doubtful(table, name, session.dialect)
+        for name in people
+        if table.columns[name] is Kind.TEXT
     }
     found, answers = scanned(session, table, faults, [*doubts.values()])
     doubtful = list(compress(doubts, answers))

@@ -91,6 +91,8 @@ class Writer:
         term = self.write(expression, kind)
         if kind is Kind.TEXT:
             self.columns.uses.keys.append(term)
+        elif kind is Kind.NUMBER:
+            self.columns.uses.numbers_told_apart.append(term)
         return term
 
     def _write(self, expression: Column | Call, wanted: Kind) -> Term:
@@ -106,6 +108,8 @@ class Writer:
         term = self.write(expression, own)
         if own is Kind.TEXT and wanted is not Kind.INTEGER:
             self.columns.uses.parsed[term, wanted] = expression
+        if own is Kind.NUMBER and wanted is Kind.TEXT:
+            self.columns.uses.numbers_told_apart.append(term)
         return self._converted(term, own, wanted, expression)
 
     def may_have_time(self, expression: Expression) -> bool:
@@ -214,6 +218,8 @@ class Writer:
     def compared(self, operands: tuple[Expression, ...], *, ordered: bool) -> list[Term]:
         kind = self.roles.compared(operands, ordered=ordered)
         terms = self._alike(operands, kind)
+        if kind is Kind.NUMBER and not ordered and not any(isinstance(e, Literal) for e in operands):
+            self.columns.uses.numbers_told_apart += terms
         if kind is not Kind.TEXT:
             return terms
         if not ordered:

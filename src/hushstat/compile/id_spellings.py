@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 
 from hushstat.compile.faults import has_row
@@ -28,7 +29,7 @@ _IDS_ENCODED = 100_000
 _BY_CHANCE = 4
 
 
-def are_doubtful(name: str, dialect: Dialect) -> str:
+def are_doubtful(table: OpenTable, name: str, dialect: Dialect) -> str:
     """An aggregate that spares a search: false where ids are all written alike, and none in an odd way."""
     column = dialect.quoted(name)
     shape = f"(100 * length({column}) + {dialect.position(column, dialect.text('-'))})"
@@ -43,7 +44,8 @@ def are_doubtful(name: str, dialect: Dialect) -> str:
     like_a_float = dialect.matches(column, ".*[0-9](?:[.,]0+|[eE][+]?[0-9]+)[^0-9]*")
     is_float = case((between(column, "':'", "'~'"), "FALSE"), (has_mark, like_a_float))
     is_mixed = f"(min({style}) <> max({style}) OR min({style}) = 0)"
-    is_odd = any_of(is_float, dialect.may_look_like_other_text(column))
+    may_differ = is_beyond_ascii if table.options.encoding else dialect.may_look_like_other_text
+    is_odd = any_of(is_float, may_differ(column))
     return any_of(is_mixed, f"(count({case((is_odd, '1'))}) > 0)")
 
 
@@ -53,8 +55,14 @@ def require_one_spelling(session: Session, people: Sequence[tuple[OpenTable, str
         return
     ids = _ids(session.dialect, people)
     found = _pairs(session, _doubles(session, ids, people))
+    labels = " and ".join(dict.fromkeys(table.label for table, _ in people))
+    for encoding in sorted({table.options.encoding for table, _ in people if table.options.encoding}):
+        for one, other in _decoded_apart(session, ids, encoding):
+            raise InputError(
+                f"In {labels}, the ids {' and '.join(told_apart(one, other))} seem to be one id, since some "
+                f"rows are in UTF-8 and not in {encoding}. Save all in one encoding."
+            )
     for one, other in chain(found, _composed_alike(session, ids), _encoded_alike(session, ids)):
-        labels = " and ".join(dict.fromkeys(table.label for table, _ in people))
         look_alike = as_seen(one) == as_seen(other)
         how = ", without invisible marks and with accents in one Unicode form, such as NFC" * look_alike
         raise InputError(
@@ -87,6 +95,15 @@ def _composed_alike(session: Session, ids: Select) -> Iterator[tuple[str, str]]:
     doubles = [spellings for spellings in overall.values() if len(spellings) > 1]
     if len(doubles) > _BY_CHANCE * sum(len(spellings) > 1 for spellings in within.values()):
         yield min(doubles[0]), max(doubles[0])
+
+
+def _decoded_apart(session: Session, ids: Select, encoding: str) -> Iterator[tuple[str, str]]:
+    """José, and the JosÃ© that the same id becomes where its bytes are UTF-8."""
+    found = set(session.fetch(ids.select("id", where=is_beyond_ascii("id"), group_by=["id"]))["id"])
+    for own in sorted(found):
+        with suppress(UnicodeError):
+            if (meant := own.encode(encoding).decode()) != own and meant in found:
+                yield meant, own
 
 
 def _encoded_alike(session: Session, ids: Select) -> Iterator[tuple[str, str]]:

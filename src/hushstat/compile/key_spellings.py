@@ -5,16 +5,18 @@ from collections.abc import Collection, Sequence
 
 from hushstat.compile.faults import has_row
 from hushstat.compile.key_likeness import respelled, told_apart
-from hushstat.compile.parsing import as_text
+from hushstat.compile.parsing import as_number, as_text
 from hushstat.compile.session import Session
 from hushstat.dialects import Select
-from hushstat.dialects.words import among
+from hushstat.dialects.words import among, between, call
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
+from hushstat.sources.ids import EXACT_IN_A_DOUBLE
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.table import OpenTable
 
 _KEYS_COMPARED = 100_000
+_LONGEST_CODE = 1e38  # that a decimal holds
 Columns = Sequence[tuple[OpenTable, str]]  # those that a key takes its text from
 
 
@@ -50,6 +52,17 @@ def require_one_group_each(session: Session, columns: Columns) -> None:
                     "Write them alike, or group by CAST(column AS DOUBLE). To keep them apart, group by "
                     "TRIM(column).",
                 )
+
+
+def require_exact_numbers(session: Session, table: OpenTable, name: str) -> None:
+    """A decimal is read as a double, in which long codes merge."""
+    if table.columns[name] is Kind.NUMBER:
+        number = as_number(session.dialect.quoted(name), Kind.NUMBER, table.options, session.dialect)
+        if has_row(session, table.query, between(call("abs", number), EXACT_IN_A_DOUBLE, _LONGEST_CODE)):
+            raise InputError(
+                f"In {table.label}, column {name!r} holds numbers from 2^53 up, which would merge as keys. "
+                "Save them as integers or text."
+            )
 
 
 def passed_over(constants: Collection[str], options: ReadOptions) -> dict[str, str]:

@@ -8,6 +8,7 @@ from hushstat.compile.checks import check_columns
 from hushstat.compile.id_spellings import require_one_spelling
 from hushstat.compile.key_spellings import (
     Columns,
+    require_exact_numbers,
     require_found_as_written,
     require_joined_alike,
     require_one_group_each,
@@ -25,6 +26,7 @@ from hushstat.query.roles import MOMENTS
 _PASSING_ON = (
     "text as text",
     "integer as text",
+    "number as number",
     *("COLLATE", "MIN", "MAX"),
     *(f"OVER {name}" for name in ("LAG", "LEAD", "FIRST_VALUE", "LAST_VALUE", "MIN", "MAX")),
 )
@@ -45,6 +47,9 @@ def check_tables(session: Session, relation: Relation, context: Context) -> None
 
     for stored in dict.fromkeys(_stored_as(key, context) for key in context.uses.keys):
         require_one_group_each(session, opened(stored))
+    told_apart = context.uses.numbers_told_apart
+    for name, column in sorted({one for term in told_apart for one in _stored_as(term, context)}):
+        require_exact_numbers(session, tables[name], column)
     pairs: dict[tuple[_Stored, ...], None] = {}
     constants: dict[_Stored, set[str]] = defaultdict(set)
     for terms in context.uses.equal:

@@ -24,4 +24,5 @@ class Uses:
     parsed: dict[tuple[Term, Kind], Expression] = field(default_factory=dict)  # text that the query has made
     keys: list[Term] = field(default_factory=list)  # by which rows are grouped, partitioned or counted
     equal: list[list[Term]] = field(default_factory=list)  # the text operands of each =, <> and IN
+    numbers_told_apart: list[Term] = field(default_factory=list)  # as keys, as text, or by = with a column
     roles: list[Roles] = field(default_factory=list)  # of each scope, with the kinds that it decided

@@ -19,7 +19,7 @@ from hushstat.sources.formats import compression_of
 from hushstat.sources.header import MAX_LINE_BYTES, SEPARATORS, Header, RowLikeHeader, find_header
 from hushstat.sources.lines import lines_below
 from hushstat.sources.parts import Column, Part, Reading, combined
-from hushstat.sources.quotes import refuse_swallowed_rows
+from hushstat.sources.quotes import refuse_backslash_escapes, refuse_swallowed_rows
 from hushstat.sources.table import OpenTable
 from hushstat.sources.text import copy_as_utf8, copy_with_tidy_lines, open_text, too_wide
 
@@ -123,7 +123,9 @@ def _with_every_row(
     """
     connection, lines, quoting = reading.connection, {}, set()
     for path, header in headers.items():
-        lines[path], has_quotes, may_mislead = lines_below(path, header)
+        lines[path], has_quotes, may_mislead, has_backslash_quote = lines_below(path, header)
+        if has_backslash_quote and not is_ours:
+            refuse_backslash_escapes(path, header, labels[path])
         if has_quotes:
             quoting.add(path)
         if may_mislead and not header.is_of_copy:
@@ -175,8 +177,9 @@ def _part(reading: Reading, records: str, header: Header, label: str) -> Part:
     choice = reading.choose(header.names, label)
     cells = [f"c{position}" for position in range(len(header.names))]
     columns = {name: Column(_value(f"c{position}")) for name, position in choice.chosen.items()}
+    person = reading.person_in(choice)
     is_row = case(
-        *_for_repeated_headers(header, cells, label),
+        *_for_repeated_headers(header, cells, f"c{choice.named[person] if person else 0}", label),
         *((between("c0", literal(low), literal(high)), "true") for low, high in _NO_SPACES),
         default=f"trim(concat({', '.join(cells)}), {literal(SPACES)}) <> ''",
     )
@@ -194,8 +197,10 @@ def _value(cell: str) -> str:
     )
 
 
-def _for_repeated_headers(header: Header, cells: list[str], label: str) -> list[tuple[str, str]]:
-    """Branches of the test for a row."""
+def _for_repeated_headers(
+    header: Header, cells: list[str], id_cell: str, label: str
+) -> list[tuple[str, str]]:
+    """Branches of the test for a row. The `id_cell` is searched for any spelling of any name."""
     written = list(zip(cells, header.written, strict=False))
     if not (named := [(cell, name) for cell, name in written if name]):
         return []
@@ -230,7 +235,10 @@ def _for_repeated_headers(header: Header, cells: list[str], label: str) -> list[
     is_name = f"list_contains([{firsts}], trim(c0, {literal(SPACES)}))"
     is_padded_name = case((is_padded, is_name), default="false")
     (first, _), (last, last_name) = named[0], named[-1]
+    respelled = {re.sub("[ _-]+", gap, name.lower()) for _, name in named for gap in ("", " ", "_", "-")}
+    is_any_name = f"list_contains([{', '.join(map(literal, sorted(respelled)))}], lower({id_cell}))"
     may_be = any_of(
+        case((f"{id_cell} >= 'A'", is_any_name)),
         *(f"{cell} IN ({firsts})" for cell in (first, last)),
         call("ends_with", last, literal(last_name)),
         call("starts_with", "c0", literal("\ufeff")),

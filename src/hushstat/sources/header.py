@@ -237,13 +237,13 @@ def _only_separator(tables: _Tables, options: ReadOptions, label: str) -> str:
         if not (no_comma and separator == ",")
     }
     fitting = [
-        separator for separator, own in widths.items() if count in own and (height or min(own) >= count)
+        separator for separator, own in widths.items() if (count in own if height else min(own) >= count)
     ]
     if count == 1:  # then no separator may split the header, or every row
         fitting = list(widths)[:1] if all(min(own) == 1 for own in widths.values()) else []
-    if len(fitting) == 1:
+    if len(fitting) == 1 and count in widths[fitting[0]]:
         return fitting[0]
-    if fitting:
+    if len(fitting) > 1:
         raise InputError(
             f"The cells of {label} could be separated by {fitting[0]!r} or by {fitting[1]!r}. Add a header "
             f"row{', or give --decimal , if that is its decimal mark' if ',' in fitting else ''}."

@@ -54,6 +54,9 @@ class Files:
     def __init__(self, source: PathName) -> None:
         self._source, self._paths = source, matching_files(source)
         with _reading():
+            if self.is_database:  # SQLite and DuckDB keep their latest changes in a log beside the database
+                logs = (Path(f"{path.resolve()}{end}") for path in self._paths for end in ("-wal", ".wal"))
+                self._paths += [log for log in logs if log.is_file() and log.stat().st_size]
             self._statuses = {path.resolve(): path.stat() for path in self._paths}
 
     @property
@@ -68,6 +71,12 @@ class Files:
             return True
         with _reading():
             return format_of(self._paths[0]) in (Format.SQLITE, Format.DUCKDB)
+
+    @property
+    def has_several_tables(self) -> bool:
+        """Or could have. Unless a sheet is named, the columns that are wanted then choose one."""
+        with _reading():
+            return format_of(self._paths[0]) in (Format.WORKBOOK, Format.SQLITE, Format.DUCKDB)
 
     @property
     def stamp(self) -> str:

@@ -162,10 +162,16 @@ def _records(reading: Reading, paths: list[Path]) -> str:
             f"{reading.label} is not valid JSON{f' near record {record[1]}' if record else ''}. It needs one "
             f"object on each line, or one list of objects, each of at most {MAX_LINE_BYTES:,} bytes."
         ) from None
-    is_our_result = "json_exists(json, '/format_version') AND json_type(json, '/rows') = 'ARRAY'"
-    first = connection.database.execute(f"SELECT {is_our_result} FROM {records} LIMIT {len(paths) + 1}")
-    if first.fetchall() == [(True,)] * len(paths):
-        return connection.store(
-            f"SELECT unnest(json_extract(json, '$.rows[*]')) AS json, filename FROM {records}"
+    has_rows = "json_exists(json, '/format_version') AND json_type(json, '/rows') = 'ARRAY'"
+    is_our_result = f"""coalesce(CASE WHEN contains(json, '"format_version"') THEN {has_rows} END, false)"""
+    if not connection.has_row(records, is_our_result):
+        return records
+    # Privacy: or one record would decide whether the others are rows, or tables of rows.
+    if connection.has_row(records, f"NOT {is_our_result}"):
+        raise InputError(
+            f"{reading.label} mixes results of --out, which have the keys format_version and rows, with "
+            "other records. Keep them apart, or rename one of those keys."
         )
-    return records
+    return connection.store(
+        f"SELECT unnest(json_extract(json, '$.rows[*]')) AS json, filename FROM {records}"
+    )

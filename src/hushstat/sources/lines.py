@@ -20,12 +20,14 @@ class Lines(NamedTuple):
     filled: int  # how many are not empty
     has_quotes: bool
     may_mislead: bool  # whether the engine could misread them, so that it needs a tidied copy
+    has_backslash_quote: bool
 
 
 def lines_below(path: Path, header: Header) -> Lines:
     with open_text(path) as text:
         above = len("".join(islice(text, header.lines)).encode())
-    filled, has_quotes, may_mislead, window = 0, False, False, b"\n"
+    filled, window = 0, b"\n"
+    has_quotes = may_mislead = has_backslash_quote = False
     with (gzip.open if compression_of(path) else open)(path, "rb") as file:
         file.seek(above + len(codecs.BOM_UTF8) * (file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8))
         while chunk := file.read(_CHUNK_BYTES):
@@ -37,7 +39,8 @@ def lines_below(path: Path, header: Header) -> Lines:
             filled += int(np.count_nonzero(ends[:-1] > ends[1:]))
             has_quotes = has_quotes or b'"' in chunk
             may_mislead = may_mislead or _may_mislead(window, header, has_quotes)
-    return Lines(filled, has_quotes, may_mislead)
+            has_backslash_quote |= has_quotes and b"\\" in window and b'\\"' in window
+    return Lines(filled, has_quotes, may_mislead, has_backslash_quote)
 
 
 def _may_mislead(text: bytes, header: Header, has_quotes: bool) -> bool:

@@ -4,12 +4,12 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from urllib.parse import unquote
 
 from hushstat.errors import InputError
 from hushstat.sources.binding import listed, literal
 from hushstat.sources.durations import DURATIONS
 from hushstat.sources.parts import Column, Part, Reading, combined
+from hushstat.sources.paths import folder_values
 from hushstat.sources.table import Choice, OpenTable, match
 
 _NULL_FOLDERS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
@@ -24,7 +24,7 @@ def open_parquet(reading: Reading, files: list[Path]) -> OpenTable:
     ).fetchall():
         schemas[Path(name)].append(tuple(field))
     is_one_file = Path(reading.label).expanduser().is_file()
-    folders = {path: {} if is_one_file else _folder_values(path) for path in schemas}
+    folders = {path: {} if is_one_file else folder_values(path) for path in schemas}
     alike: dict[object, list[Path]] = defaultdict(list)
     for path, (_root, *fields) in schemas.items():
         alike[tuple(fields), tuple(folders[path])].append(path)
@@ -108,9 +108,3 @@ def _top_level(schema: list[_Field]) -> Iterator[_Field]:
         else:
             yield field
         descendants += field[2] or 0
-
-
-def _folder_values(path: Path) -> dict[str, str]:
-    """A folder such as year=2024 gives a column, which is text like any other text."""
-    pairs = (folder.partition("=") for folder in path.parent.parts)
-    return {unquote(key): unquote(value) for key, equals, value in pairs if key and equals}

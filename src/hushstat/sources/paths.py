@@ -6,6 +6,7 @@ import re
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import TypeAlias, TypeGuard
+from urllib.parse import unquote
 
 from hushstat.errors import InputError
 from hushstat.sources.formats import DELTA_LOG, Format, format_of, refuse_table_formats
@@ -20,15 +21,13 @@ def is_path(source: object) -> TypeGuard[PathName]:
 
 
 def matching_files(source: PathName, *, whole: bool = True) -> list[Path]:
-    """Every file that holds a part of the source, absolute and sorted: its data, and any log of changes.
+    """Every file that holds a part of the source, absolute and sorted.
 
     Unless it must be `whole`, those that can be reached.
     """
     name = local_name(source)
     if os.path.isfile(name):
-        # SQLite and DuckDB keep their latest changes in a write-ahead log beside the database.
-        logs = (Path(os.path.realpath(name) + ending) for ending in ("-wal", ".wal"))
-        return [Path(name).absolute(), *(log for log in logs if log.is_file() and log.stat().st_size)]
+        return [Path(name).absolute()]
     if os.path.isdir(name):
         found, searched = _inside(name), [name]
     elif os.path.exists(name):
@@ -75,15 +74,16 @@ def locate(source: PathName) -> tuple[Format, list[Path]]:
         path for path in files if re.search("[\udc80-\udcff]", str(path))
     ]:  # bytes that did not decode
         raise InputError(f"The name {str(odd[0])!r} is not valid UTF-8, which the engine needs. Rename it.")
+    if odd := [path for path in files if os.sep == "/" and "\\" in str(path) and glob.has_magic(str(path))]:
+        raise InputError(f"The engine would take the name {odd[0]} for a pattern. Remove its backslash.")
     if os.path.isfile(name):
-        return format_of(files[0]), files[:1]
+        return format_of(files[0]), files
     if is_delta(name):
         return Format.DELTA, [Path(name).absolute()]
     refuse_table_formats(files)
     if os.path.isdir(name):
         _refuse_doubtful_backups(Path(name).absolute(), files)
-    # A file that is also reached through a link would count its people twice.
-    files = sorted({_file_itself(path): path for path in reversed(files)}.values())
+    files = _each_once(files)
     first, *others = sorted({format_of(path) for path in files})
     if others:
         raise InputError(f"{source} mixes {first} and {others[0]} files. Use a pattern that fits one kind.")
@@ -97,6 +97,26 @@ def _refuse_doubtful_backups(folder: Path, files: list[Path]) -> None:
                 f"{doubtful[0]} in {folder} could be a backup or a part of the table. Move it out of the "
                 "folder, or name the files to read with a pattern."
             )
+
+
+def _each_once(files: list[Path]) -> list[Path]:
+    """A file that is also reached through a link would count its people twice."""
+    kept: dict[object, Path] = {}
+    for path in files:
+        if (first := kept.setdefault(_file_itself(path), path)) != path and format_of(path) is Format.PARQUET:
+            ours, theirs = folder_values(path), folder_values(first)
+            if any(ours[key] != theirs[key] for key in ours.keys() & theirs.keys()):
+                raise InputError(
+                    f"{first} and {path} are links to one file, and may or may not be the same rows. Remove "
+                    "one, or replace it by a copy."
+                )
+    return list(kept.values())
+
+
+def folder_values(path: Path) -> dict[str, str]:
+    """A folder such as year=2024 gives a column, which is text like any other text."""
+    pairs = (folder.partition("=") for folder in path.parent.parts)
+    return {unquote(key): unquote(value) for key, equals, value in pairs if key and equals}
 
 
 def _file_itself(path: Path) -> object:

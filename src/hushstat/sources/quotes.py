@@ -1,4 +1,4 @@
-"""Rows that a stray quote has swallowed.
+"""Quotes by which one person's text could swallow rows, or make them up.
 
 A program that joins cells without quoting them writes one person's " as it is. If a later row has one too,
 the file is valid CSV in which all the rows between the two are a single cell.
@@ -6,14 +6,40 @@ the file is valid CSV in which all the rows between the two are a single cell.
 
 import re
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, islice
+from pathlib import Path
 
 from hushstat.errors import InputError
 from hushstat.sources.connection import Connection
+from hushstat.sources.header import Header
 from hushstat.sources.table import shown
+from hushstat.sources.text import open_text
 
 _ROWS_SAMPLED = 1000
 _MANY_LINES = 10
+
+
+def refuse_backslash_escapes(path: Path, header: Header, label: str) -> None:
+    r"""Spark writes a quote inside a cell as \", which in standard CSV ends the cell.
+
+    A standard file can hold those two characters too, but is then seldom valid by Spark's rules throughout.
+    """
+    inside, separator = r'(?:[^"\\]++|\\.)*+', f"[{header.separator}]"
+    cell = f'(?:"{inside}"|[^"{header.separator}]*+)'
+    by_spark = re.compile(f'(?:{cell}{separator})*+(?:{cell}\r?\n?|(?P<open>"{inside}))', re.DOTALL)
+    opening, escapes = "", False
+    with open_text(path) as text:
+        for line in islice(text, header.lines, None):
+            if '"' in line:
+                if not (found := by_spark.fullmatch(opening + line)):
+                    return
+                opening = '"' if found["open"] else ""
+                escapes = escapes or '\\"' in line.replace("\\\\", "")
+    if escapes and not opening:
+        raise InputError(
+            f'{label} writes a quote inside a cell as \\", so its text could be read as rows. Save it as '
+            "Parquet, or with such quotes doubled: in Spark, option('escape', '\"')."
+        )
 
 
 def refuse_swallowed_rows(connection: Connection, rows: str, width: int, separator: str, label: str) -> int:

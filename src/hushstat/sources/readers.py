@@ -53,7 +53,7 @@ def open_source(
     except UnicodeError:
         raise InputError(
             f"{label} is not {options.encoding or 'UTF-8'} text. Name its encoding, such as "
-            "--encoding windows-1252, gbk or utf-16."
+            "--encoding windows-1252, gbk or utf-16. Several files must all have the same one."
         ) from None
     except duckdb.Error as error:
         reason = str(error).partition("\n")[0].partition("Error: ")[2]

@@ -18,7 +18,7 @@ from hushstat.cell_text import SPACES
 from hushstat.errors import InputError
 from hushstat.extras import require
 from hushstat.sources.formats import compression_of
-from hushstat.sources.header import MAX_LINE_BYTES, Header, records
+from hushstat.sources.header import MAX_LINE_BYTES, SEPARATORS, Header, records
 
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _MODULE_OF_COMPRESSION = {None: "io", ".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
@@ -137,6 +137,8 @@ def _doubt(cells: list[str], written: str, width: int, narrowest: int | None) ->
         return "a quote left open. Close it"
     if len(cells) == 1 and (width > 2 or len(cells[0].split()) > 1):
         return "looks like a note. Remove notes from the table"
+    if len(cells) == 1 and re.search(f"[{SEPARATORS}]", cells[0]):
+        return "seems to have another separator. Keep such parts as files of their own, in one folder"
     if not written.endswith(("\n", "\r")) and len(cells) < (narrowest or 0):
         return "the file ends there as if cut off. If it is whole, end that line with a line break"
     return None
