@@ -188,3 +188,24 @@ def test_a_range_that_stops_between_two_periods_tells_of_the_first(ledger, monke
         (KeyboardInterrupt, hs.Unfinished), match=r"Release 1 was charged.*Ask the same again"
     ):
         days.agg(hs.count()).publish(period="day=2024-01:2024-02")
+
+
+def test_a_release_is_finished_after_its_link_has_moved(tmp_path, ledger, monkeypatch):
+    for name in ("monday.csv", "tuesday.csv"):
+        (tmp_path / name).write_text(f"id,day\n1,{name}\n")
+    (link := tmp_path / "latest.csv").symlink_to("monday.csv")
+    with monkeypatch.context() as patch, pytest.raises(hs.Unfinished):
+        fail_with(MemoryError(), patch)
+        count(link)
+    link.unlink()
+    link.symlink_to("tuesday.csv")
+    assert (count(link).receipt["id"], spent(ledger)) == (1, 1)
+
+
+@pytest.mark.parametrize(("method", "name"), [("write", "a.csv"), ("report", "a.html")])
+def test_a_release_that_cannot_be_written_is_named(table, tmp_path, method, name):
+    with pytest.raises(hs.InputError) as failed:
+        getattr(count(table), method)(tmp_path / "missing" / name)
+    assert failed.value.__notes__ == [
+        "Release 1 is paid for and stored. To get it at no cost, run: hushstat release show 1"
+    ]

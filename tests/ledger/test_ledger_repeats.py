@@ -14,6 +14,7 @@ import pytest
 import hushstat as hs
 from hushstat.releases import computing
 from hushstat.releases.computing import Opened
+from hushstat.releases.origins import Origin
 from hushstat.sources.identity import source_version
 from tests.ledger.ledger_helpers import cost, people, spent, write_people
 
@@ -217,3 +218,40 @@ def test_reading_a_frame_does_not_make_it_another(dtype):
     assert source_version(frame) == before
     frame.loc[0, "pay"] = frame.pay[1]
     assert source_version(frame) != before
+
+
+def test_a_column_that_only_chooses_the_sheet_is_part_of_the_question(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "clinic.xlsx") as book:
+        pd.DataFrame({"id": [1, 2], "minutes": 5}).to_excel(book, sheet_name="visits", index=False)
+        pd.DataFrame({"id": [1], "amount": 5}).to_excel(book, sheet_name="bills", index=False)
+    asked = (f"SELECT COUNT(*) FROM (SELECT id, {c} FROM clinic) t" for c in ("minutes", "amount", "minutes"))
+    assert [hs.protect(path, "id").sql(text).receipt["id"] for text in asked] == [1, 2, 1]
+
+
+def test_a_version_covers_the_logs_of_a_pattern_of_databases(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "a.sqlite", isolation_level=None)) as live:
+        live.executescript("PRAGMA journal_mode = wal; CREATE TABLE t AS SELECT 1 AS id, 5 AS pay")
+        total(tmp_path / "*.sqlite", version="june")
+        live.execute("INSERT INTO t VALUES (2, 6)")
+        with pytest.raises(hs.InputError, match="has changed"):
+            total(tmp_path / "*.sqlite", version="june")
+
+
+def test_a_live_database_can_be_released_by_period(tmp_path, monkeypatch):
+    checked = Origin.require_unchanged
+    with closing(sqlite3.connect(path := tmp_path / "shop", isolation_level=None)) as live:
+        live.executescript("PRAGMA journal_mode = wal; CREATE TABLE t AS SELECT 1 AS id, '2024-01-05' AS day")
+
+        def after_a_write(origin, **when):
+            live.execute("INSERT INTO t VALUES (2, '2024-03-01')")
+            checked(origin, **when)
+
+        monkeypatch.setattr(Origin, "require_unchanged", after_a_write)
+        assert len(hs.protect(path, "id").agg(hs.count()).publish(period="day=2024-01")) == 1
+
+
+def test_a_source_that_cannot_be_moved_is_named_without_its_password(ledger):
+    ledger.create_budget("other", cost(1))
+    with pytest.raises(hs.InputError, match="not been charged") as refusal:
+        ledger.move_source("postgresql://owner:s3cret@localhost/shop?table=typo", "other")
+    assert "s3cret" not in str(refusal.value)

@@ -108,7 +108,10 @@ def _in_spark(name: str) -> Location:
         table = spark.catalog.getTable(name)
     except failure:  # opening it will say what is wrong, unless it names files
         if files := _SPARK_FILES.fullmatch(name):
-            return Location(json.dumps(name), _stored_at(spark, files["path"]))
+            is_relative = not re.match(r"/|\w+:", files["path"])
+            return Location(
+                json.dumps([name, os.getcwd()] if is_relative else name), _stored_at(spark, files["path"])
+            )
         return Location(None, frozenset())
     if table.isTemporary:  # it can stand for any frame
         return Location(None, frozenset({f"spark:{table.name}".lower()}))

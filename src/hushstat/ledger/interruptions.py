@@ -73,5 +73,8 @@ def _outcome(noted: list[Noted]) -> str:
         return f"{charged} and has no result. The charge stays spent, and asking again is a new charge."
     if request.dated_by:
         return f"{charged} and is stored. Ask the same again: the stored periods are free."
-    command = f"hushstat release show {charge.id}{' --folder FOLDER' * request.is_report}"
-    return f"{charged} and is stored. To get it at no cost, run: {command}"
+    return f"{charged} and is stored. {how_to_show(charge.id, is_report=request.is_report)}"
+
+
+def how_to_show(number: int, *, is_report: bool) -> str:
+    return f"To get it at no cost, run: hushstat release show {number}{' --folder FOLDER' * is_report}"

@@ -11,7 +11,14 @@ from sqlite3 import Connection
 
 from hushstat.errors import InputError
 from hushstat.ledger.request import Dating, Pin
-from hushstat.sources.identity import drawn_from, footprint, has_hard_links, is_likeness, may_hold
+from hushstat.sources.identity import (
+    drawn_from,
+    footprint,
+    has_hard_links,
+    is_likeness,
+    may_hold,
+    source_name,
+)
 
 Places = Mapping[str, Collection[str]]
 _SHEET = " with --sheet "
@@ -111,7 +118,8 @@ def move(db: Connection, source: str, budget: str) -> dict[str, str]:
         moved |= found
     if not moved:
         raise InputError(
-            f"{source} has not been charged to any budget. `hushstat budget show NAME` lists those that have."
+            f"{source_name(source)} has not been charged to any budget. `hushstat budget show NAME` lists "
+            "the sources that have."
         )
     db.executemany("UPDATE sources SET budget = ? WHERE name = ?", [(budget, name) for name in moved])
     return moved

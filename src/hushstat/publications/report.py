@@ -10,7 +10,7 @@ from hushstat.errors import InputError
 from hushstat.output import tables as output
 from hushstat.publications.file import FORMAT_VERSION
 from hushstat.releases.receipt import REHEARSAL, Receipt
-from hushstat.releases.release import Release
+from hushstat.releases.release import Release, naming_the_release
 from hushstat.releases.result import Result
 from hushstat.releases.shown_report import ShownReport
 from hushstat.releases.standing import require_no_source
@@ -28,7 +28,7 @@ class Report(Mapping[str, Release]):
     def __init__(
         self, shown: ShownReport, receipt: Receipt, result: Result | None, inputs: Sequence[object] = ()
     ) -> None:
-        self.title, self.receipt, self._inputs = shown.title, receipt, inputs
+        self.title, self.receipt, self._result, self._inputs = shown.title, receipt, result, inputs
         self.is_rehearsal = "rehearsal" in receipt
         self._titles = {one.name: one.title for one in shown.tables}
         self.results = {one.name: one.table for one in shown.tables}
@@ -58,6 +58,7 @@ class Report(Mapping[str, Release]):
 
         return self._titles[name] or default_title(self.results[name])
 
+    @naming_the_release
     def write(self, folder: PathName) -> None:
         """A CSV file for each table, a workbook, a page, a methods note and the receipt.
 

@@ -174,6 +174,10 @@ def sources(relation: Relation) -> list[Source]:
     return [source for inner in _inputs(relation) for source in sources(inner)]
 
 
+def has_subquery(relation: Relation) -> bool:
+    return any(isinstance(source, Subquery) for source in sources(relation))
+
+
 def given_name(written: str, given: Collection[str]) -> str | None:
     """Which of these names, in lower case, a table has with or without its schema."""
     parts = written.casefold().split(".")

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from hushstat.errors import InputError
 from hushstat.ledger.request import Pin
+from hushstat.sources.header import loose_key
 from hushstat.sources.identity import (
     Files,
     footprint,
@@ -62,7 +63,7 @@ class Origin:
 
     def __init__(self, source: Source, wanted: Collection[str], *, by_period: bool, is_public: bool) -> None:
         self.source, self._wanted, data = source, wanted, source.data
-        self.is_copy = source.name is not None
+        self.is_copy, self._by_period = source.name is not None, by_period
         self.files = Files(data) if is_path(data) and not home_engine(data) and not self.is_copy else None
         self._location = _located(data) if home_engine(data) else None
         self._is_database = bool(self.files and self.files.is_database)
@@ -94,7 +95,22 @@ class Origin:
 
     def identity(self, state: str | None) -> str | None:
         """None if a change could pass unnoticed, so that nothing may be replayed."""
-        return state and json.dumps([self.name, state, self.source.options.identity()])
+        return state and self._identity(self.name, state)
+
+    @property
+    def as_asked(self) -> str:
+        """Whatever it holds now, and wherever a link is pointed. An interrupted release is found by this."""
+        name = given_path(self.source.data) if self.files else self.name
+        return self._identity(name, name or self.title)
+
+    def _identity(self, name: str | None, state: str) -> str:
+        return json.dumps([name, state, self.source.options.identity()])
+
+    @property
+    def choosing_columns(self) -> list[str]:
+        """Those that decide which of a file's tables is read."""
+        chooses = self.files and self.files.has_several_tables and not self.source.options.sheet
+        return sorted(map(loose_key, self._wanted)) if chooses else []
 
     @property
     def earlier_state(self) -> str | None:
@@ -118,7 +134,7 @@ class Origin:
                     f"The rows of {self.title} changed while they were read, so no version can stand for "
                     "them. Release from a copy that stays as it is, or from private rows without a version."
                 )
-        if self._is_database and (is_computed or self.state is None):
+        if self._is_database and (is_computed or self.state is None or self._by_period):
             return  # it is read whole on opening, from a snapshot, while others may go on writing
         try:
             is_same = self.files is None or Files(str(self.source.data)).stamp == self.files.stamp

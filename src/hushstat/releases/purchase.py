@@ -16,6 +16,7 @@ from hushstat.ledger.request import EarlierFingerprint
 from hushstat.privacy.cost import Cost
 from hushstat.privacy.spender import Spender
 from hushstat.query.expressions import Column
+from hushstat.query.relations import has_subquery
 from hushstat.query.usage import columns_used
 from hushstat.releases.dating import dating_of, dating_of_alike
 from hushstat.releases.exports import header_of_groups, layouts_of, require_no_export
@@ -74,10 +75,10 @@ class Purchase:
             cost(self.concentrated),
             description,
             self.budget.name,
-            self._fingerprint(lambda origin: origin.state),
+            self._fingerprint(lambda origin: origin.identity(origin.state)),
             tuple(places),
             analyst,
-            question=self._fingerprint(lambda origin: origin.name or origin.title),
+            question=self._fingerprint(lambda origin: origin.as_asked),
             earlier=self._earlier(),
             places=places,
             pins=tuple(
@@ -171,9 +172,9 @@ class Purchase:
             origin.require_unchanged(is_computed=is_computed)
 
     def _fingerprint(
-        self, state_of: Callable[[Origin], str | None], *, in_format_1: bool = False
+        self, identity_of: Callable[[Origin], str | None], *, in_format_1: bool = False
     ) -> str | None:
-        identities = {source: origin.identity(state_of(origin)) for source, origin in self.origins.items()}
+        identities = {source: identity_of(origin) for source, origin in self.origins.items()}
         known: Mapping[Source, str] = {source: text for source, text in identities.items() if text}
         if len(known) < len(identities):
             return None
@@ -181,6 +182,9 @@ class Purchase:
             job.fingerprint({name: known[s] for name, s in job.sources.items()}, in_format_1=in_format_1)
             for job in self.jobs
         ]
+        # A job's own fingerprint leaves out a subquery's unused columns, though they may choose the sheet.
+        if any(has_subquery(job.query.relation) for job in self.jobs):
+            each += [json.dumps(names) for one in self.origins.values() if (names := one.choosing_columns)]
         if len(each) == 1 and not self._extra:
             return each[0]
         return hashlib.sha256(json.dumps([each, self._extra]).encode()).hexdigest()
@@ -188,7 +192,9 @@ class Purchase:
     def _earlier(self) -> EarlierFingerprint | None:
         if self.jobs[0].dated or self._extra:
             return None
-        fingerprint = self._fingerprint(lambda origin: origin.earlier_state, in_format_1=True)
+        fingerprint = self._fingerprint(
+            lambda origin: origin.identity(origin.earlier_state), in_format_1=True
+        )
         files = [origin.files for origin in self.origins.values() if origin.files]
 
         def holds(paid: datetime, payload: bytes) -> bool:

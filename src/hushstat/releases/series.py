@@ -85,8 +85,9 @@ def _require_same_frames(purchase: Purchase) -> None:
         source: job.tables[name] for job in purchase.jobs for name, source in job.private_sources.items()
     }
     for source, read in private.items():
-        own = purchase.origins[source].title, purchase.budget.name
-        paid = [] if source.ledger_name else purchase.ledger.paid_for()
+        origin = purchase.origins[source]
+        own = origin.title, purchase.budget.name
+        paid = purchase.ledger.paid_for() if origin.is_temporary_view or not source.ledger_name else []
         if known := [one.layout.columns for one in paid if one.layout and (one.source, one.budget) == own]:
             from hushstat.backends.opening import open_session
 
@@ -94,8 +95,8 @@ def _require_same_frames(purchase: Purchase) -> None:
                 now = Layout.of(session.open(source.data, source.options, ()).columns, read.person).columns
             if not any(now <= before or before <= now for before in known):
                 raise InputError(
-                    f"A frame with other columns has been released by period as {source.label!r}. Give this "
-                    "one a name of its own."
+                    "A frame with other columns has been released by period as "
+                    f"{source.ledger_name or source.label!r}. Give this one a name of its own."
                 )
 
 
