@@ -8,7 +8,7 @@ from hushstat.compile.key_likeness import respelled, told_apart
 from hushstat.compile.parsing import as_number, as_text
 from hushstat.compile.session import Session
 from hushstat.dialects import Select
-from hushstat.dialects.words import among, between, call
+from hushstat.dialects.words import among, call, case
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.sources.ids import EXACT_IN_A_DOUBLE
@@ -16,7 +16,8 @@ from hushstat.sources.options import ReadOptions
 from hushstat.sources.table import OpenTable
 
 _KEYS_COMPARED = 100_000
-_LONGEST_CODE = 1e38  # that a decimal holds
+# A float from 2^53 up is written with an exponent, or with 16 digits and .0.
+_LONG_DECIMAL = "-?[0-9]+(?:[.][0-9]{2,})?|-?[0-9]{17,}[.][0-9]"
 Columns = Sequence[tuple[OpenTable, str]]  # those that a key takes its text from
 
 
@@ -57,11 +58,13 @@ def require_one_group_each(session: Session, columns: Columns) -> None:
 def require_exact_numbers(session: Session, table: OpenTable, name: str) -> None:
     """A decimal is read as a double, in which long codes merge."""
     if table.columns[name] is Kind.NUMBER:
-        number = as_number(session.dialect.quoted(name), Kind.NUMBER, table.options, session.dialect)
-        if has_row(session, table.query, between(call("abs", number), EXACT_IN_A_DOUBLE, _LONGEST_CODE)):
+        dialect, column = session.dialect, session.dialect.quoted(name)
+        size = call("abs", as_number(column, Kind.NUMBER, table.options, dialect))
+        is_decimal = dialect.matches(dialect.cast(column, Kind.TEXT), _LONG_DECIMAL)
+        if has_row(session, table.query, case((f"{size} >= {EXACT_IN_A_DOUBLE}", is_decimal))):
             raise InputError(
-                f"In {table.label}, column {name!r} holds numbers from 2^53 up, which would merge as keys. "
-                "Save them as integers or text."
+                f"In {table.label}, column {name!r} holds decimals from 2^53 up, which would merge as "
+                "keys. Save them as integers or text."
             )
 
 
