@@ -256,7 +256,7 @@ def tables_added_up_from_a_limit_in_l2(plant):
 @caught_by("replay: sum", "the result or its receipt differs|the totals move by")
 def bound_read_from_the_data(plant):
     def compute(real, source, payer, largest):
-        source.job.settings = replace(source.job.settings, bounds={0: (-largest[0], largest[0])})
+        source.plan.settings = replace(source.plan.settings, bounds={0: (-largest[0], largest[0])})
         return real(source, payer)
 
     plant.peek("SELECT MAX(ABS(v0)) AS largest FROM source WHERE ABS(v0) < 1e100", compute)

@@ -89,6 +89,7 @@ def measured(job):
     limits = [
         getattr(job.settings, name) for name in ("bounds", "max_total", "max_rows", "max_groups", "noise")
     ]
+    limits += [plan.range(position) for position in range(len(job.query.values))]
     return rows_of(job.query), plan.targets, plan.quantiles, plan.distinct, job.listed, limits
 
 
@@ -193,3 +194,24 @@ def test_a_limit_on_an_expression_of_a_second_name_does_not_reach_the_first():
     text = "SELECT AVG(pay + 1), SUM(b + 1) FROM (SELECT id, pay, pay AS b FROM t)"
     with pytest.raises(hs.InputError, match="only one of"):
         PEOPLE.sql(text, bounds={"pay + 1": (0, 15)})
+
+
+SPELLINGS = {"x": ["pay + 1", "1 + pay", "t.PAY + 1"], "y": ["light", "t.light", "LIGHT"]}
+OF_X_AND_Y = ["CORR({x}, {y})", "REGR_SLOPE({y}, {x})", "COUNT({x})", "SUM({x})", "SUM({y})", "AVG(heavy)"]
+
+
+@given(figures=st.lists(st.sampled_from(OF_X_AND_Y), min_size=2, unique=True), data=st.data())
+def test_spellings_of_one_question_have_their_values_at_the_same_positions(figures, data):
+    def job():
+        words = st.fixed_dictionaries({name: st.sampled_from(ways) for name, ways in SPELLINGS.items()})
+        asked = [one.format(**data.draw(words)) for one in data.draw(st.permutations(figures))]
+        return Job(sql_question(f"SELECT {', '.join(asked)} FROM t", [PEOPLE]), Options())
+
+    one, other = job(), job()
+    assert one.fingerprint({"t": ""}) == other.fingerprint({"t": ""})
+    assert measured(one) == measured(other)
+
+
+def test_a_share_does_not_get_the_answer_of_a_question_that_hid_its_range():
+    asked = ("SELECT AVG(x) FROM (SELECT id, pay > 15 AS x FROM t)", "SELECT AVG(pay > 15) FROM t")
+    assert [PEOPLE.sql(text).receipt["id"] for text in asked * 2] == [1, 2, 1, 2]

@@ -9,6 +9,7 @@ import pytest
 from hushstat.errors import InputError
 from hushstat.ledger.ledger import Ledger
 from hushstat.privacy.spender import Spender
+from hushstat.query.expressions import Call
 from hushstat.server import engine
 from hushstat.server.answers import measured
 from hushstat.server.capacity import Capacity
@@ -109,3 +110,29 @@ def test_the_steps_of_a_query_come_to_a_small_multiple_of_what_was_admitted(serv
         measured(prepared(MeteredSession(), job, tables), Spender(job.cost(concentrated=False)), deadline)
         expected = Deadline.expected(work, deadline.groups)
         assert deadlines.seconds(deadline) < MOST_GROWTH * deadlines.seconds(expected)
+
+
+@pytest.mark.parametrize("beside", ["COUNT(x)", "COUNT(DISTINCT x)", "CORR(x, small)"])
+def test_the_owner_s_bounds_hold_beside_other_statistics_of_the_column(served, beside):
+    tables = {"t": replace(served["t"], bounds={"x": (10, 20)})}
+    for figures in (f"AVG(x), {beside}", "CORR(small, x)"):
+        assert job_for(Asked(sql=f"SELECT {figures} FROM t"), tables, "default").options.bounds == {
+            "x": (10, 20)
+        }
+
+
+def test_no_expression_is_walked_inside_the_deadline(served, monkeypatch):
+    """Their size is the analyst's to choose, and the deadline does not allow for it."""
+    deadlines = Deadlines(ServerConfig(), cores=2, memory=10**10)
+    sql = "SELECT small % 2, COUNT(x + 1), AVG(x + 1), MEDIAN(x * 2), COUNT_IF(x > 2) FROM t GROUP BY 1"
+    job, work = admitted(served, deadlines, sql=sql)
+    opened = prepared(MeteredSession(), job, {"t": served["t"]})
+    monkeypatch.setattr(Call, "arguments", property(lambda _: pytest.fail("walked")), raising=False)
+    assert measured(opened, Spender(job.cost(concentrated=False)), Deadline(work)).measurements
+
+
+def test_a_short_query_that_is_long_when_written_out_is_refused(served):
+    nested = "DIV0(1, " * 11 + "x" + ")" * 11
+    sql = f"SELECT {', '.join(f'COUNT_IF({nested} > {i})' for i in range(9))} FROM t"
+    with pytest.raises(InputError, match="parts in all"):
+        job_for(Asked(sql=sql), served, "default")

@@ -50,6 +50,15 @@ class Plan:
     ) -> None:
         # A weighted row stands for many, so people differ in size as if they had several rows.
         self.query, self.settings, self.one_row_each = query, settings, one_row_each and not query.weight
+        # Privacy: expressions can be large, so all that reads them is done here, ahead of any deadline.
+        self.names, self.key_names = [*map(describe, query.values)], [*map(describe, query.keys)]
+        self._ranges = [*map(range_of, query.values)]
+        places = {value: position for position, value in enumerate(query.values)}
+        self._presence_of = {
+            position: places[value.arguments[0]]
+            for position, value in enumerate(query.values)
+            if isinstance(value, Call) and value.function == "present" and value.arguments[0] in places
+        }
         # Of equal needs the first is kept, so those that are wanted for themselves come first.
         needs = sorted(needs, key=lambda need: isinstance(need, Mean) and need.is_aside)
         wanted = [*dict.fromkeys(map(self.plainest, needs))]
@@ -67,10 +76,8 @@ class Plan:
 
     def plainest(self, need: N) -> N | Count:
         """COUNT(x) reads whether x is present, which a measurement of x itself counts too."""
-        if isinstance(need, Count) and isinstance(need.value, int):
-            match self.query.values[need.value]:
-                case Call("present", (value,)) if value in self.query.values:
-                    return Count(self.query.values.index(value))
+        if isinstance(need, Count) and isinstance(need.value, int) and need.value in self._presence_of:
+            return Count(self._presence_of[need.value])
         if isinstance(need, People) and self.one_row_each:
             return self.plainest(Count(need.value))
         return need
@@ -79,7 +86,7 @@ class Plan:
         """What is known without looking, from the query and from the user's bounds."""
         if isinstance(value, Product):
             return Range(0) if value.first == value.second else Range()
-        known = range_of(self.query.values[value])
+        known = self._ranges[value]
         known = known.clamped(*self.settings.bounds[value]) if value in self.settings.bounds else known
         # Privacy: no grid tells such an end from 0, and PostgreSQL would fail on a row if it underflowed.
         low, high = (0.0 if abs(end) < 1 / LARGEST_BOUND else end for end in (known.low, known.high))
@@ -87,7 +94,7 @@ class Plan:
 
     def name(self, value: Value) -> str:
         if isinstance(value, int):
-            return describe(self.query.values[value])
+            return self.names[value]
         first, second = self.name(value.first), self.name(value.second)
         return f"the spread of {first}" if value.first == value.second else f"{first} against {second}"
 

@@ -11,6 +11,7 @@ from hushstat.query.expressions import (
     Column,
     Expression,
     Literal,
+    call,
     constant_text,
     is_call,
     joined,
@@ -18,9 +19,10 @@ from hushstat.query.expressions import (
     terms,
     walk,
 )
-from hushstat.query.model import Query
+from hushstat.query.model import WRAPPERS, Query
 from hushstat.query.names import Columns, Names
-from hushstat.query.relations import Filter, Join, Relation, Subquery, Table, sources, tables_in
+from hushstat.query.ranges import range_of
+from hushstat.query.relations import Filter, Join, Relation, Subquery, Table, has_subquery, sources, tables_in
 from hushstat.query.windows import has_window
 
 VERSION = 1
@@ -53,15 +55,25 @@ def canonical(
 
 
 def normalise(query: Query, columns: Columns | None = None) -> Query:
-    """The same query with each key and statistic once, in canonical order."""
+    """The same query with each key and statistic once, in canonical order, and each value in one spelling.
+
+    Measurements are stored by the positions of values, so those must follow from the canonical form.
+    """
     spelling = _Spelling(query, columns)
     keys = dict(zip(spelling.keys, query.keys, strict=True))
     shared: dict[str, Expression] = {}
-    statistics = {}
-    for text, value, statistic in zip(spelling.statistics, spelling.values, query.statistics, strict=True):
-        statistics[text] = replace(
-            statistic, value=statistic.value and shared.setdefault(value, statistic.value)
-        )
+
+    def in_one_spelling(own: Expression, plain: Expression) -> Expression:
+        if isinstance(own, Call) and isinstance(plain, Call) and own.function in WRAPPERS:
+            return call(own.function, *map(in_one_spelling, own.arguments, plain.arguments))
+        return shared.setdefault(spelling.expression(plain, spelling.query.relation), own)
+
+    asked = zip(spelling.statistics, query.statistics, spelling.query.statistics, strict=True)
+    statistics = {
+        text: replace(own, value=own.value and plain.value and in_one_spelling(own.value, plain.value))
+        # A value that is read by itself keeps its spelling, by which limits name it.
+        for text, own, plain in sorted(asked, key=lambda one: is_call(one[1].value or Literal(0), *WRAPPERS))
+    }
     return replace(
         query,
         keys=tuple(keys[text] for text in sorted(keys)),
@@ -72,6 +84,14 @@ def normalise(query: Query, columns: Columns | None = None) -> Query:
 def resolved(query: Query, columns: Columns | None = None) -> Query:
     """The same query with each column's table named, and without subqueries that only name columns."""
     return _Spelling(query, columns).query
+
+
+def hidden_ranges(query: Query, columns: Columns | None = None) -> list[tuple[int, float, float, bool]]:
+    """Of a normalised query's values whose range a subquery hides, so that they are measured otherwise."""
+    if not has_subquery(query.relation):
+        return []
+    pairs = zip(map(range_of, query.values), map(range_of, resolved(query, columns).values), strict=False)
+    return [(i, own.low, own.high, own.only_ends) for i, (own, plain) in enumerate(pairs) if own != plain]
 
 
 def positions(query: Query, columns: Columns | None = None) -> tuple[list[int], list[int]]:

@@ -18,6 +18,7 @@ from hushstat.records import record
 MAX_DEPTH = 64
 MAX_SIZE = 25_000
 MAX_WILDCARDS = 6
+MAX_DESCRIPTION = 20_000  # characters. BETWEEN repeats its operand, so nesting it doubles the text
 
 Value: TypeAlias = bool | int | float | str | date | datetime | None
 
@@ -255,6 +256,11 @@ _INFIX = {name: function.symbol for name, function in FUNCTIONS.items() if funct
 
 def describe(expression: Expression) -> str:
     """Readable text for receipts and default column names. Columns appear by their bare names."""
+    text = _in_words(expression)
+    return text if len(text) <= MAX_DESCRIPTION else f"{text[: MAX_DESCRIPTION - 3]}..."
+
+
+def _in_words(expression: Expression) -> str:
     if isinstance(expression, Column):
         return expression.name
     if isinstance(expression, Literal):

@@ -11,6 +11,7 @@ from hushstat.records import record
 
 MAX_KEYS = 32
 MAX_STATISTICS = 200
+WRAPPERS = ("present", "paired")  # put around a value by COUNT(x), and by a statistic of two values
 
 
 @record

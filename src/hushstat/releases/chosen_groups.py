@@ -4,12 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hushstat.measure.selecting import Selection
-from hushstat.query.expressions import describe
-from hushstat.query.model import Query
 from hushstat.wording import counted
 
 
-def selection_facts(selection: Selection | None, query: Query) -> dict[str, Any]:
+def selection_facts(selection: Selection | None, key_names: Sequence[str]) -> dict[str, Any]:
     if selection is None:
         return {"selection_threshold": None}
     facts: dict[str, Any] = {
@@ -22,7 +20,7 @@ def selection_facts(selection: Selection | None, query: Query) -> dict[str, Any]
         facts["range_cut"] = True
     if selection.key_range:
         position, first, last, others = selection.key_range
-        facts["key_range"] = {"key": describe(query.keys[position]), "first": str(first), "last": str(last)}
+        facts["key_range"] = {"key": key_names[position], "first": str(first), "last": str(last)}
         facts["key_range"] |= {"threshold": others} if others else {}
     return facts
 

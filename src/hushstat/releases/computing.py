@@ -9,6 +9,7 @@ from hushstat.compile.rows import Rows, columns_used, open_rows
 from hushstat.compile.session import Session
 from hushstat.errors import InputError
 from hushstat.measure.mechanism import run
+from hushstat.measure.plan import Plan
 from hushstat.measure.selecting import Room
 from hushstat.privacy.selection import Key
 from hushstat.privacy.spender import Spender
@@ -30,6 +31,7 @@ class Opened:
     job: Job
     session: Session
     rows: Rows
+    plan: Plan
     groups: list[Key] | None
     listed: Mapping[int, list[Value]]  # the keys that are public, where others are selected
     tables: Mapping[str, OpenTable]
@@ -41,14 +43,13 @@ class Opened:
 
     def measure(self, spender: Spender) -> Result:
         """The part that reads private rows. It has no figures yet."""
-        query = self.job.query
-        plan = plan_for(query, self.job.settings, one_row_each=self.rows.one_row_each)
+        plan = self.plan
         outcome = run(self.session, self.rows, plan, self.groups, spender, self.listed, self.room)
-        keys = [[group[i] for group in outcome.groups] for i in range(len(query.keys))]
+        keys = [[group[i] for group in outcome.groups] for i in range(len(plan.key_names))]
         facts = {
             "person": next(table.person for table in self.job.tables.values() if not table.public),
             "groups": len(outcome.groups),
-            **selection_facts(outcome.selection, query),
+            **selection_facts(outcome.selection, plan.key_names),
             **method_facts(plan, outcome.measurements, spender.steps),
         }
         return Result(keys, [], facts, measurements=outcome.measurements)
@@ -78,9 +79,10 @@ def on_tables(job: Job, session: Session, tables: Mapping[str, OpenTable], *, ch
     rows = open_rows(session, job.query, tables, check=check)
     listed = _tried_keys(job, session, rows, check=check)
     keys = distinct_sorted(list(listed.values()))
+    plan = plan_for(job.query, job.settings, one_row_each=rows.one_row_each)
     if job.groups is None:
-        return Opened(job, session, rows, None, dict(zip(listed, keys, strict=True)), tables)
-    return Opened(job, session, rows, list(zip(*keys, strict=True)) or [()], {}, tables)
+        return Opened(job, session, rows, plan, None, dict(zip(listed, keys, strict=True)), tables)
+    return Opened(job, session, rows, plan, list(zip(*keys, strict=True)) or [()], {}, tables)
 
 
 def _tried_keys(job: Job, session: Session, rows: Rows, *, check: bool) -> dict[int, list[Value]]:

@@ -20,7 +20,7 @@ from hushstat.query.relations import Filter, Join, Relation, Table
 
 
 def method_facts(plan: Plan, found: Measurements, steps: Sequence[Step]) -> dict[str, Any]:
-    settings, names = plan.settings, [describe(value) for value in plan.query.values]
+    settings, names = plan.settings, plan.names
     gaussian = any(step.noise == "gaussian" and step.stage is Stage.MEASUREMENT for step in steps)
     return {
         "noise": "gaussian" if gaussian else "laplace",

@@ -11,7 +11,7 @@ from hushstat.errors import InputError
 from hushstat.measure.options import Options
 from hushstat.measure.settings import Settings, checked_bounds, checked_total
 from hushstat.privacy.cost import Cost, parse_delta, parse_epsilon
-from hushstat.query.canonical import canonical, normalise, positions
+from hushstat.query.canonical import canonical, hidden_ranges, normalise, positions
 from hushstat.query.expressions import Column, Expression, columns_in, describe
 from hushstat.query.model import Query
 from hushstat.query.presentation import Presentation
@@ -153,7 +153,8 @@ class Job:
         asked = canonical(self.query, self.question.columns, identities)
         some = {} if in_format_1 and self.options.groups is None else self.listed
         groups = (self.groups or some or None) if self.query.keys else self.groups
-        text = json.dumps([asked, sorted(identities.values()), settings, groups], default=int)
+        hidden = [] if in_format_1 else hidden_ranges(self.query, self.question.columns)
+        text = json.dumps([asked, sorted(identities.values()), settings, groups, *hidden], default=int)
         return hashlib.sha256(text.encode()).hexdigest()
 
     @property

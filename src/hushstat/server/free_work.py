@@ -21,6 +21,7 @@ from hushstat.server.labels import without_aliases
 from hushstat.server.served import Served
 from hushstat.server.stored_answers import Spelling
 from hushstat.server.work import Work, work_for
+from hushstat.statistics.kinds import plan_for
 
 MAX_TABLE_BYTES = 64 << 20
 _CELL_BYTES = 8
@@ -53,12 +54,14 @@ def checked_work(job: Job, tables: Mapping[str, Served], deadlines: Deadlines) -
 def prepared(
     session: ServerSession, job: Job, tables: Mapping[str, Served], *, private_rows: bool = True
 ) -> Opened:
-    """The SQL of the rows, the public sides of its joins, and the list of groups. It reads no private row."""
+    """The SQL of the rows, the public sides of joins, the groups and the plan. It reads no private row."""
     opened = {
         name: served.with_rows() if private_rows or served.table.public else served.without_rows(session)
         for name, served in tables.items()
     }
-    return replace(on_tables(plainly_shown(job), session, opened, check=False), job=without_aliases(job))
+    found, plain = on_tables(plainly_shown(job), session, opened, check=False), without_aliases(job)
+    plan = plan_for(plain.query, plain.settings, one_row_each=found.rows.one_row_each)
+    return replace(found, job=plain, plan=plan)
 
 
 def shown(job: Job, result: Result) -> tuple[Result, ResultTable]:

@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError
 from hushstat.errors import InputError
 from hushstat.periods import Period
 from hushstat.query.canonical import positions
-from hushstat.query.expressions import Column, Expression, Value, public_values
+from hushstat.query.expressions import MAX_SIZE, Call, Column, Expression, Value, is_call, public_values
 from hushstat.query.model import Query
 from hushstat.query.names import Names
 from hushstat.query.relations import Relation, Table, sources, tables_in
@@ -63,6 +63,12 @@ def job_for(asked: Asked, tables: Mapping[str, Served], budget: str) -> Job:
         raise InputError(f"No table is served under the budget {budget!r}. Ask the owner of the data.")
     columns = {name: list(served.columns) for name, served in tables.items()}
     statement = read_select(asked.sql, {name: served.table for name, served in tables.items()}, columns)
+    computed = (*statement.query.keys, *(one.value for one in statement.query.statistics))
+    if sum(one.size for one in computed if isinstance(one, Call)) > MAX_SIZE:
+        raise InputError(
+            f"A query's keys and statistics may have {MAX_SIZE:,} parts in all, when they are written out. "
+            "Nest fewer functions, or ask for fewer statistics."
+        )
     declared = _Declared(statement.query, tables, Names(columns))
     bounds = declared.bounds() | {name: (low, high) for name, (low, high) in asked.bounds.items()}
     groups = declared.groups() if asked.groups is None else asked.groups
@@ -103,6 +109,10 @@ def _dated(period: Period, relation: Relation, tables: Mapping[str, Served]) -> 
     return Dated(period, columns)
 
 
+def _first_of_pair(value: Expression) -> Expression:
+    return value.arguments[0] if isinstance(value, Call) and value.function == "paired" else value
+
+
 class _Declared:
     """The owner's bounds and groups hold wherever a query uses a column as it is, under any alias."""
 
@@ -114,8 +124,9 @@ class _Declared:
 
     def bounds(self) -> dict[str, tuple[float, float]]:
         found = defaultdict(set)
-        for name in {value.name for value in self.query.values if isinstance(value, Column)}:
-            for value in (value for value in self.query.values if names_value(name, value)):
+        values = [_first_of_pair(value) for value in self.query.values if not is_call(value, "present")]
+        for name in {value.name for value in values if isinstance(value, Column)}:
+            for value in (value for value in values if names_value(name, value)):
                 origin = self._origin(value, self.query.relation)
                 found[name].add(origin and origin[0].bounds.get(origin[1]))
         # Bounds go by name, so two columns of one name must agree.

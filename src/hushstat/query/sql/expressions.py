@@ -263,7 +263,7 @@ def _number(node: exp.Expr) -> float:
     try:
         return int(node.name) if node.name.lstrip("-").isdigit() else float(node.name)
     except ValueError:
-        refuse(node, "it is not a number")
+        refuse(node, "it is not a number. After an exponent, put a space before + or -")
 
 
 def _refuse_unknown(node: exp.Expr) -> NoReturn:

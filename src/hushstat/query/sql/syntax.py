@@ -85,8 +85,10 @@ def parse_select(text: str) -> exp.Expr:
 
 
 def _tokens(text: str) -> list[Token]:
-    if not isinstance(text, str) or len(text) > MAX_CHARACTERS or "\0" in text:
-        raise InputError(f"SQL must be text of at most {MAX_CHARACTERS:,} characters, none of them NUL.")
+    if not isinstance(text, str) or len(text) > MAX_CHARACTERS:
+        raise InputError(f"SQL must be text of at most {MAX_CHARACTERS:,} characters.")
+    if "\0" in text:
+        raise InputError("This SQL holds a NUL character. Remove it, or save the file as UTF-8.")
     try:
         text.encode()
         found = Hushstat().tokenize(text.replace("\ufeff", " ", 1) if text[:1] == "\ufeff" else text)
