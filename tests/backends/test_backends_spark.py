@@ -6,6 +6,8 @@ from threading import Event, Thread
 
 import pytest
 
+import hushstat as hs
+from hushstat.backends.locating import locate
 from hushstat.backends.opening import open_session
 from hushstat.errors import InputError
 from hushstat.sources.identity import source_name, source_version
@@ -92,3 +94,25 @@ def test_jobs_that_ctrl_c_has_cancelled_are_an_interruption(spark):
     finally:
         done.set()
         thread.join()
+
+
+def test_a_view_that_is_replaced_by_other_rows_does_not_get_the_stored_period(spark):
+    def january(column):
+        rows = spark.range(5).selectExpr("id", "DATE '2024-01-05' AS day", f"1 AS {column}")
+        rows.createOrReplaceTempView("latest")
+        return hs.protect("spark:latest", "id").agg(hs.count()).publish(period="day=2024-01")
+
+    january("minutes")
+    with pytest.raises(hs.InputError, match="other columns"):
+        january("amount")
+    spark.catalog.dropTempView("latest")
+
+
+def test_a_relative_path_is_another_table_in_another_folder(spark, tmp_path, monkeypatch):
+    seen = set()
+    for folder in (tmp_path, tmp_path.parent):
+        monkeypatch.chdir(folder)
+        seen.add(
+            (locate("spark:parquet.`visits`").viewpoint, locate(f"spark:parquet.`{tmp_path}`").viewpoint)
+        )
+    assert [len(set(viewpoints)) for viewpoints in zip(*seen, strict=True)] == [2, 1]
