@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import lzma
 import re
 from contextlib import suppress
 from decimal import Decimal
@@ -13,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyreadstat
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import hushstat as hs
@@ -534,10 +535,22 @@ def as_spark_writes(note):
     return '"' + note.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
-@given(st.lists(st.text('"\\,\n7a', max_size=8), min_size=1, max_size=3))
-def test_text_with_backslashes_before_its_quotes_makes_up_no_row(tmp_path_factory, notes):
-    path = tmp_path_factory.mktemp("spark") / "t.csv"
-    path.write_text("customer,note\n" + "".join(f"1,{as_spark_writes(note)}\n" for note in notes))
+def as_r_writes(note):
+    return '"' + note.replace('"', '\\"') + '"'
+
+
+def as_php_writes(note):
+    return '"' + re.sub(r'(?<!\\)"', '""', note) + '"'
+
+
+@pytest.mark.parametrize("written", [as_spark_writes, as_r_writes, as_php_writes])
+@given(
+    notes=st.lists(st.lists(st.sampled_from(['"', "\\", '\\"', ",", "\n", "\n7,"])), min_size=1, max_size=3)
+)
+@example(notes=[['\\"', "\n7,", "\n7,"], ['"']])
+def test_text_with_backslashes_before_its_quotes_makes_up_no_row(tmp_path_factory, written, notes):
+    path = tmp_path_factory.mktemp("escaped") / "t.csv"
+    path.write_text("customer,note\n" + "".join(f"1,{written(''.join(note))}\n" for note in notes))
     with suppress(InputError):
         assert read(path, IDS) == [("1",)] * len(notes)
 
@@ -573,10 +586,11 @@ def test_rows_that_end_in_their_separator_are_not_split_at_a_decimal_comma(saved
         read(saved("7;12,50;\n7;13,50;\n"), IDS, column_names="customer,amount")
 
 
-def test_a_folder_in_two_encodings_does_not_double_its_people(tmp_path):
-    (tmp_path / "a.csv").write_text("customer\nJosé\nZoë\n", "cp1252")
+@pytest.mark.parametrize("name", ["José", "Nicolà"])
+def test_a_folder_in_two_encodings_does_not_double_its_people(tmp_path, name):
+    (tmp_path / "a.csv").write_text(f"customer\n{name}\nZoë\n", "cp1252")
     assert len(read(tmp_path, IDS, encoding="cp1252")) == 2
-    (tmp_path / "b.csv").write_text("customer\nJosé\n", "utf-8")
+    (tmp_path / "b.csv").write_text(f"customer\n{name}\n", "utf-8")
     with pytest.raises(InputError, match="some rows are in UTF-8"):
         read(tmp_path, IDS, encoding="cp1252")
 
@@ -617,3 +631,44 @@ def test_long_decimal_keys_do_not_merge(text):
     table = hs.protect(pa.table({"id": [1, 2], "k": keys}), "id", name="t")
     with pytest.raises(InputError, match="would merge as keys"):
         table.sql(text, tables={"g": hs.public({"k": ["123456789012345001"]})})
+
+
+@pytest.mark.parametrize("text", ["customer,note\n1,a\r2\r3\n4,b\n", "customer\n1\r2\r3\n4\n"])
+def test_a_carriage_return_that_pandas_left_unquoted_makes_up_no_row(saved, text):
+    with pytest.raises(InputError, match="carriage return"):
+        read(saved(text), IDS)
+
+
+def test_the_row_names_of_r_are_not_taken_for_ids(saved):
+    with pytest.raises(InputError, match="more cells"):
+        read(saved('"customer"\t"note"\n"1"\t7\t""\n"2"\t7\t""\n'), IDS)
+
+
+def test_commas_in_every_row_leave_tabs_the_separator(saved):
+    assert read(saved("1\t59.9,10.7,12\n2\t5,1,2\n"), IDS, column_names="customer,place") == [("1",), ("2",)]
+
+
+def test_a_ruled_line_is_nobody(saved):
+    assert read(saved("customer,city\n--------,----\n--a,Oslo\n"), IDS) == [("--a",)]
+
+
+def test_a_backup_is_refused_in_a_folder_that_a_pattern_matches(tmp_path):
+    (folder := tmp_path / "t.csv" / "site=a.bak").mkdir(parents=True)
+    (folder / "t.csv").write_text(CLEAN, "utf-8")
+    with pytest.raises(InputError, match="could be a backup"):
+        read(tmp_path / "*.csv")
+
+
+@pytest.mark.parametrize(("suffix", "compress"), [("gz", gzip.compress), ("xz", lzma.compress)])
+def test_damage_late_in_a_compressed_file_is_refused(saved, suffix, compress):
+    rows = "".join(f"{number}\n" for number in Random(1).sample(range(10**15), 40_000)).encode()
+    second = bytearray(compress(rows))
+    second[10:14] = b"\xff" * 4
+    with pytest.raises(InputError, match="Cannot read"):
+        read(saved(compress(b"customer\n" + rows) + second, f"t.csv.{suffix}"), IDS)
+
+
+def test_ids_as_bytes_are_refused_beside_ids_as_numbers():
+    one, other = (hs.protect(pa.table({"id": [own]}), "id", name="t") for own in (7, b"\x07\x00"))
+    with pytest.raises(InputError, match="others bytes"):
+        one.sql("SELECT COUNT(*) FROM t JOIN u USING (id)", tables={"u": other})

@@ -179,3 +179,12 @@ def test_spss_codes_and_declared_missing_values(tmp_path):
         missing_ranges={"x": [99]},
     )
     assert read(tmp_path / "t.sav", {"x": as_number}) == [(1,), (None,)]
+
+
+def test_codes_that_each_stata_file_numbers_anew_neither_merge_people_nor_mix_groups(tmp_path):
+    for name, rows in (("a", [("ann", "Oslo"), ("bob", "Rome")]), ("b", [("bob", "Rome")])):
+        frame = pd.DataFrame(rows, columns=["customer", "city"], dtype="category")
+        frame.to_stata(tmp_path / f"{name}.dta", write_index=False)
+    assert sorted(read(tmp_path, {"customer": as_text})) == [("ann",), ("bob",), ("bob",)]
+    with pytest.raises(InputError, match="another code for 'Rome'"):
+        read(tmp_path, {"city": as_text})

@@ -1,6 +1,7 @@
 """Whatever one person's row holds, it does not move the header, and it hides nobody else's row."""
 
 import zipfile
+from contextlib import nullcontext
 
 import openpyxl
 import pytest
@@ -155,7 +156,9 @@ TITLES = st.sampled_from(
 def test_no_title_or_line_end_loses_the_rows(tmp_path_factory, titles, name, separator, ends):
     table = f"city{separator}{name}{ends[0]}" + f"Oslo{separator}1{ends[1]}" * 3
     (path := tmp_path_factory.mktemp("titled") / "t.csv").write_bytes(("".join(titles) + table).encode())
-    assert read(path, CITY) == [("Oslo",)] * 3
+    # Under another line end, a lone CR may be a part of someone's text.
+    with pytest.raises(InputError, match="carriage return") if ends[0] != ends[1] == "\r" else nullcontext():
+        assert read(path, CITY) == [("Oslo",)] * 3
 
 
 def test_given_names_with_a_decimal_comma(saved, tmp_path):

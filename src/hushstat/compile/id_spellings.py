@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, product
 
 from hushstat.compile.faults import has_row
 from hushstat.compile.key_likeness import as_seen, told_apart
@@ -56,6 +56,12 @@ def require_one_spelling(session: Session, people: Sequence[tuple[OpenTable, str
     ids = _ids(session.dialect, people)
     found = _pairs(session, _doubles(session, ids, people))
     labels = " and ".join(dict.fromkeys(table.label for table, _ in people))
+    has_numbers = any(table.columns[name] in (Kind.INTEGER, Kind.NUMBER) for table, name in people)
+    if has_numbers and has_row(session, ids, _is_bytes(session.dialect)):
+        raise InputError(
+            f"In {labels}, some ids are numbers and others bytes, as which Parquet keeps Polars' Int128, so "
+            "one person could have two. Save all as 64-bit integers or as text."
+        )
     for encoding in sorted({table.options.encoding for table, _ in people if table.options.encoding}):
         for one, other in _decoded_apart(session, ids, encoding):
             raise InputError(
@@ -100,19 +106,23 @@ def _composed_alike(session: Session, ids: Select) -> Iterator[tuple[str, str]]:
 def _decoded_apart(session: Session, ids: Select, encoding: str) -> Iterator[tuple[str, str]]:
     """José, and the JosÃ© that the same id becomes where its bytes are UTF-8."""
     found = set(session.fetch(ids.select("id", where=is_beyond_ascii("id"), group_by=["id"]))["id"])
-    for own in sorted(found):
+    for own, trimmed in product(sorted(found), ("", "\xa0")):  # the last byte of à reads as a space
         with suppress(UnicodeError):
-            if (meant := own.encode(encoding).decode()) != own and meant in found:
+            if (meant := (own + trimmed).encode(encoding).decode()) != own and meant in found:
                 yield meant, own
 
 
 def _encoded_alike(session: Session, ids: Select) -> Iterator[tuple[str, str]]:
     """One id as text and as its bytes, which go by their digits unless they are plain ASCII."""
-    is_bytes = f"(left(id, 2) = {session.dialect.text(_BYTES)})"
+    is_bytes = _is_bytes(session.dialect)
     if has_row(session, ids, is_bytes):
         some = ids.select("id", where=f"NOT {is_bytes}").commonest("id", _IDS_ENCODED)
         encoded = {_BYTES + own.encode().hex(): own for own in session.fetch(some)["id"]}
         yield from ((encoded[other], other) for other in sorted(present(session, ids, "id", encoded)))
+
+
+def _is_bytes(dialect: Dialect) -> str:
+    return f"(left(id, 2) = {dialect.text(_BYTES)})"
 
 
 def _doubles(session: Session, ids: Select, people: Sequence[tuple[OpenTable, str]]) -> Iterator[Select]:

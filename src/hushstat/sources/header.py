@@ -227,23 +227,24 @@ def _two_headers(one: _Row, other: _Row, label: str) -> InputError:
 def _only_separator(tables: _Tables, options: ReadOptions, label: str) -> str:
     """The one that gives as many cells as there are names: in the header or, without one, in some row.
 
-    No row can make that another, since a file without a header must have all its cells in every row.
+    A row may end in its separator. No row can make that another, since a file without a header must have
+    all its cells in every row.
     """
     count, height = len(options.names), options.header_rows
     no_comma = options.decimal == "," and not height and len(tables) > 1
     widths = {
-        separator: {len(row.cells) for row in rows[: height or None]}
+        separator: {len(row.cells) - (row.cells[count:] == [""]) for row in rows[: height or None]}
         for separator, rows in tables.items()
         if not (no_comma and separator == ",")
     }
     fitting = [
-        separator for separator, own in widths.items() if (count in own if height else min(own) >= count)
+        separator for separator, own in widths.items() if count in own and (height or min(own) >= count)
     ]
     if count == 1:  # then no separator may split the header, or every row
         fitting = list(widths)[:1] if all(min(own) == 1 for own in widths.values()) else []
-    if len(fitting) == 1 and count in widths[fitting[0]]:
+    if len(fitting) == 1:
         return fitting[0]
-    if len(fitting) > 1:
+    if fitting:
         raise InputError(
             f"The cells of {label} could be separated by {fitting[0]!r} or by {fitting[1]!r}. Add a header "
             f"row{', or give --decimal , if that is its decimal mark' if ',' in fitting else ''}."

@@ -81,8 +81,8 @@ def locate(source: PathName) -> tuple[Format, list[Path]]:
     if is_delta(name):
         return Format.DELTA, [Path(name).absolute()]
     refuse_table_formats(files)
-    if os.path.isdir(name):
-        _refuse_doubtful_backups(Path(name).absolute(), files)
+    for folder in [name] if os.path.isdir(name) else _tables_matched(name):
+        _refuse_doubtful_backups(folder)
     files = _each_once(files)
     first, *others = sorted({format_of(path) for path in files})
     if others:
@@ -90,8 +90,13 @@ def locate(source: PathName) -> tuple[Format, list[Path]]:
     return first, files
 
 
-def _refuse_doubtful_backups(folder: Path, files: list[Path]) -> None:
-    for path in files:
+def _tables_matched(pattern: str) -> list[str]:
+    """Spark writes a table such as b.parquet as a folder."""
+    return [] if pattern.endswith("*") else [*filter(os.path.isdir, glob.glob(pattern, recursive=True))]
+
+
+def _refuse_doubtful_backups(folder: str) -> None:
+    for path in _inside(folder):
         if doubtful := [part for part in path.relative_to(folder).parts if part.endswith(_BACKUPS)]:
             raise InputError(
                 f"{doubtful[0]} in {folder} could be a backup or a part of the table. Move it out of the "
@@ -102,7 +107,7 @@ def _refuse_doubtful_backups(folder: Path, files: list[Path]) -> None:
 def _each_once(files: list[Path]) -> list[Path]:
     """A file that is also reached through a link would count its people twice."""
     kept: dict[object, Path] = {}
-    for path in files:
+    for path in sorted(files, key=lambda path: -str(path.parent).count("=")):  # so that no column is lost
         if (first := kept.setdefault(_file_itself(path), path)) != path and format_of(path) is Format.PARQUET:
             ours, theirs = folder_values(path), folder_values(first)
             if any(ours[key] != theirs[key] for key in ours.keys() & theirs.keys()):
@@ -110,7 +115,7 @@ def _each_once(files: list[Path]) -> list[Path]:
                     f"{first} and {path} are links to one file, and may or may not be the same rows. Remove "
                     "one, or replace it by a copy."
                 )
-    return list(kept.values())
+    return sorted(kept.values())
 
 
 def folder_values(path: Path) -> dict[str, str]:
@@ -133,8 +138,7 @@ def would_match(source: PathName, path: Path) -> bool:
         return target.is_relative_to(folder) and not any(map(_is_note, target.relative_to(folder).parts))
     if os.path.exists(name):
         return False
-    tables = [] if name.endswith("*") else filter(os.path.isdir, glob.glob(name, recursive=True))
-    if any(would_match(table, path) for table in tables):
+    if any(would_match(table, path) for table in _tables_matched(name)):
         return True
     folders, pattern = os.path.split(name)
     if pattern == "**":

@@ -5,9 +5,10 @@ the file is valid CSV in which all the rows between the two are a single cell.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from hushstat.errors import InputError
 from hushstat.sources.connection import Connection
@@ -19,27 +20,49 @@ _ROWS_SAMPLED = 1000
 _MANY_LINES = 10
 
 
-def refuse_backslash_escapes(path: Path, header: Header, label: str) -> None:
-    r"""Spark writes a quote inside a cell as \", which in standard CSV ends the cell.
+class _Reading(NamedTuple):
+    """One way to read a file's quotes so far."""
 
-    A standard file can hold those two characters too, but is then seldom valid by Spark's rules throughout.
+    is_inside: bool  # a quoted cell
+    has_escaped: bool  # it has taken some \" for a quote within a cell
+
+
+def refuse_backslash_escapes(path: Path, header: Header, label: str) -> None:
+    r"""Spark, R and PHP can write a quote inside a cell as \", which in standard CSV ends the cell.
+
+    A standard file can hold those two characters too. So every reading is followed, and the file is refused
+    if one that takes any such pair for a quote holds to the end.
     """
-    inside, separator = r'(?:[^"\\]++|\\.)*+', f"[{header.separator}]"
-    cell = f'(?:"{inside}"|[^"{header.separator}]*+)'
-    by_spark = re.compile(f'(?:{cell}{separator})*+(?:{cell}\r?\n?|(?P<open>"{inside}))', re.DOTALL)
-    opening, escapes = "", False
+    readings, edges = {_Reading(False, False)}, f"{header.separator}\r\n"
     with open_text(path) as text:
         for line in islice(text, header.lines, None):
-            if '"' in line:
-                if not (found := by_spark.fullmatch(opening + line)):
-                    return
-                opening = '"' if found["open"] else ""
-                escapes = escapes or '\\"' in line.replace("\\\\", "")
-    if escapes and not opening:
+            if '\\"' not in line and not line.count('"') % 2 and not any(one.is_inside for one in readings):
+                continue
+            for run in re.finditer('"+', line):
+                before, after = line[run.start() - 1 : run.start()], line[run.end() : run.end() + 1]
+                around = before == "\\", before in edges, after in edges
+                readings = {new for old in readings for new in _after_quotes(old, len(run[0]), *around)}
+            if not readings:
+                return
+    if _Reading(is_inside=False, has_escaped=True) in readings:
         raise InputError(
-            f'{label} writes a quote inside a cell as \\", so its text could be read as rows. Save it as '
-            "Parquet, or with such quotes doubled: in Spark, option('escape', '\"')."
+            f'{label} seems to write a quote inside a cell as \\", so that text could be read as rows. Save '
+            "it as Parquet, or with such quotes doubled: in Spark with option('escape', '\"'), in R with "
+            "write.csv, and in PHP with escape: ''."
         )
+
+
+def _after_quotes(
+    reading: _Reading, count: int, follows_backslash: bool, follows_edge: bool, precedes_edge: bool
+) -> Iterator[_Reading]:
+    """An edge is a separator or the end of a line. Those programs put no quote in an unquoted cell."""
+    if reading.is_inside:
+        ways = [(count, reading.has_escaped), *[(count - 1, True)] * follows_backslash]
+    else:
+        ways = [(count - 1, reading.has_escaped)] * follows_edge
+    for left, has_escaped in ways:  # of those left, each two are one quote, and a last one closes the cell
+        if left % 2 == 0 or precedes_edge:
+            yield _Reading(left % 2 == 0, has_escaped)
 
 
 def refuse_swallowed_rows(connection: Connection, rows: str, width: int, separator: str, label: str) -> int:

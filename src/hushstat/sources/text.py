@@ -31,8 +31,13 @@ def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
     module = import_module(name) if name else require(_ZSTD, "zstd")
     damage = getattr(module, "LZMAError", None) or getattr(module, "ZstdError", None) or zlib.error
     try:
-        with module.open(path, "rt", encoding=encoding or "utf-8-sig", newline="") as text:
-            yield text
+        with path.open("rb") as raw:
+            stream = raw if name == "io" else module.open(raw)
+            with io.TextIOWrapper(stream, encoding=encoding or "utf-8-sig", newline="") as text:
+                yield text
+                # These two stop without a word at a later stream that does not begin as it should.
+                if name in ("bz2", "lzma") and not stream.read(1) and raw.read(1):
+                    raise OSError("it is damaged after the end of a compressed stream")
     except damage as error:
         raise OSError(str(error)) from None
 
@@ -80,8 +85,8 @@ def copy_with_tidy_lines(path: Path, header: Header, target: Path, label: str) -
             yield lines[-1]
 
     with open_text(path) as text, target.open("w", encoding="utf-8", newline="") as copy:
-        for _ in range(header.lines):
-            text.readline()
+        above = [text.readline() for _ in range(header.lines)]
+        first_line = above[-1] if above else ""
         copy.write("\n" * header.lines)
         reader = records(remembered(text), header.separator)
 
@@ -91,9 +96,13 @@ def copy_with_tidy_lines(path: Path, header: Header, target: Path, label: str) -
         try:
             for cells in reader:
                 written = "".join(lines)
+                first_line = first_line or written
                 if not "".join(cells).strip(SPACES):
                     copy.write("\n" * len(lines))
                 else:
+                    # Where lines end in LF, Python's writer and so pandas may not quote a CR.
+                    if written.endswith("\r") and not first_line.endswith("\r"):
+                        raise fault("has a carriage return outside quotes. Remove it, or quote all text")
                     if ' "' in written:
                         written = quoted_cell.sub(r"\1", written)
                     has_tabs = header.separator != "\t" and "\t" in written
@@ -121,7 +130,8 @@ def _fitted(row: str, surplus: int, separator: str) -> str:
     if surplus <= 0:
         return row + separator * -surplus
     kept, *last = row.rsplit(separator, surplus)
-    return row if "".join(last).strip(' "') else kept
+    # A quoted one is a value. R gives the names of its rows no heading, which shifts every column.
+    return row if "".join(last).strip(" ") else kept
 
 
 def too_wide(place: str, width: int) -> InputError:
