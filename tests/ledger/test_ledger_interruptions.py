@@ -79,16 +79,16 @@ def test_a_failure_that_the_noise_may_have_caused_is_not_tried_again_for_free(
 
 
 def test_a_killed_release_is_finished_on_a_spent_budget(ledger):
-    finish(start(lambda: ask(ledger, 5, question="q", compute=lambda _: os._exit(0))))
-    assert (ask(ledger, 5, question="q").id, spent(ledger)) == (1, 5)
+    finish(start(lambda: ask(ledger, 5, questions=("q",), compute=lambda _: os._exit(0))))
+    assert (ask(ledger, 5, questions=("q",)).id, spent(ledger)) == (1, 5)
 
 
 def test_an_analyst_neither_leaves_a_charge_to_finish_nor_takes_the_owner_s(ledger):
     ledger.create_token("ann", "default", 5)
     for analyst, error in (("ann", ZeroDivisionError), (None, hs.Unfinished)):
         with pytest.raises(error):
-            ask(ledger, question="q", analyst=analyst, compute=lambda _: 1 / 0)
-    assert [ask(ledger, question="q", analyst="ann").id, ask(ledger, question="q").id] == [3, 2]
+            ask(ledger, questions=("q",), analyst=analyst, compute=lambda _: 1 / 0)
+    assert [ask(ledger, questions=("q",), analyst="ann").id, ask(ledger, questions=("q",)).id] == [3, 2]
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
@@ -190,7 +190,8 @@ def test_a_range_that_stops_between_two_periods_tells_of_the_first(ledger, monke
         days.agg(hs.count()).publish(period="day=2024-01:2024-02")
 
 
-def test_a_release_is_finished_after_its_link_has_moved(tmp_path, ledger, monkeypatch):
+@pytest.mark.parametrize("again", ["latest.csv", "monday.csv"])
+def test_a_release_is_finished_by_its_link_or_by_the_file_it_was_of(tmp_path, ledger, monkeypatch, again):
     for name in ("monday.csv", "tuesday.csv"):
         (tmp_path / name).write_text(f"id,day\n1,{name}\n")
     (link := tmp_path / "latest.csv").symlink_to("monday.csv")
@@ -199,7 +200,7 @@ def test_a_release_is_finished_after_its_link_has_moved(tmp_path, ledger, monkey
         count(link)
     link.unlink()
     link.symlink_to("tuesday.csv")
-    assert (count(link).receipt["id"], spent(ledger)) == (1, 1)
+    assert (count(tmp_path / again).receipt["id"], spent(ledger)) == (1, 1)
 
 
 @pytest.mark.parametrize(("method", "name"), [("write", "a.csv"), ("report", "a.html")])

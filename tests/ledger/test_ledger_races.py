@@ -72,7 +72,7 @@ def test_50_analysts_in_threads_share_answers_and_never_overspend(ledger):
 
 def test_two_questions_with_one_answer_are_charged_once(ledger):
     def work(question):
-        return ask(ledger, fingerprint="f", question=question, compute=slow_noise).payload
+        return ask(ledger, fingerprint="f", questions=(question,), compute=slow_noise).payload
 
     with ThreadPoolExecutor(8) as pool:
         assert len(set(pool.map(work, "stuvwxyz"))) == 1
@@ -84,7 +84,7 @@ def test_an_analyst_does_not_wait_for_the_owner_s_run_of_the_question(ledger):
     both_computing = threading.Barrier(2, timeout=30)
 
     def work(analyst):
-        asked = {"question": "q", "fingerprint": f"as {analyst} reads it", "analyst": analyst}
+        asked = {"questions": ("q",), "fingerprint": f"as {analyst} reads it", "analyst": analyst}
         return ask(ledger, compute=lambda _: bytes([both_computing.wait()]), **asked).payload
 
     with ThreadPoolExecutor(2) as pool:

@@ -220,12 +220,17 @@ def test_reading_a_frame_does_not_make_it_another(dtype):
     assert source_version(frame) != before
 
 
-def test_a_column_that_only_chooses_the_sheet_is_part_of_the_question(tmp_path):
+def test_a_sheet_must_be_named_where_a_stored_answer_could_not_tell_it(tmp_path):
     with pd.ExcelWriter(path := tmp_path / "clinic.xlsx") as book:
         pd.DataFrame({"id": [1, 2], "minutes": 5}).to_excel(book, sheet_name="visits", index=False)
         pd.DataFrame({"id": [1], "amount": 5}).to_excel(book, sheet_name="bills", index=False)
-    asked = (f"SELECT COUNT(*) FROM (SELECT id, {c} FROM clinic) t" for c in ("minutes", "amount", "minutes"))
-    assert [hs.protect(path, "id").sql(text).receipt["id"] for text in asked] == [1, 2, 1]
+    with pytest.raises(hs.InputError, match="Say which with --sheet"):
+        hs.protect(path, "id").sql("SELECT COUNT(*) FROM (SELECT id, minutes FROM clinic) t")
+    sources = {name: {"source": path, "person": "id"} for name in ("a", "b")}
+    tables = {"x": {"sql": "SELECT AVG(minutes) FROM a"}, "y": {"sql": "SELECT AVG(amount) FROM b"}}
+    with pytest.raises(hs.InputError, match="Say which with --sheet"):
+        hs.run({"sources": sources, "tables": tables, "epsilon": 1})
+    assert hs.protect(path, "id").sql("SELECT SUM(minutes) FROM clinic").receipt["id"] == 1
 
 
 def test_a_version_covers_the_logs_of_a_pattern_of_databases(tmp_path):

@@ -399,3 +399,15 @@ def test_public_frames_that_swap_their_columns_are_other_tables():
 
     table = hs.protect({"id": range(500), "k": ["k"] * 500}, "id", name="t", version="1")
     assert (groups("x", "y"), groups("y", "x")) == (["1"], ["7"])
+
+
+def test_a_table_s_budget_does_not_take_in_another_budget_s_next_export(ledger, tmp_path):
+    for name in ("clinics", "shop"):
+        ledger.create_budget(name, cost(5))
+    visits = {"patient": [1], "clinic": ["a"], "minutes": [5]}
+    hs.protect(visits, "patient", budget="clinics").agg(hs.count()).publish()
+    sales = {"sales": hs.protect({"customer": [1]}, "customer", budget="shop")}
+    later = hs.protect(visits | {"minutes": [6]}, "patient", name="later")
+    with pytest.raises(hs.InputError, match="which the budget 'clinics' pays for"):
+        later.sql("SELECT COUNT(*) FROM later", tables=sales)
+    assert later.sql("SELECT COUNT(*) FROM later", tables=sales, budget="shop").receipt["budget"] == "shop"

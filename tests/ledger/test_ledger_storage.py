@@ -42,11 +42,11 @@ def test_a_full_disk_before_the_charge_computes_nothing(ledger):
 def test_a_full_disk_after_the_charge_shows_nothing_and_keeps_the_charge(ledger):
     def child():
         with pytest.raises(Unfinished, match="disk has space"):
-            ask(ledger, fingerprint="f", question="q", compute=lambda _: fill_disk() or b"answer")
+            ask(ledger, fingerprint="f", questions=("q",), compute=lambda _: fill_disk() or b"answer")
 
     finish(start(child))
     assert (spent(ledger), ledger.releases()[0].finished) == (1, False)
-    assert (ask(ledger, fingerprint="f", question="q").id, spent(ledger)) == (1, 1)
+    assert (ask(ledger, fingerprint="f", questions=("q",)).id, spent(ledger)) == (1, 1)
 
 
 def test_a_full_disk_leaves_no_half_made_ledger(ledger_path):

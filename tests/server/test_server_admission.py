@@ -9,7 +9,7 @@ import pytest
 from hushstat.errors import InputError
 from hushstat.ledger.ledger import Ledger
 from hushstat.privacy.spender import Spender
-from hushstat.query.expressions import Call
+from hushstat.query.expressions import Call, Column
 from hushstat.server import engine
 from hushstat.server.answers import measured
 from hushstat.server.capacity import Capacity
@@ -119,6 +119,13 @@ def test_the_owner_s_bounds_hold_beside_other_statistics_of_the_column(served, b
         assert job_for(Asked(sql=f"SELECT {figures} FROM t"), tables, "default").options.bounds == {
             "x": (10, 20)
         }
+
+
+@pytest.mark.parametrize("beside", ["COUNT(b)", "SUM(b)", "CORR(b, small)"])
+def test_the_owner_s_bounds_hold_under_two_aliases(served, beside):
+    sql = f"SELECT AVG(a), {beside} FROM (SELECT x AS a, x AS b, small FROM t)"
+    job = job_for(Asked(sql=sql), {"t": replace(served["t"], bounds={"x": (10, 20)})}, "default")
+    assert job.settings.bounds[job.query.values.index(Column("a"))] == (10, 20)
 
 
 def test_no_expression_is_walked_inside_the_deadline(served, monkeypatch):

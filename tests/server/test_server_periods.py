@@ -8,7 +8,9 @@ import pytest
 import hushstat as hs
 from hushstat.ledger.ledger import Ledger
 from hushstat.privacy.cost import Cost
-from tests.server.serving import PURCHASES, make_token, write_purchases
+from hushstat.server.config import load_config
+from hushstat.server.running import check
+from tests.server.serving import PURCHASES, make_token, write_config, write_purchases
 
 EPSILON = 10**4
 UNTYPED = PURCHASES.replace("shoppers", "monthly") + 'periods = "day=2024-01:2024-02"\n'
@@ -100,9 +102,10 @@ def test_one_person_s_json_key_does_not_decide_an_analyst_s_refusal(serve, folde
     assert len(client.sql("SELECT COUNT(*) FROM a", period="2024-01")) == 1
 
 
-def test_the_date_column_can_be_corrected_until_a_period_is_charged(serve, folder, token):
-    serve(served_as_json(folder, "a", "sent"))
+def test_a_check_neither_fixes_the_date_column_nor_frees_it(serve, folder, token):
+    draft = load_config(write_config(folder, served_as_json(folder, "a", "sent")))
+    check(draft)
     client = hs.connect(serve(served_as_json(folder, "a", "day")).url, token)
-    client.sql("SELECT COUNT(*) FROM a", period="2024-01")
     with pytest.raises(hs.InputError, match="by the column day, not by the column sent"):
-        serve(served_as_json(folder, "a", "sent"))
+        check(draft)
+    assert len(client.sql("SELECT COUNT(*) FROM a", period="2024-01")) == 1

@@ -1,9 +1,11 @@
 import shutil
 import socket
+import sqlite3
 import ssl
 import stat
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import httpx
@@ -271,3 +273,14 @@ def test_a_key_in_two_spellings_is_found_at_start_up(folder, column, rest, words
         assert words in warning
     if column == "year":
         assert doubts('types = {year = "integer"}') == ()
+
+
+def test_a_file_s_table_is_not_chosen_by_the_columns_that_are_served(folder):
+    with closing(sqlite3.connect(folder / "shop.sqlite")) as shop:
+        shop.executescript("CREATE TABLE a AS SELECT 1 id, 2 paid; CREATE TABLE b AS SELECT 1 id, 2 refund")
+    table = '[tables.t]\nsource = "shop.sqlite"\nperson = "id"\ncolumns = ["paid"]\n'
+    config = load_config(write_config(folder, table))
+    with pytest.raises(hs.InputError, match="Say which with the setting sheet"), open_service(config):
+        pass
+    with open_service(load_config(write_config(folder, table + 'sheet = "a"'))) as service:
+        assert set(service.tables["t"].columns) == {"id", "paid"}

@@ -33,7 +33,6 @@ class Protected:
 
     relation: Relation
     sources: Mapping[str, Source]
-    budget: str | None = None
     engine: str | None = None
 
     def __repr__(self) -> str:
@@ -138,8 +137,7 @@ class Protected:
 
     def options(self, epsilon: Amount, keywords: Mapping[str, Any]) -> Options[str]:
         options = from_keywords({"epsilon": epsilon, **keywords})
-        budget = self.budget if options.budget is None else options.budget
-        return replace(options, budget=budget, engine=options.engine or self.engine)
+        return replace(options, engine=options.engine or self.engine)
 
     def publish(self, question: Question, epsilon: Amount, options: Mapping[str, Any]) -> "Release":
         from hushstat.releases.answering import publish_question
@@ -172,8 +170,8 @@ def protect(
             "or say that each row is a different person (--one-row-per-person, or one_row_per_person=)."
         )
     label, name = name, name or default_name(source, "data")
-    declared = replace(_source(source, label, version, reading), person=person)
-    return Protected(Table(name, person), {name: declared}, budget, engine)
+    declared = replace(_source(source, label, version, reading), person=person, budget=budget)
+    return Protected(Table(name, person), {name: declared}, engine)
 
 
 def public(
@@ -231,8 +229,7 @@ def _together(tables: Sequence[Protected]) -> Protected:
         if any(name.casefold() == other.casefold() and source is not s for other, s in sources.items()):
             raise InputError(f"Two tables are called {name}. Give one of them another name.")
         sources[name] = source
-    budgets = {table.budget for table in tables if table.budget}
-    if len(budgets) > 1:
+    if len({source.budget for source in sources.values() if source.budget}) > 1:
         raise InputError("These tables have different budgets. Tables about the same people must share one.")
     engine = next((table.engine for table in tables if table.engine), None)
-    return Protected(tables[0].relation, sources, next(iter(budgets), None), engine)
+    return Protected(tables[0].relation, sources, engine)

@@ -32,11 +32,11 @@ def charge(db: Connection, request: Request, name: str) -> Charge:
     _record_sources(db, request, budget)
     periods = _periods(request, budget)
     # An analyst could try a query that fails on some noise again and again, so only the owner resumes.
-    key = request.key(name, request.question) if request.question and request.analyst is None else None
-    number = key and releases.unfinished(db, key)
+    keys = [request.key(name, question) for question in request.questions if request.analyst is None]
+    number = releases.unfinished(db, keys)
     if not number:
         cost = _spend(db, request, budget, periods)
-        number = releases.add_charge(db, name, cost, request.description, request.analyst, key)
+        number = releases.add_charge(db, name, cost, request.description, request.analyst, keys)
         if request.analyst is not None:
             releases.add_question(db, request.analyst, number, replayed=False)
 

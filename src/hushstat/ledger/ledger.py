@@ -68,9 +68,9 @@ class Ledger:
         # Whoever has the turn knows that an unfinished charge for the question is not still running.
         # One frame under two names makes two questions with one fingerprint, so that has its turn too.
         # An analyst resumes nothing, and must not wait for a run of the owner's, which has no deadline.
-        question = request.question if request.analyst is None else None
+        questions = sorted(request.questions) if request.analyst is None else []
         with ExitStack() as turns:
-            for name in dict.fromkeys(filter(None, (question, request.fingerprint))):
+            for name in dict.fromkeys(filter(None, (*questions, request.fingerprint))):
                 turns.enter_context(turn(self.path, request.key(budget, name)))
             stored = self._replay(request, budget)
             return stored or self._pay_and_compute(request, budget, prepare, compute, suits_others)
@@ -234,12 +234,12 @@ class Ledger:
         with self._store.read() as db:
             return releases.bytes_stored(db, analysts.find(db, analyst).name)
 
-    def fix_datings(self, budget: str, datings: Sequence[Dating], places: membership.Places) -> None:
-        """Ahead of any charge. Until a period has been charged, they replace those fixed before."""
-        with self._store.write() as db:
+    def fix_datings(
+        self, budget: str, datings: Sequence[Dating], places: membership.Places, *, is_trial: bool
+    ) -> None:
+        """Ahead of any charge. A trial only refuses those that conflict."""
+        with self._store.trial() if is_trial else self._store.write() as db:
             if budgets.find(db, budget).per:
-                if not budgets.periods_used(db, budget):
-                    membership.forget_datings(db, budget)
                 for dating in datings:
                     membership.fix_dating(db, budget, dating, places)
 

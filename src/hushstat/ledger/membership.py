@@ -138,10 +138,6 @@ def add_pin(db: Connection, pin: Pin) -> None:
     )
 
 
-def forget_datings(db: Connection, budget: str) -> None:
-    db.execute("DELETE FROM datings WHERE budget = ?", (budget,))
-
-
 def fix_dating(db: Connection, budget: str, dating: Dating, places: Places) -> None:
     """Dated in two ways, one row could be read in two periods while each was charged only once."""
     names = {dating.source, *sharing(db, dating.source, places.get(dating.source, ()))}

@@ -1,6 +1,7 @@
 """The record of charges, results and who asked. Every function runs inside the caller's transaction."""
 
 import json
+from collections.abc import Sequence
 from datetime import datetime
 from fractions import Fraction
 from sqlite3 import Connection, Row
@@ -79,10 +80,18 @@ def _periods_charged(stored: bytes) -> PeriodsCharged:
 
 
 def add_charge(
-    db: Connection, budget: str, cost: Cost, description: str, analyst: str | None, resume_key: str | None
+    db: Connection, budget: str, cost: Cost, description: str, analyst: str | None, resume_keys: Sequence[str]
 ) -> int:
     """`set_standing` completes it."""
-    row = (budget, now(), str(cost.epsilon), str(cost.delta), description, analyst, resume_key)
+    row = (
+        budget,
+        now(),
+        str(cost.epsilon),
+        str(cost.delta),
+        description,
+        analyst,
+        " ".join(resume_keys) or None,
+    )
     number = db.execute("INSERT INTO charges VALUES (NULL, ?, ?, ?, ?, ?, '', ?, NULL, ?)", row).lastrowid
     assert number is not None
     return number
@@ -105,9 +114,11 @@ def committed(db: Connection, charge: Charge) -> Charge | None:
     return _charge(row) if row else None
 
 
-def unfinished(db: Connection, resume_key: str) -> int | None:
-    row = db.execute("SELECT id FROM charges WHERE resume_key = ?", (resume_key,)).fetchone()
-    return row["id"] if row else None
+def unfinished(db: Connection, resume_keys: Sequence[str]) -> int | None:
+    rows = (
+        db.execute("SELECT id, resume_key FROM charges WHERE resume_key IS NOT NULL") if resume_keys else ()
+    )
+    return min((number for number, own in rows if set(own.split()).intersection(resume_keys)), default=None)
 
 
 def end_resuming(db: Connection, number: int) -> None:

@@ -43,7 +43,7 @@ class Request:
     fingerprint: str | None = None  # of the question and the data's version; None is never replayed
     sources: tuple[str, ...] = ()
     analyst: str | None = None  # a token's name; None is the owner
-    question: str | None = None  # the fingerprint without the data's version; None is never resumed
+    questions: tuple[str, ...] = ()  # fingerprints without the data's version, by any of which it is resumed
     earlier: EarlierFingerprint | None = None
     places: Mapping[str, Collection[str]] = field(default_factory=dict)  # where each source keeps its rows
     pins: tuple[Pin, ...] = ()

@@ -12,7 +12,7 @@ from hushstat.measure.options import Options
 from hushstat.measure.settings import Settings, checked_bounds, checked_total
 from hushstat.privacy.cost import Cost, parse_delta, parse_epsilon
 from hushstat.query.canonical import canonical, hidden_ranges, normalise, positions
-from hushstat.query.expressions import Column, Expression, columns_in, describe
+from hushstat.query.expressions import Column, Expression, columns_in, describe, is_call
 from hushstat.query.model import Query
 from hushstat.query.presentation import Presentation
 from hushstat.query.relations import tables_in
@@ -101,27 +101,46 @@ class Job:
             require_public(source, self.question.private, what)
 
     def _by_value(self, given: Mapping[str, T], what: str, checked: Callable[[str, T], T]) -> dict[int, T]:
-        found: dict[int, T] = {}
+        if not given:
+            return {}
+        values = self.query.values
+        spellings = [[value] for value in values]
         for asked, position in zip(self.question.query.statistics, self.statistic_positions, strict=True):
             for own, kept in zip(asked.values, self.query.statistics[position].values, strict=True):
-                is_limited = {any(names_value(str(name), one) for name in given) for one in (own, kept)}
-                read = {frozenset(loose_key(c.name) for c in columns_in(one)) for one in (own, kept)}
-                if len(is_limited) > 1 and len(read) > 1:
-                    raise InputError(
-                        f"{what} given for only one of {describe(kept)} and {describe(own)}, which are the "
-                        "same value and are measured once. Ask for them apart."
-                    )
-        for name, setting in given.items():
-            values = [i for i, value in enumerate(self.query.values) if names_value(str(name), value)]
-            if not values:
-                used = ", ".join(map(describe, self.query.values)) or "none"
+                spellings[values.index(kept)].append(own)
+        for name in given:
+            if not any(names_value(str(name), one) for own in spellings for one in own):
+                used = ", ".join(map(describe, values)) or "none"
                 raise InputError(f"{what} given for {name}, which no statistic reads. They read: {used}.")
-            found |= {i: checked(describe(self.query.values[i]), setting) for i in values}
-        return dict(sorted(found.items()))
+
+        def limit_on(one: Expression) -> T | None:
+            named = [setting for name, setting in given.items() if names_value(str(name), one)]
+            return checked(describe(one), named[-1]) if named else None
+
+        found: dict[int, T] = {}
+        for position, (kept, *others) in enumerate(spellings):
+            # No limit changes whether a value is there.
+            for own in () if is_call(kept, "present") else others:
+                read = {frozenset(loose_key(c.name) for c in columns_in(one)) for one in (own, kept)}
+                limits = limit_on(own), limit_on(kept)
+                if limits[0] != limits[1] and (len(read) > 1 or None not in limits):
+                    raise InputError(
+                        f"{what} given for only one of {describe(kept)} and {describe(own)}, or unlike ones, "
+                        "but they are the same value and are measured once. Ask for them apart."
+                    )
+            if (limit := next(filter(None, map(limit_on, (kept, *others))), None)) is not None:
+                found[position] = limit
+        return found
 
     @property
     def private_sources(self) -> dict[str, Source]:
         return {name: source for name, source in self.sources.items() if not self.tables[name].public}
+
+    @property
+    def budget(self) -> str | None:
+        """That is named for the release, or else for any of its tables."""
+        named = (self.options.budget, *(source.budget for source in self.question.sources.values()))
+        return next((name for name in named if name is not None), None)
 
     @property
     def reading(self) -> ReadOptions:

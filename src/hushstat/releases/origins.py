@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 from hushstat.errors import InputError
 from hushstat.ledger.request import Pin
-from hushstat.sources.header import loose_key
 from hushstat.sources.identity import (
     Files,
     footprint,
@@ -43,6 +42,7 @@ class Source:
     viewpoint: str | None = None  # and, in a database, what else decided its rows
     is_public: bool = False  # its owner has declared it to be about nobody
     person: str | None = None  # or named this column for whose rows they are
+    budget: str | None = None  # that its owner has named for it alone
 
     @cached_property
     def ledger_name(self) -> str | None:
@@ -62,7 +62,7 @@ class Origin:
     """A source as it is now. `wanted` are the columns that are read."""
 
     def __init__(self, source: Source, wanted: Collection[str], *, by_period: bool, is_public: bool) -> None:
-        self.source, self._wanted, data = source, wanted, source.data
+        self.source, self.wanted, data = source, wanted, source.data
         self.is_copy, self._by_period = source.name is not None, by_period
         self.files = Files(data) if is_path(data) and not home_engine(data) and not self.is_copy else None
         self._location = _located(data) if home_engine(data) else None
@@ -97,20 +97,13 @@ class Origin:
         """None if a change could pass unnoticed, so that nothing may be replayed."""
         return state and self._identity(self.name, state)
 
-    @property
-    def as_asked(self) -> str:
-        """Whatever it holds now, and wherever a link is pointed. An interrupted release is found by this."""
-        name = given_path(self.source.data) if self.files else self.name
+    def whatever_it_holds(self, *, as_given: bool) -> str:
+        """Finds an interrupted release. `as_given` keeps a link's name, wherever it is pointed."""
+        name = given_path(self.source.data) if self.files and as_given else self.name
         return self._identity(name, name or self.title)
 
     def _identity(self, name: str | None, state: str) -> str:
         return json.dumps([name, state, self.source.options.identity()])
-
-    @property
-    def choosing_columns(self) -> list[str]:
-        """Those that decide which of a file's tables is read."""
-        chooses = self.files and self.files.has_several_tables and not self.source.options.sheet
-        return sorted(map(loose_key, self._wanted)) if chooses else []
 
     @property
     def earlier_state(self) -> str | None:
@@ -129,7 +122,7 @@ class Origin:
         if self._digest and (self._location or is_lazy(self.source.data)):
             # Spark reads to the end. The others hold the rows still from the moment that they are opened.
             is_due = is_computed == (home_engine(self.source.data) == "spark")
-            if is_due and _rows_digest(self.source, self._wanted) != self._digest:
+            if is_due and _rows_digest(self.source, self.wanted) != self._digest:
                 raise InputError(
                     f"The rows of {self.title} changed while they were read, so no version can stand for "
                     "them. Release from a copy that stays as it is, or from private rows without a version."
@@ -162,7 +155,7 @@ class Origin:
             return json.dumps([version, self.pin.content]) + self.files.partitions
         # Only what is read is compared: frames of other columns may well share a version, and a database
         # may withhold a column.
-        columns = ", ".join(sorted(map(str.casefold, self._wanted)))
+        columns = ", ".join(sorted(map(str.casefold, self.wanted)))
         name = source.ledger_name or source.label or "given as a frame with no name"
         viewpoint = (self._location and self._location.viewpoint) or ""
         self.pin = Pin(f"{name} (columns: {columns or 'none'})", version, self._digest, viewpoint)

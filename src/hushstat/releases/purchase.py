@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from hushstat.errors import HushstatError, interruption_behind
@@ -24,6 +26,7 @@ from hushstat.releases.job import Job
 from hushstat.releases.origins import Origin, Source
 from hushstat.releases.result import is_format_1
 from hushstat.releases.standing import require_unlike_others
+from hushstat.sources.options import sheet_unsaid
 
 if TYPE_CHECKING:
     from hushstat.sources.table import OpenTable
@@ -60,7 +63,7 @@ class Purchase:
         self.origins = _origins(jobs)
         private = dict.fromkeys(source for job in jobs for source in job.private_sources.values())
         places = {s.ledger_name: self.origins[s].places for s in private if s.ledger_name}
-        self.budget = ledger.budget_for(jobs[0].options.budget, list(places), places)
+        self.budget = ledger.budget_for(jobs[0].budget, list(places), places)
         self.concentrated = self.budget.accounting == "zcdp"
         datings = [
             dating_of(self.origins[s].title, job.dated.columns[name], s.options)
@@ -78,7 +81,7 @@ class Purchase:
             self._fingerprint(lambda origin: origin.identity(origin.state)),
             tuple(places),
             analyst,
-            question=self._fingerprint(lambda origin: origin.as_asked),
+            questions=self._questions(),
             earlier=self._earlier(),
             places=places,
             pins=tuple(
@@ -109,7 +112,8 @@ class Purchase:
         def prepare() -> Opened:
             opened = stack.enter_context(opener())
             self._require_unchanged(is_computed=False)
-            if self.request.analyst is None:  # a server has noted its tables' layouts at start-up
+            if self.request.analyst is None:  # a server has done this at start-up
+                self._require_known_sheets(opened)
                 for one in self.checked_layouts(opened):
                     self.ledger.add_layout(one)
             return opened
@@ -139,7 +143,7 @@ class Purchase:
             origin = self.origins[job.sources[name]]
             layout = Layout.of(opened.tables[name].columns, job.tables[name].person)
             known = self.ledger.sharing(origin.title, self.request.places.get(origin.title, ()))
-            if job.options.budget is None:
+            if job.options.budget is None and job.sources[name].budget is None:
                 own = () if origin.is_temporary_view else known
                 earlier = [one.layout or layout for one in paid if one.source in own]
                 require_unlike_others(origin.title, opened.tables[name], layout, budget, paid, earlier)
@@ -167,6 +171,18 @@ class Purchase:
         dating = dating_of_alike(layout, column)
         self.request = replace(self.request, dated_by=(*self.request.dated_by, dating))
 
+    def _require_known_sheets(self, opened: HasTables) -> None:
+        """A stored answer's key must tell which of a file's tables was read.
+
+        It leaves out a subquery's unused columns, and cannot tell two sources at one path apart.
+        """
+        keys = Counter(origin.identity("any") for origin in self.origins.values())
+        for job in self.jobs:
+            for name, source in job.sources.items():
+                is_untold = has_subquery(job.query.relation) or keys[self.origins[source].identity("any")] > 1
+                if is_untold and opened.tables[name].is_one_of_several:
+                    raise sheet_unsaid(self.origins[source].title)
+
     def _require_unchanged(self, *, is_computed: bool) -> None:
         for origin in self.origins.values():
             origin.require_unchanged(is_computed=is_computed)
@@ -182,12 +198,13 @@ class Purchase:
             job.fingerprint({name: known[s] for name, s in job.sources.items()}, in_format_1=in_format_1)
             for job in self.jobs
         ]
-        # A job's own fingerprint leaves out a subquery's unused columns, though they may choose the sheet.
-        if any(has_subquery(job.query.relation) for job in self.jobs):
-            each += [json.dumps(names) for one in self.origins.values() if (names := one.choosing_columns)]
         if len(each) == 1 and not self._extra:
             return each[0]
         return hashlib.sha256(json.dumps([each, self._extra]).encode()).hexdigest()
+
+    def _questions(self) -> tuple[str, ...]:
+        ways = (partial(Origin.whatever_it_holds, as_given=as_given) for as_given in (False, True))
+        return tuple(sorted(set(filter(None, map(self._fingerprint, ways)))))
 
     def _earlier(self) -> EarlierFingerprint | None:
         if self.jobs[0].dated or self._extra:

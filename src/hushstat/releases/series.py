@@ -63,8 +63,7 @@ def check_periods(purchases: Sequence[Purchase]) -> list[int]:
                 f"{origin.title} was written on {origin.files.exported:%Y-%m-%d}, before the end of "
                 f"{periods[-1]}. A period is released once and never revised, so export it again first."
             )
-        wanted = columns_used(job.query, job.question.columns)[name]
-        layout = require_rows(source, job.tables[name], column, periods, wanted)
+        layout = require_rows(source, job.tables[name], column, periods, sorted(origin.wanted))
         for purchase in new:
             purchase.dates_alike(layout, column)
     new[0].ledger.try_out([new[0].request])

@@ -29,6 +29,7 @@ from hushstat.server.dialect import SERVER_DIALECT
 from hushstat.sources.binding import listed
 from hushstat.sources.formats import Format
 from hushstat.sources.identity import Files, source_version
+from hushstat.sources.options import sheet_unsaid
 from hushstat.sources.paths import locate
 from hushstat.sources.remote import home_engine
 from hushstat.sources.table import OpenTable
@@ -202,6 +203,8 @@ def _opened(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, lis
     _require_public_names(locate(config.source)[0], named, config)
     # The header is the row that holds the named columns. Only then is it known which others to read.
     first = session.open(config.source, config.reading, named, config.person)
+    if first.is_one_of_several:  # two tables that were served from it would share their stored answers
+        raise sheet_unsaid("its file")
     table = _visible(first, config)
     if not table.columns.keys() <= set(table.chosen):
         whole = session.open(config.source, config.reading, [*named, *table.columns], config.person)

@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError
 
 from hushstat.errors import InputError
 from hushstat.periods import Period
-from hushstat.query.canonical import positions
+from hushstat.query.canonical import positions, resolved
 from hushstat.query.expressions import MAX_SIZE, Call, Column, Expression, Value, is_call, public_values
 from hushstat.query.model import Query
 from hushstat.query.names import Names
@@ -63,7 +63,8 @@ def job_for(asked: Asked, tables: Mapping[str, Served], budget: str) -> Job:
         raise InputError(f"No table is served under the budget {budget!r}. Ask the owner of the data.")
     columns = {name: list(served.columns) for name, served in tables.items()}
     statement = read_select(asked.sql, {name: served.table for name, served in tables.items()}, columns)
-    computed = (*statement.query.keys, *(one.value for one in statement.query.statistics))
+    written_out = resolved(statement.query, columns)
+    computed = (*written_out.keys, *(one.value for one in written_out.statistics))
     if sum(one.size for one in computed if isinstance(one, Call)) > MAX_SIZE:
         raise InputError(
             f"A query's keys and statistics may have {MAX_SIZE:,} parts in all, when they are written out. "

@@ -82,7 +82,7 @@ def _has_unsent(transport: asyncio.Transport) -> bool:
 
 
 def check(config: Config) -> None:
-    with open_service(config) as service:
+    with open_service(config, is_trial=True) as service:
         print(*_contents(service), sep="\n", file=sys.stderr)
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,6 +16,7 @@ from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.ledger.layouts import Layout, Paid
 from hushstat.ledger.ledger import Ledger
+from hushstat.ledger.request import Dating
 from hushstat.measure.settings import checked_bounds
 from hushstat.periods import Period
 from hushstat.query.expressions import Value
@@ -38,7 +40,9 @@ MAX_GROUPS = 100_000
 _FLAG = re.compile(r"--(budget|decimal|date-format|encoding|sheet)\b")
 
 
-def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Path) -> dict[str, Served]:
+def serve_tables(
+    configs: Mapping[str, TableConfig], ledger: Ledger, folder: Path, *, is_trial: bool = False
+) -> dict[str, Served]:
     _require_one_standing_each(configs, ledger)
     tables, pins = {}, []
     for number, (name, config) in enumerate(configs.items()):
@@ -68,26 +72,28 @@ def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Pat
     for name, served in tables.items():
         with _about(name):
             tables[name] = replace(served, doubts=tuple(doubtful_spellings(served, tables.values())))
-    for budget in {config.budget for config in configs.values() if config.periods}:
-        _fix_datings([one for one in tables.values() if one.config.budget == budget], budget, ledger)
+    _fix_datings([*tables.values()], ledger, is_trial=True)
     for pin in pins:  # last, so that a table refused for a fault can be corrected under its version
         ledger.pin_version(*pin)
     for paid in private:  # so that a later export of these people does not fall to `default`
         ledger.add_layout(paid)
+    _fix_datings([*tables.values()], ledger, is_trial=is_trial)
     return tables
 
 
-def _fix_datings(tables: Sequence[Served], budget: str, ledger: Ledger) -> None:
+def _fix_datings(tables: Sequence[Served], ledger: Ledger, *, is_trial: bool) -> None:
     """Privacy: a conflict can depend on one person's JSON key, so it is the owner who must be refused."""
-    datings, places = [], {}
+    datings, places = defaultdict[str, list[Dating]](list), {}
     for served in tables:
         if column := served.dated_by:
-            title = str(served.source.ledger_name)
+            title, layouts = str(served.source.ledger_name), (served.copy.header, served.columns)
             places[title] = served.source.places
-            datings.append(dating_of(title, column, served.source.options))
-            for names in (served.copy.header, served.columns):
-                datings.append(dating_of_alike(Layout.of(names, None), column))
-    ledger.fix_datings(budget, datings, places)
+            datings[served.config.budget] += [
+                dating_of(title, column, served.source.options),
+                *(dating_of_alike(Layout.of(names, None), column) for names in layouts),
+            ]
+    for budget, own in datings.items():
+        ledger.fix_datings(budget, own, places, is_trial=is_trial)
 
 
 def _require_no_other_budget(served: Served, ledger: Ledger, beside: Sequence[Paid]) -> None:

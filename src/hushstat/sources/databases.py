@@ -93,7 +93,8 @@ def _chosen_table(reading: Reading, tables: Mapping[str, list[str]], label: str)
     if reading.options.sheet:
         found = list(filter(None, [match(reading.options.sheet, tables)]))
     else:
-        wanted = reading.wanted or ()
+        wanted, person = reading.wanted or (), reading.person
+        reading.note_rivals([t for t, own in tables.items() if not person or match(person, own)])
         found = [t for t, own in tables.items() if len(tables) == 1 or all(match(w, own) for w in wanted)]
     if len(found) != 1:
         raise InputError(f"Say which table of {label} to read with --sheet: {shown(', '.join(tables), 300)}.")

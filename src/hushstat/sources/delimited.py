@@ -47,10 +47,8 @@ def open_delimited(reading: Reading, files: list[Path]) -> OpenTable:
 def open_workbooks(reading: Reading, files: list[Path]) -> OpenTable:
     from hushstat.sources.workbooks import DOUBTS, copy_sheet_as_csv
 
-    def copied(path: Path) -> Path:
-        return copy_sheet_as_csv(path, reading.options, reading.wanted or (), reading.connection.new_path())
-
-    table = _open_utf8(reading, {copied(path): reading.label_of(path, files) for path in files}, is_ours=True)
+    labels = {copy_sheet_as_csv(reading, path): reading.label_of(path, files) for path in files}
+    table = _open_utf8(reading, labels, is_ours=True)
     for name, (mark, doubt) in product(table.chosen, DOUBTS.items()):
         if reading.connection.has_row(f"({table.query.text})", f"{quoted(name)} = {literal(mark)}"):
             raise InputError(f"In {table.label}, column {name!r} {doubt}")
@@ -178,8 +176,10 @@ def _part(reading: Reading, records: str, header: Header, label: str) -> Part:
     cells = [f"c{position}" for position in range(len(header.names))]
     columns = {name: Column(_value(f"c{position}")) for name, position in choice.chosen.items()}
     person = reading.person_in(choice)
+    has_more_than_dashes = f"trim(concat({', '.join(cells)}), '-+ ') <> ''"  # psql rules off its header
     is_row = case(
         *_for_repeated_headers(header, cells, f"c{choice.named[person] if person else 0}", label),
+        (call("starts_with", "c0", "'--'"), has_more_than_dashes),
         *((between("c0", literal(low), literal(high)), "true") for low, high in _NO_SPACES),
         default=f"trim(concat({', '.join(cells)}), {literal(SPACES)}) <> ''",
     )

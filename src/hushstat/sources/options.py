@@ -73,3 +73,7 @@ def _check_date_format(date_format: str) -> None:
             f"--date-format {date_format!r} cannot be used. It needs a year and a month, such as %d/%m/%Y, "
             f"and may use each of {' '.join('%' + letter for letter in _FIELD_OF_DIRECTIVE)} once."
         )
+
+
+def sheet_unsaid(label: str) -> InputError:
+    return InputError(f"Several sheets or tables of {label} could be meant. Say which with --sheet.")

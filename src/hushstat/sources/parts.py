@@ -1,6 +1,7 @@
 """One table out of a source's files. Each file is read by its own header and types, never by another's."""
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import field
 from pathlib import Path
 
 from hushstat.cell_text import SPACES
@@ -29,12 +30,17 @@ class Reading:
     wanted: Collection[str] | None  # None for every column
     person: str | None = None
     names_only: bool = False  # no row will be asked for
+    rivals: set[str] = field(default_factory=set)
 
     def choose(self, header: Iterable[object], label: str) -> Choice:
         return choose(header, self.wanted, label)
 
     def label_of(self, path: Path, files: Sequence[Path]) -> str:
         return self.label if len(files) == 1 else str(path)
+
+    def note_rivals(self, tables: Collection[str]) -> None:
+        """Those of a file's tables that have the person column. Among several, other columns must choose."""
+        self.rivals.update(tables if len(tables) > 1 else ())
 
     def person_in(self, choice: Choice) -> str | None:
         return self.person and match(self.person, choice.named)
@@ -198,7 +204,8 @@ def _unified(connection: Connection, name: str, kind: Kind, found: _Found) -> li
         is_foreign = kind is Kind.TEXT and column.kind is not Kind.TEXT
         if is_foreign and connection.has_row(part.rows, f"{value} IS NOT NULL"):
             raise _conflict(name, (part, column), found)
-        is_promoted = kind is Kind.NUMBER and column.kind is Kind.INTEGER
+        is_exact = column.kind is Kind.INTEGER or column.type.startswith("DECIMAL")
+        is_promoted = kind is Kind.NUMBER and is_exact and len(types) > 1
         if is_promoted and connection.has_row(part.rows, is_rounded(f"{value}::DOUBLE")):
             raise _conflict(name, (part, column), found, ", and a float would round its long integers")
         if kind is Kind.TIMESTAMP and column.type != "TIMESTAMP":

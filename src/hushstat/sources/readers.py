@@ -1,7 +1,9 @@
 """Opening a source on DuckDB: the choice of reader. Only the one that is needed is imported."""
 
 import os
+import zlib
 from collections.abc import Collection
+from dataclasses import replace
 from importlib import import_module
 
 import duckdb
@@ -47,8 +49,8 @@ def open_source(
         format, files = locate(source)
         module, reader = _READERS[format]
         table: OpenTable = getattr(import_module(f"hushstat.sources.{module}"), reader)(reading, files)
-        return table
-    except (OSError, EOFError) as error:
+        return replace(table, is_one_of_several=bool(reading.rivals))
+    except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {label}: {getattr(error, 'strerror', None) or error}.") from None
     except UnicodeError:
         raise InputError(

@@ -14,7 +14,7 @@ from hushstat.errors import InputError
 from hushstat.extras import require
 from hushstat.sources.header import ROWS_SEARCHED, loose_key, name_key
 from hushstat.sources.ids import EXACT_IN_A_DOUBLE
-from hushstat.sources.options import ReadOptions
+from hushstat.sources.parts import Reading
 
 _UNCALCULATED, _MERGED = "#UNCALCULATED!", "#MERGED!"
 # What stands in the copy for a cell that cannot be read, and what to say if its column is used.
@@ -28,9 +28,9 @@ _Merge = tuple[tuple[int, int], tuple[int, int]]  # its first cell and one in it
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
-def copy_sheet_as_csv(path: Path, options: ReadOptions, wanted: Collection[str], target: Path) -> Path:
+def copy_sheet_as_csv(reading: Reading, path: Path) -> Path:
     """An error cell keeps its text, such as #DIV/0!, as it does when a spreadsheet saves CSV."""
-    calamine = require("python_calamine", "excel")
+    calamine, options = require("python_calamine", "excel"), reading.options
     try:
         with calamine.CalamineWorkbook.from_path(path) as book:
             visible = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
@@ -40,7 +40,9 @@ def copy_sheet_as_csv(path: Path, options: ReadOptions, wanted: Collection[str],
             sheets = [book.get_sheet_by_name(name, load_merged_cells=not is_ods) for name in names]
             sheets = [sheet for sheet in sheets if sheet.height] or sheets[:1]
             if len(sheets) > 1:
-                sheets = [sheet for sheet in sheets if _has_header(sheet, wanted)]
+                person = [reading.person] if reading.person else []
+                reading.note_rivals([sheet.name for sheet in sheets if _has_header(sheet, person)])
+                sheets = [sheet for sheet in sheets if _has_header(sheet, reading.wanted or ())]
             if len(sheets) != 1:
                 raise InputError(
                     f"Say which sheet of {path.name} to read with --sheet: {', '.join(visible)}."
@@ -60,7 +62,7 @@ def copy_sheet_as_csv(path: Path, options: ReadOptions, wanted: Collection[str],
             return repr(float(value)).replace(".", options.decimal or ".")
         return guard_formula(cell_text(value, options.decimal) or "")
 
-    width = max(map(len, rows), default=0)
+    width, target = max(map(len, rows), default=0), reading.connection.new_path()
     with target.open("w", encoding="utf-8", newline="") as copy:
         csv.writer(copy).writerows([*map(text, row), *[""] * (width - len(row))] for row in rows)
     return target
