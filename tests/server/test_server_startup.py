@@ -17,6 +17,7 @@ import hushstat as hs
 from hushstat.ledger.ledger import Ledger
 from hushstat.server.app import open_service
 from hushstat.server.config import load_config
+from hushstat.server.running import check
 from hushstat.server.state import owner_token_path
 from tests.backends.conftest import need
 from tests.backends.servers import PASSWORD, postgres_programs, postgres_url, running_postgres
@@ -284,3 +285,33 @@ def test_a_file_s_table_is_not_chosen_by_the_columns_that_are_served(folder):
         pass
     with open_service(load_config(write_config(folder, table + 'sheet = "a"'))) as service:
         assert set(service.tables["t"].columns) == {"id", "paid"}
+
+
+def test_a_row_of_totals_is_not_served_as_a_person(folder):
+    (folder / "staff.csv").write_text("name,pay\nann,1\nbob,2\nTotal,3\n")
+    table = '[tables.t]\nsource = "staff.csv"\none_row_per_person = true\ncolumns = ["name", "pay"]\n'
+    config = load_config(write_config(folder, table))
+    with pytest.raises(hs.InputError, match="row of totals"), open_service(config):
+        pass
+
+
+def test_a_check_finds_a_missing_certificate(folder):
+    with pytest.raises(hs.InputError, match="Cannot use the certificate"):
+        check(load_config(write_config(folder, NOISE, certificate="cert.pem", private_key="key.pem")))
+
+
+def test_a_database_s_numbers_that_the_copy_would_round_or_lose_are_refused(serve):
+    need(postgres_programs(), "PostgreSQL")
+    import psycopg
+
+    with running_postgres() as port, psycopg.connect(postgres_url(port), autocommit=True) as database:
+        database.execute(
+            "CREATE TABLE a AS SELECT 12345678901234567::numeric AS id; "
+            "CREATE TABLE b AS SELECT 1 AS id, 1e19::numeric(20, 0) AS code; "
+            "CREATE TABLE c AS SELECT 7::numeric AS id, 'NaN'::numeric(20, 0) AS code"
+        )
+        sections = f'[tables.t]\nperson = "id"\nsource = "{postgres_url(port)}?table={{}}"'
+        for name, cause in (("a", "would merge"), ("b", "over 64 bits")):
+            with pytest.raises(hs.InputError, match=cause):
+                serve(sections.format(name))
+        serve(sections.format("c"))

@@ -53,12 +53,17 @@ def _rows(local: DuckDBSession, table: OpenTable, limit: int | None = None) -> S
     return table.query.select(outputs or {"one": "TRUE"}, limit=limit)
 
 
+def require_64_bits(session: Session, table: OpenTable, name: str) -> None:
+    """Of integers that go to another engine."""
+    if has_row(session, table.query, negated(between(session.dialect.quoted(name), -(2**63), 2**63 - 1))):
+        raise InputError(f"In {table.label}, column {name!r} has integers over 64 bits. Save it as text.")
+
+
 def _portable(local: DuckDBSession, table: OpenTable, name: str) -> str:
     column, kind = DUCKDB.quoted(name), table.columns[name]
     if kind in (Kind.DATE, Kind.TIMESTAMP):
         return (as_date if kind is Kind.DATE else as_timestamp)(column, kind, table.options, local.dialect)
     if kind is Kind.INTEGER:
-        if has_row(local, table.query, negated(between(column, -(2**63), 2**63 - 1))):
-            raise InputError(f"In {table.label}, column {name!r} has integers over 64 bits. Save it as text.")
+        require_64_bits(local, table, name)
         return DUCKDB.cast(column, kind)
     return DUCKDB.as_double(column) if kind is Kind.NUMBER else column

@@ -32,7 +32,7 @@ from hushstat.server.owner_routes import owner_routes
 from hushstat.server.replies import Refusal, Reply, problems
 from hushstat.server.served import Served
 from hushstat.server.state import open_state
-from hushstat.server.tables import serve_tables
+from hushstat.server.tables import fix_datings, serve_tables
 from hushstat.server.turns import Admission, Turns
 
 log = logging.getLogger(__name__)
@@ -53,9 +53,12 @@ def open_service(config: Config, *, is_trial: bool = False) -> Iterator[Service]
     """Every table and campaign has been checked by the time this yields."""
     with Ledger() as ledger, open_state() as store, folder_for_copies() as folder:
         campaigns = collections(config.campaigns, store)
-        tables = serve_tables(config.tables, ledger, folder, is_trial=is_trial)
+        tables = serve_tables(config.tables, ledger, folder)
         turns = Turns()
-        yield Service(_app(config, tables, campaigns, ledger, store, turns), tables, campaigns, turns)
+        app = _app(config, tables, campaigns, ledger, store, turns)
+        if not is_trial:  # last, since it cannot be undone
+            fix_datings(tables.values(), ledger, is_trial=False)
+        yield Service(app, tables, campaigns, turns)
 
 
 def _app(

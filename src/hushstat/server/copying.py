@@ -16,13 +16,18 @@ from filelock import FileLock
 
 from hushstat.backends.duckdb import DuckDBSession
 from hushstat.backends.opening import open_session
+from hushstat.backends.transfer import require_64_bits
 from hushstat.compile.checks import check_columns
 from hushstat.compile.declared import check_types, converted, has_repeats
+from hushstat.compile.key_spellings import require_exact_numbers
+from hushstat.compile.left_out import require_totals_left_out
 from hushstat.compile.parsing import as_number, as_text
+from hushstat.compile.session import Session
 from hushstat.dialects import Select
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.ledger.store import explained, state_folder
+from hushstat.query.relations import Table
 from hushstat.server.capacity import Capacity, capacity_of
 from hushstat.server.config import TableConfig
 from hushstat.server.dialect import SERVER_DIALECT
@@ -81,6 +86,8 @@ def copy_table(config: TableConfig, path: Path) -> Copy:
         declared |= {table.find(name): kind for name, kind in config.types.items()}
         _require_own_types(table, config)
         table = replace(table, promoted=frozenset(), typed_by_one=frozenset())
+        if not config.public:
+            require_totals_left_out(Table("served"), "served", table)
         if config.person is not None:
             _check_people(session, table, config, declared)
         check_types(session, table, declared)
@@ -216,12 +223,22 @@ def _fetched(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, li
     with open_session([config.source]) as remote:
         whole = remote.open(config.source, config.reading, person=config.person)
         table = _visible(whole, config)
+        _require_exact_copy(remote, table, config.person and table.find(config.person))
         values = list(remote.fetch(converted(table, table.columns)).values())
     rows = zip(*(column.tolist() for column in values), strict=True)
     # A sum, since a database returns rows in any order.
     total = sum(int.from_bytes(hashlib.sha256(ascii(row).encode()).digest()) for row in rows)
     typed = {name: (kind, v) for (name, kind), v in zip(table.columns.items(), values, strict=True)}
     return replace(table, query=session.upload(typed)), list(whole.columns), f"{total:x}"
+
+
+def _require_exact_copy(remote: Session, table: OpenTable, person: str | None) -> None:
+    """The copy holds integers in 64 bits, and other numbers as doubles."""
+    for name in (name for name, kind in table.columns.items() if kind is Kind.INTEGER):
+        require_64_bits(remote, table, name)
+    if person and table.columns[person] is Kind.NUMBER:
+        check_columns(remote, table, required=[person])
+        require_exact_numbers(remote, table, person)
 
 
 def _check_people(

@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import socket
+import ssl
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -81,13 +82,24 @@ def _has_unsent(transport: asyncio.Transport) -> bool:
     return False
 
 
+def _require_certificate(settings: ServerConfig) -> None:
+    if settings.certificate:
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(
+                settings.certificate, settings.private_key
+            )
+        except OSError as error:
+            raise InputError(f"Cannot use the certificate and its private key: {error}.") from None
+
+
 def check(config: Config) -> None:
+    _require_certificate(config.server)
     with open_service(config, is_trial=True) as service:
         print(*_contents(service), sep="\n", file=sys.stderr)
 
 
 def run(config: Config) -> None:
-    settings = config.server
+    _require_certificate(settings := config.server)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     # uvicorn raises the signal again once it has stopped, and the copies must still be removed.
     for stop in (signal.SIGTERM, signal.SIGINT):
@@ -105,10 +117,6 @@ def run(config: Config) -> None:
             ssl_certfile=settings.certificate,
             ssl_keyfile=settings.private_key,
         )
-        try:
-            serving.load()
-        except OSError as error:
-            raise InputError(f"Cannot use the certificate and its private key: {error}.") from None
         host, port = listener.getsockname()[:2]
         url = base_url(settings.model_copy(update={"port": port}))
         lines = list(_contents(service))

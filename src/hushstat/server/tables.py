@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -40,9 +40,7 @@ MAX_GROUPS = 100_000
 _FLAG = re.compile(r"--(budget|decimal|date-format|encoding|sheet)\b")
 
 
-def serve_tables(
-    configs: Mapping[str, TableConfig], ledger: Ledger, folder: Path, *, is_trial: bool = False
-) -> dict[str, Served]:
+def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Path) -> dict[str, Served]:
     _require_one_standing_each(configs, ledger)
     tables, pins = {}, []
     for number, (name, config) in enumerate(configs.items()):
@@ -72,16 +70,15 @@ def serve_tables(
     for name, served in tables.items():
         with _about(name):
             tables[name] = replace(served, doubts=tuple(doubtful_spellings(served, tables.values())))
-    _fix_datings([*tables.values()], ledger, is_trial=True)
+    fix_datings(tables.values(), ledger, is_trial=True)
     for pin in pins:  # last, so that a table refused for a fault can be corrected under its version
         ledger.pin_version(*pin)
     for paid in private:  # so that a later export of these people does not fall to `default`
         ledger.add_layout(paid)
-    _fix_datings([*tables.values()], ledger, is_trial=is_trial)
     return tables
 
 
-def _fix_datings(tables: Sequence[Served], ledger: Ledger, *, is_trial: bool) -> None:
+def fix_datings(tables: Iterable[Served], ledger: Ledger, *, is_trial: bool) -> None:
     """Privacy: a conflict can depend on one person's JSON key, so it is the owner who must be refused."""
     datings, places = defaultdict[str, list[Dating]](list), {}
     for served in tables:
