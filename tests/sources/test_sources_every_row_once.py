@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import json
 import lzma
 import re
@@ -543,7 +544,13 @@ def as_php_writes(note):
     return '"' + re.sub(r'(?<!\\)"', '""', note) + '"'
 
 
-@pytest.mark.parametrize("written", [as_spark_writes, as_r_writes, as_php_writes])
+def as_python_writes(note):
+    csv.writer(line := io.StringIO(), escapechar="\\", doublequote=False).writerow([1, note])
+    return line.getvalue()[2:-2]
+
+
+@pytest.mark.parametrize("written", [as_spark_writes, as_r_writes, as_php_writes, as_python_writes])
+@example(notes=[['"', "\n7,", "\n7,"], ['5" nail']])
 @given(
     notes=st.lists(st.lists(st.sampled_from(['"', "\\", '\\"', ",", "\n", "\n7,"])), min_size=1, max_size=3)
 )
@@ -668,7 +675,8 @@ def test_damage_late_in_a_compressed_file_is_refused(saved, suffix, compress):
         read(saved(compress(b"customer\n" + rows) + second, f"t.csv.{suffix}"), IDS)
 
 
-def test_ids_as_bytes_are_refused_beside_ids_as_numbers():
-    one, other = (hs.protect(pa.table({"id": [own]}), "id", name="t") for own in (7, b"\x07\x00"))
+@pytest.mark.parametrize("number", [7, "7"])
+def test_ids_as_bytes_are_refused_beside_ids_as_numbers(number):
+    one, other = (hs.protect(pa.table({"id": [own]}), "id", name="t") for own in (number, b"\x07\x00"))
     with pytest.raises(InputError, match="others bytes"):
         one.sql("SELECT COUNT(*) FROM t JOIN u USING (id)", tables={"u": other})

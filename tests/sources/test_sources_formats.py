@@ -185,6 +185,26 @@ def test_codes_that_each_stata_file_numbers_anew_neither_merge_people_nor_mix_gr
     for name, rows in (("a", [("ann", "Oslo"), ("bob", "Rome")]), ("b", [("bob", "Rome")])):
         frame = pd.DataFrame(rows, columns=["customer", "city"], dtype="category")
         frame.to_stata(tmp_path / f"{name}.dta", write_index=False)
-    assert sorted(read(tmp_path, {"customer": as_text})) == [("ann",), ("bob",), ("bob",)]
-    with pytest.raises(InputError, match="another code for 'Rome'"):
-        read(tmp_path, {"city": as_text})
+    for column in ("customer", "city"):
+        with pytest.raises(InputError, match=f"codes of column '{column}' have other labels"):
+            read(tmp_path, {column: as_text})
+
+
+def test_labels_may_be_lost_added_or_reworded_where_the_codes_stay(tmp_path):
+    waves = [
+        {"customer": {1: "Ann", 2: "Ann"}, "x": {-1: "Missing", 1: "Yes"}},
+        {"x": {-1: "Missing", -2: "Missing", 1: "yes"}},
+    ]
+    for i, labels in enumerate(waves):
+        frame = pd.DataFrame({"customer": [1.0, 2.0], "x": 1.0})
+        pyreadstat.write_sav(frame, tmp_path / f"{i}.sav", variable_value_labels=labels)
+    assert read(tmp_path, {"customer": as_text, "x": as_number}) == [("1", 1), ("2", 1)] * 2
+
+
+def test_a_virtual_table_of_an_unknown_kind_hides_no_other(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "t.db")) as database:
+        database.executescript(
+            "CREATE TABLE t AS SELECT 1 AS customer; PRAGMA writable_schema = on; INSERT INTO sqlite_master "
+            "VALUES ('table', 'v', 'v', 0, 'CREATE VIRTUAL TABLE v USING spatial(x)')"
+        )
+    assert read(tmp_path / "t.db", {"customer": as_text}) == [("1",)]

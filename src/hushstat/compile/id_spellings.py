@@ -56,8 +56,7 @@ def require_one_spelling(session: Session, people: Sequence[tuple[OpenTable, str
     ids = _ids(session.dialect, people)
     found = _pairs(session, _doubles(session, ids, people))
     labels = " and ".join(dict.fromkeys(table.label for table, _ in people))
-    has_numbers = any(table.columns[name] in (Kind.INTEGER, Kind.NUMBER) for table, name in people)
-    if has_numbers and has_row(session, ids, _is_bytes(session.dialect)):
+    if len(people) > 1 and _has_bytes_beside_numbers(session, ids):
         raise InputError(
             f"In {labels}, some ids are numbers and others bytes, as which Parquet keeps Polars' Int128, so "
             "one person could have two. Save all as 64-bit integers or as text."
@@ -119,6 +118,17 @@ def _encoded_alike(session: Session, ids: Select) -> Iterator[tuple[str, str]]:
         some = ids.select("id", where=f"NOT {is_bytes}").commonest("id", _IDS_ENCODED)
         encoded = {_BYTES + own.encode().hex(): own for own in session.fetch(some)["id"]}
         yield from ((encoded[other], other) for other in sorted(present(session, ids, "id", encoded)))
+
+
+def _has_bytes_beside_numbers(session: Session, ids: Select) -> bool:
+    """Whether most of one table's ids are bytes, and most of another's numbers."""
+
+    def is_usual_somewhere(test: str) -> bool:
+        shares = ids.select({"share": f"avg({case((test, '1'), default='0')})"}, group_by=["table_number"])
+        return has_row(session, shares, "share > 0.5")
+
+    dialect = session.dialect
+    return is_usual_somewhere(_is_bytes(dialect)) and is_usual_somewhere(dialect.matches("id", "-?[0-9]+"))
 
 
 def _is_bytes(dialect: Dialect) -> str:

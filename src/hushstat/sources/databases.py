@@ -29,10 +29,14 @@ def open_sqlite(reading: Reading, files: list[Path]) -> OpenTable:
 def _sqlite_part(reading: Reading, database: sqlite3.Connection, label: str) -> Part:
     """SQLite gives each value a type of its own, so all are read as text."""
     listing = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*' ORDER BY name"
-    tables = {
-        name: [column[0] for column in database.execute(f"SELECT * FROM {quoted(name)} LIMIT 0").description]
-        for (name,) in database.execute(listing).fetchall()
-    }
+    tables = {}
+    for (name,) in database.execute(listing).fetchall():
+        try:
+            no_rows = database.execute(f"SELECT * FROM {quoted(name)} LIMIT 0")
+            tables[name] = [column[0] for column in no_rows.description]
+        except sqlite3.OperationalError as error:
+            if "no such module" not in str(error):  # as for an index that an extension keeps
+                raise
     table = _chosen_table(reading, tables, label)
     choice, names = reading.choose(tables[table], label), list(map(quoted, tables[table]))
     if person := reading.person_in(choice):

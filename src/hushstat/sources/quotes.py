@@ -55,11 +55,14 @@ def refuse_backslash_escapes(path: Path, header: Header, label: str) -> None:
 def _after_quotes(
     reading: _Reading, count: int, follows_backslash: bool, follows_edge: bool, precedes_edge: bool
 ) -> Iterator[_Reading]:
-    """An edge is a separator or the end of a line. Those programs put no quote in an unquoted cell."""
+    """An edge is a separator or the end of a line."""
+    if not (reading.is_inside or follows_edge):  # within an unquoted cell, they mean nothing
+        yield reading
+        return
     if reading.is_inside:
         ways = [(count, reading.has_escaped), *[(count - 1, True)] * follows_backslash]
     else:
-        ways = [(count - 1, reading.has_escaped)] * follows_edge
+        ways = [(count - 1, reading.has_escaped)]
     for left, has_escaped in ways:  # of those left, each two are one quote, and a last one closes the cell
         if left % 2 == 0 or precedes_edge:
             yield _Reading(left % 2 == 0, has_escaped)

@@ -1,4 +1,4 @@
-"""The files of Stata, SPSS and SAS. A labelled value is read as its code, unless it is an id."""
+"""The files of Stata, SPSS and SAS. A labelled value is read as its code."""
 
 import mmap
 import re
@@ -18,15 +18,15 @@ from hushstat.sources.table import OpenTable, shown
 _DAY = 24 * 60 * 60
 _MEMBER = b"HEADER RECORD*******MEMB"  # begins each data set in a SAS transport file
 _CARD_BYTES = 80  # such a file is filled out to a multiple
-_Labels = dict[str, set[tuple[object, str]]]  # the codes of each column, with their labels
+_Labels = set[tuple[object, str]]  # a column's codes, each with its label
 
 
 def open_statistical(reading: Reading, files: list[Path]) -> OpenTable:
-    seen: _Labels = {}
+    seen: dict[str, _Labels] = {}
     return combined(reading, [_part(reading, path, reading.label_of(path, files), seen) for path in files])
 
 
-def _part(reading: Reading, path: Path, label: str, seen: _Labels) -> Part:
+def _part(reading: Reading, path: Path, label: str, seen: dict[str, _Labels]) -> Part:
     library, suffix = require("pyreadstat", "statistical"), path.suffix.lower()[1:]
     read = getattr(library, f"read_{ {'zsav': 'sav', 'xpt': 'xport'}.get(suffix, suffix) }")
     # As lists, because in a frame one missing value would turn a column's integers into floats.
@@ -54,26 +54,25 @@ def _part(reading: Reading, path: Path, label: str, seen: _Labels) -> Part:
     if person in columns and about.readstat_variable_types[person] == "float":  # of 32 bits
         columns[person] = [value and np.float32(value) for value in columns[person]]
     for name in about.variable_value_labels.keys() & used:
-        labels = about.variable_value_labels[name]
-        if name == person:  # pandas, R and Stata's encode number the ids that a file happens to hold
-            columns[name] = [labels.get(value, value) for value in columns[name]]
-        else:
-            _require_same_codes(seen.setdefault(loose_key(name), set()), labels, name, label)
+        earlier = seen.setdefault(loose_key(name), set())
+        labels = set(about.variable_value_labels[name].items())
+        if _are_renumbered(earlier, labels, are_ids=name == person):
+            raise InputError(
+                f"In {label}, the codes of column {name!r} have other labels than in an earlier file. Give "
+                "all files the same codes and labels, or save the labels as text."
+            )
+        earlier |= labels
     return lists_part(reading, label, choice, [list(columns[name]) for name in used])
 
 
-def _require_same_codes(
-    seen: set[tuple[object, str]], own: Mapping[object, str], name: str, label: str
-) -> None:
-    """A label may be reworded from one file to the next, but must not move to another code."""
-    known = {text for _, text in seen}
-    for code, text in own.items():
-        if text in known and (code, text) not in seen:
-            raise InputError(
-                f"In {label}, column {name!r} has another code for {shown(text)!r} than an earlier file. "
-                "Give all files the same codes, or save the labels as text."
-            )
-    seen.update(own.items())
+def _are_renumbered(earlier: _Labels, own: _Labels, *, are_ids: bool) -> bool:
+    """pandas, R and Stata's encode number the values that a file happens to hold.
+
+    A label that has moved shows that. One that is reworded is usual, but for an id may be another person.
+    """
+    moved = ({text for _, text in earlier} & {text for _, text in own}) - {text for _, text in earlier & own}
+    reworded = {code for code, _ in earlier} & {code for code, _ in own - earlier}
+    return bool(moved or (are_ids and reworded))
 
 
 def _require_one_whole_member(path: Path, label: str) -> None:
