@@ -210,3 +210,15 @@ def test_a_release_that_cannot_be_written_is_named(table, tmp_path, method, name
     assert failed.value.__notes__ == [
         "Release 1 is paid for and stored. To get it at no cost, run: hushstat release show 1"
     ]
+
+
+def test_a_charge_that_is_being_finished_is_not_taken_by_its_other_name(ledger):
+    with pytest.raises(hs.Unfinished):
+        ask(ledger, questions=("link", "january"), compute=lambda _: 1 / 0)
+    meanwhile = []
+
+    def compute(_):
+        meanwhile.append(ask(ledger, questions=("january",)).id)
+        return b"february"
+
+    assert (ask(ledger, questions=("link", "february"), compute=compute).id, meanwhile) == (1, [2])

@@ -230,7 +230,8 @@ def test_a_sheet_must_be_named_where_a_stored_answer_could_not_tell_it(tmp_path)
     tables = {"x": {"sql": "SELECT AVG(minutes) FROM a"}, "y": {"sql": "SELECT AVG(amount) FROM b"}}
     with pytest.raises(hs.InputError, match="Say which with --sheet"):
         hs.run({"sources": sources, "tables": tables, "epsilon": 1})
-    assert hs.protect(path, "id").sql("SELECT SUM(minutes) FROM clinic").receipt["id"] == 1
+    hours = hs.protect(path, "id").with_columns(hours="minutes / 60")
+    assert hours.agg(hs.sum("hours")).publish().receipt["id"] == 1
 
 
 def test_a_version_covers_the_logs_of_a_pattern_of_databases(tmp_path):

@@ -411,3 +411,16 @@ def test_a_table_s_budget_does_not_take_in_another_budget_s_next_export(ledger, 
     with pytest.raises(hs.InputError, match="which the budget 'clinics' pays for"):
         later.sql("SELECT COUNT(*) FROM later", tables=sales)
     assert later.sql("SELECT COUNT(*) FROM later", tables=sales, budget="shop").receipt["budget"] == "shop"
+
+
+def test_a_copy_does_not_follow_the_table_that_it_is_joined_to(ledger, tmp_path):
+    for name in ("clinics", "shop"):
+        ledger.create_budget(name, cost(5))
+    with closing(sqlite3.connect(tmp_path / "a.db")) as database:
+        database.executescript(
+            "CREATE TABLE a AS SELECT 1 id, 2 b, 3 c; CREATE TABLE x AS SELECT 1 id, 2 y, 3 z"
+        )
+    hs.protect(tmp_path / "a.db", "id", sheet="a", budget="clinics").agg(hs.count()).publish()
+    copy = hs.protect(shutil.copy(tmp_path / "a.db", tmp_path / "b.db"), "id", sheet="x")
+    with pytest.raises(hs.InputError, match="looks like a copy"):
+        hs.protect({"id": [1]}, "id", budget="shop").join(copy, "id").agg(hs.count()).publish()

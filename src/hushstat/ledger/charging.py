@@ -34,7 +34,9 @@ def charge(db: Connection, request: Request, name: str) -> Charge:
     # An analyst could try a query that fails on some noise again and again, so only the owner resumes.
     keys = [request.key(name, question) for question in request.questions if request.analyst is None]
     number = releases.unfinished(db, keys)
-    if not number:
+    if number:
+        releases.take_over(db, number, request.description, keys)
+    else:
         cost = _spend(db, request, budget, periods)
         number = releases.add_charge(db, name, cost, request.description, request.analyst, keys)
         if request.analyst is not None:

@@ -179,6 +179,11 @@ class Ledger:
         with self._store.read() as db:
             return budgets.resolve(db, name, sources, places or {})
 
+    def refuse_copy(self, source: str, places: Collection[str], budget: str) -> None:
+        """Of another budget's source, where `budget` has not been named for this one."""
+        with self._store.read() as db:
+            membership.refuse_copy(db, source, places, budget)
+
     def sources(self, budget: str) -> list[str]:
         with self._store.read() as db:
             return membership.sources_of(db, budget)

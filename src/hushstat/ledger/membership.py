@@ -63,11 +63,11 @@ def payer(db: Connection, name: str | None, sources: Sequence[str], places: Plac
         name = _agreed(name, source, {source: own} if own else sharing(db, source, places.get(source, ())))
     name = default if name is None else name
     for source in () if is_named else sources:
-        _refuse_copy(db, source, places.get(source, ()), name)
+        refuse_copy(db, source, places.get(source, ()), name)
     return name
 
 
-def _refuse_copy(db: Connection, source: str, places: Collection[str], budget: str) -> None:
+def refuse_copy(db: Connection, source: str, places: Collection[str], budget: str) -> None:
     """Following a likeness would let the receipt's budget tell readers whether the rows had changed.
 
     A known path is looked at too, since other rows may have been saved over it.

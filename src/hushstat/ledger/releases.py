@@ -121,6 +121,12 @@ def unfinished(db: Connection, resume_keys: Sequence[str]) -> int | None:
     return min((number for number, own in rows if set(own.split()).intersection(resume_keys)), default=None)
 
 
+def take_over(db: Connection, number: int, description: str, resume_keys: Sequence[str]) -> None:
+    """A running charge has only keys whose turns its runner holds, so nobody else can resume it."""
+    statement = "UPDATE charges SET description = ?, resume_key = ? WHERE id = ?"
+    db.execute(statement, (description, " ".join(resume_keys), number))
+
+
 def end_resuming(db: Connection, number: int) -> None:
     db.execute("UPDATE charges SET resume_key = NULL WHERE id = ?", (number,))
 

@@ -11,13 +11,14 @@ from hushstat.errors import InputError
 from hushstat.measure.options import Options
 from hushstat.measure.settings import Settings, checked_bounds, checked_total
 from hushstat.privacy.cost import Cost, parse_delta, parse_epsilon
-from hushstat.query.canonical import canonical, hidden_ranges, normalise, positions
+from hushstat.query.canonical import canonical, hidden_ranges, normalise, positions, resolved
 from hushstat.query.expressions import Column, Expression, columns_in, describe, is_call
 from hushstat.query.model import Query
 from hushstat.query.presentation import Presentation
-from hushstat.query.relations import tables_in
+from hushstat.query.relations import has_subquery, tables_in
 from hushstat.query.released import has_interval
 from hushstat.query.totals import without_person_totals
+from hushstat.query.usage import columns_used
 from hushstat.query.windows import Sort
 from hushstat.records import record
 from hushstat.releases.dating import Dated
@@ -135,6 +136,17 @@ class Job:
     @property
     def private_sources(self) -> dict[str, Source]:
         return {name: source for name, source in self.sources.items() if not self.tables[name].public}
+
+    @property
+    def may_read_unused(self) -> bool:
+        """Whether a subquery may read columns on which no figure depends."""
+        columns = self.question.columns
+        plain = resolved(self.query, columns)
+        used, read = (
+            {n: {*map(loose_key, own)} for n, own in columns_used(q, columns).items()}
+            for q in (plain, self.query)
+        )
+        return has_subquery(plain.relation) or used != read
 
     @property
     def budget(self) -> str | None:

@@ -93,6 +93,11 @@ class Origin:
         """Like a frame's, its name says nothing about its rows."""
         return self._location is not None and self._location.viewpoint is None
 
+    @property
+    def may_choose_sheet(self) -> bool:
+        """Whether it is left to the wanted columns which of a file's tables is read."""
+        return self.files is not None and self.files.can_hold_tables and not self.source.options.sheet
+
     def identity(self, state: str | None) -> str | None:
         """None if a change could pass unnoticed, so that nothing may be replayed."""
         return state and self._identity(self.name, state)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from datetime import datetime
@@ -18,7 +18,6 @@ from hushstat.ledger.request import EarlierFingerprint
 from hushstat.privacy.cost import Cost
 from hushstat.privacy.spender import Spender
 from hushstat.query.expressions import Column
-from hushstat.query.relations import has_subquery
 from hushstat.query.usage import columns_used
 from hushstat.releases.dating import dating_of, dating_of_alike
 from hushstat.releases.exports import header_of_groups, layouts_of, require_no_export
@@ -112,8 +111,7 @@ class Purchase:
         def prepare() -> Opened:
             opened = stack.enter_context(opener())
             self._require_unchanged(is_computed=False)
-            if self.request.analyst is None:  # a server has done this at start-up
-                self._require_known_sheets(opened)
+            if self.request.analyst is None:  # a server has noted its tables' layouts at start-up
                 for one in self.checked_layouts(opened):
                     self.ledger.add_layout(one)
             return opened
@@ -135,8 +133,12 @@ class Purchase:
     def checked_layouts(self, opened: HasTables) -> list[Paid]:
         """Of the private tables that the ledger does not know yet.
 
-        Refuses one that would slip to another budget unasked, and a public one with a private one's columns.
+        Refuses one that would slip to another budget unasked, a public one with a private one's columns, and
+        one whose sheet must be named.
         """
+        for name, origin in self._of_untold_sheets():
+            if opened.tables[name].is_one_of_several:
+                raise sheet_unsaid(origin.title)
         paid, budget, layouts = self.ledger.paid_for(), self.budget.name, []
         private = {name: job for job in self.jobs for name in job.private_sources}
         for name, job in private.items():
@@ -144,6 +146,7 @@ class Purchase:
             layout = Layout.of(opened.tables[name].columns, job.tables[name].person)
             known = self.ledger.sharing(origin.title, self.request.places.get(origin.title, ()))
             if job.options.budget is None and job.sources[name].budget is None:
+                self.ledger.refuse_copy(origin.title, self.request.places.get(origin.title, ()), budget)
                 own = () if origin.is_temporary_view else known
                 earlier = [one.layout or layout for one in paid if one.source in own]
                 require_unlike_others(origin.title, opened.tables[name], layout, budget, paid, earlier)
@@ -171,17 +174,17 @@ class Purchase:
         dating = dating_of_alike(layout, column)
         self.request = replace(self.request, dated_by=(*self.request.dated_by, dating))
 
-    def _require_known_sheets(self, opened: HasTables) -> None:
-        """A stored answer's key must tell which of a file's tables was read.
+    def _of_untold_sheets(self) -> Iterator[tuple[str, Origin]]:
+        """The tables for which the fingerprint does not tell which columns would choose a sheet.
 
         It leaves out a subquery's unused columns, and cannot tell two sources at one path apart.
         """
-        keys = Counter(origin.identity("any") for origin in self.origins.values())
+        choosing = {source: one for source, one in self.origins.items() if one.may_choose_sheet}
+        times = Counter(origin.identity("any") for origin in choosing.values())
         for job in self.jobs:
             for name, source in job.sources.items():
-                is_untold = has_subquery(job.query.relation) or keys[self.origins[source].identity("any")] > 1
-                if is_untold and opened.tables[name].is_one_of_several:
-                    raise sheet_unsaid(self.origins[source].title)
+                if (one := choosing.get(source)) and (times[one.identity("any")] > 1 or job.may_read_unused):
+                    yield name, one
 
     def _require_unchanged(self, *, is_computed: bool) -> None:
         for origin in self.origins.values():
@@ -207,7 +210,7 @@ class Purchase:
         return tuple(sorted(set(filter(None, map(self._fingerprint, ways)))))
 
     def _earlier(self) -> EarlierFingerprint | None:
-        if self.jobs[0].dated or self._extra:
+        if self.jobs[0].dated or self._extra or any(self._of_untold_sheets()):
             return None
         fingerprint = self._fingerprint(
             lambda origin: origin.identity(origin.earlier_state), in_format_1=True

@@ -73,6 +73,11 @@ class Files:
             return format_of(self._paths[0]) in (Format.SQLITE, Format.DUCKDB)
 
     @property
+    def can_hold_tables(self) -> bool:
+        with _reading():
+            return format_of(self._paths[0]) in (Format.WORKBOOK, Format.SQLITE, Format.DUCKDB)
+
+    @property
     def stamp(self) -> str:
         """Changes whenever a file is written, even with the same bytes or with its time put back."""
         # Run as root, SQLite sets the owner of its log whenever it opens it, which moves that time.
