@@ -680,3 +680,23 @@ def test_ids_as_bytes_are_refused_beside_ids_as_numbers(number):
     one, other = (hs.protect(pa.table({"id": [own]}), "id", name="t") for own in (number, b"\x07\x00"))
     with pytest.raises(InputError, match="others bytes"):
         one.sql("SELECT COUNT(*) FROM t JOIN u USING (id)", tables={"u": other})
+
+
+@pytest.mark.parametrize(
+    "ids", [("'+4712", "+4712"), (b"\xab\x01", "AB01"), (12.1, "12.10"), ("::1", "::1/32")]
+)
+def test_an_id_that_another_table_writes_in_its_own_way_is_refused(ids):
+    one, other = (hs.protect(pa.table({"id": [own]}), "id", name=n) for own, n in zip(ids, "ab", strict=True))
+    with pytest.raises(InputError, match="two spellings"):
+        one.union(other).agg(hs.people()).publish()
+
+
+def test_an_escaped_quote_is_seen_in_a_cell_after_a_space(saved):
+    with pytest.raises(InputError, match="quotes doubled"):
+        read(saved('customer, note\n1, "a\\"\n2,x\n3,x"\n'), IDS)
+
+
+def test_a_file_that_is_named_like_the_pattern_hides_no_others(saved):
+    saved(CLEAN, "a.csv")
+    with pytest.raises(InputError, match="both a file and a pattern"):
+        read(saved(CLEAN, "*.csv"))

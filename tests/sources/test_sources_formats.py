@@ -18,6 +18,7 @@ import pytest
 import xlsxwriter
 from deltalake import DeltaTable, write_deltalake
 
+import hushstat as hs
 from hushstat.compile.parsing import as_number, as_text, as_timestamp
 from hushstat.errors import InputError
 from hushstat.sources.identity import source_version
@@ -208,3 +209,15 @@ def test_a_virtual_table_of_an_unknown_kind_hides_no_other(tmp_path):
             "VALUES ('table', 'v', 'v', 0, 'CREATE VIRTUAL TABLE v USING spatial(x)')"
         )
     assert read(tmp_path / "t.db", {"customer": as_text}) == [("1",)]
+
+
+def test_ids_as_codes_are_refused_beside_their_text_and_beside_another_table(tmp_path):
+    for name, kind in (("a", "category"), ("b", "object")):
+        frame = pd.DataFrame({"customer": ["ann", "bob"]}, dtype=kind)
+        frame.to_stata(tmp_path / f"{name}.dta", write_index=False)
+    with pytest.raises(InputError, match="text in one file and labelled codes"):
+        read(tmp_path, {"customer": as_text})
+    one, other = (hs.protect(tmp_path / f"{name}.dta", "customer") for name in "ab")
+    assert len(one.agg(hs.people()).publish()) == 1
+    with pytest.raises(InputError, match="are labelled codes"):
+        one.union(other).agg(hs.people()).publish()

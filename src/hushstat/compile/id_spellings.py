@@ -22,6 +22,9 @@ _ROUND = "[1-9]e[+]0[0-9]"  # as R writes 100000
 # In braces, as a URN or as bytes, and with or without hyphens.
 _UUID = r"(?:[{]|urn:uuid:|\\x)?[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}[}]?"
 _SHORTEST_UUID = 32
+# A guard against formulas, the mark of bytes before their digits, and the mask of a single address.
+_DRESSING, _DRESSED = r"^'|^\\x|/32$", r"(?:'|\\x).*|.*/32"
+_PADDED_DECIMAL = "-?[0-9]+[.][0-9]*[1-9]0+"
 _BYTES = "\\x"
 _IDS_ENCODED = 100_000
 # Where letter case or leading zeros tell ids apart, some differ only by that anyway. Two tables together have
@@ -51,6 +54,12 @@ def are_doubtful(table: OpenTable, name: str, dialect: Dialect) -> str:
 
 def require_one_spelling(session: Session, people: Sequence[tuple[OpenTable, str]]) -> None:
     """`people` are tables with their person columns."""
+    for table, name in people if len(people) > 1 else ():
+        if table.has_coded_ids:
+            raise InputError(
+                f"In {table.label}, the ids in column {name!r} are labelled codes, which another table may "
+                "number otherwise. Save the labels as text or, if all tables have the same codes, drop them."
+            )
     if not any(table.columns[name] is Kind.TEXT for table, name in people):
         return
     ids = _ids(session.dialect, people)
@@ -153,7 +162,16 @@ def _doubles(session: Session, ids: Select, people: Sequence[tuple[OpenTable, st
     unpadded = case(
         (dialect.matches(whole, "[0-9]+"), call("regexp_replace", whole, "'^0+'", "''")), default="id"
     )
-    for is_special, plain in (("id <> lower(id)", "lower(id)"), (is_padded, unpadded)):
+    is_dressed = dialect.matches("id", f"{_DRESSED}|{_PADDED_DECIMAL}")
+    undressed = case(
+        (dialect.matches("id", _PADDED_DECIMAL), call("regexp_replace", "id", "'0+$'", "''")),
+        default=call("regexp_replace", "lower(id)", dialect.text(_DRESSING), "''"),
+    )
+    for is_special, plain in (
+        ("id <> lower(id)", "lower(id)"),
+        (is_padded, unpadded),
+        (is_dressed, undressed),
+    ):
         if len(people) > 1 and has_row(session, ids, is_special):
             number = _count(session, overall := _alike(ids, plain))
             if number and number > _BY_CHANCE * _count(session, _alike(ids, plain, by=["table_number"])):

@@ -27,6 +27,8 @@ def matching_files(source: PathName, *, whole: bool = True) -> list[Path]:
     """
     name = local_name(source)
     if os.path.isfile(name):
+        if whole and "*" in name and len(glob.glob(name)) > 1:
+            raise InputError(f"{name} is both a file and a pattern that matches others. Rename that file.")
         return [Path(name).absolute()]
     if os.path.isdir(name):
         found, searched = _inside(name), [name]

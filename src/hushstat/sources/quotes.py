@@ -18,6 +18,7 @@ from hushstat.sources.text import open_text
 
 _ROWS_SAMPLED = 1000
 _MANY_LINES = 10
+_QUOTES = re.compile('(?<! )( *+)("+)(?= *+(.?))')  # with the spaces before them, and what follows any after
 
 
 class _Reading(NamedTuple):
@@ -38,10 +39,11 @@ def refuse_backslash_escapes(path: Path, header: Header, label: str) -> None:
         for line in islice(text, header.lines, None):
             if '\\"' not in line and not line.count('"') % 2 and not any(one.is_inside for one in readings):
                 continue
-            for run in re.finditer('"+', line):
-                before, after = line[run.start() - 1 : run.start()], line[run.end() : run.end() + 1]
-                around = before == "\\", before in edges, after in edges
-                readings = {new for old in readings for new in _after_quotes(old, len(run[0]), *around)}
+            for run in _QUOTES.finditer(line):
+                spaces, quotes, after = run.groups()
+                before = line[run.start() - 1 : run.start()]
+                around = before == "\\" and not spaces, before in edges, after in edges
+                readings = {new for old in readings for new in _after_quotes(old, len(quotes), *around)}
             if not readings:
                 return
     if _Reading(is_inside=False, has_escaped=True) in readings:

@@ -3,6 +3,7 @@
 import mmap
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import time
 from pathlib import Path
 
@@ -10,23 +11,23 @@ import numpy as np
 
 from hushstat.errors import InputError
 from hushstat.extras import require
+from hushstat.sources.codes import Codes
 from hushstat.sources.frames import lists_part
-from hushstat.sources.header import loose_key
 from hushstat.sources.parts import Part, Reading, combined
 from hushstat.sources.table import OpenTable, shown
 
 _DAY = 24 * 60 * 60
 _MEMBER = b"HEADER RECORD*******MEMB"  # begins each data set in a SAS transport file
 _CARD_BYTES = 80  # such a file is filled out to a multiple
-_Labels = set[tuple[object, str]]  # a column's codes, each with its label
 
 
 def open_statistical(reading: Reading, files: list[Path]) -> OpenTable:
-    seen: dict[str, _Labels] = {}
-    return combined(reading, [_part(reading, path, reading.label_of(path, files), seen) for path in files])
+    codes = Codes()
+    table = combined(reading, [_part(reading, path, reading.label_of(path, files), codes) for path in files])
+    return replace(table, has_coded_ids=codes.are_ids)
 
 
-def _part(reading: Reading, path: Path, label: str, seen: dict[str, _Labels]) -> Part:
+def _part(reading: Reading, path: Path, label: str, codes: Codes) -> Part:
     library, suffix = require("pyreadstat", "statistical"), path.suffix.lower()[1:]
     read = getattr(library, f"read_{ {'zsav': 'sav', 'xpt': 'xport'}.get(suffix, suffix) }")
     # As lists, because in a frame one missing value would turn a column's integers into floats.
@@ -53,26 +54,9 @@ def _part(reading: Reading, path: Path, label: str, seen: dict[str, _Labels]) ->
     person = (own := reading.person_in(choice)) and names[choice.named[own]]
     if person in columns and about.readstat_variable_types[person] == "float":  # of 32 bits
         columns[person] = [value and np.float32(value) for value in columns[person]]
-    for name in about.variable_value_labels.keys() & used:
-        earlier = seen.setdefault(loose_key(name), set())
-        labels = set(about.variable_value_labels[name].items())
-        if _are_renumbered(earlier, labels, are_ids=name == person):
-            raise InputError(
-                f"In {label}, the codes of column {name!r} have other labels than in an earlier file. Give "
-                "all files the same codes and labels, or save the labels as text."
-            )
-        earlier |= labels
+    for name in used:
+        codes.add(name, columns[name], about.variable_value_labels.get(name, {}), label, is_id=name == person)
     return lists_part(reading, label, choice, [list(columns[name]) for name in used])
-
-
-def _are_renumbered(earlier: _Labels, own: _Labels, *, are_ids: bool) -> bool:
-    """pandas, R and Stata's encode number the values that a file happens to hold.
-
-    A label that has moved shows that. One that is reworded is usual, but for an id may be another person.
-    """
-    moved = ({text for _, text in earlier} & {text for _, text in own}) - {text for _, text in earlier & own}
-    reworded = {code for code, _ in earlier} & {code for code, _ in own - earlier}
-    return bool(moved or (are_ids and reworded))
 
 
 def _require_one_whole_member(path: Path, label: str) -> None:
