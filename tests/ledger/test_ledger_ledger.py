@@ -9,6 +9,7 @@ import pytest
 from hushstat.errors import BudgetExhausted, InputError, Unfinished
 from hushstat.ledger.balance import Balance
 from hushstat.ledger.ledger import Ledger
+from hushstat.ledger.request import Pin
 from tests.ledger.ledger_helpers import ask, cost, never, spent
 
 
@@ -155,9 +156,9 @@ def test_odd_fractions_cannot_grow_the_stored_balance(ledger):
 
 def test_a_table_may_not_change_under_one_version(ledger):
     for pin in [("t", "1", "a"), ("t", "1", "a"), ("t", "2", "b"), ("u", "1", "b")]:
-        ledger.pin_version(*pin)
+        ledger.pin_versions([Pin(*pin)])
     with pytest.raises(InputError, match="new version"):
-        ledger.pin_version("t", "1", "b")
+        ledger.pin_versions([Pin("t", "1", "b")])
 
 
 def test_the_ledger_loads_no_numpy():

@@ -17,6 +17,7 @@ import hushstat as hs
 from hushstat.api.protected import sql_question
 from hushstat.errors import LedgerError
 from hushstat.ledger.ledger import Ledger
+from hushstat.ledger.request import Pin
 from hushstat.ledger.store import open_store
 from hushstat.releases.answering import answer
 from hushstat.releases.job import Job, Options, Source
@@ -62,7 +63,7 @@ def test_every_budget_token_charge_and_release_is_kept(old):
         assert [charge.finished for charge in ledger.releases()] == [False] + [True] * 8
         assert ledger.sources("shop") == [ORIGINAL]
         with pytest.raises(hs.InputError, match="has changed"):
-            ledger.pin_version(ORIGINAL, "1", "other content")
+            ledger.pin_versions([Pin(ORIGINAL, "1", "other content")])
     for shown in SHOWN["releases"]:
         release = hs.release(shown["receipt"]["id"])
         assert json.loads(json.dumps(release.rows(), default=str)) == shown["rows"]

@@ -13,6 +13,7 @@ import pytest
 
 from hushstat.errors import InputError, LedgerError, Unfinished
 from hushstat.ledger.ledger import Ledger
+from hushstat.ledger.request import Pin
 from hushstat.ledger.store import open_store
 from tests.ledger.ledger_helpers import ask, cost, finish, never, spent, start
 
@@ -135,7 +136,7 @@ def test_format_1_always_opens(tmp_path):
         assert ledger.authenticate("hush_" + "00" * 32).balance.used == Fraction(1, 200)
         assert [question.release.id for question in ledger.history("analyst")] == [2]
         with pytest.raises(InputError):
-            ledger.pin_version("visits", "2024-12", "changed")
+            ledger.pin_versions([Pin("visits", "2024-12", "changed")])
         assert ask(ledger).balance_after.spent == cost(3, "1e-8")
 
 

@@ -306,7 +306,7 @@ def test_a_database_s_numbers_that_the_copy_would_round_or_lose_are_refused(serv
 
     with running_postgres() as port, psycopg.connect(postgres_url(port), autocommit=True) as database:
         database.execute(
-            "CREATE TABLE a AS SELECT 12345678901234567::numeric AS id; "
+            "CREATE TABLE a AS SELECT 90071992547409 + i / 100.0 AS id FROM generate_series(1, 9) i; "
             "CREATE TABLE b AS SELECT 1 AS id, 1e19::numeric(20, 0) AS code; "
             "CREATE TABLE c AS SELECT 7::numeric AS id, 'NaN'::numeric(20, 0) AS code"
         )
@@ -315,3 +315,13 @@ def test_a_database_s_numbers_that_the_copy_would_round_or_lose_are_refused(serv
             with pytest.raises(hs.InputError, match=cause):
                 serve(sections.format(name))
         serve(sections.format("c"))
+
+
+def test_a_table_can_be_corrected_after_a_check(folder):
+    for value in ("oops", "2"):
+        (folder / "t.csv").write_text(f"id,x\n1,{value}\n")
+        check(config := load_config(write_config(folder, PEOPLE)))
+    with open_service(config):
+        (folder / "t.csv").write_text("id,x\n1,3\n")
+    with pytest.raises(hs.InputError, match="has changed"):
+        check(config)

@@ -248,7 +248,8 @@ class Ledger:
                 for dating in datings:
                     membership.fix_dating(db, budget, dating, places)
 
-    def pin_version(self, table: str, version: str, fingerprint: str, scope: str = "") -> None:
-        """Remember what a version of a table held, and refuse other contents under the same version."""
-        with self._store.write() as db:
-            membership.add_pin(db, Pin(table, version, fingerprint, scope))
+    def pin_versions(self, pins: Sequence[Pin], *, is_trial: bool = False) -> None:
+        """Remember what each version of a table held, and refuse other contents under the same version."""
+        with self._store.trial() if is_trial else self._store.write() as db:
+            for pin in pins:
+                membership.add_pin(db, pin)

@@ -53,7 +53,7 @@ def open_service(config: Config, *, is_trial: bool = False) -> Iterator[Service]
     """Every table and campaign has been checked by the time this yields."""
     with Ledger() as ledger, open_state() as store, folder_for_copies() as folder:
         campaigns = collections(config.campaigns, store)
-        tables = serve_tables(config.tables, ledger, folder)
+        tables = serve_tables(config.tables, ledger, folder, is_trial=is_trial)
         turns = Turns()
         app = _app(config, tables, campaigns, ledger, store, turns)
         if not is_trial:  # last, since it cannot be undone

@@ -16,7 +16,7 @@ from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.ledger.layouts import Layout, Paid
 from hushstat.ledger.ledger import Ledger
-from hushstat.ledger.request import Dating
+from hushstat.ledger.request import Dating, Pin
 from hushstat.measure.settings import checked_bounds
 from hushstat.periods import Period
 from hushstat.query.expressions import Value
@@ -40,7 +40,9 @@ MAX_GROUPS = 100_000
 _FLAG = re.compile(r"--(budget|decimal|date-format|encoding|sheet)\b")
 
 
-def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Path) -> dict[str, Served]:
+def serve_tables(
+    configs: Mapping[str, TableConfig], ledger: Ledger, folder: Path, *, is_trial: bool = False
+) -> dict[str, Served]:
     _require_one_standing_each(configs, ledger)
     tables, pins = {}, []
     for number, (name, config) in enumerate(configs.items()):
@@ -52,8 +54,8 @@ def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Pat
         names += [] if config.public else [f"{name} of the budget {config.budget}"]
         naming = hashlib.sha256(tables[name].copy.naming.encode()).hexdigest()
         for known_as in reversed(names):
-            pins.append((known_as, config.version, tables[name].copy.fingerprint, ""))
-            pins.append((known_as, config.version, naming, " as it is named"))
+            pins.append(Pin(known_as, config.version, tables[name].copy.fingerprint))
+            pins.append(Pin(known_as, config.version, naming, " as it is named"))
     for budget in {config.budget for config in configs.values()}:
         _require_ids_alike([one for one in tables.values() if one.config.budget == budget])
     require_numbers_apart([(one.copy.table, one.table.person) for one in tables.values() if one.table.person])
@@ -71,8 +73,8 @@ def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Pat
         with _about(name):
             tables[name] = replace(served, doubts=tuple(doubtful_spellings(served, tables.values())))
     fix_datings(tables.values(), ledger, is_trial=True)
-    for pin in pins:  # last, so that a table refused for a fault can be corrected under its version
-        ledger.pin_version(*pin)
+    # Last, so that a table that is refused for a fault can be corrected under its version.
+    ledger.pin_versions(pins, is_trial=is_trial)
     for paid in private:  # so that a later export of these people does not fall to `default`
         ledger.add_layout(paid)
     return tables
