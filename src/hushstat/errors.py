@@ -9,6 +9,10 @@ class InputError(HushstatError, ValueError):
     """Something the user gave cannot be used. Nothing was spent."""
 
 
+class EngineError(InputError):
+    """The engine gave out, as at a limit of time or memory."""
+
+
 class LedgerError(HushstatError):
     """Stored state cannot be opened or written. It is left as it was."""
 

@@ -12,6 +12,7 @@ import pytest
 
 import hushstat as hs
 from hushstat.cli import main
+from hushstat.errors import EngineError
 from hushstat.ledger.ledger import Ledger
 from hushstat.ledger.store import Store
 from hushstat.releases.computing import Opened
@@ -41,7 +42,7 @@ def fail_with(error, patch, *, after_noise=True):
         (RuntimeError("Query interrupted"), 130, "Interrupted"),  # Ctrl-C, as DuckDB reports it
         (MemoryError(), 4, "memory ran out"),
         (OSError(errno.ENOSPC, "No space left on device"), 4, "No space left"),
-        (hs.InputError("PostgreSQL says: canceling statement due to statement timeout"), 4, "timeout"),
+        (EngineError("PostgreSQL says: canceling statement due to statement timeout"), 4, "timeout"),
         (duckdb.InternalException("a private value"), 4, "stopped with InternalException."),
     ],
 )
@@ -222,3 +223,10 @@ def test_a_charge_that_is_being_finished_is_not_taken_by_its_other_name(ledger):
         return b"february"
 
     assert (ask(ledger, questions=("link", "february"), compute=compute).id, meanwhile) == (1, [2])
+
+
+def test_a_refusal_after_the_noise_cannot_be_tried_again_for_free(table, ledger, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(hs.Unfinished, match="asking again is a new charge"):
+        fail_with(hs.InputError("The noisy keys do not suit this query."), patch)
+        count(table)
+    assert (count(table).receipt["id"], spent(ledger)) == (2, 2)

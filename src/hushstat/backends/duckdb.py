@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hushstat.backends.arrays import fetched
 from hushstat.dialects import DUCKDB, Dialect, Select
-from hushstat.errors import InputError
+from hushstat.errors import EngineError, InputError
 from hushstat.kinds import Kind
 from hushstat.sources.binding import literal, packed, quoted, unpacked
 from hushstat.sources.connection import Connection
@@ -100,7 +100,7 @@ def _is_numeric_array(kind: Kind, values: object) -> bool:
 
 def _unreadable() -> InputError:
     # DuckDB's own message may quote a value.
-    return InputError("The source is damaged or changed while it was read, or the temporary folder is full.")
+    return EngineError("The source is damaged or changed while it was read, or the temporary folder is full.")
 
 
 def _plain(values: Any, sql_type: str) -> NDArray[Any]:

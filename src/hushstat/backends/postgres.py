@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hushstat.backends.arrays import as_list, fetched
 from hushstat.dialects import POSTGRES, Dialect, Select
-from hushstat.errors import InputError
+from hushstat.errors import EngineError, InputError
 from hushstat.extras import require
 from hushstat.kinds import Kind
 from hushstat.sources.ids import bytes_as_id, is_rounded, respelled_id, rounded_id, unfit_id
@@ -247,14 +247,14 @@ class PostgresSession:
             yield
         except self._psycopg.Error as error:
             if error.sqlstate and not error.sqlstate.startswith(_PLAIN_CAUSES):
-                raise InputError(
+                raise EngineError(
                     f"PostgreSQL stopped with error {error.sqlstate}. If the source is a view, check that no "
                     "row makes it fail."
                 ) from None
             cause = (error.diag.message_primary or str(error)).partition("\n")[0]
             for secret in self._secrets:
                 cause = cause.replace(secret, "...")
-            raise InputError(f"PostgreSQL says: {shown(cause, 300)}") from None
+            raise EngineError(f"PostgreSQL says: {shown(cause, 300)}") from None
 
 
 def _family(declared: str) -> str:

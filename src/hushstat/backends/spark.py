@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hushstat.backends.arrays import as_list, fetched
 from hushstat.backends.spark_start import shares_our_disk, spark_for
 from hushstat.dialects import SPARK, Dialect, Select
-from hushstat.errors import InputError
+from hushstat.errors import EngineError, InputError
 from hushstat.extras import require
 from hushstat.kinds import Kind
 from hushstat.sources.ids import bytes_as_id, is_rounded, respelled_id, rounded_id, unfit_id
@@ -97,12 +97,17 @@ class SparkSession:
     def fetch(self, query: Select) -> dict[str, NDArray[Any]]:
         with self._reported():
             result = self._spark.sql(query.text).toArrow()
-        return {
-            name: column.to_numpy()
-            if column.type == "int64" and not column.null_count
-            else fetched(column.to_pylist(), False)
-            for name, column in zip(result.column_names, result.columns, strict=True)
-        }
+        columns = {}
+        for name, column in zip(result.column_names, result.columns, strict=True):
+            try:
+                is_whole = column.type == "int64" and not column.null_count
+                columns[name] = column.to_numpy() if is_whole else fetched(column.to_pylist(), False)
+            except UnicodeError:
+                raise InputError(
+                    f"Spark gave bytes that are not UTF-8 for {name!r}. Leave that column out, or convert "
+                    "it with hex()."
+                ) from None
+        return columns
 
     def keep(self, query: Select) -> Select:
         with self._reported():
@@ -147,12 +152,12 @@ class SparkSession:
         try:
             yield
         except self._errors.AnalysisException as error:
-            raise InputError(f"Spark says: {shown(str(error).splitlines()[0], 300)}") from None
+            raise EngineError(f"Spark says: {shown(str(error).splitlines()[0], 300)}") from None
         except (self._errors.PySparkException, require("py4j.protocol", "spark").Py4JError) as error:
             if "SPARK_JOB_CANCELLED" in str(error) and "cancellation of all jobs" in str(error):
                 raise KeyboardInterrupt from None  # which is what PySpark makes of Ctrl-C
             cause = getattr(error, "getCondition", lambda: None)() or type(error).__name__
-            raise InputError(
+            raise EngineError(
                 f"Spark stopped with {cause}. Check that the source can be read to its end."
             ) from None
         finally:

@@ -10,7 +10,7 @@ from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
-from hushstat.errors import HushstatError, interruption_behind
+from hushstat.errors import EngineError, interruption_behind
 from hushstat.ledger.interruptions import FailedOnNoise
 from hushstat.ledger.layouts import Layout, Paid
 from hushstat.ledger.ledger import Ledger, Request, StoredRelease
@@ -228,9 +228,9 @@ def _is_from_outside(error: Exception) -> bool:
     """Whether the machine or an engine gave out. Any other failure may be in arithmetic on noisy values.
 
     That includes SciPy's RuntimeError when it does not converge, and DuckDB's DataError when a noisy limit
-    overflows. The other engines' errors arrive as our own.
+    overflows. The other engines' errors arrive as `EngineError`.
     """
-    if isinstance(error, HushstatError | MemoryError | OSError) or interruption_behind(error):
+    if isinstance(error, EngineError | MemoryError | OSError) or interruption_behind(error):
         return True
     is_about_a_value = any(kind.__name__ == "DataError" for kind in type(error).__mro__)
     return "duckdb" in type(error).__module__ and not is_about_a_value

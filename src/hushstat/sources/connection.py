@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import duckdb
 
-from hushstat.errors import InputError
+from hushstat.errors import EngineError
 from hushstat.sources.resources import PrivateFolder, memory_cap, shared_engine
 
 # Python, its libraries and DuckDB's own unaccounted memory take the rest.
@@ -114,7 +114,7 @@ class Connection:
         try:
             yield
         except duckdb.OutOfMemoryException:
-            raise InputError(
+            raise EngineError(
                 "The work does not fit in memory and the temporary folder. Set HUSHSTAT_MEMORY higher, "
                 "such as 8GB, or TMPDIR to a larger disk."
             ) from None
