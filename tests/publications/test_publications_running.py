@@ -177,3 +177,33 @@ def test_parts_of_a_release_cannot_spend_more_than_the_whole():
     with pytest.raises(AssertionError, match="more than the release was charged"):
         second.add_noise(Stage.MEASUREMENT, "second", totals, Fraction(1, 2))
     assert [step.purpose for step in whole.steps] == ["first"]
+
+
+def test_a_remainder_leaves_numbers_readable_under_a_decimal_comma():
+    """At this epsilon a group of 300 is left out with a chance far below 1e-6."""
+    rows = {"id": range(1000), "size": [f"{i % 2 if i < 600 else i},5" for i in range(1000)]}
+    sizes = "SELECT CAST(size AS DOUBLE) AS z, COUNT(*) FROM t GROUP BY 1"
+    sql = f"SELECT z, z * 2 AS twice FROM ({sizes}) WHERE z < 2"
+    report = {
+        "source": rows,
+        "name": "t",
+        "person": "id",
+        "decimal": ",",
+        "epsilon": 4,
+        "tables": {"a": {"sql": sql}},
+    }
+    for is_repeat in (False, True):
+        table = hs.run(report)["a"]
+        assert (table.receipt["replayed"], [*table.columns["twice"]]) == (is_repeat, [1, 3])
+        assert [(type(z), z) for z in table.columns["z"]] == [(str, "0.5"), (str, "1.5")]
+
+
+def test_a_version_with_a_point_needs_quotes():
+    report = {
+        "source": {"id": [1]},
+        "person": "id",
+        "epsilon": 1,
+        "tables": {"a": {"sql": "SELECT COUNT(*) FROM t"}},
+    }
+    with pytest.raises(hs.InputError, match="text in quotes for version"):
+        hs.run(report | {"name": "t", "version": 1.10})

@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
+from datetime import date
 from difflib import get_close_matches
 from numbers import Real
 from pathlib import Path
@@ -25,7 +26,7 @@ _SOURCE = {
     "source": object,
     "person": str,
     "one_row_per_person": bool,
-    "version": object,
+    "version": str | int | date | None,  # as a float, 1.10 would be 1.1
     **{one.name: object for one in fields(ReadOptions)},
 }
 _OPTIONS = {one.name: object for one in fields(Options) if one.name not in ("top", "totals")}
@@ -38,6 +39,7 @@ _TOP = (
 _TABLE = {"sql": str, "title": str, "importance": Real, "totals": bool}
 _KINDS = {
     str: "text in quotes",
+    str | int | date | None: "text in quotes",
     bool: "true or false",
     Mapping: "a section",
     Real: "a number",

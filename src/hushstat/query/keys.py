@@ -23,6 +23,21 @@ _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(
 _NUMERIC = re.compile(r"(< |>= |\[)?(-?[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?)(?:, [-+.e0-9]+\))?")
 
 
+class TypedText(str):
+    """A number, date or flag that is text only because its column has words too, such as (other).
+
+    It is in our spelling, whatever decimal mark its table has.
+    """
+
+    kind: Kind
+
+    @classmethod
+    def of(cls, text: str, kind: Kind) -> "TypedText":
+        typed = cls(text)
+        typed.kind = kind
+        return typed
+
+
 def _integer(value: Any) -> int:
     exact = Decimal(value)
     if exact.adjusted() > _MOST_DIGITS or exact != int(exact):

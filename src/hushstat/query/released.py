@@ -29,7 +29,7 @@ from hushstat.query.intervals import Figure, Floats, exact
 from hushstat.query.keys import value_order
 from hushstat.query.lookalikes import NULL_MARKS
 from hushstat.query.roles import CHOICES, NUMBERS, TEXT_FUNCTIONS, choices
-from hushstat.query.spelled import Engine, kind_of, text_of
+from hushstat.query.spelled import Engine, kind_of
 from hushstat.query.windows import PICKS, Window
 from hushstat.records import record
 
@@ -332,7 +332,7 @@ def of_one_type(columns: list[list[Value]]) -> list[list[Value]]:
     types = {type(label) for column in columns for label in column if label is not None}
     if len(types) <= 1 or types <= {int, float}:
         return columns
-    return [[text_of(label) for label in column] for column in columns]
+    return [[spelled.beside_words(label) for label in column] for column in columns]
 
 
 def _unless_null_is_listed(found: Floats, constants: Sequence[Expression]) -> Floats:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.query.expressions import Column, Expression, Value, call
-from hushstat.query.keys import REMAINDER_LABEL, as_kind, value_order
+from hushstat.query.keys import REMAINDER_LABEL, TypedText, as_kind, value_order
 from hushstat.query.lookalikes import MISSING, is_not_for_letters
 from hushstat.query.roles import is_moment
 
@@ -44,6 +44,20 @@ def kind_of(labels: Iterable[Value]) -> Kind:
     """Of a column. One without any value passes for text."""
     first = next((label for label in labels if label is not None), "")
     return _KINDS.get(type(first), Kind.TEXT)
+
+
+def beside_words(label: Value, spell: Callable[[Value], Value] = text_of) -> Value:
+    """As text, which remembers what it was."""
+    return (
+        label
+        if label is None or isinstance(label, str)
+        else TypedText.of(str(spell(label)), kind_of([label]))
+    )
+
+
+def kind_before_words(labels: Sequence[Value]) -> Kind:
+    """That of a key itself, which a remainder has made text."""
+    return next((label.kind for label in labels if isinstance(label, TypedText)), kind_of(labels))
 
 
 def needs_parsing(label: Value) -> bool:

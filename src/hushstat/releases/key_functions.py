@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.query.expressions import Column, Expression, Literal, Value, call, replace_columns
-from hushstat.query.keys import canonical_keys
+from hushstat.query.keys import TypedText, canonical_keys
 from hushstat.query.model import Query, Statistic
 from hushstat.query.relations import Table
 from hushstat.sources.options import ReadOptions
@@ -58,7 +58,13 @@ class KeyFunctions(ExitStack):
         from hushstat.backends.opening import open_session
         from hushstat.compile.rows import open_rows
 
-        table = {name: list(values) for name, values in columns.items()}
+        mark = self._reading.decimal or "."
+        table = {
+            name: [
+                v.replace(".", mark) if isinstance(v, TypedText) and v.kind is Kind.NUMBER else v for v in own
+            ]
+            for name, own in columns.items()
+        }
         table["row"] = list(range(len(next(iter(table.values())))))
         session = self._session = self._session or self.enter_context(open_session([table]))
         typed = replace_columns(expression, lambda column: _typed(column, columns[column.name]))

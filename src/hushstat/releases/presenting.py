@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushstat.estimate.figures import Figure
+from hushstat.kinds import Kind
 from hushstat.query.expressions import Call, Column, Expression, columns_in, describe
+from hushstat.query.keys import TypedText
 from hushstat.query.ordering import sorting_order
 from hushstat.query.presentation import Answer, Presentation, column_names
 from hushstat.query.released import is_noisy, statistic
-from hushstat.query.spelled import kind_of
+from hushstat.query.spelled import kind_before_words
 from hushstat.query.steps import origin
 from hushstat.releases.job import Job
 from hushstat.releases.key_functions import KeyFunctions
@@ -34,9 +36,15 @@ def present_together(
 ) -> ResultTable:
     """With a job and its result for each of the presentation's parts."""
     answers = [_answer(job, result) for job, result in zip(jobs, results, strict=True)]
-    kinds = [list(map(kind_of, answer.keys)) for answer in answers]
+    # A key without any text needs no reading, and must not bring a refusal that the trial did not.
+    kinds = [
+        [kind_before_words(key) if any(key) else Kind.INTEGER for key in answer.keys] for answer in answers
+    ]
     with KeyFunctions(key_reading(presentation, jobs, kinds)) as engine:
         columns, groups = presentation.apply(answers, engine)
+    for name, cells in columns.items():
+        if isinstance(cells, list) and TypedText in map(type, cells):
+            columns[name] = [cell if cell is None else str(cell) for cell in cells]
     titles = {describe(one): _key_title(one) for job in jobs for one in job.question.query.keys}
     fields, spans = [], {}
     for name, expression in presentation.outputs:

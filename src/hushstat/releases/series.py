@@ -141,7 +141,9 @@ def stacked(tables: Sequence[ResultTable]) -> ResultTable:
         if isinstance(first, np.ndarray):
             columns[name] = np.concatenate(parts)
         else:  # a period that has a remainder has its keys as text
-            columns[name] = [cell for part in of_one_type(parts) for cell in part]
+            columns[name] = [
+                str(cell) if isinstance(cell, str) else cell for part in of_one_type(parts) for cell in part
+            ]
     starts = np.cumsum([0, *map(len, tables[:-1])])
     too_noisy = {
         name: np.concatenate(
