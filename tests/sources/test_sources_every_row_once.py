@@ -532,6 +532,9 @@ def test_a_pattern_does_not_pass_over_a_link_to_a_folder_that_is_gone(saved, tmp
         read(tmp_path / "sales" / pattern, IDS)
 
 
+NESTED = [{"m": 'say "hi", ok'}, {"m": 'say "hi" , ok'}, {"m": json.dumps({"a": "b", "c": ["d", "e"]})}]
+
+
 def as_spark_writes(note):
     return '"' + note.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
@@ -568,7 +571,7 @@ def test_a_note_written_by_spark_is_not_many_people(saved):
         read(saved(f"customer,note\n1,{note}\n"), IDS)
 
 
-@pytest.mark.parametrize("note", ["C:\\dir\\", '{"a": "x\\"y"}', "well, :\\"])
+@pytest.mark.parametrize("note", ["C:\\dir\\", '{"a": "x\\"y"}', "well, :\\", *map(json.dumps, NESTED)])
 def test_a_standard_file_may_have_a_backslash_before_a_quote(tmp_path, note):
     with (tmp_path / "t.csv").open("w", newline="") as file:
         csv.writer(file, quoting=csv.QUOTE_ALL).writerows([("customer", "note"), (1, note), (2, "b")])
@@ -683,7 +686,15 @@ def test_ids_as_bytes_are_refused_beside_ids_as_numbers(number):
 
 
 @pytest.mark.parametrize(
-    "ids", [("'+4712", "+4712"), (b"\xab\x01", "AB01"), (12.1, "12.10"), ("::1", "::1/32")]
+    "ids",
+    [
+        ("'+4712", "+4712"),
+        (b"\xab\x01", "AB01"),
+        (12.1, "12.10"),
+        (12.1, "12,1"),
+        (47, "+47"),
+        ("::1", "::1/32"),
+    ],
 )
 def test_an_id_that_another_table_writes_in_its_own_way_is_refused(ids):
     one, other = (hs.protect(pa.table({"id": [own]}), "id", name=n) for own, n in zip(ids, "ab", strict=True))

@@ -201,3 +201,9 @@ def test_the_mark_of_an_appended_file_is_no_part_of_an_id(saved):
 
 def test_a_thousand_is_not_one():
     assert len(read({"customer": ["1", "1,000", "2.0"]}, IDS)) == 3
+
+
+def test_stata_s_usual_floats_round_an_id_with_a_fraction(tmp_path):
+    pd.DataFrame({"customer": np.array([1000.1], "f4")}).to_stata(tmp_path / "t.dta")
+    with pytest.raises(InputError, match="rounded to a float"):
+        read(tmp_path / "t.dta", IDS)

@@ -22,9 +22,9 @@ _ROUND = "[1-9]e[+]0[0-9]"  # as R writes 100000
 # In braces, as a URN or as bytes, and with or without hyphens.
 _UUID = r"(?:[{]|urn:uuid:|\\x)?[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}[}]?"
 _SHORTEST_UUID = 32
-# A guard against formulas, the mark of bytes before their digits, and the mask of a single address.
-_DRESSING, _DRESSED = r"^'|^\\x|/32$", r"(?:'|\\x).*|.*/32"
-_PADDED_DECIMAL = "-?[0-9]+[.][0-9]*[1-9]0+"
+# A guard against formulas, a plus, the mark of bytes before their digits, and the mask of a single address.
+_DRESSING, _DRESSED = r"^'[+]?|^[+]|^\\x|/32$", r"(?:['+]|\\x).*|.*/32"
+_PADDED_DECIMAL = "-?[0-9]+(?:[.][0-9]*[1-9]0+|,[0-9]*[1-9]0*)"  # or one with a decimal comma
 _BYTES = "\\x"
 _IDS_ENCODED = 100_000
 # Where letter case or leading zeros tell ids apart, some differ only by that anyway. Two tables together have
@@ -164,7 +164,10 @@ def _doubles(session: Session, ids: Select, people: Sequence[tuple[OpenTable, st
     )
     is_dressed = dialect.matches("id", f"{_DRESSED}|{_PADDED_DECIMAL}")
     undressed = case(
-        (dialect.matches("id", _PADDED_DECIMAL), call("regexp_replace", "id", "'0+$'", "''")),
+        (
+            dialect.matches("id", _PADDED_DECIMAL),
+            call("regexp_replace", "replace(id, ',', '.')", "'0+$'", "''"),
+        ),
         default=call("regexp_replace", "lower(id)", dialect.text(_DRESSING), "''"),
     )
     for is_special, plain in (

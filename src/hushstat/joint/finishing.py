@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from hushstat.cell_text import cell_text
 from hushstat.estimate.figures import Figure, Floats, to_resolution
 from hushstat.joint.agreeing import agreed_totals
 from hushstat.joint.estimating import JointEstimates, TableEstimates
@@ -21,11 +20,11 @@ from hushstat.joint.people import agreed_people
 from hushstat.joint.remainders import empty_remainders
 from hushstat.joint.targets import is_joint, needs_of, quantities_of
 from hushstat.joint.wanted import Population, WantedTable
+from hushstat.kinds import Kind
 from hushstat.measure.needs import ALL_ROWS, Count, Mean, People, Quantity, Sum
 from hushstat.query.expressions import Value
-from hushstat.query.keys import remainder_label
+from hushstat.query.keys import as_kind, remainder_label
 from hushstat.query.model import Statistic
-from hushstat.query.spelled import beside_words
 from hushstat.records import record
 from hushstat.statistics.kinds import estimand
 
@@ -165,5 +164,5 @@ class _Finisher:
             self.layout.places(axis, axes)[shown],
         )
         if (places == REMAINDER).any():
-            values = [*(beside_words(value, cell_text) for value in values), remainder_label(values)]
+            values = [*(as_kind(value, Kind.TEXT) for value in values), remainder_label(values)]
         return [values[i] for i in places.tolist()]

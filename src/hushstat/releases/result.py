@@ -2,7 +2,7 @@
 
 Format 2: a line of JSON, then the columns that it lists, each as little-endian numbers or as a JSON list.
 Format 1 was the same without `layout`, which says what each column of the shown table is for, `spans`,
-`key_kinds`, `measurements`, `measured_tables` and `report`.
+`measurements`, `measured_tables` and `report`.
 """
 
 import json
@@ -13,12 +13,9 @@ from typing import Any
 import numpy as np
 
 from hushstat.errors import LedgerError
-from hushstat.kinds import Kind
 from hushstat.measure.measured import Measurements
 from hushstat.query.expressions import Value
-from hushstat.query.keys import REMAINDER_LABEL, TypedText
 from hushstat.query.released import Triple
-from hushstat.query.spelled import kind_before_words, kind_of
 from hushstat.records import record
 from hushstat.releases.migrations import facts_of_format_1, table_of_format_1
 from hushstat.releases.shown_report import ShownReport, ShownTable
@@ -66,7 +63,6 @@ def to_bytes(result: Result, table: ResultTable | None = None) -> bytes:
     if report := result.report:
         tables = [vars(one) | {"table": placed(one.table)} for one in report.tables]
         header["report"] = vars(report) | {"tables": tables}
-    header["key_kinds"] = [kind_before_words(column) for column in result.keys]
     header["columns"] = [(form, len(data)) for form, data in stored]
     return b"".join([json.dumps(header).encode(), b"\n", *(data for _, data in stored)])
 
@@ -85,12 +81,6 @@ def from_bytes(payload: bytes) -> tuple[Result, ResultTable]:
     if header["format_version"] == 1:
         shown = {name: columns[i] for name, i in header["table"].items()}
         return Result(keys, figures, facts_of_format_1(header["facts"])), table_of_format_1(shown)
-
-    for position, kind in enumerate(map(Kind, header.get("key_kinds", ()))):
-        if kind is not kind_of(own := keys[position]):
-            keys[position] = [
-                key if key in (None, REMAINDER_LABEL) else TypedText.of(key, kind) for key in own
-            ]
 
     def table_at(placed: dict[str, Any]) -> ResultTable:
         return ResultTable.with_layout({n: columns[i] for n, i in placed["table"].items()}, placed["layout"])

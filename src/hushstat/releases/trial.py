@@ -17,7 +17,7 @@ from hushstat.query.keys import REMAINDER_LABEL, canonical_keys
 from hushstat.query.parsed_keys import ON_LETTERS, Place, compared_keys, dated_keys, joined_keys, parsed_keys
 from hushstat.query.presentation import Answer, Presentation
 from hushstat.query.roles import OPEN, Roles
-from hushstat.query.spelled import Engine, kind_before_words, kind_of, matched, needs_parsing
+from hushstat.query.spelled import Engine, kind_of, matched, needs_parsing
 from hushstat.query.steps import Listed, Measured
 from hushstat.releases.job import Job
 from hushstat.releases.key_functions import KeyFunctions
@@ -62,7 +62,7 @@ def keys_of_rows(
 
 def keys_of_result(job: Job, result: Result, *, check: bool = True) -> list[TriedKey]:
     columns = [result.keys[i] for i in job.key_positions]
-    return [TriedKey(kind_before_words(column), column.copy if check else list) for column in columns]
+    return [TriedKey(kind_of(column), column.copy if check else list) for column in columns]
 
 
 def try_presenting(

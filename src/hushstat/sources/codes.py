@@ -37,7 +37,9 @@ class Codes:
             )
         if is_id and labels:
             ids = set(values)
-            self.are_ids |= 2 * len(ids.intersection(labels)) > len(ids)
+            self.are_ids |= 2 * len(
+                ids.intersection(code for code in labels if not isinstance(code, str))
+            ) > len(ids)
 
 
 def _are_renumbered(earlier: _Labels, own: _Labels, *, are_ids: bool) -> bool:

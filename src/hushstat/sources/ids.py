@@ -48,8 +48,11 @@ def id_objects(values: Collection[object], column: str, label: str) -> Collectio
 
 
 def _is_rounded_float(value: object) -> bool:
+    """A narrow float keeps no fraction such as .1, so that id would differ from its copy as text."""
+    if not isinstance(value, float | np.floating):
+        return False
     exact = _EXACT_BELOW.get(8 * getattr(value, "itemsize", 8), EXACT_IN_A_DOUBLE)
-    return isinstance(value, float | np.floating) and abs(float(value)) >= exact
+    return abs(float(value)) >= exact or (exact < EXACT_IN_A_DOUBLE and float(value) % 1 > 0)
 
 
 def _has_nanoseconds(value: object) -> bool:
@@ -72,7 +75,7 @@ def is_rounded(number: str, bits: int = 64) -> str:
 
 
 def rounded_id(column: str, label: str) -> InputError:
-    return InputError(f"In {label}, column {column!r} holds long ids {WERE_ROUNDED}")
+    return InputError(f"In {label}, column {column!r} holds ids {WERE_ROUNDED}")
 
 
 def unfit_id(column: str, label: str, type_name: str) -> InputError:

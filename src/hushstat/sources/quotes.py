@@ -58,8 +58,9 @@ def _after_quotes(
     reading: _Reading, count: int, follows_backslash: bool, follows_edge: bool, precedes_edge: bool
 ) -> Iterator[_Reading]:
     """An edge is a separator or the end of a line."""
-    if not (reading.is_inside or follows_edge):  # within an unquoted cell, they mean nothing
-        yield reading
+    if not (reading.is_inside or follows_edge):
+        if follows_backslash and count == 1:  # such writers leave no other quote in an unquoted cell
+            yield reading
         return
     if reading.is_inside:
         ways = [(count, reading.has_escaped), *[(count - 1, True)] * follows_backslash]
