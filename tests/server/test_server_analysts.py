@@ -9,6 +9,7 @@ import pytest
 
 import hushstat as hs
 from hushstat.ledger.ledger import Ledger
+from hushstat.server.turns import Turns
 from tests.server.serving import PURCHASES, bearer, make_budget, make_token, spent, write_purchases
 
 COUNT = "SELECT COUNT(*) AS n FROM purchases"
@@ -220,3 +221,13 @@ def test_fifty_analysts_at_once_cannot_overspend(serve):
     with Ledger() as ledger:
         assert sorted(a.balance.spent.epsilon for a in ledger.tokens()) == [0] * 40 + [Fraction(1, 5)] * 10
     assert spent("tight") == 2
+
+
+@pytest.mark.parametrize("path", ["allowance", "history", "answers"])
+def test_whatever_an_analyst_can_make_large_takes_a_turn(serve, monkeypatch, path):
+    turn, takers = Turns.turn, []
+    monkeypatch.setattr(
+        Turns, "turn", lambda self, name, asked: takers.append(name) or turn(self, name, asked)
+    )
+    getattr(hs.connect(serve().url, make_token()), path)()
+    assert len(takers) == 1

@@ -1,6 +1,8 @@
 """Analysts ask by period, and their allowances follow a budget by period."""
 
+import os
 from contextlib import nullcontext
+from datetime import datetime
 from fractions import Fraction
 
 import pytest
@@ -109,3 +111,10 @@ def test_a_check_neither_fixes_the_date_column_nor_frees_it(serve, folder, token
     with pytest.raises(hs.InputError, match="by the column day, not by the column sent"):
         check(draft)
     assert len(client.sql("SELECT COUNT(*) FROM a", period="2024-01")) == 1
+
+
+def test_an_export_from_before_the_last_period_s_end_is_not_served(serve, folder, token):
+    sections = served_as_json(folder, "a", "day")
+    os.utime(folder / "a.jsonl", (0, datetime(2024, 1, 10).timestamp()))
+    with pytest.raises(hs.InputError, match="before the end of 2024-01"):
+        serve(sections)

@@ -307,11 +307,12 @@ def test_a_database_s_numbers_that_the_copy_would_round_or_lose_are_refused(serv
     with running_postgres() as port, psycopg.connect(postgres_url(port), autocommit=True) as database:
         database.execute(
             "CREATE TABLE a AS SELECT 90071992547409 + i / 100.0 AS id FROM generate_series(1, 9) i; "
+            "CREATE TABLE d AS SELECT 123456789012345678::numeric AS id; "
             "CREATE TABLE b AS SELECT 1 AS id, 1e19::numeric(20, 0) AS code; "
             "CREATE TABLE c AS SELECT 7::numeric AS id, 'NaN'::numeric(20, 0) AS code"
         )
         sections = f'[tables.t]\nperson = "id"\nsource = "{postgres_url(port)}?table={{}}"'
-        for name, cause in (("a", "would merge"), ("b", "over 64 bits")):
+        for name, cause in (("a", "would merge|more decimals"), ("d", "would merge"), ("b", "over 64 bits")):
             with pytest.raises(hs.InputError, match=cause):
                 serve(sections.format(name))
         serve(sections.format("c"))

@@ -18,6 +18,7 @@ from hushstat.releases.dating import day_of, read_period
 from hushstat.releases.origins import Source
 from hushstat.releases.purchase import Purchase
 from hushstat.result_table import Field, ResultTable, Role
+from hushstat.sources.identity import Files
 
 AnyJob = TypeVar("AnyJob")
 
@@ -58,16 +59,21 @@ def check_periods(purchases: Sequence[Purchase]) -> list[int]:
     }
     for (source, column), (job, name) in tables.items():
         origin = new[0].origins[source]
-        if origin.files and origin.files.exported.date() < periods[-1].end - timedelta(1):
-            raise InputError(
-                f"{origin.title} was written on {origin.files.exported:%Y-%m-%d}, before the end of "
-                f"{periods[-1]}. A period is released once and never revised, so export it again first."
-            )
+        if origin.files:
+            require_written_after(periods[-1], origin.files, origin.title)
         layout = require_rows(source, job.tables[name], column, periods, sorted(origin.wanted))
         for purchase in new:
             purchase.dates_alike(layout, column)
     new[0].ledger.try_out([new[0].request])
     return [position for position, charge in enumerate(charges) if charge]
+
+
+def require_written_after(period: Period, files: Files, title: str) -> None:
+    if files.exported.date() < period.end - timedelta(1):
+        raise InputError(
+            f"{title} was written on {files.exported:%Y-%m-%d}, before the end of {period}. A period is "
+            "released once and never revised, so export it again first."
+        )
 
 
 def checked_ahead(jobs: Sequence[AnyJob], new: Sequence[int]) -> list[list[AnyJob]]:

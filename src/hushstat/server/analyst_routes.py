@@ -72,23 +72,6 @@ class Tables(BaseModel):
     tables: list[OfferedTable]
 
 
-class Balance(BaseModel):
-    name: str
-    accounting: str
-    epsilon_total: float
-    epsilon_spent: float
-    epsilon_left: float
-    delta_total: float
-    delta_spent: float
-    delta_left: float
-    per: str | None = Field(None, description="If set, the figures are those of any period not in `periods`.")
-    periods: dict[str, dict[str, str | float]] = Field(description="The same figures for each used period.")
-
-
-class Allowance(Balance):
-    budget: Balance
-
-
 class HistoryEntry(BaseModel):
     asked: datetime
     release: int
@@ -163,14 +146,10 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
         """The tables and columns that this token can query."""
         return {"tables": [_described(served) for served in answerer.tables_for(analyst).values()]}
 
-    @router.get("/allowance", response_model=Allowance)
-    def allowance(analyst: Annotated[Analyst, Depends(authenticated)]) -> Any:
+    @router.get("/allowance", response_model=readings.Allowance)
+    async def allowance(request: Request, analyst: Annotated[Analyst, Depends(authenticated)]) -> Response:
         """What this token has left, and what the shared budget has left. A query needs room in both."""
-        own, shared = (
-            {"periods": {label: balance.to_json() for label, balance in periods.items()}}
-            for periods in (ledger.periods_of_analyst(analyst.name), ledger.periods(analyst.budget))
-        )
-        return {**analyst.to_json(), **own, "budget": {**ledger.budget(analyst.budget).to_json(), **shared}}
+        return await in_turn(request, analyst, readings.allowance)
 
     @router.get("/history", response_model=History)
     async def history(

@@ -20,6 +20,7 @@ from hushstat.backends.transfer import require_64_bits
 from hushstat.compile.checks import check_columns
 from hushstat.compile.declared import check_types, converted, has_repeats
 from hushstat.compile.faults import has_row
+from hushstat.compile.key_spellings import require_exact_numbers
 from hushstat.compile.left_out import require_totals_left_out
 from hushstat.compile.parsing import as_number, as_text
 from hushstat.compile.session import Session
@@ -237,6 +238,9 @@ def _require_exact_copy(remote: Session, table: OpenTable, person: str | None) -
     for name in (name for name, kind in table.columns.items() if kind is Kind.INTEGER):
         require_64_bits(remote, table, name)
     if person and table.columns[person] is Kind.NUMBER:
+        # Rounded ids could meet another table's, and ids that are short enough could still merge.
+        check_columns(remote, table, required=[person])
+        require_exact_numbers(remote, table, person)
         column = remote.dialect.quoted(person)
         double = as_number(column, Kind.NUMBER, table.options, remote.dialect)
         counts = {"own": f"count(DISTINCT {column})", "copied": f"count(DISTINCT {double})"}

@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel, Field
 from starlette.responses import Response
 
 from hushstat.ledger.ledger import Ledger
@@ -15,9 +16,36 @@ from hushstat.server.state import open_state
 from hushstat.server.stored_answers import StoredAnswers
 
 
+class Balance(BaseModel):
+    name: str
+    accounting: str
+    epsilon_total: float
+    epsilon_spent: float
+    epsilon_left: float
+    delta_total: float
+    delta_spent: float
+    delta_left: float
+    per: str | None = Field(None, description="If set, the figures are those of any period not in `periods`.")
+    periods: dict[str, dict[str, str | float]] = Field(description="The same figures for each used period.")
+
+
+class Allowance(Balance):
+    budget: Balance
+
+
 def read(ledger_path: Path, state_path: Path, reading: Callable[..., Response], *arguments: Any) -> Response:
     with Ledger(ledger_path) as ledger, open_state(state_path) as store:
         return capped(reading(StoredAnswers(ledger, store), *arguments))
+
+
+def allowance(kept: StoredAnswers, name: str) -> Response:
+    ledger, analyst = kept.ledger, kept.ledger.analyst(name)
+    own, shared = (
+        {"periods": {label: balance.to_json() for label, balance in periods.items()}}
+        for periods in (ledger.periods_of_analyst(name), ledger.periods(analyst.budget))
+    )
+    whole = {**analyst.to_json(), **own, "budget": {**ledger.budget(analyst.budget).to_json(), **shared}}
+    return Reply(Allowance.model_validate(whole).model_dump())
 
 
 def history(kept: StoredAnswers, analyst: str, limit: int) -> Response:

@@ -52,7 +52,7 @@ class Spelling:
 
 class StoredAnswers:
     def __init__(self, ledger: Ledger, store: Store) -> None:
-        self._ledger, self._store = ledger, store
+        self.ledger, self._store = ledger, store
 
     def require_room(self, analyst: str, megabytes: int) -> None:
         """A full disk would stop every analyst. Privacy: sizes follow from queries and noisy results."""
@@ -62,7 +62,7 @@ class StoredAnswers:
         )
         with self._store.read() as db:
             (own,) = db.execute(statement, {"analyst": analyst}).fetchone()
-        if own + self._ledger.bytes_stored(analyst) >= megabytes * 10**6:
+        if own + self.ledger.bytes_stored(analyst) >= megabytes * 10**6:
             raise Refusal(
                 403,
                 f"This token's answers fill the {megabytes:,} MB that the server keeps for each analyst. "
@@ -72,11 +72,11 @@ class StoredAnswers:
     @contextmanager
     def recording(self, analyst: str, spelling: Spelling) -> Iterator[None]:
         """If the block adds to the analyst's history, the request is kept with that, however it ends."""
-        before = [question.number for question in self._ledger.history(analyst, 1)]
+        before = [question.number for question in self.ledger.history(analyst, 1)]
         try:
             yield
         finally:
-            for question in self._ledger.history(analyst, 1):
+            for question in self.ledger.history(analyst, 1):
                 if question.number not in before:
                     row = (analyst, question.release.id, spelling.text, question.number)
                     with self._store.write() as db:
@@ -98,7 +98,7 @@ class StoredAnswers:
             "AND (question = ? OR question IS NULL) ORDER BY id DESC"
         )
         before: dict[int, int] = {}
-        for question in self._ledger.history(analyst, limit):
+        for question in self.ledger.history(analyst, limit):
             number = question.release.id
             with self._store.read() as db:
                 wanted = (analyst, number, before.get(number, 2**62), question.number)
@@ -110,7 +110,7 @@ class StoredAnswers:
     def listed(self, analyst: str) -> Iterator[StoredAnswer]:
         """Each once, however often it was asked for. The release that was asked for last comes first."""
         seen = set()
-        for question in self._ledger.history(analyst):
+        for question in self.ledger.history(analyst):
             if (charge := question.release).id in seen:
                 continue
             seen.add(charge.id)
@@ -138,8 +138,8 @@ class StoredAnswers:
         digits, _, spelling = answer_id.partition("-")
         number = int(digits)
         if spelling == _AS_PAID:
-            if any(self._is_paid(q.release, analyst, number) for q in self._ledger.history(analyst)):
-                stored = self._ledger.release(number)
+            if any(self._is_paid(q.release, analyst, number) for q in self.ledger.history(analyst)):
+                stored = self.ledger.release(number)
                 result, table = from_bytes(stored.payload)
                 return Release(table, Receipt.of(stored, result.facts))
         else:

@@ -25,14 +25,14 @@ from hushstat.query.relations import Table
 from hushstat.releases.dating import dating_of, dating_of_alike, read_period
 from hushstat.releases.exports import header_of_groups, require_no_export
 from hushstat.releases.origins import Source, full_footprint, viewpoint_of
-from hushstat.releases.series import require_rows
+from hushstat.releases.series import require_rows, require_written_after
 from hushstat.releases.standing import require_public, require_unlike_others
 from hushstat.server.capacity import require_numbers_apart
 from hushstat.server.config import TableConfig
 from hushstat.server.copying import copy_table
 from hushstat.server.served import Served
 from hushstat.server.spellings import doubtful_spellings, require_groups_as_spelled
-from hushstat.sources.identity import footprint, given_path, likenesses, source_name
+from hushstat.sources.identity import Files, footprint, given_path, likenesses, source_name
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import home_engine
 
@@ -161,6 +161,8 @@ def _served(name: str, config: TableConfig, path: Path) -> Served:
         column, periods = read_period(config.periods)
         if kinds[dated_by := find(column)] not in (Kind.DATE, Kind.TIMESTAMP):
             raise InputError(f'its periods need dates. Declare them, as in types = {{{column} = "date"}}.')
+        if not home_engine(config.source):
+            require_written_after(periods[-1], Files(config.source), "its source")
         require_rows(replace(source, options=ReadOptions()), table, dated_by, periods)
     return Served(config, table, source, kinds, bounds, groups, dated_by, periods, copy, path)
 
