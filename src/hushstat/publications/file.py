@@ -113,7 +113,7 @@ def _check(settings: object, allowed: Mapping[str, Any], where: str) -> None:
         if name not in allowed:
             raise InputError(f"{where} has no setting {name!r:.60}. {_remedy(str(name), allowed)}")
         kind = allowed[name]
-        if not isinstance(value, kind) or (isinstance(value, bool) and kind in (Real, int)):
+        if not isinstance(value, kind) or (isinstance(value, bool) and kind not in (bool, object)):
             raise InputError(f"{where} needs {_KINDS[kind]} for {name}, not {value!r:.40}.")
 
 

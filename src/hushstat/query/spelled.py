@@ -46,18 +46,20 @@ def kind_of(labels: Iterable[Value]) -> Kind:
     return _KINDS.get(type(first), Kind.TEXT)
 
 
-def beside_words(label: Value, spell: Callable[[Value], Value] = text_of) -> Value:
+def beside_words(label: Value) -> Value:
     """As text, which remembers what it was."""
-    return (
-        label
-        if label is None or isinstance(label, str)
-        else TypedText.of(str(spell(label)), kind_of([label]))
-    )
+    is_typed = label is not None and not isinstance(label, str)
+    return TypedText.of(str(text_of(label)), kind_of([label])) if is_typed else label
 
 
-def kind_before_words(labels: Sequence[Value]) -> Kind:
-    """That of a key itself, which a remainder has made text."""
-    return next((label.kind for label in labels if isinstance(label, TypedText)), kind_of(labels))
+def without_remainder(labels: Sequence[Value]) -> Sequence[Value]:
+    """Keys of their own type again, if only a remainder has made them text. That is then missing."""
+    typed: dict[Value, Value] = {
+        label: as_kind(label, label.kind) for label in set(labels) if isinstance(label, TypedText)
+    }
+    if typed and set(labels) <= {*typed, REMAINDER_LABEL, None}:
+        return [*map(typed.get, labels)]
+    return labels
 
 
 def needs_parsing(label: Value) -> bool:
@@ -103,6 +105,8 @@ def read_constant(constant: Value, kind: Kind) -> Value:
 
 def matched(ours: Sequence[Value], theirs: Sequence[Value], engine: Engine) -> list[Value]:
     """Our keys as the texts by which they are joined to theirs. Two texts match only as they are written."""
+    if not (REMAINDER_LABEL in ours and REMAINDER_LABEL in theirs):  # which then match each other
+        ours, theirs = without_remainder(ours), without_remainder(theirs)
     if (kind := kind_of(theirs)) is Kind.TEXT:
         return list(map(text_of, ours))
     texts = list(map(text_of, read(ours, kind, engine)))

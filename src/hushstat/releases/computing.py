@@ -52,7 +52,7 @@ class Opened:
             **selection_facts(outcome.selection, plan.key_names),
             **method_facts(plan, outcome.measurements, spender.steps),
         }
-        return Result(keys, [], facts, measurements=outcome.measurements)
+        return Result(keys, [], facts, measurements=outcome.measurements, key_kinds=self.rows.key_kinds)
 
 
 @contextmanager

@@ -99,7 +99,13 @@ def shown_tables(job: JointJob, result: Result, *, is_tried: bool = True) -> lis
         own = slice(figures, figures := figures + len(piece.job.query.statistics))
         results[piece.entry, piece.part] = (
             piece.job,
-            Result(result.keys[own_keys], result.figures[own], facts, result.spans[own]),
+            Result(
+                result.keys[own_keys],
+                result.figures[own],
+                facts,
+                result.spans[own],
+                key_kinds=result.key_kinds[own_keys],
+            ),
         )
     tables = []
     for number, (entry, presentation) in enumerate(zip(job.entries, job.presentations, strict=True)):

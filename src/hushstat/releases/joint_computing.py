@@ -15,6 +15,7 @@ from hushstat.errors import InputError
 from hushstat.joint.finishing import FinishedTable, finished_tables
 from hushstat.joint.mechanism import run_jointly
 from hushstat.joint.wanted import Listing, Population, WantedTable
+from hushstat.kinds import Kind
 from hushstat.measure.settings import Settings
 from hushstat.privacy.spender import Spender
 from hushstat.query.expressions import public_values
@@ -47,13 +48,14 @@ class JointOpened:
         claims = [
             Fraction(round(2**40 * sum(table.share for table in one.tables))) for one in self.populations
         ]
-        outcomes, tables = [], dict[int, FinishedTable]()
+        outcomes, tables, kinds = [], dict[int, FinishedTable](), dict[int, list[Kind]]()
         for population, rows, claim in zip(self.populations, self.job.populations, claims, strict=True):
             part = claim / sum(claims)
             own = spender.part(spender.cost.epsilon * part, spender.cost.delta * part)
             outcomes.append(run_jointly(self.session, population, own))
             numbers = (member.number for member in rows.members)
             tables |= dict(zip(numbers, finished_tables(population, outcomes[-1]), strict=True))
+            kinds |= {one.number: [population.rows.key_kinds[k] for k in one.keys] for one in rows.members}
         finished = [tables[number] for number in range(len(tables))]
         figures = [
             triple_of(figure, estimand(asked, job.query).counts)
@@ -63,7 +65,9 @@ class JointOpened:
         facts = joint_facts(self.job, self.populations, outcomes, finished, spender.steps)
         spans = [span if math.isfinite(span) else None for table in finished for span in table.spans]
         keys = [column for table in finished for column in table.keys]
-        return Result(keys, figures, facts, spans, None, measured_tables(self.populations, outcomes))
+        key_kinds = [kind for number in sorted(kinds) for kind in kinds[number]]
+        measured = measured_tables(self.populations, outcomes)
+        return Result(keys, figures, facts, spans, measured_tables=measured, key_kinds=key_kinds)
 
 
 @contextmanager

@@ -1,16 +1,17 @@
 """Functions of released keys. The compiler computes them, so that they mean what they mean in a row."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from hushstat.errors import InputError
+from hushstat.errors import EngineError, InputError
 from hushstat.kinds import Kind
 from hushstat.query.expressions import Column, Expression, Literal, Value, call, replace_columns
 from hushstat.query.keys import TypedText, canonical_keys
 from hushstat.query.model import Query, Statistic
 from hushstat.query.relations import Table
+from hushstat.query.spelled import without_remainder
 from hushstat.sources.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -27,6 +28,13 @@ def _typed(column: Column, values: tuple[Value, ...]) -> Expression:
         return column
     kind = Kind.NUMBER if type(known[0]) in (int, float) else Literal(known[0]).kind
     return call(f"to_{kind}", column)
+
+
+def _as_numbers(values: Sequence[Value]) -> Sequence[Value]:
+    """Among other words they stay text, and so get the table's mark."""
+    if not any(isinstance(one, TypedText) and one.kind is Kind.NUMBER for one in values):
+        return values
+    return [one.replace(".", ",") if isinstance(one, TypedText) else one for one in without_remainder(values)]
 
 
 class KeyFunctions(ExitStack):
@@ -46,6 +54,8 @@ class KeyFunctions(ExitStack):
         distinct = list(dict.fromkeys(rows))
         try:
             values = self._values(expression, dict(zip(columns, zip(*distinct, strict=True), strict=False)))
+        except EngineError:
+            raise
         except InputError as error:
             if self._strict:
                 raise InputError(_TYPED_COLUMN.sub("a column of the result", str(error))) from None
@@ -58,13 +68,9 @@ class KeyFunctions(ExitStack):
         from hushstat.backends.opening import open_session
         from hushstat.compile.rows import open_rows
 
-        mark = self._reading.decimal or "."
-        table = {
-            name: [
-                v.replace(".", mark) if isinstance(v, TypedText) and v.kind is Kind.NUMBER else v for v in own
-            ]
-            for name, own in columns.items()
-        }
+        if self._reading.decimal == ",":  # under which our own spelling of a number is unreadable
+            columns = {name: tuple(_as_numbers(own)) for name, own in columns.items()}
+        table = {name: list(values) for name, values in columns.items()}
         table["row"] = list(range(len(next(iter(table.values())))))
         session = self._session = self._session or self.enter_context(open_session([table]))
         typed = replace_columns(expression, lambda column: _typed(column, columns[column.name]))

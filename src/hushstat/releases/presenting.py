@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from hushstat.estimate.figures import Figure
 from hushstat.kinds import Kind
-from hushstat.query.expressions import Call, Column, Expression, columns_in, describe
-from hushstat.query.keys import TypedText
+from hushstat.query.expressions import Call, Column, Expression, Value, columns_in, describe
+from hushstat.query.keys import REMAINDER_LABEL, TypedText
 from hushstat.query.ordering import sorting_order
 from hushstat.query.presentation import Answer, Presentation, column_names
 from hushstat.query.released import is_noisy, statistic
-from hushstat.query.spelled import kind_before_words
+from hushstat.query.spelled import kind_of
 from hushstat.query.steps import origin
 from hushstat.releases.job import Job
 from hushstat.releases.key_functions import KeyFunctions
@@ -36,10 +36,7 @@ def present_together(
 ) -> ResultTable:
     """With a job and its result for each of the presentation's parts."""
     answers = [_answer(job, result) for job, result in zip(jobs, results, strict=True)]
-    # A key without any text needs no reading, and must not bring a refusal that the trial did not.
-    kinds = [
-        [kind_before_words(key) if any(key) else Kind.INTEGER for key in answer.keys] for answer in answers
-    ]
+    kinds = [[*map(result.kind_of_key, job.key_positions)] for job, result in zip(jobs, results, strict=True)]
     with KeyFunctions(key_reading(presentation, jobs, kinds)) as engine:
         columns, groups = presentation.apply(answers, engine)
     for name, cells in columns.items():
@@ -76,13 +73,20 @@ def present_together(
 
 
 def _answer(job: Job, result: Result) -> Answer:
-    keys = [result.keys[i] for i in job.key_positions]
+    keys = [_marked(result.keys[i], result.kind_of_key(i)) for i in job.key_positions]
     figures = [result.figures[i] for i in job.statistic_positions]
     if keys:
         order = sorting_order(keys)
         keys = [list(map(column.__getitem__, order.tolist())) for column in keys]
         figures = [(value[order], low[order], high[order]) for value, low, high in figures]
     return Answer(keys, figures, complete=job.groups is not None or result.facts.get("is_listed", False))
+
+
+def _marked(key: list[Value], kind: Kind) -> list[Value]:
+    """A remainder has made its column text, but the other groups must compute as they would without it."""
+    if kind is Kind.TEXT or kind_of(key) is not Kind.TEXT:
+        return key
+    return [one if one in (None, REMAINDER_LABEL) else TypedText.of(str(one), kind) for one in key]
 
 
 def _noisy_groups(

@@ -2,7 +2,7 @@
 
 Format 2: a line of JSON, then the columns that it lists, each as little-endian numbers or as a JSON list.
 Format 1 was the same without `layout`, which says what each column of the shown table is for, `spans`,
-`measurements`, `measured_tables` and `report`.
+`measurements`, `measured_tables`, `report` and `key_kinds`.
 """
 
 import json
@@ -13,9 +13,11 @@ from typing import Any
 import numpy as np
 
 from hushstat.errors import LedgerError
+from hushstat.kinds import Kind
 from hushstat.measure.measured import Measurements
 from hushstat.query.expressions import Value
 from hushstat.query.released import Triple
+from hushstat.query.spelled import kind_of
 from hushstat.records import record
 from hushstat.releases.migrations import facts_of_format_1, table_of_format_1
 from hushstat.releases.shown_report import ShownReport, ShownTable
@@ -37,6 +39,12 @@ class Result:
     measurements: Measurements | None = None
     measured_tables: Sequence[MeasuredTable] = ()  # in their place, where several were measured together
     report: ShownReport | None = None
+    key_kinds: Sequence[
+        Kind
+    ] = ()  # which the keys do not show, if there are none or a remainder is among them
+
+    def kind_of_key(self, position: int) -> Kind:
+        return self.key_kinds[position] if self.key_kinds else kind_of(self.keys[position])
 
 
 def to_bytes(result: Result, table: ResultTable | None = None) -> bytes:
@@ -57,6 +65,7 @@ def to_bytes(result: Result, table: ResultTable | None = None) -> bytes:
         **placed(table),
         "facts": result.facts,
         "spans": result.spans,
+        "key_kinds": result.key_kinds,
         "measurements": packed(result.measurements, place),
         "measured_tables": packed(result.measured_tables, place),
     }
@@ -89,9 +98,9 @@ def from_bytes(payload: bytes) -> tuple[Result, ResultTable]:
         tables = [ShownTable(**one | {"table": table_at(one["table"])}) for one in report["tables"]]
         report = ShownReport(**report | {"tables": tables})
     measurements, measured = unpacked([header["measurements"], header.get("measured_tables", [])], columns)
-    return Result(keys, figures, header["facts"], header["spans"], measurements, measured, report), table_at(
-        header
-    )
+    kinds = [*map(Kind, header.get("key_kinds", ()))]
+    result = Result(keys, figures, header["facts"], header["spans"], measurements, measured, report, kinds)
+    return result, table_at(header)
 
 
 def is_format_1(payload: bytes) -> bool:

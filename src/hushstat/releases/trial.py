@@ -61,8 +61,9 @@ def keys_of_rows(
 
 
 def keys_of_result(job: Job, result: Result, *, check: bool = True) -> list[TriedKey]:
-    columns = [result.keys[i] for i in job.key_positions]
-    return [TriedKey(kind_of(column), column.copy if check else list) for column in columns]
+    return [
+        TriedKey(result.kind_of_key(i), result.keys[i].copy if check else list) for i in job.key_positions
+    ]
 
 
 def try_presenting(
