@@ -225,9 +225,9 @@ def test_fifty_analysts_at_once_cannot_overspend(serve):
 
 @pytest.mark.parametrize("path", ["allowance", "history", "answers"])
 def test_whatever_an_analyst_can_make_large_takes_a_turn(serve, monkeypatch, path):
-    turn, takers = Turns.turn, []
+    client, turn, takers = hs.connect(serve().url, make_token()), Turns.turn, []
     monkeypatch.setattr(
         Turns, "turn", lambda self, name, asked: takers.append(name) or turn(self, name, asked)
     )
-    getattr(hs.connect(serve().url, make_token()), path)()
+    getattr(client, path)()
     assert len(takers) == 1
