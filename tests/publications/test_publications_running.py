@@ -213,12 +213,12 @@ def test_a_version_with_a_point_needs_quotes():
 def test_a_remainder_changes_neither_a_key_s_text_nor_its_join(mark):
     """At this epsilon a group of 300 is left out with a chance far below 1e-6."""
     rows = {"id": range(1000), "size": [f"{i % 2 if i < 600 else i}{mark}50" for i in range(1000)]}
-    labels = {"source": {"size": [f"0{mark}50", f"1{mark}50"], "label": ["s", "m"]}, "public": True}
+    labels = {"source": {"size": [f"0{mark}50", f"1{mark}50", "(other)"], "label": [*"smr"]}, "public": True}
     sizes = "SELECT CAST(size AS DOUBLE) AS z, COUNT(*) FROM t GROUP BY 1"
     sql = f"SELECT label, CONCAT(z, ' m') AS long FROM ({sizes}) x JOIN p ON x.z = p.size"
     report = {"source": rows, "name": "t", "person": "id", "decimal": mark, "sources": {"p": labels}}
     table = hs.run(report | {"epsilon": 4, "tables": {"a": {"sql": sql}}})["a"]
-    assert (table.columns["label"], table.columns["long"]) == (["s", "m"], ["0.5 m", "1.5 m"])
+    assert (table.columns["label"], table.columns["long"]) == ([*"smr"], ["0.5 m", "1.5 m", "(other) m"])
 
 
 def test_a_typed_key_needs_no_reading_though_no_group_is_named():

@@ -105,8 +105,11 @@ def read_constant(constant: Value, kind: Kind) -> Value:
 
 def matched(ours: Sequence[Value], theirs: Sequence[Value], engine: Engine) -> list[Value]:
     """Our keys as the texts by which they are joined to theirs. Two texts match only as they are written."""
-    if not (REMAINDER_LABEL in ours and REMAINDER_LABEL in theirs):  # which then match each other
-        ours, theirs = without_remainder(ours), without_remainder(theirs)
+    texts = _as_joined(without_remainder(ours), without_remainder(theirs), engine)
+    return [own if own == REMAINDER_LABEL else text for own, text in zip(ours, texts, strict=True)]
+
+
+def _as_joined(ours: Sequence[Value], theirs: Sequence[Value], engine: Engine) -> list[Value]:
     if (kind := kind_of(theirs)) is Kind.TEXT:
         return list(map(text_of, ours))
     texts = list(map(text_of, read(ours, kind, engine)))

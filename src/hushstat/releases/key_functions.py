@@ -3,14 +3,16 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from hushstat.errors import EngineError, InputError
 from hushstat.kinds import Kind
 from hushstat.query.expressions import Column, Expression, Literal, Value, call, replace_columns
-from hushstat.query.keys import TypedText, canonical_keys
+from hushstat.query.keys import REMAINDER_LABEL, TypedText, canonical_keys
 from hushstat.query.model import Query, Statistic
 from hushstat.query.relations import Table
+from hushstat.query.released import of_one_type
 from hushstat.query.spelled import without_remainder
 from hushstat.sources.options import ReadOptions
 
@@ -30,9 +32,13 @@ def _typed(column: Column, values: tuple[Value, ...]) -> Expression:
     return call(f"to_{kind}", column)
 
 
+def _is_number_as_text(value: Value) -> bool:
+    return isinstance(value, TypedText) and value.kind is Kind.NUMBER
+
+
 def _as_numbers(values: Sequence[Value]) -> Sequence[Value]:
     """Among other words they stay text, and so get the table's mark."""
-    if not any(isinstance(one, TypedText) and one.kind is Kind.NUMBER for one in values):
+    if not any(map(_is_number_as_text, values)):
         return values
     return [one.replace(".", ",") if isinstance(one, TypedText) else one for one in without_remainder(values)]
 
@@ -51,16 +57,25 @@ class KeyFunctions(ExitStack):
         if self._strict and self._calls > MAX_CALLS:
             raise InputError("This query applies too many functions to its result. Write a simpler one.")
         rows = list(zip(*columns.values(), strict=True))
-        distinct = list(dict.fromkeys(rows))
+        found: dict[tuple[Value, ...], Value] = {}
         try:
-            values = self._values(expression, dict(zip(columns, zip(*distinct, strict=True), strict=False)))
+            for batch in self._batches(list(dict.fromkeys(rows))):
+                values = self._values(expression, dict(zip(columns, zip(*batch, strict=True), strict=False)))
+                found.update(zip(batch, values, strict=True))
         except EngineError:
             raise
         except InputError as error:
             if self._strict:
                 raise InputError(_TYPED_COLUMN.sub("a column of the result", str(error))) from None
             return [None] * len(rows)
-        return list(map(dict(zip(distinct, values, strict=True)).__getitem__, rows))
+        return of_one_type([list(map(found.__getitem__, rows))])[0]
+
+    def _batches(self, rows: list[tuple[Value, ...]]) -> list[list[tuple[Value, ...]]]:
+        """Under a decimal comma, numbers go to the engine as numbers, so a remainder's rows go apart."""
+        if self._reading.decimal != "," or not any(map(_is_number_as_text, chain.from_iterable(rows))):
+            return [rows]
+        apart = [row for row in rows if REMAINDER_LABEL in row]
+        return [batch for batch in ([row for row in rows if REMAINDER_LABEL not in row], apart) if batch]
 
     def _values(self, expression: Expression, columns: Mapping[str, tuple[Value, ...]]) -> list[Value]:
         if not columns:
