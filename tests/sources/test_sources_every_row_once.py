@@ -565,10 +565,11 @@ def test_text_with_backslashes_before_its_quotes_makes_up_no_row(tmp_path_factor
         assert read(path, IDS) == [("1",)] * len(notes)
 
 
-def test_a_note_written_by_spark_is_not_many_people(saved):
+@pytest.mark.parametrize("other", ["", '2,a 27" screen\n'])
+def test_a_note_written_by_spark_is_not_many_people(saved, other):
     note = as_spark_writes('a"\n' + "\n".join(f"{i},x" for i in range(300)))
     with pytest.raises(InputError, match="quotes doubled"):
-        read(saved(f"customer,note\n1,{note}\n"), IDS)
+        read(saved(f"customer,note\n{other}1,{note}\n{other}"), IDS)
 
 
 @pytest.mark.parametrize("note", ["C:\\dir\\", '{"a": "x\\"y"}', "well, :\\", *map(json.dumps, NESTED)])
@@ -693,6 +694,7 @@ def test_ids_as_bytes_are_refused_beside_ids_as_numbers(number):
         (12.1, "12.10"),
         (12.1, "12,1"),
         (47, "+47"),
+        ("47.0", "+47"),
         ("::1", "::1/32"),
     ],
 )

@@ -203,7 +203,10 @@ def test_a_thousand_is_not_one():
     assert len(read({"customer": ["1", "1,000", "2.0"]}, IDS)) == 3
 
 
-def test_stata_s_usual_floats_round_an_id_with_a_fraction(tmp_path):
-    pd.DataFrame({"customer": np.array([1000.1], "f4")}).to_stata(tmp_path / "t.dta")
+@pytest.mark.parametrize("suffix", ["dta", "parquet"])
+def test_a_narrow_float_is_an_id_only_if_it_is_exact(tmp_path, suffix):
+    for name, number in (("exact", 0.5), ("rounded", 100000.1)):
+        WRITERS[suffix](pd.DataFrame({"customer": np.array([number], "f4")}), tmp_path / f"{name}.{suffix}")
+    assert read(tmp_path / f"exact.{suffix}", IDS) == [("0.5",)]
     with pytest.raises(InputError, match="rounded to a float"):
-        read(tmp_path / "t.dta", IDS)
+        read(tmp_path / f"rounded.{suffix}", IDS)

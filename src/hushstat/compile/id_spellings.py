@@ -163,12 +163,15 @@ def _doubles(session: Session, ids: Select, people: Sequence[tuple[OpenTable, st
         (dialect.matches(whole, "[0-9]+"), call("regexp_replace", whole, "'^0+'", "''")), default="id"
     )
     is_dressed = dialect.matches("id", f"{_DRESSED}|{_PADDED_DECIMAL}")
+    bare = call("regexp_replace", "lower(id)", dialect.text(_DRESSING), "''")
+    as_whole = call("regexp_replace", call("regexp_replace", bare, "'[.,]0+$'", "''"), "'^0+'", "''")
     undressed = case(
+        (dialect.matches(bare, "[0-9]+(?:[.,]0+)?"), as_whole),
         (
             dialect.matches("id", _PADDED_DECIMAL),
             call("regexp_replace", "replace(id, ',', '.')", "'0+$'", "''"),
         ),
-        default=call("regexp_replace", "lower(id)", dialect.text(_DRESSING), "''"),
+        default=bare,
     )
     for is_special, plain in (
         ("id <> lower(id)", "lower(id)"),

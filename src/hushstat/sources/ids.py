@@ -52,7 +52,9 @@ def _is_rounded_float(value: object) -> bool:
     if not isinstance(value, float | np.floating):
         return False
     exact = _EXACT_BELOW.get(8 * getattr(value, "itemsize", 8), EXACT_IN_A_DOUBLE)
-    return abs(float(value)) >= exact or (exact < EXACT_IN_A_DOUBLE and float(value) % 1 > 0)
+    return abs(float(value)) >= exact or (
+        exact < EXACT_IN_A_DOUBLE and abs(float(str(value)) - float(value)) > 0
+    )
 
 
 def _has_nanoseconds(value: object) -> bool:

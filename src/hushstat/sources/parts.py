@@ -240,6 +240,8 @@ def _as_id(reading: Reading, name: str, part: Part, column: Column) -> Column:
         rounded = (
             f"{is_rounded(number, 16)} OR isinf({number})" if column.had_16_bits else is_rounded(number, bits)
         )
+        if bits == 32:  # which keep no fraction such as .1
+            rounded += f" OR {column.sql}::VARCHAR::DOUBLE <> {number}"
         if reading.connection.has_row(part.rows, rounded):
             raise rounded_id(name, part.label)
     if column.type == "TIMESTAMP_NS" and reading.connection.has_row(

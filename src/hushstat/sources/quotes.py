@@ -24,8 +24,14 @@ _QUOTES = re.compile('(?<! )( *+)("+)(?= *+(.?))')  # with the spaces before the
 class _Reading(NamedTuple):
     """One way to read a file's quotes so far."""
 
-    is_inside: bool  # a quoted cell
-    has_escaped: bool  # it has taken some \" for a quote within a cell
+    is_inside: bool = False  # a quoted cell
+    has_escaped: bool = False  # it has taken some \" for a quote within a cell
+    has_bare_quote: bool = False  # it has met one in an unquoted cell, which few writers leave there
+    has_other_rows: bool = False  # than the standard reading has
+
+    @property
+    def is_a_rival(self) -> bool:
+        return self.has_escaped and not self.is_inside and (self.has_other_rows or not self.has_bare_quote)
 
 
 def refuse_backslash_escapes(path: Path, header: Header, label: str) -> None:
@@ -34,7 +40,7 @@ def refuse_backslash_escapes(path: Path, header: Header, label: str) -> None:
     A standard file can hold those two characters too. So every reading is followed, and the file is refused
     if one that takes any such pair for a quote holds to the end.
     """
-    readings, edges = {_Reading(False, False)}, f"{header.separator}\r\n"
+    readings, edges = {_Reading()}, f"{header.separator}\r\n"
     with open_text(path) as text:
         for line in islice(text, header.lines, None):
             if '\\"' not in line and not line.count('"') % 2 and not any(one.is_inside for one in readings):
@@ -44,9 +50,11 @@ def refuse_backslash_escapes(path: Path, header: Header, label: str) -> None:
                 before = line[run.start() - 1 : run.start()]
                 around = before == "\\" and not spaces, before in edges, after in edges
                 readings = {new for old in readings for new in _after_quotes(old, len(quotes), *around)}
-            if not readings:
-                return
-    if _Reading(is_inside=False, has_escaped=True) in readings:
+            standard = {one.is_inside for one in readings if not one.has_escaped}
+            readings = {
+                one if one.is_inside in standard else one._replace(has_other_rows=True) for one in readings
+            }
+    if any(one.is_a_rival for one in readings):
         raise InputError(
             f'{label} seems to write a quote inside a cell as \\", so that text could be read as rows. Save '
             "it as Parquet, or with such quotes doubled: in Spark with option('escape', '\"'), in R with "
@@ -59,8 +67,7 @@ def _after_quotes(
 ) -> Iterator[_Reading]:
     """An edge is a separator or the end of a line."""
     if not (reading.is_inside or follows_edge):
-        if follows_backslash and count == 1:  # such writers leave no other quote in an unquoted cell
-            yield reading
+        yield reading if follows_backslash and count == 1 else reading._replace(has_bare_quote=True)
         return
     if reading.is_inside:
         ways = [(count, reading.has_escaped), *[(count - 1, True)] * follows_backslash]
@@ -68,7 +75,7 @@ def _after_quotes(
         ways = [(count - 1, reading.has_escaped)]
     for left, has_escaped in ways:  # of those left, each two are one quote, and a last one closes the cell
         if left % 2 == 0 or precedes_edge:
-            yield _Reading(left % 2 == 0, has_escaped)
+            yield reading._replace(is_inside=left % 2 == 0, has_escaped=has_escaped)
 
 
 def refuse_swallowed_rows(connection: Connection, rows: str, width: int, separator: str, label: str) -> int:
