@@ -326,3 +326,13 @@ def test_a_table_can_be_corrected_after_a_check(folder):
         (folder / "t.csv").write_text("id,x\n1,3\n")
     with pytest.raises(hs.InputError, match="has changed"):
         check(config)
+
+
+def test_one_file_s_doubled_name_does_not_take_a_column_from_analysts(folder):
+    (folder / "people").mkdir()
+    (folder / "people/a.csv").write_text("id,city,n\n1,Oslo,1\n")
+    (folder / "people/b.csv").write_text("id,city,n,city\n2,Rome,1,Rome\n")
+    table = PEOPLE.replace("t.csv", "people")
+    with pytest.raises(hs.InputError, match="two columns called 'city'"):
+        check(load_config(write_config(folder, table)))
+    check(load_config(write_config(folder, table + 'columns = ["n"]')))

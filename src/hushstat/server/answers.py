@@ -5,7 +5,7 @@ deadline, and no failure's cause is told. docs/server.md has the argument.
 """
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,6 +14,7 @@ from typing import cast
 import numpy as np
 
 from hushstat.errors import BudgetExhausted, InputError
+from hushstat.kinds import Kind
 from hushstat.ledger.ledger import Analyst, Ledger, StoredRelease
 from hushstat.measure.selecting import Room
 from hushstat.privacy.spender import Spender
@@ -98,8 +99,8 @@ class Answerer:
 
         try:
             release = answer(job, self._ledger, analyst=analyst.name, opener=opener, show=show)
-        except _Failed:
-            release = self._without_figures(analyst, *show(job, _unknown(job)))
+        except _Failed as failed:
+            release = self._without_figures(analyst, *show(job, _unknown(job, *failed.args)))
             unshown.clear()
         except BudgetExhausted as error:
             raise Refusal(403, str(error)) from None
@@ -153,7 +154,7 @@ class Answerer:
                 analyst.name,
             )
             self._paused.add(analyst.name)
-            raise _Failed from None
+            raise _Failed(opened.rows.key_kinds) from None
 
 
 @dataclass(frozen=True)
@@ -171,7 +172,7 @@ def measured(opened: Opened, spender: Spender, deadline: Deadline) -> Result:
         return replace(opened, rows=rows).measure(MeteredSpender(spender, deadline))
 
 
-def _unknown(job: Job) -> Result:
+def _unknown(job: Job, key_kinds: Sequence[Kind]) -> Result:
     """Gives an answer its usual columns. It follows from the query alone, and names no cause."""
     empty = np.full(0 if job.query.keys else 1, np.nan)
     facts = {
@@ -183,7 +184,8 @@ def _unknown(job: Job) -> Result:
         "estimator": "direct" if job.settings.direct else "shrinkage",
         "confidence": job.settings.confidence,
     }
-    return Result([[] for _ in job.query.keys], [(empty, empty, empty)] * len(job.query.statistics), facts)
+    figures = [(empty, empty, empty)] * len(job.query.statistics)
+    return Result([[] for _ in job.query.keys], figures, facts, key_kinds=key_kinds)
 
 
 def _told(error: Exception, outcome: str) -> Exception:

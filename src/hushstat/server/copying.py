@@ -208,11 +208,18 @@ def _require_own_types(table: OpenTable, config: TableConfig) -> None:
 
 def _opened(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, list[str], str]:
     named = [*(config.columns or ()), *config.declared, *config.hidden]
-    _require_public_names(locate(config.source)[0], named, config)
+    format, files = locate(config.source)
+    _require_public_names(format, named, config)
     # The header is the row that holds the named columns. Only then is it known which others to read.
     first = session.open(config.source, config.reading, named, config.person)
     if first.is_one_of_several:  # two tables that were served from it would share their stored answers
         raise sheet_unsaid("its file")
+    if first.repeated and len(files) > 1 and not (config.public or config.columns):
+        # Such a column is left out, and analysts would see that one person's file had done it.
+        raise InputError(
+            f"one of its files has two columns called {min(first.repeated)!r}. Rename one, or list the "
+            "columns to serve under columns."
+        )
     table = _visible(first, config)
     if not table.columns.keys() <= set(table.chosen):
         whole = session.open(config.source, config.reading, [*named, *table.columns], config.person)
