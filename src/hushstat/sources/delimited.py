@@ -236,9 +236,10 @@ def _for_repeated_headers(
     is_padded_name = case((is_padded, is_name), default="false")
     (first, _), (last, last_name) = named[0], named[-1]
     respelled = {re.sub("[ _-]+", gap, name.lower()) for _, name in named for gap in ("", " ", "_", "-")}
+    longest = max(len(name.encode()) for name in respelled)  # quicker to test than the letters
     is_any_name = f"list_contains([{', '.join(map(literal, sorted(respelled)))}], lower({id_cell}))"
     may_be = any_of(
-        case((f"{id_cell} >= 'A'", is_any_name)),
+        case((f"strlen({id_cell}) <= {longest} AND {id_cell} >= 'A'", is_any_name)),
         *(f"{cell} IN ({firsts})" for cell in (first, last)),
         call("ends_with", last, literal(last_name)),
         call("starts_with", "c0", literal("\ufeff")),
