@@ -42,8 +42,8 @@ def test_a_mean_that_only_its_bounds_hold_in_is_marked():
 
 
 def test_groups_of_one_person_are_never_named():
-    """Each of 600 is named with a chance under 1e-12."""
-    table = shoppers().assign(group=lambda t: t["person"])
+    """Each of 600 is named with a chance under 1e-12. Whole keys could also come as a public range."""
+    table = shoppers().assign(group=lambda t: t["person"] + 0.5)
     found, facts, _ = run(
         hs.protect(table, person="person").group_by("group").agg(hs.count()), 1, delta=1e-12
     )
