@@ -5,7 +5,7 @@ import ssl
 import stat
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import httpx
@@ -99,16 +99,22 @@ def test_a_source_keeps_the_budget_it_has_outside_the_server(serve, folder):
         serve()
 
 
-def test_a_postgresql_table_is_copied_and_pinned(serve):
+@contextmanager
+def own_postgres():
     need(postgres_programs(), "PostgreSQL")
     import psycopg
 
-    with running_postgres() as port, psycopg.connect(postgres_url(port), autocommit=True) as database:
+    with running_postgres() as port, psycopg.connect(url := postgres_url(port), autocommit=True) as database:
+        yield url, database
+
+
+def test_a_postgresql_table_is_copied_and_pinned(serve):
+    with own_postgres() as (url, database):
         database.execute(
             "CREATE TABLE t AS SELECT i AS id, 2.5::numeric(9, 2) AS x, DATE '2024-01-02' AS day, "
             "TIMESTAMP '2024-01-02 03:04' AS at, true AS flag, 'a' AS word FROM generate_series(1, 500) i"
         )
-        sections = f'[tables.t]\nsource = "{postgres_url(port)}?table=t"\nperson = "id"\nbudget = "shoppers"'
+        sections = f'[tables.t]\nsource = "{url}?table=t"\nperson = "id"\nbudget = "shoppers"'
         client = hs.connect(serve(sections).url, make_token())
         database.execute("DELETE FROM t WHERE id > 1")
         (row,) = client.sql("SELECT day, at, flag, word, SUM(x) AS s FROM t GROUP BY 1, 2, 3, 4", 1000).rows()
@@ -123,12 +129,9 @@ def test_a_postgresql_table_is_copied_and_pinned(serve):
 
 
 def test_a_version_ties_a_database_s_values_to_their_columns(serve):
-    need(postgres_programs(), "PostgreSQL")
-    import psycopg
-
-    with running_postgres() as port, psycopg.connect(postgres_url(port), autocommit=True) as database:
+    with own_postgres() as (url, database):
         database.execute("CREATE TABLE t AS SELECT 1 AS id, 10 AS net, 90 AS gross")
-        serve(sections := f'[tables.t]\nsource = "{postgres_url(port)}?table=t"\nperson = "id"')
+        serve(sections := f'[tables.t]\nsource = "{url}?table=t"\nperson = "id"')
         for old, new in (("net", "x"), ("gross", "net"), ("x", "gross")):
             database.execute(f"ALTER TABLE t RENAME {old} TO {new}")
         with pytest.raises(hs.InputError, match="has changed"):
@@ -227,10 +230,7 @@ def test_served_tables_of_one_budget_must_spell_their_ids_alike(folder):
 
 
 def test_two_served_views_of_one_name_do_not_share_a_period(serve):
-    need(postgres_programs(), "PostgreSQL")
-    import psycopg
-
-    with running_postgres() as port, psycopg.connect(url := postgres_url(port), autocommit=True) as database:
+    with own_postgres() as (url, database):
         sections = ""
         for schema, people in (("north", 30), ("south", 300)):
             database.execute(
@@ -301,17 +301,14 @@ def test_a_check_finds_a_missing_certificate(folder):
 
 
 def test_a_database_s_numbers_that_the_copy_would_round_or_lose_are_refused(serve):
-    need(postgres_programs(), "PostgreSQL")
-    import psycopg
-
-    with running_postgres() as port, psycopg.connect(postgres_url(port), autocommit=True) as database:
+    with own_postgres() as (url, database):
         database.execute(
             "CREATE TABLE a AS SELECT 90071992547409 + i / 100.0 AS id FROM generate_series(1, 9) i; "
             "CREATE TABLE d AS SELECT 123456789012345678::numeric AS id; "
             "CREATE TABLE b AS SELECT 1 AS id, 1e19::numeric(20, 0) AS code; "
             "CREATE TABLE c AS SELECT 7::numeric AS id, 'NaN'::numeric(20, 0) AS code"
         )
-        sections = f'[tables.t]\nperson = "id"\nsource = "{postgres_url(port)}?table={{}}"'
+        sections = f'[tables.t]\nperson = "id"\nsource = "{url}?table={{}}"'
         for name, cause in (("a", "would merge|more decimals"), ("d", "would merge"), ("b", "over 64 bits")):
             with pytest.raises(hs.InputError, match=cause):
                 serve(sections.format(name))

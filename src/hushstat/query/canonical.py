@@ -168,10 +168,10 @@ class _Spelling(WithoutAliases):
         relation = self.query.relation
         self.keys = [self.expression(key, relation) for key in self.query.keys]
         self.weight = self.query.weight and self.expression(self.query.weight, relation)
-        self.values = [self.expression(s.value, relation) if s.value else "" for s in self.query.statistics]
+        values = [self.expression(s.value, relation) if s.value else "" for s in self.query.statistics]
         self.statistics = [
             f"{s.kind}({value};{'' if s.quantile is None else float(s.quantile)})"
-            for s, value in zip(self.query.statistics, self.values, strict=True)
+            for s, value in zip(self.query.statistics, values, strict=True)
         ]
 
     def _without_projections(self, query: Query) -> Query:

@@ -80,7 +80,7 @@ class Purchase:
             self._fingerprint(lambda origin: origin.identity(origin.state)),
             tuple(places),
             analyst,
-            questions=self._questions(),
+            questions=self._questions() if analyst is None else (),
             earlier=self._earlier(),
             places=places,
             pins=tuple(
@@ -206,8 +206,10 @@ class Purchase:
         return hashlib.sha256(json.dumps([each, self._extra]).encode()).hexdigest()
 
     def _questions(self) -> tuple[str, ...]:
-        ways = (partial(Origin.whatever_it_holds, as_given=as_given) for as_given in (False, True))
-        return tuple(sorted(set(filter(None, map(self._fingerprint, ways)))))
+        """By the sources' real paths and, where a link makes those differ, by the paths as given."""
+        real, given = (partial(Origin.whatever_it_holds, as_given=as_given) for as_given in (False, True))
+        has_link = any(real(origin) != given(origin) for origin in self.origins.values())
+        return tuple(filter(None, map(self._fingerprint, (real, given) if has_link else (real,))))
 
     def _earlier(self) -> EarlierFingerprint | None:
         if self.jobs[0].dated or self._extra or any(self._of_untold_sheets()):

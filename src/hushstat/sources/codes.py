@@ -36,10 +36,8 @@ class Codes:
                 "Save it as text in all."
             )
         if is_id and labels:
-            ids = set(values)
-            self.are_ids |= 2 * len(
-                ids.intersection(code for code in labels if not isinstance(code, str))
-            ) > len(ids)
+            ids, numbered = set(values), {code for code in labels if not isinstance(code, str)}
+            self.are_ids |= 2 * len(ids & numbered) > len(ids)
 
 
 def _are_renumbered(earlier: _Labels, own: _Labels, *, are_ids: bool) -> bool:

@@ -176,7 +176,7 @@ def _part(reading: Reading, records: str, header: Header, label: str) -> Part:
     cells = [f"c{position}" for position in range(len(header.names))]
     columns = {name: Column(_value(f"c{position}")) for name, position in choice.chosen.items()}
     person = reading.person_in(choice)
-    has_more_than_dashes = f"trim(concat({', '.join(cells)}), '-+ ') <> ''"  # psql rules off its header
+    has_more_than_dashes = f"trim(concat({', '.join(cells)}), '-+ ') <> ''"  # sqlcmd underlines a header
     is_row = case(
         *_for_repeated_headers(header, cells, f"c{choice.named[person] if person else 0}", label),
         (call("starts_with", "c0", "'--'"), has_more_than_dashes),

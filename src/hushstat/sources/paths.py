@@ -83,8 +83,9 @@ def locate(source: PathName) -> tuple[Format, list[Path]]:
     if is_delta(name):
         return Format.DELTA, [Path(name).absolute()]
     refuse_table_formats(files)
-    for folder in [name] if os.path.isdir(name) else _tables_matched(name):
-        _refuse_doubtful_backups(folder)
+    if any(part.endswith(_BACKUPS) for path in files for part in path.parts):  # or else spare a second walk
+        for folder in [name] if os.path.isdir(name) else _tables_matched(name):
+            _refuse_doubtful_backups(folder)
     files = _each_once(files)
     first, *others = sorted({format_of(path) for path in files})
     if others:
