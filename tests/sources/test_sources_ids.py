@@ -37,6 +37,7 @@ SPELLINGS = [
     ("7", "7,0"),
     ("200000", "2e+05"),
     ("7.0", "7.00 "),
+    ("12.1", "12,1"),
     ("ann@x.test", "ann@x.test\u200b"),
     ("\u202a+47 555\u202c", "+47 555"),
     *(
@@ -163,6 +164,21 @@ def test_one_pair_of_ids_does_not_excuse_two_tables_that_differ_in_letter_case()
     lower, upper = ([f"{letter}{i}" for i in range(20)] for letter in "uU")
     with pytest.raises(InputError, match="one id in two spellings"):
         combined([*lower, "zed", "ZED"], upper)[0].publish()
+
+
+@pytest.mark.parametrize("letters", ["uU", "üÜ"])
+def test_a_third_table_does_not_excuse_two_that_differ_in_letter_case(letters):
+    lower, upper = ([f"{letter}{i}" for i in range(20)] for letter in letters)
+    both = [f"{letter}x{i}" for letter in letters for i in range(20)]
+    a, b, c = (hs.protect({"id": ids}, "id", name=f"t{i}") for i, ids in enumerate([lower, upper, both]))
+    with pytest.raises(InputError, match="one id in two spellings"):
+        a.union(b).union(c).agg(hs.people()).publish()
+
+
+def test_a_decimal_comma_does_not_part_an_id_as_a_number_from_its_text(tmp_path):
+    (path := tmp_path / "t.jsonl").write_text('{"id": 12.1}\n{"id": "12.1"}\n')
+    with pytest.raises(InputError, match="one id in two spellings"):
+        hs.protect(path, "id", decimal=",").agg(hs.people()).publish()
 
 
 def test_stata_s_usual_floats_round_an_id_of_nine_digits(tmp_path):
