@@ -334,8 +334,10 @@ def test_arrow_streams_that_were_joined_and_periods_of_pandas_are_refused(tmp_pa
     with pytest.raises(InputError, match="goes on after its table"):
         read(path, IDS)
     frame = pd.DataFrame({"customer": [1], "month": pd.period_range("2024-01", periods=1, freq="M")})
-    for save, name in ((frame.to_parquet, "t.parquet"), (frame.to_feather, "t.feather")):
-        save(tmp_path / name)
+    frame.to_parquet(tmp_path / "t.parquet")
+    frame.to_feather(tmp_path / "t.feather")
+    pytest.importorskip("deltalake").write_deltalake(tmp_path / "delta", frame)
+    for name in ("t.parquet", "t.feather", "delta"):
         assert read(tmp_path / name, IDS) == [("1",)]
         with pytest.raises(InputError, match="holds periods"):
             read(tmp_path / name, {"month": as_text})

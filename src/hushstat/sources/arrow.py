@@ -6,7 +6,7 @@ from typing import Any
 from hushstat.errors import InputError
 from hushstat.extras import require
 from hushstat.sources.formats import Format, format_of
-from hushstat.sources.parquet import refuse_periods
+from hushstat.sources.parquet import refuse_periods, saved_periods
 from hushstat.sources.parts import Part, Reading, combined, stored_part
 from hushstat.sources.table import Choice, OpenTable, shown
 
@@ -58,8 +58,11 @@ def open_delta(reading: Reading, files: list[Path]) -> OpenTable:
         table = delta.DeltaTable(files[0])
         if any("://" in uri and not uri.startswith("file://") for uri in table.file_uris()):
             raise InputError(f"{reading.label} has files on another machine. Read it into a Spark DataFrame.")
-        names = [field.name for field in table.schema().fields]
-        choice = reading.choose(names, reading.label)
+        fields = table.schema().fields
+        choice = reading.choose(names := [field.name for field in fields], reading.label)
+        for name, position in choice.chosen.items():
+            if fields[position].metadata.get("ARROW:extension:name") == "pandas.period":
+                raise saved_periods(name, reading.label)
         batches = arrow.RecordBatchReader.from_stream(table.scan([names[p] for p in choice.positions]))
         rows = reading.connection.register(batches.schema.empty_table() if reading.names_only else batches)
         # The batches can be read only once. Stored, they can also spill to disk.

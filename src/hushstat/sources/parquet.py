@@ -75,10 +75,14 @@ def refuse_periods(pandas_notes: bytes, choice: Choice, label: str) -> None:
     """pandas saves January 2024 as the number 648, and says so only in its notes."""
     for column in json.loads(pandas_notes)["columns"] if b"period[" in pandas_notes else ():
         if column["numpy_type"].startswith("period[") and str(column["field_name"]).strip() in choice.chosen:
-            raise InputError(
-                f"In {label}, column {column['field_name']!r} holds periods of pandas, which are saved as "
-                "numbers. Save them as dates or text."
-            )
+            raise saved_periods(column["field_name"], label)
+
+
+def saved_periods(column: str, label: str) -> InputError:
+    return InputError(
+        f"In {label}, column {column!r} holds periods of pandas, which are saved as numbers. Save them as "
+        "dates or text."
+    )
 
 
 def _refuse_durations(durations: Collection[int], choice: Choice, label: str) -> None:
