@@ -10,6 +10,7 @@ import hushstat as hs
 from hushstat.audit.cases import CASES
 from hushstat.audit.running import ENOUGH_TO_TUNE
 from hushstat.audit.tables import population
+from hushstat.measure import selecting
 from hushstat.privacy.spender import Spender
 from hushstat.releases.computing import opened
 from hushstat.releases.job import Job, Options
@@ -75,6 +76,13 @@ def test_scattered_integers_get_no_range():
         found, facts = counted(visits(list(range(0, 3000, 10))))
     assert "key_range" not in facts
     assert all(key % 10 == 0 for key in found["key"])
+
+
+def test_a_range_that_nobody_is_in_is_not_filled_for_the_sake_of_groups_outside_it(monkeypatch):
+    """Its check would need noise of 40 scales."""
+    monkeypatch.setattr(selecting, "key_range", lambda *_, **__: [5000, 5001, 5002])
+    _, facts = counted(pd.DataFrame({"person": range(10_000), "key": np.arange(10_000) // 4}))
+    assert "key_range" not in facts
 
 
 def test_people_in_many_groups_are_weighed_in_l2():

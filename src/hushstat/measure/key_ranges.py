@@ -5,6 +5,7 @@ A range needs far fewer people than a threshold does, since neighbouring keys ar
 Privacy: the list is fixed beforehand and every entry gets noise, whether or not anybody has that key.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from hushstat.estimate.figures import Floats
 from hushstat.kinds import Kind
 from hushstat.privacy.bounding import EQUAL_WEIGHTS, Contribution, bounded_totals, headcount
 from hushstat.privacy.cells import People
+from hushstat.privacy.selection import Key
 from hushstat.privacy.spender import Spender, Stage
 from hushstat.privacy.totals import Integers, Totals
 from hushstat.query.expressions import Value
@@ -24,6 +26,7 @@ _INTEGERS = range(-1000, 10_000)
 _SIGNIFICANT, _CONTINUES = 5, 3.5  # standard deviations: for the best of all windows, and for more at its end
 _SHARP = 12  # scales of noise: where keys stand this high, another look would show no more
 _PER_KEY = 2.5  # scales of noise that a key at the end of the range must bring, on average
+_LEAST_FILLED = 0.6  # of the groups that a range makes
 
 
 def key_range(spender: Spender, cells: People, kind: Kind, people: float, *, dates_only: bool) -> list[Value]:
@@ -38,7 +41,10 @@ def key_range(spender: Spender, cells: People, kind: Kind, people: float, *, dat
         noisy = spender.add_noise(Stage.SELECTION, purpose, totals, epsilon)
         return noisy.values.ravel() * float(epsilon), float(1 / epsilon)
 
-    among = _among(cells, kind, keys)
+    def having(some: list[Value]) -> People:
+        return _among(cells, [kind], [(key,) for key in some])
+
+    among = having(keys)
     heights, scale = look("looking for a range of keys", headcount(among), 20, 0.02)
     if heights[0] * scale < people / 2:
         return []
@@ -54,15 +60,23 @@ def key_range(spender: Spender, cells: People, kind: Kind, people: float, *, dat
     for _ in range(4):
         reach = max(stop - start, 10)
         before, after = along[:start][::-1][:reach], along[stop:][:reach]
-        beyond = _histogram(
-            _among(cells, kind, [keys[i] for i in (*before, *after)]), len(before) + len(after)
-        )
+        beyond = _histogram(having([keys[i] for i in (*before, *after)]), len(before) + len(after))
         heights, _ = look("finding the ends of a range", beyond, 150, 0.04)
         earlier, later = map(_continuation, np.split(heights, [len(before)]))
         start, stop = start - earlier, stop + later
         if earlier + later == 0 or heights.max() > _SHARP:
             break
     return [keys[i] for i in along[start:stop]]
+
+
+def is_filled(
+    spender: Spender, cells: People, kinds: Sequence[Kind], groups: Sequence[Key], people: float
+) -> bool:
+    """Whether most of the groups that a range makes have people in them. Noise can pass for a short range."""
+    cap = people / len(groups) / 3
+    capped = _histogram(_among(cells, kinds, groups), len(groups)).capped(cap).summed(0, 1, 2)
+    found = spender.add_noise(Stage.SELECTION, "checking the range of a key", capped, spender.share(0.02))
+    return float(found.values[0]) / cap > _LEAST_FILLED * len(groups)
 
 
 def _candidates(kind: Kind, dates_only: bool) -> tuple[list[Value], list[Integers]]:
@@ -80,9 +94,10 @@ def _candidates(kind: Kind, dates_only: bool) -> tuple[list[Value], list[Integer
     return [*_DAYS.astype(str).tolist(), *months, *map(str, integers)], series
 
 
-def _among(cells: People, kind: Kind, keys: list[Value]) -> People:
-    renamed = cells.derived(*cells.identity[:-1], {"k0": cells.keys[0]})
-    numbered = with_group_numbers(cells.session, renamed.select, [kind], [(key,) for key in keys])
+def _among(cells: People, kinds: Sequence[Kind], groups: Sequence[Key]) -> People:
+    keys = {f"k{i}": key for i, key in enumerate(cells.keys)}
+    renamed = cells.derived(*cells.identity[: -len(keys)], keys)
+    numbered = with_group_numbers(cells.session, renamed.select, kinds, groups)
     return replace(cells, select=numbered, keys=("g",))
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from hushstat.compile.rows import Rows
 from hushstat.kinds import Kind
-from hushstat.measure.key_ranges import RANGED_KINDS, key_range
+from hushstat.measure.key_ranges import RANGED_KINDS, is_filled, key_range
 from hushstat.measure.settings import MAX_GROUPS
 from hushstat.privacy.cells import Cells, Grid, People, cells_of
 from hushstat.privacy.selection import MOST_DOUBLINGS, GroupWeights, Key, group_weights
@@ -31,7 +31,6 @@ _FEW, _MANY = 60, 200  # people in light groups, times epsilon, at which it gets
 _GAUSSIAN_SELECTS, _GAUSSIAN_MEASURES = 4, 16  # groups a person, from which it beats Laplace noise
 _LEAST_IN_A_RANGE = 5  # people in an average group, times epsilon, under which its figures would be noise
 _LEAST_CROSSED = 9  # values; beside other keys, a shorter range names fewer groups than the threshold does
-_LEAST_FILLED = 0.6  # of the groups that a range makes
 
 
 class KeyRange(NamedTuple):
@@ -118,7 +117,7 @@ class _Chooser:
     def choose(self, delta: Fraction) -> Selection:
         weights = group_weights(self.cells)
         peak = 2 + 11 / (_LEAST * self.epsilon)
-        light = self._look("looking for small groups", weights.capped(peak, falling=True))[0] * self.epsilon
+        light = self._look("looking for small groups", weights.light(peak))[0] * self.epsilon
         part = float(np.interp(light, [_FEW, _MANY], [_LEAST, _MOST]))
         if light > _FEW or not self.cells.one_each:
             cost = 0.02 if light > _FEW else 0.005
@@ -134,9 +133,10 @@ class _Chooser:
         if light > max(_MANY, self.people * self.epsilon / 10) and (found := self._range()):
             position, values = found
             others, needed, delta = self._others(position, delta)
-            if self._fills(weights, len(values) * len(others)):
-                filled = [(*key[:position], value, *key[position:]) for key in others for value in values]
-                part, ends = _LEAST / 2, KeyRange(position, values[0], values[-1], needed)
+            if self._has_room(len(values) * len(others)):
+                made = [(*key[:position], value, *key[position:]) for key in others for value in values]
+                if is_filled(self.spender, self.cells, self.kinds, made, self.people):
+                    filled, part, ends = made, _LEAST / 2, KeyRange(position, values[0], values[-1], needed)
             if len(self.kinds) > 1:  # an audit takes the keys of a selection from the last that were read
                 weights = group_weights(self.cells)
         named, threshold = self._named(weights, self.kinds, part, delta)
@@ -176,17 +176,12 @@ class _Chooser:
         weights = group_weights(replace(self.cells, keys=tuple(keys), reduced=False))
         return *self._named(weights, kinds, _LEAST, delta / 2, Norm.L1), delta / 2
 
-    def _fills(self, weights: GroupWeights, groups: int) -> bool:
-        """Whether most of so many groups would have people in them, and enough to say something about."""
+    def _has_room(self, groups: int) -> bool:
+        """Whether so many groups fit, and would have enough people to say something about."""
         if not 0 < groups <= self.people * self.spread * self.epsilon / _LEAST_IN_A_RANGE:
             return False
-        if groups > self.room.groups:
-            self.is_range_cut = True
-            return False
-        cap = self.people / groups / 3
-        return (
-            self._look("checking the range of a key", weights.capped(cap))[0] / cap > _LEAST_FILLED * groups
-        )
+        self.is_range_cut = groups > self.room.groups
+        return not self.is_range_cut
 
     def _named(
         self,

@@ -36,14 +36,13 @@ class GroupWeights:
         everyone, second = (self._weights[name].sum() for name in ("l1", "doublings"))
         return Totals(np.array([everyone - second, second]), WEIGHT)
 
-    def capped(self, cap: float, *, falling: bool = False) -> Totals:
-        """The sum of the L1 weights, each up to `cap` people. With `falling`, more counts as much against it.
+    def light(self, peak: float) -> Totals:
+        """The sum of the L1 weights, in which a group's rises up to `peak` people and then falls to nothing.
 
-        Privacy: either way a group's term moves by no more than its weight does, and is 0 if it has none.
+        Privacy: a group's term moves by no more than its weight does, and is 0 if it has none.
         """
-        weights, top = self._weights["l1"], min(int(cap * WEIGHT), 2**60)
-        terms = np.minimum(weights, 2 * top - weights if falling else top).clip(0)
-        return Totals(terms.sum(keepdims=True), WEIGHT)
+        weights, top = self._weights["l1"], min(int(peak * WEIGHT), 2**60)
+        return Totals(np.minimum(weights, 2 * top - weights).clip(0).sum(keepdims=True), WEIGHT)
 
     def named(
         self, spender: Spender, norm: Norm, epsilon: Fraction, delta: Fraction, more_gaussian: bool

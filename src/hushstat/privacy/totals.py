@@ -39,6 +39,10 @@ class Totals:
             raise ValueError("Only totals that are bounded in L1 can be added together.")
         return replace(self, _exact=np.atleast_1d(self._exact.sum(axis=axes)))
 
+    def capped(self, people: float) -> "Totals":
+        """Privacy: an entry that is cut off at so many people moves by no more than it did before."""
+        return replace(self, _exact=np.minimum(self._exact, min(int(people * self.sensitivity), 2**60)))
+
     def with_groups_as(self, shape: tuple[int, ...]) -> "Totals":
         """The same entries, with the first dimension split into several."""
         return replace(self, _exact=self._exact.reshape(*shape, *self._exact.shape[1:]))
