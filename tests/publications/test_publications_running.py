@@ -221,6 +221,18 @@ def test_a_remainder_changes_neither_a_key_s_text_nor_its_join(mark):
     assert (table.columns["label"], table.columns["long"]) == ([*"smr"], ["0.5 m", "1.5 m", "(other) m"])
 
 
+@pytest.mark.parametrize(
+    ("test", "kept"),
+    [("= '0.50'", ["0.5"]), ("<> '0.50'", ["1.5", "(other)"]), ("IN ('1.50', '2')", ["1.5"])],
+)
+def test_a_remainder_does_not_change_how_a_number_meets_a_quoted_one(test, kept):
+    """At this epsilon a group of 300 is left out with a chance far below 1e-6."""
+    rows = pd.DataFrame({"id": range(1000), "z": [(i % 2 if i < 600 else i) + 0.5 for i in range(1000)]})
+    tables = {"a": {"sql": f"SELECT z, COUNT(*) FROM t GROUP BY z HAVING z {test}"}}
+    table = hs.run({"source": rows, "name": "t", "person": "id", "epsilon": 4, "tables": tables})["a"]
+    assert table.columns["z"] == kept
+
+
 def test_a_typed_key_needs_no_reading_though_no_group_is_named():
     ids = list(range(300))
     sources = {"u": {"source": {"id": ids, "y": ["1,5"] * 300}, "decimal": ","}}

@@ -6,13 +6,34 @@ from typing import NamedTuple
 from hushstat.kinds import Kind
 from hushstat.query.expressions import Value
 from hushstat.query.roles import MOMENTS, NUMBERS, is_moment
-from hushstat.query.spelled import Engine, is_misspelled, kind_of, place, read, read_constant, text_of
+from hushstat.query.spelled import (
+    Engine,
+    is_misspelled,
+    kind_of,
+    place,
+    read,
+    read_constant,
+    text_of,
+    without_remainder,
+)
 
 
 class Operand(NamedTuple):
     values: list[Value]  # one for each row, or a constant alone
     is_constant: bool
     is_letters: bool  # a function has made it text, so nothing but a typed value makes it anything else
+
+
+def spelled_alike(operands: Sequence[Operand]) -> list[Operand]:
+    """Constants in the spelling of a key that only a remainder has made text, so that '0.50' finds 0.5."""
+    kinds = (kind_of(without_remainder(one.values)) for one in operands if kind_of(one.values) is Kind.TEXT)
+    kind = next((kind for kind in kinds if kind is not Kind.TEXT), Kind.TEXT)
+    return [
+        one._replace(values=[text_of(read_constant(one.values[0], kind))])
+        if one.is_constant and isinstance(one.values[0], str)
+        else one
+        for one in operands
+    ]
 
 
 def is_doubtful(operands: Sequence[Operand], *, ordered: bool) -> bool:

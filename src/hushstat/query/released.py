@@ -230,6 +230,7 @@ class Released:
         ordered = function not in ("eq", "ne", "in")
         if comparisons.is_doubtful(operands, ordered=ordered):
             return self._converted(self._by_engine(comparison), "to_boolean")
+        operands = comparisons.spelled_alike(operands)
         if function == "in":
             found = np.array(comparisons.among(operands, self.engine), dtype=float)
             return _unless_null_is_listed(np.broadcast_to(found, self.size), arguments[1:])
