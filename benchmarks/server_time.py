@@ -58,7 +58,8 @@ WORST_ROWS = """SELECT 'é' || md5(i::TEXT) || 'éé ' AS id, 'é' || md5('u' ||
     repeat('a', CASE WHEN i = 0 THEN 40 * {rows} ELSE 0 END) AS marks,
     translate(md5(i::TEXT) || left(md5('b' || i), 8), '0123456789abcdef', 'abababababababab') AS letters,
     (hash(i, 2) % 30000)::SMALLINT AS small, {crowd} AS crowd,
-    (i * 18446744073709551617)::DECIMAL(38, 0) AS huge
+    (i * 18446744073709551617)::DECIMAL(38, 0) AS huge,
+    (hash(i, 3) / 7)::DECIMAL(38, 18) AS digits
     FROM range({rows}) AS numbers(i)"""
 # One person has all the rows, and their values are as long as they may be and differ only at the end.
 LONG_ROWS = """SELECT 'giant' AS id, i AS n, repeat('a', 968) || md5(i::TEXT) AS note
@@ -114,7 +115,7 @@ WORST_CONDITIONS = (
     *("SPLIT_PART(marks, 'a', 2) = 'b'", "SPLIT_PART(marks, 'aab', 66) = 'b'"),
     *(f"{column} LIKE '%{'_' * 12}b%'" for column in ("run", "wide", "lump", "marks")),
     *(f"marks LIKE '%{'a' * 12}_b%'", "marks LIKE '%_b'", "SPLIT_PART(lump, 'Ɐa', 100) = 'b'"),
-    *("TAN(x * 1e60) = 0", "day + INTERVAL 3 MONTH = day"),
+    *("digits > 0", "TAN(x * 1e60) = 0", "day + INTERVAL 3 MONTH = day"),
     *("WEEK(DATE_TRUNC('week', day + x)) = 0", f"n IN ({', '.join(map(str, range(500)))})"),
     f"own IN ({', '.join(repr(f'é{i:032}éé') for i in range(200))})",
     f"crowd IN ({', '.join(repr(f'-------!-------!-------!----{i:04}') for i in range(400))})",

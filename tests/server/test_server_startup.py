@@ -6,6 +6,7 @@ import stat
 import subprocess
 import sys
 from contextlib import closing, contextmanager
+from decimal import Decimal
 from pathlib import Path
 
 import httpx
@@ -16,7 +17,8 @@ import pytest
 import hushstat as hs
 from hushstat.ledger.ledger import Ledger
 from hushstat.server.app import open_service
-from hushstat.server.config import load_config
+from hushstat.server.config import TableConfig, load_config
+from hushstat.server.copying import copy_table
 from hushstat.server.running import check
 from hushstat.server.state import owner_token_path
 from tests.backends.conftest import need
@@ -333,3 +335,11 @@ def test_one_file_s_doubled_name_does_not_take_a_column_from_analysts(folder):
     with pytest.raises(hs.InputError, match="two columns called 'city'"):
         check(load_config(write_config(folder, table)))
     check(load_config(write_config(folder, table + 'columns = ["n"]')))
+
+
+def test_decimals_are_copied_as_the_doubles_that_deadlines_allow_for(folder):
+    numbers = pa.array([Decimal("1.14")], pa.decimal128(38, 18))
+    pq.write_table(pa.table({"id": numbers, "price": numbers}), folder / "t.parquet")
+    copy = copy_table(TableConfig(source=str(folder / "t.parquet"), person="id"), folder / "copy.parquet")
+    assert [copy.types["id"], copy.types["price"]] == ["DOUBLE"] * 2
+    assert pq.read_table(folder / "copy.parquet")["price"].to_pylist() == [1.14]

@@ -95,7 +95,9 @@ def copy_table(config: TableConfig, path: Path) -> Copy:
         misread = _misread_numbers(
             session, table, [*declared, table.find(config.person)] if config.person else declared
         )
-        rows, table = converted(table, declared), replace(table, columns=table.columns | declared)
+        # A decimal with many digits takes 50 times as long to read as the double that deadlines allow for.
+        numbers = {name: kind for name, kind in table.columns.items() if kind is Kind.NUMBER}
+        rows, table = converted(table, numbers | declared), replace(table, columns=table.columns | declared)
         rows, prepared = _prepared(rows, table, config.person and table.find(config.person))
         table = replace(table, query=_saved(session, rows, path), prepared=prepared)
         types = _types(session, table.query)
