@@ -3,11 +3,14 @@
 import sqlite3
 import uuid
 from contextlib import closing
+from decimal import Decimal
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 from hypothesis import given
@@ -194,10 +197,54 @@ def test_types_that_cannot_keep_people_apart(ids):
 
 
 def test_a_json_record_without_an_id_does_not_borrow_a_key_that_others_tell_from_it(saved):
-    both = '{"_customer": "a", "customer": 1}\n'
+    both = '{"cust_omer": "a", "customer": 1}\n'
     assert read(saved(both, "t.jsonl"), IDS) == [("1",)]
     with pytest.raises(InputError, match="some records lack 'customer'"):
-        read(saved(both + '{"_customer": "b"}', "t.jsonl"), IDS)
+        read(saved(both + '{"cust_omer": "b"}', "t.jsonl"), IDS)
+
+
+def test_a_store_s_own_row_number_does_not_stand_in_for_the_person(tmp_path, saved):
+    rows = pa.table({"customer": [7, 7], "_customer": [1, 2]})
+    pq.write_to_dataset(rows, tmp_path / "parts", partition_cols=["customer"])
+    assert read(tmp_path / "parts", IDS) == [("7",), ("7",)]
+    for source in (saved("_customer,pay\n1,2\n"), saved('{"_customer": 1}', "t.jsonl")):
+        with pytest.raises(InputError, match="customer"):
+            hs.protect(source, "customer").agg(hs.people()).publish()
+
+
+def test_another_file_s_type_does_not_merge_ids_with_many_decimals(tmp_path):
+    for name, ids in (("a", ["1." + "0" * 19 + digit for digit in "12"]), ("b", ["2.5"])):
+        pq.write_table(pa.table({"customer": list(map(Decimal, ids))}), tmp_path / f"{name}.parquet")
+    assert read(tmp_path / "b.parquet", IDS) == [("2.5",)]
+    with pytest.raises(InputError, match="more decimals"):
+        read(tmp_path / "*.parquet", IDS)
+
+
+def test_wide_decimal_ids_keep_their_digits():
+    ids = pa.array([Decimal("1." + "0" * 19 + digit) for digit in "12"], pa.decimal256(76, 38))
+    assert len(set(read(pa.table({"customer": ids}), IDS))) == 2
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        pl.Series([1, 2]).cast(pl.Datetime("ns")),
+        pa.array([2.0**27], pa.float32()).dictionary_encode(),
+        np.array([100.1], "f2"),
+    ],
+)
+def test_a_series_in_a_dict_is_checked_before_it_loses_digits(ids):
+    with pytest.raises(InputError, match=r"nanoseconds|rounded"):
+        read({"customer": ids}, IDS)
+
+
+def test_series_with_different_indexes_are_not_paired_by_position():
+    with pytest.raises(InputError, match="different indexes"):
+        read({"customer": pd.Series([1, 2]), "pay": pd.Series([5, 6], index=[1, 0])}, IDS)
+
+
+def test_a_space_before_a_guarded_id_makes_no_second_person(saved):
+    assert read(saved("pay,customer\n1,'+47\n2, '+47\n"), IDS) == [("+47",)] * 2
 
 
 def test_nanoseconds_in_an_array():

@@ -298,7 +298,7 @@ def test_one_person_s_type_is_known_beside_untyped_files_and_under_two_spellings
 
 
 def test_one_file_s_header_does_not_choose_among_the_columns_of_others(folder):
-    source = folder({"pay": [1]}, {"pay": [2], "_pay": [3]})
-    assert read(source, {"pay": as_number}) == [(1,), (2,)]
-    with pytest.raises(InputError, match=r"0\.parquet has no column '_pay'"):
-        read(source, {"_pay": as_number})
+    source = folder({"net_pay": [1]}, {"net_pay": [2], "netPay": [3]})
+    assert read(source, {"net_pay": as_number}) == [(1,), (2,)]
+    with pytest.raises(InputError, match=r"0\.parquet has no column 'netPay'"):
+        read(source, {"netPay": as_number})

@@ -8,7 +8,7 @@ from hushstat.compile.spaces import trimmed
 from hushstat.dialects import DUCKDB, Dialect
 from hushstat.dialects.words import all_of, between, call, case, is_null
 from hushstat.kinds import Kind
-from hushstat.sources.ids import EXACT_IN_A_DOUBLE, WERE_ROUNDED, unfit_id
+from hushstat.sources.ids import EXACT_IN_A_DOUBLE, TOO_PRECISE, WERE_ROUNDED, unfit_id
 from hushstat.sources.table import TOTAL_WORDS, OpenTable
 
 # In exact letter case, since Nan and Na are names.
@@ -51,9 +51,7 @@ def id_faults(table: OpenTable, name: str, dialect: Dialect, left_out: Collectio
     if kind is Kind.NUMBER:
         digits = dialect.cast(column, Kind.TEXT)
         too_precise = all_of(*(dialect.matches(digits, p) for p in ("-?[0-9.]{17,}[1-9]0*", ".*[.].*")))
-        yield Fault(
-            name, too_precise, lambda _: "has more decimals than an id keeps. Convert the ids to text."
-        )
+        yield Fault(name, too_precise, lambda _: TOO_PRECISE)
     if kind is Kind.TIMESTAMP:
         moment = as_timestamp(column, kind, table.options, dialect)
         yield Fault(

@@ -16,7 +16,9 @@ _SECONDS_TO_YEAR_10000 = 253_402_300_800
 
 def arrow_part(reading: Reading, label: str, choice: Choice, columns: list[Any]) -> Part:
     """`columns` are those at `choice.positions`."""
-    table = require("pyarrow", "frames").table({f"c{i}": _scannable(c) for i, c in enumerate(columns)})
+    ids = choice.named.get(reading.person_in(choice) or "")
+    scannable = (_scannable(c, are_ids=p == ids) for p, c in zip(choice.positions, columns, strict=True))
+    table = require("pyarrow", "frames").table({f"c{i}": column for i, column in enumerate(scannable)})
     widened = [f"c{i}" for i, column in enumerate(columns) if "halffloat" in str(column.type)]
     return stored_part(reading, label, choice, reading.connection.register(table), widened)
 
@@ -72,17 +74,17 @@ def open_delta(reading: Reading, files: list[Path]) -> OpenTable:
     return combined(reading, [stored_part(reading, reading.label, choice, stored)])
 
 
-def _scannable(column: Any) -> Any:
+def _scannable(column: Any, *, are_ids: bool) -> Any:
     """The same values, in a type that DuckDB takes and on which no value can make it fail."""
     arrow = require("pyarrow", "frames")
     types, own = arrow.types, column.type
     if types.is_dictionary(own) and str(own.value_type) not in ("string", "large_string", "string_view"):
-        return _scannable(column.cast(own.value_type))
+        return _scannable(column.cast(own.value_type), are_ids=are_ids)
     if types.is_float16(own):
         return column.cast(arrow.float32())
     if types.is_decimal256(own):
         fits = 0 <= own.scale <= own.precision <= 38
-        if fits or own.scale > 0:
+        if fits or (own.scale > 0 and not are_ids):
             return column.cast(arrow.decimal128(own.precision, own.scale) if fits else arrow.float64())
         return column.cast(arrow.large_string())  # a long id keeps every digit
     if types.is_timestamp(own) and own.unit in _PER_SECOND:

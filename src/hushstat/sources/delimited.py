@@ -192,7 +192,7 @@ def _value(cell: str) -> str:
     return case(
         (f"{cell} >= '('", cell),
         (f"{cell} = ''", "NULL"),
-        (f"{cell} >= ''''", unguarded),
+        (f"contains({cell}, '''')", unguarded),
         default=cell,
     )
 

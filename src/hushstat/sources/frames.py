@@ -17,7 +17,12 @@ from hushstat.sources.parquet import refuse_periods
 from hushstat.sources.parts import Column, Part, Reading, stored_part
 from hushstat.sources.table import Choice
 
-_NARROW_FLOATS = {"float32": np.float32, "float": np.float32, "float16": np.float16, "halffloat": np.float16}
+# Value by value, a series gives narrow floats as wide ones, and Polars drops nanoseconds.
+_LOST_ONE_BY_ONE: dict[str, Any] = {
+    **dict.fromkeys(("float32", "float"), np.float32),
+    **dict.fromkeys(("float16", "halffloat"), np.float16),
+    "datetime(time_unit='ns'": "M8[ns]",
+}
 _WIDE_INTEGERS = {"Int128": "HUGEINT", "UInt128": "UHUGEINT"}  # of Polars. Arrow has none
 _Spelling = Callable[[Iterable[object]], NDArray[Any]]
 
@@ -39,6 +44,12 @@ def frame_header(frame: Any) -> list[object]:
     }
     if len(lengths) > 1 or -1 in lengths:
         raise InputError("Every column of the table must be a list, and all of the same length.")
+    indexes = [column.index for column in frame.values() if hasattr(column, "iloc")]
+    if not all(index.equals(indexes[0]) for index in indexes):
+        raise InputError(
+            "These Series have different indexes, so a row could mix two people's values. Give "
+            "pandas.DataFrame(columns) to match them by index, or lists to match them by position."
+        )
     return list(frame)
 
 
@@ -63,10 +74,7 @@ def lists_part(reading: Reading, label: str, choice: Choice, lists: list[Any]) -
     """`lists` are the columns at `choice.positions`, as sequences or NumPy arrays."""
     arrays, masks, widened = {}, {}, []
     for p, given in zip(choice.positions, lists, strict=True):
-        # One by one, a series gives its narrow floats as wide ones.
-        dtype: Any = getattr(given, "dtype", getattr(given, "type", ""))
-        own = str(dtype.categories.dtype if str(dtype) == "category" else dtype).lower()
-        narrow = _NARROW_FLOATS.get(own.removesuffix("[pyarrow]"))
+        narrow = _LOST_ONE_BY_ONE.get(_value_type(given))
         values = np.asanyarray(given, narrow) if narrow else given
         if narrow is np.float16:
             widened.append(f"c{p}")
@@ -83,6 +91,13 @@ def lists_part(reading: Reading, label: str, choice: Choice, lists: list[Any]) -
         if f"masked_{p}" in masks:
             part.columns[name] = replace(part.columns[name], sql=f"CASE WHEN NOT masked_{p} THEN c{p} END")
     return part
+
+
+def _value_type(series: Any) -> str:
+    """Its name, also behind categories or another encoding."""
+    own: Any = getattr(series, "dtype", getattr(series, "type", ""))
+    own = getattr(own, "pyarrow_dtype", own.categories.dtype if str(own) == "category" else own)
+    return str(getattr(own, "value_type", own)).lower().partition(",")[0]
 
 
 def _polars_part(reading: Reading, frame: Any, label: str, choice: Choice) -> Part:

@@ -66,8 +66,9 @@ def name_key(name: str) -> str:
 
 
 def loose_key(name: str) -> str:
-    """Lets `net_pay` find `Net Pay` when no column is closer."""
-    return re.sub("[ _-]", "", name_key(name))
+    """Lets `net_pay` find `Net Pay` when no column is closer. But `_id` is a store's own number for a row."""
+    key = name_key(name)
+    return "_" * key.startswith("_") + re.sub("[ _-]", "", key)
 
 
 def find_header(

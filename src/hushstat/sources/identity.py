@@ -266,7 +266,9 @@ def _frame_version(frame: Any) -> str | None:
     if is_lazy(frame):
         return None  # it reads its files afresh, however often they are written again
     if library == "polars" and hasattr(frame, "lazy"):
-        content: object = (str(frame.schema), frame.hash_rows().to_numpy() if frame.width else None)
+        objects = {name: frame[name].to_list() for name, own in frame.schema.items() if own.is_object()}
+        typed = frame.drop(*objects)  # Polars panics at an object that has no hash
+        content: object = (str(frame.schema), typed.hash_rows().to_numpy() if typed.width else None, objects)
     elif library == "pandas" and hasattr(frame, "columns"):
         # Column by column, since pandas regroups a frame's blocks as it pleases.
         content = (

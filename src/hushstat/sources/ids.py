@@ -17,6 +17,7 @@ from hushstat.errors import InputError
 _EXACT_BELOW = {16: 2**11, 32: 2**24, 64: 2**53}
 EXACT_IN_A_DOUBLE = _EXACT_BELOW[64]
 WERE_ROUNDED = "that were rounded to a float, so that people may have merged. Export the ids again as text."
+TOO_PRECISE = "has more decimals than an id keeps. Convert the ids to text."
 # Equal values of these types have one text. That of another object can hold its address in memory.
 _ID_TYPES = (str, int, float, Decimal, UUID, bytes, bytearray, memoryview, date, np.generic)
 _BYTES = (bytes, bytearray, memoryview)

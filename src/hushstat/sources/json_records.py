@@ -71,7 +71,7 @@ def _require_closed_list(path: Path, label: str) -> None:
 def _refuse_repeated_key(reading: Reading, records: str, name: str, keys: list[str]) -> None:
     """Questions about Pay and about pay are one question, so no record may tell them apart.
 
-    A record may tell id from _id, but then no other record's _id can stand for its id.
+    A record may tell net_pay from netPay, but then one cannot stand for the other in the next record.
     """
 
     def held(some: Collection[str]) -> str:

@@ -12,7 +12,7 @@ from hushstat.records import record
 from hushstat.sources.binding import literal, quoted
 from hushstat.sources.connection import Connection
 from hushstat.sources.header import loose_key, name_key
-from hushstat.sources.ids import bytes_as_id, is_rounded, rounded_id, unfit_id
+from hushstat.sources.ids import TOO_PRECISE, bytes_as_id, is_rounded, rounded_id, unfit_id
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.table import Choice, OpenTable, choose, match, missing_column, repeated_header
 
@@ -161,7 +161,7 @@ def _common_kind(columns: list[Column]) -> Kind:
 
 
 def _require_exact_column_name(name: str, parts: Sequence[Part]) -> None:
-    """Where a file has both pay and _pay, neither can stand for the other in the next file."""
+    """Where a file has both net_pay and netPay, neither can stand for the other in the next file."""
     alike = [[own for own in part.choice.named if loose_key(own) == loose_key(name)] for part in parts]
     if any(len(names) > 1 for names in alike):
         for part, names in zip(parts, alike, strict=True):
@@ -237,13 +237,17 @@ def _require_id_types(name: str, found: _Found) -> None:
 def _as_id(reading: Reading, name: str, part: Part, column: Column) -> Column:
     if column.kind is Kind.NUMBER:
         number, bits = f"{column.sql}::DOUBLE", 32 if column.type == "FLOAT" else 64
-        rounded = (
-            f"{is_rounded(number, 16)} OR isinf({number})" if column.had_16_bits else is_rounded(number, bits)
-        )
-        if bits == 32:  # which keep no fraction such as .1
+        rounded = is_rounded(number, 16 if column.had_16_bits else bits)
+        if column.had_16_bits:
+            rounded += f" OR isinf({number}) OR {number} <> trunc({number})"
+        elif bits == 32:  # which keep no fraction such as .1
             rounded += f" OR {column.sql}::VARCHAR::DOUBLE <> {number}"
         if reading.connection.has_row(part.rows, rounded):
             raise rounded_id(name, part.label)
+        # Beside another file's type, and on the server, a decimal becomes a double.
+        is_lost = f"TRY_CAST({number}::VARCHAR AS {column.type}) IS DISTINCT FROM {column.sql}"
+        if column.type.startswith("DECIMAL") and reading.connection.has_row(part.rows, is_lost):
+            raise InputError(f"In {part.label}, column {name!r} {TOO_PRECISE}")
     if column.type == "TIMESTAMP_NS" and reading.connection.has_row(
         part.rows, f"epoch_ns({column.sql}) % 1000 <> 0"
     ):
