@@ -261,3 +261,12 @@ def test_a_source_that_cannot_be_moved_is_named_without_its_password(ledger):
     with pytest.raises(hs.InputError, match="not been charged") as refusal:
         ledger.move_source("postgresql://owner:s3cret@localhost/shop?table=typo", "other")
     assert "s3cret" not in str(refusal.value)
+
+
+def test_a_polars_frame_with_objects_that_have_no_hash_repeats_until_one_changes():
+    notes = [[1], [2]]
+    frame = pl.DataFrame({"id": [1, 2], "notes": pl.Series(notes, dtype=pl.Object)})
+    asked = hs.protect(frame, "id").agg(hs.count())
+    assert [asked.publish().receipt["replayed"] for _ in range(2)] == [False, True]
+    notes[0].append(3)
+    assert not asked.publish().receipt["replayed"]

@@ -424,3 +424,26 @@ def test_a_copy_does_not_follow_the_table_that_it_is_joined_to(ledger, tmp_path)
     copy = hs.protect(shutil.copy(tmp_path / "a.db", tmp_path / "b.db"), "id", sheet="x")
     with pytest.raises(hs.InputError, match="looks like a copy"):
         hs.protect({"id": [1]}, "id", budget="shop").join(copy, "id").agg(hs.count()).publish()
+
+
+def test_an_export_among_other_tables_is_no_list_of_groups_under_an_alias(tmp_path):
+    january = exported(tmp_path / "january.csv")
+    with closing(sqlite3.connect(path := tmp_path / "export.db")) as database:
+        pd.read_csv(january).to_sql("people", database, index=False)
+        database.execute("CREATE TABLE notes (note)")
+    count(january)
+    table = hs.protect({"who": [1], "unit": ["a"]}, "who", name="t")
+    with pytest.raises(hs.InputError, match="has the columns of the private table"):
+        table.sql("SELECT unit AS team, COUNT(*) FROM t GROUP BY 1", groups=path)
+
+
+def test_a_kept_table_goes_by_the_file_that_its_path_leads_to_now(tmp_path, ledger, monkeypatch):
+    ledger.create_budget("own", cost(9))
+    (tmp_path / "t.csv").write_text("id\n1\n")
+    monkeypatch.chdir(tmp_path)
+    asked = hs.protect("t.csv", "id").agg(hs.count())
+    assert asked.publish(1).receipt["budget"] == "default"
+    (other := tmp_path / "other").mkdir()
+    count(write_people(other / "t.csv", 7), budget="own")
+    monkeypatch.chdir(other)
+    assert asked.publish(0.5).receipt["budget"] == "own"

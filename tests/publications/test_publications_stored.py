@@ -135,3 +135,12 @@ def test_a_report_that_was_paid_for_as_a_query_can_be_written_from_the_ledger(su
     assert hs.run(publication(survey, {"by_sex": text})).receipt["id"] == 1
     hs.report(1).write(tmp_path)
     assert pd.read_csv(tmp_path / "result.csv").n.tolist() == [row["n"] for row in first.rows()]
+
+
+def test_tables_that_differ_only_in_their_listed_groups_can_change_places():
+    tables = {n: {"sql": f"SELECT k AS {n}, COUNT(*) FROM t GROUP BY 1"} for n in "ab"}
+    report = {"source": {"id": [1], "k": ["x"]}, "name": "t", "person": "id", "epsilon": 1}
+    report["groups"] = {"a": ["x"], "b": ["x", "y"]}
+    first, second = (hs.run(report | {"tables": {n: tables[n] for n in order}}) for order in ("ab", "ba"))
+    assert second.receipt["replayed"]
+    assert [first[n].rows() for n in "ab"] == [second[n].rows() for n in "ab"]

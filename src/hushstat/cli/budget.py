@@ -128,4 +128,7 @@ def move(source: str, budget: str) -> None:
         moved = ledger.move_source(source, budget)
     for name, previous in moved.items():
         print(f"Moved {name} from {previous} to {budget}.", file=sys.stderr)
-    print("Budgets over the same people add up.", file=sys.stderr)
+    print(
+        "Budgets over the same people add up. A repeat of an earlier release is charged again.",
+        file=sys.stderr,
+    )

@@ -44,24 +44,34 @@ def layout_of(paid: Paid, *readings: tuple[ReadOptions, Collection[str]]) -> Lay
 
 def header_of(data: object, options: ReadOptions, wanted: Collection[str] = ()) -> list[str]:
     """Empty for what cannot be read: that is reported where it is used. `wanted` help to find the header."""
-    from hushstat.backends.columns import column_names
-    from hushstat.backends.opening import open_session
-
     with suppress(InputError):
-        if not home_engine(data):
-            return column_names(data, options, wanted)
-        with open_session([data]) as session:
-            return list(session.open(data, options, wanted).columns)
+        return _header(data, options, wanted)
     return []
 
 
-def header_of_groups(groups: object, options: ReadOptions, keys: Collection[str]) -> list[str]:
-    """Empty where they are only the values of the keys."""
+def _header(data: object, options: ReadOptions, wanted: Collection[str]) -> list[str]:
+    from hushstat.backends.columns import column_names
+    from hushstat.backends.opening import open_session
+
+    if not home_engine(data):
+        return column_names(data, options, wanted)
+    with open_session([data]) as session:
+        return list(session.open(data, options, wanted).columns)
+
+
+def header_of_groups(
+    groups: object, options: ReadOptions, aliases: Collection[str], columns: Collection[str] = ()
+) -> list[str]:
+    """Empty where they are only the values of the keys, which have these aliases and read these columns.
+
+    The aliases choose a sheet, as they did when the groups were read.
+    """
+    keys = {*aliases, *columns}
     if isinstance(groups, Mapping):
         names = list(map(str, groups))
         return [] if all(match(name, keys) for name in names) else names
     is_table = not (groups is None or isinstance(groups, list | tuple | range | set))
-    header = header_of(groups, options, keys) if is_table else []
+    header = _header(groups, options, aliases) if is_table else []
     return [] if _is_full_grid(groups, options, header, keys) else header
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
+from operator import itemgetter
 from typing import Any
 
 from hushstat.errors import InputError
@@ -63,11 +64,13 @@ class JointJob:
                 raise InputError(
                     f"One release can hold {MOST_PARTS:,} tables, counting each total. Split it."
                 )
-        # In an order that no renaming or reordering of the tables changes, so that those are free.
-        self.pieces = sorted(pieces, key=self._identity)
-        self.jobs = [piece.job for piece in self.pieces]
         self._require_limits_used()
-        self.listed, self.listed_together = self._listed()
+        # In an order that no renaming or reordering of the tables changes, so that those are free.
+        known = sorted(((self._identity(piece), piece) for piece in pieces), key=itemgetter(0))
+        listed, self.listed_together = self._listed([piece.job for _, piece in known])
+        order = sorted(range(len(known)), key=lambda i: (known[i][0], repr(sorted(listed[i].items()))))
+        self.pieces, self.listed = [known[i][1] for i in order], [listed[i] for i in order]
+        self.jobs = [piece.job for piece in self.pieces]
         self.populations = shared_rows(self.jobs, self.listed)
         importances = [
             entry.importance / len(p.parts) for entry, p in zip(entries, self.presentations, strict=True)
@@ -146,12 +149,12 @@ class JointJob:
                     read = ", ".join(dict.fromkeys(map(describe, values))) or "none"
                     raise InputError(f"{what} given for {name}, which no statistic reads. They read: {read}.")
 
-    def _listed(self) -> tuple[list[dict[int, Texts]], bool]:
+    def _listed(self, jobs: Sequence[Job]) -> tuple[list[dict[int, Texts]], bool]:
         """For each job, by the position of its key. Columns that were listed together run side by side."""
-        groups, reading = self.options.groups, self.jobs[0].reading
+        groups, reading = self.options.groups, jobs[0].reading
         if groups is None:
-            return [{} for _ in self.jobs], False
-        private = {name: one for job in self.jobs for name, one in job.question.private.items()}
+            return [{} for _ in jobs], False
+        private = {name: one for job in jobs for name, one in job.question.private.items()}
         require_public(groups, private, "The public groups")
         named_keys: dict[str, Expression] = {}
         for part in sorted(
@@ -170,7 +173,7 @@ class JointJob:
             found = public_keys(groups, [*named_keys.values()], names, [*names], reading)
             columns = {names[i]: texts for i, texts in found.items()}
         listed, used = [], set()
-        for job in self.jobs:
+        for job in jobs:
             asked = zip(job.key_positions, job.question.key_names, job.question.query.keys, strict=True)
             matched = {i: match(name, columns) or match(_unqualified(key), columns) for i, name, key in asked}
             listed.append({i: columns[name] for i, name in matched.items() if name})

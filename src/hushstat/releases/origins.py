@@ -44,8 +44,9 @@ class Source:
     person: str | None = None  # or named this column for whose rows they are
     budget: str | None = None  # that its owner has named for it alone
 
-    @cached_property
+    @property
     def ledger_name(self) -> str | None:
+        """As it is now: a link can be pointed elsewhere, and the working folder can change."""
         return self.name or source_name(self.data)
 
 
@@ -63,6 +64,7 @@ class Origin:
 
     def __init__(self, source: Source, wanted: Collection[str], *, by_period: bool, is_public: bool) -> None:
         self.source, self.wanted, data = source, wanted, source.data
+        self.ledger_name = source.ledger_name
         self.is_copy, self._by_period = source.name is not None, by_period
         self.files = Files(data) if is_path(data) and not home_engine(data) and not self.is_copy else None
         self._location = _located(data) if home_engine(data) else None
@@ -72,12 +74,12 @@ class Origin:
         needs_content = (is_public or source.version is not None) and not (by_period or self.is_copy)
         self._digest = _rows_digest(source, wanted) if needs_content and not self.files else ""
         kind = "dated frame" if by_period else "frame"
-        self.title = source.ledger_name or f"the {kind} {source.label or 'with no name'}"
+        self.title = self.ledger_name or f"the {kind} {source.label or 'with no name'}"
         # A period's answer must outlast the file that a link such as latest.csv points to.
         self.name = (
             (source.given_as or given_path(data))
             if by_period and (self.files or source.given_as)
-            else source.ledger_name
+            else self.ledger_name
         )
         self.state = (self._state_by_period if by_period else self._state)(is_public)
 
@@ -161,7 +163,7 @@ class Origin:
         # Only what is read is compared: frames of other columns may well share a version, and a database
         # may withhold a column.
         columns = ", ".join(sorted(map(str.casefold, self.wanted)))
-        name = source.ledger_name or source.label or "given as a frame with no name"
+        name = self.ledger_name or source.label or "given as a frame with no name"
         viewpoint = (self._location and self._location.viewpoint) or ""
         self.pin = Pin(f"{name} (columns: {columns or 'none'})", version, self._digest, viewpoint)
         # With the name, or two tables would share an answer exactly when their rows were equal.
@@ -172,7 +174,7 @@ class Origin:
         source = self.source
         if self.is_copy:
             return json.dumps(["by period", source.declared, source.viewpoint])
-        if source.ledger_name is None and source.label is None:
+        if self.ledger_name is None and source.label is None:
             raise InputError(
                 "A frame needs a name to be released by period, so that it is recognised when it has grown. "
                 f"Give one, as in hs.{'public' if is_public else 'protect'}(frame, name='purchases', ...)."

@@ -61,7 +61,7 @@ class Purchase:
         self.ledger, self.jobs, self._extra, self._groups = ledger, jobs, extra, groups
         self.origins = _origins(jobs)
         private = dict.fromkeys(source for job in jobs for source in job.private_sources.values())
-        places = {s.ledger_name: self.origins[s].places for s in private if s.ledger_name}
+        places = {name: self.origins[s].places for s in private if (name := self.origins[s].ledger_name)}
         self.budget = ledger.budget_for(jobs[0].budget, list(places), places)
         self.concentrated = self.budget.accounting == "zcdp"
         datings = [
@@ -86,9 +86,9 @@ class Purchase:
             pins=tuple(
                 # Frames have no path to tell them apart, but those of another budget are of other people.
                 pin
-                if source.ledger_name
+                if origin.ledger_name
                 else pin._replace(table=f"{pin.table} under the budget {self.budget.name}")
-                for source, origin in self.origins.items()
+                for origin in self.origins.values()
                 if (pin := origin.pin)
             ),
             delta_is_default=jobs[0].delta is None,
@@ -160,10 +160,10 @@ class Purchase:
         for lookups in filter(None, (job.question.lookups for job in self.jobs)):
             headers |= lookups.headers
         public = {f"The public table {n}": header for n, header in headers.items() if n not in declared}
-        keys = {name for job in self.jobs for name in job.question.key_names}
-        keys |= {key.name for job in self.jobs for key in job.question.query.keys if isinstance(key, Column)}
+        aliases = {name for job in self.jobs for name in job.question.key_names}
+        keys = {key.name for job in self.jobs for key in job.question.query.keys if isinstance(key, Column)}
         reading = self.jobs[0].reading.for_other_tables()
-        if listed := header_of_groups(self._groups, reading, keys):
+        if listed := header_of_groups(self._groups, reading, aliases, keys):
             public["The list of groups"] = listed
         if public:
             private += layouts_of({name: one for name, one in declared.items() if name not in opened.tables})
