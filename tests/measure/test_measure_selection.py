@@ -1,5 +1,6 @@
 """Groups that nobody lists: people in many groups, ranges of dates and integers, and the true threshold."""
 
+from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -12,6 +13,7 @@ from hushstat.audit.running import ENOUGH_TO_TUNE
 from hushstat.audit.tables import population
 from hushstat.measure import selecting
 from hushstat.privacy.spender import Spender
+from hushstat.releases.chosen_groups import lacked_room
 from hushstat.releases.computing import opened
 from hushstat.releases.job import Job, Options
 from tests.backends.watching import watched
@@ -69,6 +71,17 @@ def test_a_range_is_crossed_with_other_keys_and_a_large_group_outside_it_is_kept
     with watched():
         found, _ = counted(pd.concat([table, undated.assign(platform="web")]), "platform", "key")
     assert found.groupby("platform").size().to_dict() == {"app": 120, "web": 121}
+
+
+def test_a_range_whose_keys_lack_room_is_not_sent_to_the_engine(monkeypatch):
+    monkeypatch.setattr(selecting, "is_filled", lambda *_: pytest.fail("The range was checked."))
+    asked = hs.protect(visits(days(120), 8000).assign(note="é" * 50), "person").group_by("note", "key")
+    job = Job(asked.agg(hs.people()).question(), Options())
+    with watched(), opened(job, check=False) as source:
+        cramped = replace(source, room=selecting.Room(characters=120 * 100))
+        facts = cramped.compute(Spender(job.cost(concentrated=False))).facts
+    assert "key_range" not in facts
+    assert lacked_room(facts)
 
 
 def test_scattered_integers_get_no_range():

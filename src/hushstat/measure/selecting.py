@@ -4,11 +4,12 @@ Groups are named if their noisy weight reaches a threshold. Where many are too l
 or small integers may be filled in by its range instead.
 """
 
+import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -80,7 +81,7 @@ def select_groups(
     cells = cells_of(replace(people, keys=keys), {} if listed else grids, ungrouped=False)
     each = max(map(len, listed.values()), default=1)
     own = Room(room.groups // each, room.characters / each)
-    beside = sum(map(_characters, listed.values())) / each
+    beside = sum(map(characters_of, listed.values())) / each
     gaussian = totals_follow and (noise == "gaussian" or (noise == "auto" and not people.one_each))
     chooser = _Chooser(spender, cells.table, kinds, own, beside, noise == "laplace", gaussian)
     found = chooser.choose(spender.delta_left * (Fraction(9, 10) if gaussian else 1))
@@ -93,8 +94,9 @@ def select_groups(
     return replace(found, groups=groups, key_range=ranged), None
 
 
-def _characters(keys: Sequence[Value]) -> int:
-    return sum(len(key) for key in keys if isinstance(key, str))
+def characters_of(keys: Sequence[Value]) -> int:
+    """In JSON, as which they go to the engine and the ledger. There an accented letter takes six."""
+    return sum(len(json.dumps(key)) - len('""') for key in keys if isinstance(key, str))
 
 
 @dataclass
@@ -133,10 +135,9 @@ class _Chooser:
         if light > max(_MANY, self.people * self.epsilon / 10) and (found := self._range()):
             position, values = found
             others, needed, delta = self._others(position, delta)
-            if self._has_room(len(values) * len(others)):
-                made = [(*key[:position], value, *key[position:]) for key in others for value in values]
-                if is_filled(self.spender, self.cells, self.kinds, made, self.people):
-                    filled, part, ends = made, _LEAST / 2, KeyRange(position, values[0], values[-1], needed)
+            made = self._crossed(position, values, others)
+            if made and is_filled(self.spender, self.cells, self.kinds, made, self.people):
+                filled, part, ends = made, _LEAST / 2, KeyRange(position, values[0], values[-1], needed)
             if len(self.kinds) > 1:  # an audit takes the keys of a selection from the last that were read
                 weights = group_weights(self.cells)
         named, threshold = self._named(weights, self.kinds, part, delta)
@@ -148,8 +149,8 @@ class _Chooser:
         groups = groups[: self.room.groups]
         if math.isinf(self.room.characters):
             return groups
-        lengths = accumulate(_characters(key) + self.beside for key in groups)
-        return groups[: sum(length <= self.room.characters for length in lengths)]
+        lengths = accumulate(characters_of(key) + self.beside for key in groups)
+        return groups[: len([*takewhile(lambda length: length <= self.room.characters, lengths)])]
 
     def _range(self) -> tuple[int, list[Value]] | None:
         """The first key that has one, with dates tried before integers, and those before text.
@@ -176,12 +177,15 @@ class _Chooser:
         weights = group_weights(replace(self.cells, keys=tuple(keys), reduced=False))
         return *self._named(weights, kinds, _LEAST, delta / 2, Norm.L1), delta / 2
 
-    def _has_room(self, groups: int) -> bool:
-        """Whether so many groups fit, and would have enough people to say something about."""
-        if not 0 < groups <= self.people * self.spread * self.epsilon / _LEAST_IN_A_RANGE:
-            return False
-        self.is_range_cut = groups > self.room.groups
-        return not self.is_range_cut
+    def _crossed(self, position: int, values: list[Value], others: list[Key]) -> list[Key]:
+        """The groups that a range makes, if they all fit and would have enough people to tell of."""
+        count = len(values) * len(others)
+        if count > self.people * self.spread * self.epsilon / _LEAST_IN_A_RANGE:
+            return []
+        made = ((*key[:position], value, *key[position:]) for key in others for value in values)
+        fitting = self._fitting([*made]) if count <= self.room.groups else []
+        self.is_range_cut = len(fitting) < count
+        return [] if self.is_range_cut else fitting
 
     def _named(
         self,

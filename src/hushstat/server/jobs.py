@@ -10,6 +10,7 @@ from typing import Annotated
 from pydantic import Field, ValidationError
 
 from hushstat.errors import InputError
+from hushstat.measure.selecting import characters_of
 from hushstat.periods import Period
 from hushstat.query.canonical import positions, resolved
 from hushstat.query.expressions import MAX_SIZE, Call, Column, Expression, Value, is_call, public_values
@@ -89,10 +90,10 @@ def job_for(asked: Asked, tables: Mapping[str, Served], budget: str) -> Job:
     if asked.period is not None:
         given["period"] = _dated(Period.parse(asked.period), statement.query.relation, tables)
     job = Job(question, Options(**given, bounds=bounds, groups=groups, budget=budget))
-    if sum(len(key or "") for keys in job.listed.values() for key in keys) > MAX_KEY_CHARACTERS:
+    if sum(map(characters_of, job.listed.values())) > MAX_KEY_CHARACTERS:
         raise InputError(
-            f"The keys of a query's groups may have {MAX_KEY_CHARACTERS:,} characters in all. Use shorter "
-            "labels, or fewer keys."
+            f"The keys of a query's groups may have {MAX_KEY_CHARACTERS:,} characters in all, as JSON. "
+            "Use shorter labels, or fewer keys."
         )
     return job
 
