@@ -13,7 +13,7 @@ SPACES = "\t\n\r \u00a0\u1680\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(
 UNSEEN_MARK = "[\x85\xad\u034f\u061c\u180e\u200b-\u200f\u2028-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff]"
 # Apostrophes already there count too, so that taking one off always gives the original back.
 _FORMULA = re.compile("'*[-=+@\t\r]")
-GUARDED = f"^[ \t]*'({_FORMULA.pattern})"  # replacing this by its group undoes `guard_formula`
+GUARDED = f"^'({_FORMULA.pattern})"  # replacing this by its group undoes `guard_formula`
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _ESCAPED_BYTE = re.compile(rb"""[^ -~]|["'\\]""")
 MISSING_TYPE_NAMES = ("NoneType", "NAType", "NaTType", "MaskedConstant")  # by name, so as to import nothing

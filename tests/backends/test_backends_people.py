@@ -96,9 +96,12 @@ def test_bytes_are_the_same_ids_on_every_engine(place):
     [
         ([1e17], "rounded to a float"),
         (pa.array([9e8], pa.float32()), "rounded to a float"),
+        (pa.array([1000.1], pa.float32()), "rounded to a float"),
         (["1.5e17"], "rounded to a float"),
         ([datetime(2024, 1, 1, 0, 0, 0, 500)], "fractions of a second"),
         (["7", "7.0"], "two spellings"),
+        (["12.1", "12,1"], "two spellings"),
+        (["+47", " '+47"], "two spellings"),
         (["100000", "1e+05"], "two spellings"),
         (["Zo\u00eb", "Zoe\u0308"], "two spellings"),
         (["a" * 32, "{AAAAAAAA-AAAA-AAAA-AAAA-AAAAAAAAAAAA}"], "two spellings"),

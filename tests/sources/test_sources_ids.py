@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hushstat as hs
-from hushstat.compile.parsing import as_text
+from hushstat.compile.parsing import as_number, as_text
 from hushstat.errors import InputError
 from tests.sources.reading import read
 
@@ -41,6 +41,7 @@ SPELLINGS = [
     ("200000", "2e+05"),
     ("7.0", "7.00 "),
     ("12.1", "12,1"),
+    ("+47", "'+47"),
     ("ann@x.test", "ann@x.test\u200b"),
     ("\u202a+47 555\u202c", "+47 555"),
     *(
@@ -212,12 +213,38 @@ def test_a_store_s_own_row_number_does_not_stand_in_for_the_person(tmp_path, sav
             hs.protect(source, "customer").agg(hs.people()).publish()
 
 
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("_customer,customer", "customer,_customer"),
+        ("customer,x", "_customer,x"),
+        ("customer,cust_omer", "cust_omer,customer"),
+    ],
+)
+def test_a_repeated_header_tells_apart_the_names_that_a_query_does(saved, first, second):
+    assert read(saved(f"{first}\n1,1\n{first.upper()}\n2,2\n"), IDS) == [("1",), ("2",)]
+    with pytest.raises(InputError, match="repeats its header"):
+        read(saved(f"{first}\n1,1\n{second}\n2,2\n"), IDS)
+
+
 def test_another_file_s_type_does_not_merge_ids_with_many_decimals(tmp_path):
     for name, ids in (("a", ["1." + "0" * 19 + digit for digit in "12"]), ("b", ["2.5"])):
         pq.write_table(pa.table({"customer": list(map(Decimal, ids))}), tmp_path / f"{name}.parquet")
     assert read(tmp_path / "b.parquet", IDS) == [("2.5",)]
     with pytest.raises(InputError, match="more decimals"):
         read(tmp_path / "*.parquet", IDS)
+
+
+def test_wide_decimals_are_read_as_the_nearest_doubles_and_are_no_ids_in_parquet(tmp_path):
+    numbers = ["0.1", "11", "9846885253"]
+    wide = pa.array(map(Decimal, numbers), pa.decimal256(76, 38))
+    pq.write_table(table := pa.table({"n": wide}), path := tmp_path / "t.parquet")
+    for source in (table, path):
+        found = read(source, {"n": as_number})
+        assert found == [(float(number),) for number in numbers]
+    pq.write_table(pa.table({"customer": wide}), path)
+    with pytest.raises(InputError, match="over 38 digits"):
+        read(path, IDS)
 
 
 def test_wide_decimal_ids_keep_their_digits():
@@ -229,6 +256,8 @@ def test_wide_decimal_ids_keep_their_digits():
     "ids",
     [
         pl.Series([1, 2]).cast(pl.Datetime("ns")),
+        pd.Series(pd.to_datetime([1, 2])),
+        pa.array([1, 2], pa.timestamp("ns")),
         pa.array([2.0**27], pa.float32()).dictionary_encode(),
         np.array([100.1], "f2"),
     ],
@@ -244,7 +273,8 @@ def test_series_with_different_indexes_are_not_paired_by_position():
 
 
 def test_a_space_before_a_guarded_id_makes_no_second_person(saved):
-    assert read(saved("pay,customer\n1,'+47\n2, '+47\n"), IDS) == [("+47",)] * 2
+    with pytest.raises(InputError, match="two spellings"):
+        read(saved("pay,customer\n1,'+47\n2, '+47\n"), IDS)
 
 
 def test_nanoseconds_in_an_array():
@@ -267,9 +297,9 @@ def test_a_thousand_is_not_one():
 
 
 @pytest.mark.parametrize("suffix", ["dta", "parquet"])
-def test_a_narrow_float_is_an_id_only_if_it_is_exact(tmp_path, suffix):
-    for name, number in (("exact", 0.5), ("rounded", 100000.1)):
+def test_a_narrow_float_is_an_id_only_if_it_is_whole(tmp_path, suffix):
+    for name, number in (("exact", 7), ("rounded", 100000.1)):
         WRITERS[suffix](pd.DataFrame({"customer": np.array([number], "f4")}), tmp_path / f"{name}.{suffix}")
-    assert read(tmp_path / f"exact.{suffix}", IDS) == [("0.5",)]
+    assert read(tmp_path / f"exact.{suffix}", IDS) == [("7",)]
     with pytest.raises(InputError, match="rounded to a float"):
         read(tmp_path / f"rounded.{suffix}", IDS)

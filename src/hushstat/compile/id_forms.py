@@ -7,6 +7,7 @@ from hushstat.dialects import Dialect
 from hushstat.dialects.words import call, case
 
 SHORTEST_UUID = 32
+GUARDED_ID = "'+[-=+@].*"  # against running as a spreadsheet's formula
 # By the decimal mark. After the other mark, three zeros are thousands.
 _ZERO_FRACTION = {".": "-?[0-9]+(?:[.]0+|,00?)", ",": "-?[0-9]+(?:,0+|[.]00?)"}
 _ROUND = "[1-9]e[+]0[0-9]"  # as R writes 100000
@@ -25,7 +26,7 @@ class Respelling(NamedTuple):
 
 
 def certain_respellings(dialect: Dialect, decimal_marks: Collection[str]) -> list[Respelling]:
-    """Nobody gives two people such a pair of ids: 7 and 7.0, 12.1 and 12,1, or one UUID in two forms."""
+    """No two people have such ids: 7 and 7.0, 12.1 and 12,1, +47 and '+47, or two forms of a UUID."""
     is_uuid = case((f"length(id) >= {SHORTEST_UUID}", dialect.matches("id", _UUID)))
     digits = call("translate", "replace(lower(id), 'urn:uuid:', '')", dialect.text("{}-\\x"), "''")
     return [
@@ -34,6 +35,9 @@ def certain_respellings(dialect: Dialect, decimal_marks: Collection[str]) -> lis
         ),
         Respelling(
             dialect.matches("id", _WITH_COMMA), "replace(id, ',', '.')", dialect.matches("id", _FRACTIONAL)
+        ),
+        Respelling(
+            dialect.matches("id", GUARDED_ID), call("regexp_replace", "id", dialect.text("^'+"), "''")
         ),
         Respelling(is_uuid, digits, is_uuid),
     ]

@@ -6,7 +6,13 @@ from contextlib import suppress
 from itertools import chain, combinations, product
 
 from hushstat.compile.faults import has_row
-from hushstat.compile.id_forms import SHORTEST_UUID, Respelling, certain_respellings, possible_respellings
+from hushstat.compile.id_forms import (
+    GUARDED_ID,
+    SHORTEST_UUID,
+    Respelling,
+    certain_respellings,
+    possible_respellings,
+)
 from hushstat.compile.key_likeness import as_seen, told_apart
 from hushstat.compile.key_spellings import present
 from hushstat.compile.parsing import as_text
@@ -21,6 +27,7 @@ _People = Sequence[tuple[OpenTable, str]]  # tables, each with its person column
 _Pairs = Iterator[tuple[str, str]]
 _BYTES = "\\x"
 _IDS_ENCODED = 100_000
+_LIKE_A_FLOAT = ".*[0-9](?:[.]0+|,[0-9]+|[eE][+]?[0-9]+)[^0-9]*"
 # Where letter case or leading zeros tell ids apart, some differ only by that anyway. Two tables together have
 # twice the ids, and so up to four times as many such pairs. More means that they spell ids differently.
 # Tables are compared two at a time, or a third one's own pairs would excuse theirs.
@@ -38,12 +45,12 @@ def are_doubtful(table: OpenTable, name: str, dialect: Dialect) -> str:
         default="0",
     )
     # Most ids begin with a letter, or have none of these marks, which is quicker to see than a pattern.
-    has_mark = any_of(*(f"({dialect.position(column, dialect.text(mark))} > 0)" for mark in ".,+"))
-    like_a_float = dialect.matches(column, ".*[0-9](?:[.]0+|,[0-9]+|[eE][+]?[0-9]+)[^0-9]*")
-    is_float = case((between(column, "':'", "'~'"), "FALSE"), (has_mark, like_a_float))
+    has_mark = any_of(*(f"({dialect.position(column, dialect.text(mark))} > 0)" for mark in ".,+'"))
+    suspect = dialect.matches(column, f"{_LIKE_A_FLOAT}|[^0-9A-Za-z]*{GUARDED_ID}")
+    is_suspect = case((between(column, "':'", "'~'"), "FALSE"), (has_mark, suspect))
     is_mixed = f"(min({style}) <> max({style}) OR min({style}) = 0)"
     may_differ = is_beyond_ascii if table.options.encoding else dialect.may_look_like_other_text
-    is_odd = any_of(is_float, may_differ(column))
+    is_odd = any_of(is_suspect, may_differ(column))
     return any_of(is_mixed, f"(count({case((is_odd, '1'))}) > 0)")
 
 

@@ -82,11 +82,12 @@ def _scannable(column: Any, *, are_ids: bool) -> Any:
         return _scannable(column.cast(own.value_type), are_ids=are_ids)
     if types.is_float16(own):
         return column.cast(arrow.float32())
-    if types.is_decimal256(own):
-        fits = 0 <= own.scale <= own.precision <= 38
-        if fits or (own.scale > 0 and not are_ids):
-            return column.cast(arrow.decimal128(own.precision, own.scale) if fits else arrow.float64())
-        return column.cast(arrow.large_string())  # a long id keeps every digit
+    if types.is_decimal(own):
+        if 0 <= own.scale <= own.precision <= 38:
+            return column.cast(arrow.decimal128(own.precision, own.scale))
+        # As text a long id keeps every digit, and a number reaches the nearest double.
+        digits = column.cast(arrow.large_string())
+        return digits.cast(arrow.float64()) if own.scale > 0 and not are_ids else digits
     if types.is_timestamp(own) and own.unit in _PER_SECOND:
         compute = require("pyarrow.compute", "frames")
         ticks, most = column.cast(arrow.int64()), _SECONDS_TO_YEAR_10000 * _PER_SECOND[own.unit]

@@ -101,5 +101,8 @@ def _chosen_table(reading: Reading, tables: Mapping[str, list[str]], label: str)
         reading.note_rivals([t for t, own in tables.items() if not person or match(person, own)])
         found = [t for t, own in tables.items() if len(tables) == 1 or all(match(w, own) for w in wanted)]
     if len(found) != 1:
-        raise InputError(f"Say which table of {label} to read with --sheet: {shown(', '.join(tables), 300)}.")
+        raise InputError(
+            f"Say which table of {label} to read with --sheet: {shown(', '.join(tables), 300)}. For a list "
+            "of groups, save that table alone."
+        )
     return found[0]

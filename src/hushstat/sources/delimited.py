@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
@@ -11,15 +10,16 @@ from pathlib import Path
 import duckdb
 
 from hushstat.cell_text import GUARDED, SPACES
-from hushstat.dialects.words import any_of, between, call, case
+from hushstat.dialects.words import between, call, case
 from hushstat.errors import InputError
 from hushstat.sources.binding import listed, literal, quoted
 from hushstat.sources.footers import totals_rows
 from hushstat.sources.formats import compression_of
-from hushstat.sources.header import MAX_LINE_BYTES, SEPARATORS, Header, RowLikeHeader, find_header
+from hushstat.sources.header import MAX_LINE_BYTES, SEPARATORS, Header, find_header
 from hushstat.sources.lines import lines_below
 from hushstat.sources.parts import Column, Part, Reading, combined
 from hushstat.sources.quotes import refuse_backslash_escapes, refuse_swallowed_rows
+from hushstat.sources.repeated_headers import REFUSAL, header_tests
 from hushstat.sources.table import OpenTable
 from hushstat.sources.text import copy_as_utf8, copy_with_tidy_lines, open_text, too_wide
 
@@ -28,7 +28,6 @@ _NO_SPACES = (("!", "~"), ("\u00a1", "\u167f"), ("\u3001", "\ufefe"))  # a cell 
 # Given as the text for null, since no file holds it. By default the engine reads an empty cell as null, and
 # lets a row have too many cells if the surplus ones are null.
 _NO_CELL = "\x1e"
-_REFUSAL = "hushstat refuses: "  # begins a message of our own, raised inside the engine
 
 
 class _Untidy(InputError):
@@ -178,7 +177,7 @@ def _part(reading: Reading, records: str, header: Header, label: str) -> Part:
     person = reading.person_in(choice)
     has_more_than_dashes = f"trim(concat({', '.join(cells)}), '-+ ') <> ''"  # sqlcmd underlines a header
     is_row = case(
-        *_for_repeated_headers(header, cells, f"c{choice.named[person] if person else 0}", label),
+        *header_tests(header, cells, f"c{choice.named[person] if person else 0}", label),
         (call("starts_with", "c0", "'--'"), has_more_than_dashes),
         *((between("c0", literal(low), literal(high)), "true") for low, high in _NO_SPACES),
         default=f"trim(concat({', '.join(cells)}), {literal(SPACES)}) <> ''",
@@ -192,62 +191,9 @@ def _value(cell: str) -> str:
     return case(
         (f"{cell} >= '('", cell),
         (f"{cell} = ''", "NULL"),
-        (f"contains({cell}, '''')", unguarded),
+        (f"{cell} >= ''''", unguarded),
         default=cell,
     )
-
-
-def _for_repeated_headers(
-    header: Header, cells: list[str], id_cell: str, label: str
-) -> list[tuple[str, str]]:
-    """Branches of the test for a row. The `id_cell` is searched for any spelling of any name."""
-    written = list(zip(cells, header.written, strict=False))
-    if not (named := [(cell, name) for cell, name in written if name]):
-        return []
-
-    def loosely(texts: Iterable[str]) -> str:
-        ignored = literal(f'[{SPACES}_"-]')
-        bare = (f"regexp_replace(lower(coalesce({text}, '')), {ignored}, '', 'g')" for text in texts)
-        return f"[{', '.join(bare)}]"
-
-    texts, names = loosely(cells[: len(written)]), loosely(literal(name) for _, name in written)
-
-    def refusal(cause: str) -> str:
-        return f"error({literal(f'{_REFUSAL}{label} {cause}')})"
-
-    doubt = (
-        "has a row like its header. If that is a repeated header, remove it or, beside a column of numbers, "
-        "give --header-rows 1. If it is data, give --column-names, with --header-rows 1 under a header."
-    )
-    reordered = "repeats its header in another order. Keep the parts as files of their own, in one folder."
-    moved = f"list_filter({texts}, lambda t, i: t NOT IN ('', {names}[i]) AND list_contains({names}, t))"
-    same = {RowLikeHeader.DROPPED: "false", RowLikeHeader.KEPT: "true"}.get(header.row_like_it) or refusal(
-        doubt
-    )
-    known = f"list_filter({texts}, lambda t: t <> '' AND list_contains({names}, t))"
-    # An answer may name a column whose box is ticked too, but a header has each name once.
-    is_like_header = f"len({known}) > 1 AND len({known}) = len(list_distinct({known}))"
-    is_reordered = f"len({moved}) > 1 OR (len({moved}) = 1 AND {is_like_header})"
-    is_row = case((f"{texts} = {names}", same), (is_reordered, refusal(reordered)), default="true")
-    cased = {form for _, name in named for form in (name, name.lower(), name.upper(), name.title())}
-    firsts = ", ".join(map(literal, sorted(cased)))
-    is_padded = "c0 < '!' OR ends_with(c0, ' ') OR ends_with(c0, chr(9)) OR contains(c0, chr(160))"
-    is_name = f"list_contains([{firsts}], trim(c0, {literal(SPACES)}))"
-    is_padded_name = case((is_padded, is_name), default="false")
-    (first, _), (last, last_name) = named[0], named[-1]
-    respelled = {re.sub("[ _-]+", gap, name.lower()) for _, name in named for gap in ("", " ", "_", "-")}
-    longest = max(len(name.encode()) for name in respelled)  # quicker to test than the letters
-    is_any_name = f"list_contains([{', '.join(map(literal, sorted(respelled)))}], lower({id_cell}))"
-    may_be = any_of(
-        case((f"strlen({id_cell}) <= {longest} AND {id_cell} >= 'A'", is_any_name)),
-        *(f"{cell} IN ({firsts})" for cell in (first, last)),
-        call("ends_with", last, literal(last_name)),
-        call("starts_with", "c0", literal("\ufeff")),
-        is_padded_name,
-    )
-    # Most rows begin with a digit, and few names do.
-    has_digit = any(name[0].isdigit() for _, name in named)
-    return [*([] if has_digit else [("c0 BETWEEN '0' AND ':'", "true")]), (may_be, is_row)]
 
 
 def _records(paths: list[Path], header: Header, *, in_parallel: bool) -> str:
@@ -262,7 +208,7 @@ def _records(paths: list[Path], header: Header, *, in_parallel: bool) -> str:
 
 
 def _explain(message: str, labels: dict[Path, str]) -> Exception:
-    if own := message.partition(_REFUSAL)[2]:
+    if own := message.partition(REFUSAL)[2]:
         return InputError(own)
     if "Invalid unicode" in message:
         return UnicodeError()

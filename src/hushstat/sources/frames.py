@@ -97,7 +97,8 @@ def _value_type(series: Any) -> str:
     """Its name, also behind categories or another encoding."""
     own: Any = getattr(series, "dtype", getattr(series, "type", ""))
     own = getattr(own, "pyarrow_dtype", own.categories.dtype if str(own) == "category" else own)
-    return str(getattr(own, "value_type", own)).lower().partition(",")[0]
+    is_encoded = str(own).startswith(("dictionary", "run_end_encoded"))
+    return str(own.value_type if is_encoded else own).lower().partition(",")[0]
 
 
 def _polars_part(reading: Reading, frame: Any, label: str, choice: Choice) -> Part:

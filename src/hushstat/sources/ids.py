@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from uuid import UUID
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from hushstat.cell_text import MISSING_TYPE_NAMES
 from hushstat.dialects import Dialect
-from hushstat.dialects.words import between, call, case
+from hushstat.dialects.words import any_of, between, call, case
 from hushstat.errors import InputError
 
 # By a float's bits: from this size on, it skips whole numbers.
@@ -34,7 +34,7 @@ def id_objects(values: Collection[object], column: str, label: str) -> Collectio
             raise unfit_id(column, label, own.__name__)
     if any(issubclass(own, float | np.floating) for own in types) and any(map(_is_rounded_float, values)):
         raise rounded_id(column, label)
-    if np.datetime64 in types and any(map(_has_nanoseconds, values)):
+    if any(issubclass(own, np.datetime64 | datetime) for own in types) and any(map(_has_nanoseconds, values)):
         raise unfit_id(column, label, "of times in nanoseconds")
     if not any(issubclass(own, _BYTES) for own in types):
         return values
@@ -49,17 +49,17 @@ def id_objects(values: Collection[object], column: str, label: str) -> Collectio
 
 
 def _is_rounded_float(value: object) -> bool:
-    """A narrow float keeps no fraction such as .1, so that id would differ from its copy as text."""
+    """As `is_rounded`."""
     if not isinstance(value, float | np.floating):
         return False
     exact = _EXACT_BELOW.get(8 * getattr(value, "itemsize", 8), EXACT_IN_A_DOUBLE)
-    return abs(float(value)) >= exact or (
-        exact < EXACT_IN_A_DOUBLE and abs(float(str(value)) - float(value)) > 0
-    )
+    return abs(float(value)) >= exact or (exact < EXACT_IN_A_DOUBLE and float(value) % 1 > 0)
 
 
 def _has_nanoseconds(value: object) -> bool:
-    return isinstance(value, np.datetime64) and bool(value > value.astype("M8[us]"))
+    if isinstance(value, np.datetime64):
+        return bool(value > value.astype("M8[us]"))
+    return getattr(value, "nanosecond", 0) > 0  # of pandas
 
 
 def _spelled(value: bytes) -> str:
@@ -74,7 +74,11 @@ def bytes_as_id(hexadecimal: str, decoded: str, dialect: Dialect) -> str:
 
 
 def is_rounded(number: str, bits: int = 64) -> str:
-    return between(call("abs", number), _EXACT_BELOW[bits], 1e308)  # NaN would pass a lower bound alone
+    """A narrow float keeps no fraction such as .1, so that id would differ from its copy as text."""
+    size = call("abs", number)
+    is_large = between(size, _EXACT_BELOW[bits], 1e308)  # NaN would pass a lower bound alone
+    has_fraction = f"({size} < {_EXACT_BELOW[bits]} AND {number} <> floor({number}))"
+    return is_large if bits == 64 else any_of(is_large, has_fraction)
 
 
 def rounded_id(column: str, label: str) -> InputError:

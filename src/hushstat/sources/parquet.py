@@ -3,11 +3,13 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from hushstat.errors import InputError
 from hushstat.sources.binding import listed, literal
 from hushstat.sources.durations import DURATIONS
+from hushstat.sources.ids import unfit_id
 from hushstat.sources.parts import Column, Part, Reading, combined
 from hushstat.sources.paths import folder_values
 from hushstat.sources.table import Choice, OpenTable, match
@@ -50,12 +52,18 @@ def _part(reading: Reading, label: str, schema: list[_Field], files: dict[Path, 
         Column(_opaque(f"c{i}", types[i]), types[i], (name,) in complete, "Float16" in (annotation or ""))
         for i, (name, _, _, annotation) in enumerate(fields)
     ]
+    # DuckDB reads a decimal of over 38 digits as a double nearby: 11 becomes 11.000000000000002.
+    wide = [i for i, field in enumerate(fields) if types[i] == "DOUBLE" and _is_fractional_decimal(field)]
+    for i in wide:
+        columns[i] = replace(columns[i], sql=f"CAST(format('{{:.15g}}', {columns[i].sql}) AS DOUBLE)")
     for key in next(iter(files.values())):
         if match(key, names) is None:  # the file's own column says more than a folder's name
             texts = ("NULL" if own[key] in _NULL_FOLDERS else literal(own[key]) for own in files.values())
             names.append(key)
             columns.append(Column(f"CAST([{', '.join(texts)}] AS VARCHAR[])[file_index::BIGINT + 1]"))
     choice = reading.choose(names, label)
+    if (person := reading.person_in(choice)) and choice.named[person] in wide:
+        raise unfit_id(person, label, "of decimals with over 38 digits")
     for key, notes in database.execute(
         f"SELECT DISTINCT key, value FROM parquet_kv_metadata({listed(files)}) "
         f"WHERE key IN ('pandas', {', '.join(literal(key.decode()) for key in DURATIONS)})"
@@ -101,6 +109,11 @@ def _opaque(column: str, sql_type: str) -> str:
     leave NaN out of those, and some get them wrong. Unlike TRY, ltrim keeps text in its fast dictionary form.
     """
     return f"ltrim({column}, '')" if sql_type == "VARCHAR" else f"TRY({column})"
+
+
+def _is_fractional_decimal(field: _Field) -> bool:
+    annotation = field[3] or ""
+    return "DECIMAL" in annotation and "scale=0," not in annotation
 
 
 def _top_level(schema: list[_Field]) -> Iterator[_Field]:

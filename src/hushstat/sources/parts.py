@@ -239,9 +239,7 @@ def _as_id(reading: Reading, name: str, part: Part, column: Column) -> Column:
         number, bits = f"{column.sql}::DOUBLE", 32 if column.type == "FLOAT" else 64
         rounded = is_rounded(number, 16 if column.had_16_bits else bits)
         if column.had_16_bits:
-            rounded += f" OR isinf({number}) OR {number} <> trunc({number})"
-        elif bits == 32:  # which keep no fraction such as .1
-            rounded += f" OR {column.sql}::VARCHAR::DOUBLE <> {number}"
+            rounded += f" OR isinf({number})"
         if reading.connection.has_row(part.rows, rounded):
             raise rounded_id(name, part.label)
         # Beside another file's type, and on the server, a decimal becomes a double.

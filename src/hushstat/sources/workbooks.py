@@ -45,7 +45,8 @@ def copy_sheet_as_csv(reading: Reading, path: Path) -> Path:
                 sheets = [sheet for sheet in sheets if _has_header(sheet, reading.wanted or ())]
             if len(sheets) != 1:
                 raise InputError(
-                    f"Say which sheet of {path.name} to read with --sheet: {', '.join(visible)}."
+                    f"Say which sheet of {path.name} to read with --sheet: {', '.join(visible)}. For a "
+                    "list of groups, save that sheet alone."
                 )
             rows = sheets[0].to_python(skip_empty_area=False, preserve_errors=True)
             if path.suffix.lower() in (".xlsx", ".xlsm"):
