@@ -1,5 +1,6 @@
 """Private rows leave their budget only when the owner says so."""
 
+import hashlib
 import shutil
 import sqlite3
 import sys
@@ -12,7 +13,7 @@ from typer.testing import CliRunner
 
 import hushstat as hs
 from hushstat import cli
-from hushstat.ledger.layouts import Paid
+from hushstat.ledger.layouts import Layout, Paid
 from hushstat.releases.exports import require_no_export
 from hushstat.releases.origins import Origin, Source
 from hushstat.sources.identity import likenesses
@@ -447,3 +448,24 @@ def test_a_kept_table_goes_by_the_file_that_its_path_leads_to_now(tmp_path, ledg
     count(write_people(other / "t.csv", 7), budget="own")
     monkeypatch.chdir(other)
     assert asked.publish(0.5).receipt["budget"] == "own"
+
+
+def test_the_hashes_that_a_ledger_keeps_of_columns_never_change():
+    stored = {hashlib.sha256(name).hexdigest()[:16] for name in (b"'id'", b"'netpay'")}
+    assert Layout.of(["_id", " Net-Pay"], None).columns == stored
+
+
+def test_a_version_tells_apart_columns_that_differ_only_in_their_gaps():
+    def sums(columns):
+        return (
+            hs.protect({"id": [1], **columns}, "id", version="1").agg(*map(hs.sum, ("a-b", "a_b"))).publish()
+        )
+
+    sums({"a-b": [1], "a_b": [9]})
+    with pytest.raises(hs.InputError, match="has changed"):
+        sums({"a_b": [1], "a-b": [9]})
+
+
+def test_an_empty_version_is_refused(table):
+    with pytest.raises(hs.InputError, match="version is empty"):
+        count(table, version=" ")

@@ -15,7 +15,7 @@ from hushstat.dialects import POSTGRES, SPARK, Select
 from hushstat.extras import require
 from hushstat.kinds import Kind
 from hushstat.records import record
-from hushstat.sources.header import loose_key
+from hushstat.sources.header import loose_key, name_key
 from hushstat.sources.identity import footprint, within
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import home_engine, postgres_table, spark_table
@@ -158,7 +158,8 @@ def rows_digest(source: object, options: ReadOptions, wanted: Collection[str]) -
     """Of the wanted columns of a frame or a table. It is the same in any process and order of rows."""
     with open_session([source]) as session:
         table = session.open(source, options, wanted)
-        names = sorted(table.chosen, key=loose_key)  # as a question finds them, however they are spelled
+        # As a question finds them: however they are spelled, unless that is all that tells two apart.
+        names = sorted(table.chosen, key=lambda name: (loose_key(name), name_key(name)))
         row = ", ".join(map(session.dialect.quoted, names)) or "1"
         if home_engine(source) == "spark":
             hashed = f"CAST(xxhash64(to_json(struct({row}), {_WITH_MICROSECONDS})) AS DECIMAL(38, 0))"

@@ -6,12 +6,12 @@ recognise it by. They prove nothing, so a likeness never chooses a budget: it on
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable
 from sqlite3 import Connection
 
 from hushstat.ledger.schema import reading_record
 from hushstat.records import record
-from hushstat.sources.header import loose_key
 
 FEWEST_TELLING = 3  # columns. Two tables often share two by chance.
 
@@ -62,7 +62,8 @@ class Paid:
 
 
 def _hashed(name: str) -> str:
-    return hashlib.sha256(ascii(loose_key(name)).encode()).hexdigest()[:16]
+    """Ledgers hold these, so they must not change with the way in which readers match names."""
+    return hashlib.sha256(ascii(re.sub(r"[\s_-]", "", name.casefold())).encode()).hexdigest()[:16]
 
 
 _INDEXES = frozenset(map(_hashed, ("index", "__index_level_0__", "Unnamed: 0")))  # that pandas adds to a copy

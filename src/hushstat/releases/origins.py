@@ -44,6 +44,10 @@ class Source:
     person: str | None = None  # or named this column for whose rows they are
     budget: str | None = None  # that its owner has named for it alone
 
+    def __post_init__(self) -> None:
+        if self.version is not None and not self.version.strip():  # as from a variable that was not set
+            raise InputError("The version is empty. Give it a name, or leave it out.")
+
     @property
     def ledger_name(self) -> str | None:
         """As it is now: a link can be pointed elsewhere, and the working folder can change."""
