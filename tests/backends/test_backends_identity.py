@@ -154,7 +154,9 @@ def test_a_spark_table_keeps_its_budget_when_its_files_are_named(spark):
     with Ledger() as ledger:
         ledger.create_budget("own", Cost(9))
     count("spark:filed", budget="own")
+    spark.sql("CREATE VIEW refiled AS SELECT id FROM filed")
     others = f"spark:parquet.`{folder}`", f"spark:`parquet`.`{folder}/*.parquet`", folder
+    others += (f"spark:parquet.`{folder[:-1]}{{d,x}}`", "spark:refiled")
     assert {count(other)["budget"] for other in others} == {"own"}
 
 

@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import dropwhile
 from typing import Any
+from urllib.parse import unquote
 
 from hushstat.backends.opening import open_session
 from hushstat.dialects import POSTGRES, SPARK, Select
@@ -18,6 +19,7 @@ from hushstat.records import record
 from hushstat.sources.header import loose_key, name_key
 from hushstat.sources.identity import footprint, within
 from hushstat.sources.options import ReadOptions
+from hushstat.sources.paths import MAX_FILES
 from hushstat.sources.remote import home_engine, postgres_table, spark_table
 
 # A table holds its partitions, and a view of one table holds that table. It also takes rows from the tables
@@ -54,6 +56,7 @@ _METASTORE_SETTINGS = ("spark.hadoop.hive.metastore.uris", "spark.hadoop.javax.j
 _SECRET = re.compile("(?i)password|secret|token|credential|key")  # such settings are replaced every so often
 _SECRET_IN_URL = re.compile("(?i)(?:password|pwd)=[^;&]*|:[^:/@]*(?=@)")
 _SPARK_FILES = re.compile(r"`?\w+`?[.]`(?P<path>[^`]+)`")  # as in parquet.`/data/visits`
+_LOCAL = re.compile("^file:(?://)?")
 _DETAILS = "# Detailed Table Information"  # above it are the columns, and one may be called Location
 _WITH_MICROSECONDS = "map('timestampNTZFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSS')"
 _POSTGRES_SERVER = "SELECT system_identifier::text AS server FROM pg_control_system()"
@@ -109,12 +112,14 @@ def _in_spark(name: str) -> Location:
     except failure:  # opening it will say what is wrong, unless it names files
         if files := _SPARK_FILES.fullmatch(name):
             is_relative = not re.match(r"/|\w+:", files["path"])
-            return Location(
-                json.dumps([name, os.getcwd()] if is_relative else name), _stored_at(spark, files["path"])
-            )
+            places = _stored_at(spark, files["path"]) | _files_read(spark, name)
+            return Location(json.dumps([name, os.getcwd()] if is_relative else name), places)
         return Location(None, frozenset())
+    read = _files_read(spark, name)
+    if table.isTemporary or table.tableType == "VIEW":  # which may join a public table too
+        read = frozenset(map(within, read))
     if table.isTemporary:  # it can stand for any frame
-        return Location(None, frozenset({f"spark:{table.name}".lower()}))
+        return Location(None, read | {f"spark:{table.name}".lower()})
     parts = [table.catalog, *(table.namespace or ()), table.name]
     quoted = [SPARK.quoted(part) for part in parts if part]
     described = []
@@ -124,7 +129,7 @@ def _in_spark(name: str) -> Location:
     # The last part alone is how a table in the default database is usually named.
     spellings = [parts[i:] for i in range(len(parts)) if i < len(parts) - 1 or parts[-2:-1] == ["default"]]
     places = frozenset(f"spark:{'.'.join(spelling)}".lower() for spelling in spellings)
-    places = places.union(*(_stored_at(spark, folder) for folder in folders))
+    places = places.union(read, *(_stored_at(spark, folder) for folder in folders))
     return Location(json.dumps([parts, _catalog_digest(spark, table.catalog, quoted[:-1])]), places)
 
 
@@ -146,10 +151,20 @@ def _catalog_digest(spark: Any, catalog: str, database: Sequence[str]) -> str:
     return hashlib.sha256(json.dumps([sorted(settings.items()), folder]).encode()).hexdigest()
 
 
+def _files_read(spark: Any, name: str) -> frozenset[str]:
+    """Only Spark knows where its patterns, partitions and views lead."""
+    places: set[str] = set()
+    with suppress(require("pyspark.errors", "spark").PySparkException):  # opening it will say what is wrong
+        for uri in map(unquote, sorted(spark.table(name).inputFiles())[-MAX_FILES:]):
+            path = _LOCAL.sub("", uri)
+            places |= footprint(path) if os.path.isfile(path) else {f"spark files {path}"}
+    return frozenset(places)
+
+
 def _stored_at(spark: Any, location: str) -> frozenset[str]:
     from hushstat.backends.spark_start import shares_our_disk
 
-    path = re.sub("^file:(?://)?", "", location).rstrip("/")
+    path = _LOCAL.sub("", location).rstrip("/")
     is_ours = shares_our_disk(spark) and bool(os.path.exists(path) or glob.glob(path))
     return footprint(path) if is_ours else frozenset({f"spark files {path}"})
 

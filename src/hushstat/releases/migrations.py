@@ -7,6 +7,11 @@ import numpy as np
 
 from hushstat.result_table import Field, ResultTable, Role, title_of
 
+_FROM_FORMAT_1 = (
+    "hushstat 0.1.0 made these figures, and read some files and conditions otherwise: see the changelog. "
+    "A new version name gives new figures, for a new charge."
+)
+
 
 def table_of_format_1(columns: dict[str, Any]) -> ResultTable:
     """Format 1 kept no roles, so they are recovered from how its columns were named and stored."""
@@ -35,6 +40,7 @@ def facts_of_format_1(facts: dict[str, Any]) -> dict[str, Any]:
     migrated = {"steps": [step | {"stage": stage(step["purpose"])} for step in facts.get("steps", ())]}
     if "measurements" in facts:
         migrated["measurements"] = [one | {"words": words(one)} for one in facts["measurements"]]
+    migrated["notes"] = [*facts.get("notes", ()), _FROM_FORMAT_1]
     return facts | {name: entry for name, entry in migrated.items() if name in facts}
 
 

@@ -166,7 +166,9 @@ def _is_note(name: str) -> bool:
 def local_name(source: PathName) -> str:
     name = os.path.expanduser(source)
     # One slash is enough, since a Path makes one of two. The source is not quoted: it can hold a password.
-    if not name or (re.match(r"[A-Za-z][A-Za-z0-9+:]+:/|.*password\s*=", name) and not os.path.exists(name)):
+    if not name or (
+        re.match(r"[A-Za-z][A-Za-z0-9+:]+:/|spark:.*://|.*password\s*=", name) and not os.path.exists(name)
+    ):
         raise InputError(
             "The source must be a local file, folder or pattern, a postgresql:// URL or spark:TABLE. "
             "Download a remote file first, or read it into a Spark DataFrame."
