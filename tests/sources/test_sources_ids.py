@@ -2,6 +2,7 @@
 
 import sqlite3
 import uuid
+from array import array
 from contextlib import closing
 from decimal import Decimal
 from unicodedata import normalize
@@ -218,6 +219,7 @@ def test_a_store_s_own_row_number_does_not_stand_in_for_the_person(tmp_path, sav
     [
         ("_customer,customer", "customer,_customer"),
         ("customer,x", "_customer,x"),
+        ("customer,item_id,q1_1,q11", "Item Id,Customer,q1_1,q11"),
         ("customer,cust_omer", "cust_omer,customer"),
     ],
 )
@@ -236,7 +238,7 @@ def test_another_file_s_type_does_not_merge_ids_with_many_decimals(tmp_path):
 
 
 def test_wide_decimals_are_read_as_the_nearest_doubles_and_are_no_ids_in_parquet(tmp_path):
-    numbers = ["0.1", "11", "9846885253"]
+    numbers = ["0.1", "11", "9846885253", "1234567890123457"]
     wide = pa.array(map(Decimal, numbers), pa.decimal256(76, 38))
     pq.write_table(table := pa.table({"n": wide}), path := tmp_path / "t.parquet")
     for source in (table, path):
@@ -247,9 +249,17 @@ def test_wide_decimals_are_read_as_the_nearest_doubles_and_are_no_ids_in_parquet
         read(path, IDS)
 
 
-def test_wide_decimal_ids_keep_their_digits():
-    ids = pa.array([Decimal("1." + "0" * 19 + digit) for digit in "12"], pa.decimal256(76, 38))
-    assert len(set(read(pa.table({"customer": ids}), IDS))) == 2
+def test_wide_decimal_ids_keep_their_digits_or_are_refused():
+    ids = [10**40 + 1, 10**40 + 2]
+    whole = pa.table({"customer": pa.array(ids, pa.decimal256(76, 0))})
+    assert read(whole, IDS) == [(str(one),) for one in ids]
+    with pytest.raises(InputError, match="cannot name a person"):
+        read(pa.table({"customer": pa.array(ids, pa.decimal256(76, 2))}), IDS)
+
+
+def test_numpy_s_durations_are_no_ids():
+    with pytest.raises(InputError, match="cannot name a person"):
+        read({"customer": np.arange(9).astype("m8[ns]")}, IDS)
 
 
 @pytest.mark.parametrize(
@@ -260,6 +270,7 @@ def test_wide_decimal_ids_keep_their_digits():
         pa.array([1, 2], pa.timestamp("ns")),
         pa.array([2.0**27], pa.float32()).dictionary_encode(),
         np.array([100.1], "f2"),
+        array("f", [2**27]),
     ],
 )
 def test_a_series_in_a_dict_is_checked_before_it_loses_digits(ids):

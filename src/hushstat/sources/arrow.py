@@ -6,6 +6,7 @@ from typing import Any
 from hushstat.errors import InputError
 from hushstat.extras import require
 from hushstat.sources.formats import Format, format_of
+from hushstat.sources.ids import unfit_id
 from hushstat.sources.parquet import refuse_periods, saved_periods
 from hushstat.sources.parts import Part, Reading, combined, stored_part
 from hushstat.sources.table import Choice, OpenTable, shown
@@ -16,9 +17,11 @@ _SECONDS_TO_YEAR_10000 = 253_402_300_800
 
 def arrow_part(reading: Reading, label: str, choice: Choice, columns: list[Any]) -> Part:
     """`columns` are those at `choice.positions`."""
-    ids = choice.named.get(reading.person_in(choice) or "")
-    scannable = (_scannable(c, are_ids=p == ids) for p, c in zip(choice.positions, columns, strict=True))
-    table = require("pyarrow", "frames").table({f"c{i}": column for i, column in enumerate(scannable)})
+    if (person := reading.person_in(choice)) and person in choice.chosen:
+        ids = columns[choice.positions.index(choice.chosen[person])].type
+        if getattr(own := getattr(ids, "value_type", ids), "scale", 0) and not _fits_duckdb(own):
+            raise unfit_id(person, label, str(own))
+    table = require("pyarrow", "frames").table({f"c{i}": _scannable(c) for i, c in enumerate(columns)})
     widened = [f"c{i}" for i, column in enumerate(columns) if "halffloat" in str(column.type)]
     return stored_part(reading, label, choice, reading.connection.register(table), widened)
 
@@ -74,20 +77,24 @@ def open_delta(reading: Reading, files: list[Path]) -> OpenTable:
     return combined(reading, [stored_part(reading, reading.label, choice, stored)])
 
 
-def _scannable(column: Any, *, are_ids: bool) -> Any:
+def _fits_duckdb(decimal: Any) -> bool:
+    return bool(0 <= decimal.scale <= decimal.precision <= 38)
+
+
+def _scannable(column: Any) -> Any:
     """The same values, in a type that DuckDB takes and on which no value can make it fail."""
     arrow = require("pyarrow", "frames")
     types, own = arrow.types, column.type
     if types.is_dictionary(own) and str(own.value_type) not in ("string", "large_string", "string_view"):
-        return _scannable(column.cast(own.value_type), are_ids=are_ids)
+        return _scannable(column.cast(own.value_type))
     if types.is_float16(own):
         return column.cast(arrow.float32())
     if types.is_decimal(own):
-        if 0 <= own.scale <= own.precision <= 38:
+        if _fits_duckdb(own):
             return column.cast(arrow.decimal128(own.precision, own.scale))
         # As text a long id keeps every digit, and a number reaches the nearest double.
         digits = column.cast(arrow.large_string())
-        return digits.cast(arrow.float64()) if own.scale > 0 and not are_ids else digits
+        return digits.cast(arrow.float64()) if own.scale else digits
     if types.is_timestamp(own) and own.unit in _PER_SECOND:
         compute = require("pyarrow.compute", "frames")
         ticks, most = column.cast(arrow.int64()), _SECONDS_TO_YEAR_10000 * _PER_SECOND[own.unit]

@@ -19,7 +19,7 @@ from hushstat.sources.table import Choice
 
 # Value by value, a series gives narrow floats as wide ones, and Polars drops nanoseconds.
 _LOST_ONE_BY_ONE: dict[str, Any] = {
-    **dict.fromkeys(("float32", "float"), np.float32),
+    **dict.fromkeys(("float32", "float", "f"), np.float32),
     **dict.fromkeys(("float16", "halffloat"), np.float16),
     "datetime(time_unit='ns'": "M8[ns]",
 }
@@ -95,7 +95,7 @@ def lists_part(reading: Reading, label: str, choice: Choice, lists: list[Any]) -
 
 def _value_type(series: Any) -> str:
     """Its name, also behind categories or another encoding."""
-    own: Any = getattr(series, "dtype", getattr(series, "type", ""))
+    own: Any = getattr(series, "dtype", getattr(series, "type", getattr(series, "typecode", "")))
     own = getattr(own, "pyarrow_dtype", own.categories.dtype if str(own) == "category" else own)
     is_encoded = str(own).startswith(("dictionary", "run_end_encoded"))
     return str(own.value_type if is_encoded else own).lower().partition(",")[0]

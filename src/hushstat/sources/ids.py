@@ -19,7 +19,20 @@ EXACT_IN_A_DOUBLE = _EXACT_BELOW[64]
 WERE_ROUNDED = "that were rounded to a float, so that people may have merged. Export the ids again as text."
 TOO_PRECISE = "has more decimals than an id keeps. Convert the ids to text."
 # Equal values of these types have one text. That of another object can hold its address in memory.
-_ID_TYPES = (str, int, float, Decimal, UUID, bytes, bytearray, memoryview, date, np.generic)
+_ID_TYPES = (
+    str,
+    int,
+    float,
+    Decimal,
+    UUID,
+    bytes,
+    bytearray,
+    memoryview,
+    date,
+    np.integer,
+    np.floating,
+    np.datetime64,
+)
 _BYTES = (bytes, bytearray, memoryview)
 # In hexadecimal: ASCII words without a backslash, and single spaces between them.
 _WORD = "(?:2[1-9a-f]|[346][0-9a-f]|5[0-9abdef]|7[0-9a-e])+"
@@ -30,7 +43,8 @@ def id_objects(values: Collection[object], column: str, label: str) -> Collectio
     """The same ids, with bytes as `bytes_as_id` spells them."""
     types = set(map(type, values))
     for own in types:
-        if not issubclass(own, _ID_TYPES) and own.__name__ not in MISSING_TYPE_NAMES:
+        is_fit = issubclass(own, _ID_TYPES) and not issubclass(own, np.timedelta64)  # an integer to NumPy
+        if not is_fit and own.__name__ not in MISSING_TYPE_NAMES:
             raise unfit_id(column, label, own.__name__)
     if any(issubclass(own, float | np.floating) for own in types) and any(map(_is_rounded_float, values)):
         raise rounded_id(column, label)

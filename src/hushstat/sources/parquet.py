@@ -52,10 +52,9 @@ def _part(reading: Reading, label: str, schema: list[_Field], files: dict[Path, 
         Column(_opaque(f"c{i}", types[i]), types[i], (name,) in complete, "Float16" in (annotation or ""))
         for i, (name, _, _, annotation) in enumerate(fields)
     ]
-    # DuckDB reads a decimal of over 38 digits as a double nearby: 11 becomes 11.000000000000002.
     wide = [i for i, field in enumerate(fields) if types[i] == "DOUBLE" and _is_fractional_decimal(field)]
     for i in wide:
-        columns[i] = replace(columns[i], sql=f"CAST(format('{{:.15g}}', {columns[i].sql}) AS DOUBLE)")
+        columns[i] = replace(columns[i], sql=_as_written(columns[i].sql))
     for key in next(iter(files.values())):
         if match(key, names) is None:  # the file's own column says more than a folder's name
             texts = ("NULL" if own[key] in _NULL_FOLDERS else literal(own[key]) for own in files.values())
@@ -109,6 +108,15 @@ def _opaque(column: str, sql_type: str) -> str:
     leave NaN out of those, and some get them wrong. Unlike TRY, ltrim keeps text in its fast dictionary form.
     """
     return f"ltrim({column}, '')" if sql_type == "VARCHAR" else f"TRY({column})"
+
+
+def _as_written(double: str) -> str:
+    """DuckDB misses a decimal of over 38 digits by a few bits: 11 becomes 11.000000000000002.
+
+    That is undone for the numbers of up to 15 digits, which a double keeps.
+    """
+    short = f"CAST(format('{{:.15g}}', {double}) AS DOUBLE)"
+    return f"if(abs({double}) < 1e15 AND abs({short} - {double}) <= 5e-16 * abs({double}), {short}, {double})"
 
 
 def _is_fractional_decimal(field: _Field) -> bool:

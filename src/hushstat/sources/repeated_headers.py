@@ -53,17 +53,21 @@ def _is_row(header: Header, cells: Sequence[str], label: str) -> str:
     pairs = list(zip(cells, map(literal, header.written), strict=False))
     texts, names = (_as_matched(side, header) for side in zip(*pairs, strict=True))
     bare_texts, bare_names = (_without(f'[{SPACES}_"-]', side) for side in zip(*pairs, strict=True))
+    decided = {RowLikeHeader.DROPPED: "false", RowLikeHeader.KEPT: "true"}
+    return case(
+        (f"{texts} = {names}", decided.get(header.row_like_it) or refusal(_DOUBT)),
+        (any_of(_is_reordered(texts, names), _is_reordered(bare_texts, bare_names)), refusal(_REORDERED)),
+        (f"{bare_texts} = {bare_names}", refusal(_RENAMED)),
+        default="true",
+    )
+
+
+def _is_reordered(texts: str, names: str) -> str:
     moved = f"list_filter({texts}, lambda t, i: t NOT IN ('', {names}[i]) AND list_contains({names}, t))"
     known = f"list_filter({texts}, lambda t: t <> '' AND list_contains({names}, t))"
     # An answer may name a column whose box is ticked too, but a header has each name once.
     is_like_header = f"len({known}) > 1 AND len({known}) = len(list_distinct({known}))"
-    decided = {RowLikeHeader.DROPPED: "false", RowLikeHeader.KEPT: "true"}
-    return case(
-        (f"{texts} = {names}", decided.get(header.row_like_it) or refusal(_DOUBT)),
-        (f"len({moved}) > 1 OR (len({moved}) = 1 AND {is_like_header})", refusal(_REORDERED)),
-        (f"{bare_texts} = {bare_names}", refusal(_RENAMED)),
-        default="true",
-    )
+    return f"(len({moved}) > 1 OR (len({moved}) = 1 AND {is_like_header}))"
 
 
 def _as_matched(texts: Iterable[str], header: Header) -> str:
