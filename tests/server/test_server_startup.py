@@ -343,3 +343,22 @@ def test_decimals_are_copied_as_the_doubles_that_deadlines_allow_for(folder):
     copy = copy_table(TableConfig(source=str(folder / "t.parquet"), person="id"), folder / "copy.parquet")
     assert [copy.types["id"], copy.types["price"]] == ["DOUBLE"] * 2
     assert pq.read_table(folder / "copy.parquet")["price"].to_pylist() == [1.14]
+
+
+@pytest.mark.parametrize("header", ["id,w,unit_price", "id,UnitPrice,w"])
+def test_one_person_s_file_changes_neither_the_order_nor_the_spelling_of_columns(tmp_path, header):
+    (source := tmp_path / "parts").mkdir()
+    (source / "a.csv").write_text(f"{header}\n1,2,3\n")
+    (source / "b.csv").write_text("id,unit_price,w\n2,2,3\n")
+    with pytest.raises(hs.InputError, match="spell or order"):
+        copy_table(TableConfig(source=str(source), person="id"), tmp_path / "copy.parquet")
+    config = TableConfig(source=str(source), person="id", columns=["unit_price", "w"])
+    assert [*copy_table(config, tmp_path / "copy.parquet").table.columns] == ["unit_price", "w", "id"]
+
+
+def test_a_date_whose_name_looks_like_a_call_gives_periods(serve, folder):
+    (folder / "t.csv").write_text("id,Date(UTC)\n1,2024-02-01\n2,2024-03-01\n3,2024-04-01\n")
+    site = serve(
+        PEOPLE + 'budget = "shoppers"\ntypes = {"Date(UTC)" = "date"}\nperiods = "Date(UTC)=2024-03"'
+    )
+    assert site.ask(make_token(), "SELECT COUNT(*) FROM t", period="2024-03").status_code == 200

@@ -236,7 +236,7 @@ class Layers:
     def _noted(self, rows: Select, read: Sequence[str], holds: int = 0, joined: Sequence[str] = ()) -> Select:
         self.stages.append(Stage(frozenset([*read, *rows.columns]), holds, joined))
         if len(self.stages) > self.dialect.most_layers:
-            raise InputError("This query nests too many functions inside each other. Write a simpler one.")
+            raise InputError("This query nests too many functions, joins or subqueries. Write a simpler one.")
         if len(rows.text) > MAX_CHARACTERS or len(rows.columns) > MAX_COLUMNS:
             raise InputError("This query has too many large expressions. Split it.")
         return rows

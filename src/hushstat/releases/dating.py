@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
+from hushstat.dialects import DUCKDB
 from hushstat.errors import InputError
 from hushstat.ledger.layouts import Layout
 from hushstat.ledger.request import Dating
@@ -17,6 +18,7 @@ from hushstat.sources.header import loose_key, name_key
 from hushstat.sources.options import ReadOptions
 
 _FORM = "Write the period as COL=2024-03, or a range as COL=2024-01:2024-12."
+_CALL = re.compile(r"\w+\(.*\)")
 
 
 def read_period(given: object) -> tuple[str, list[Period]]:
@@ -42,12 +44,17 @@ def read_period(given: object) -> tuple[str, list[Period]]:
 
 def day_of(column: str) -> Expression:
     """A row's date. In place of a column there may be a call, such as make_date(year, 1, 1)."""
-    if re.fullmatch(r"\w+\(.*\)", column):
+    if _CALL.fullmatch(column):
         from hushstat.query.sql.reader import read_expression
 
         with suppress(InputError):
             return Call("to_date", (read_expression(column),))
     return Call("to_date", (Column(column),))
+
+
+def naming(column: str) -> str:
+    """For `day_of`, which would take a name such as Date(UTC) for a call."""
+    return f"date({DUCKDB.quoted(column)})" if _CALL.fullmatch(column) else column
 
 
 @record

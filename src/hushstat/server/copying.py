@@ -32,8 +32,14 @@ from hushstat.query.relations import Table
 from hushstat.server.capacity import Capacity, capacity_of
 from hushstat.server.config import TableConfig
 from hushstat.server.dialect import SERVER_DIALECT
+from hushstat.server.shown_columns import (
+    as_the_owner_names,
+    require_one_header,
+    require_own_types,
+    require_public_names,
+    visible,
+)
 from hushstat.sources.binding import listed
-from hushstat.sources.formats import Format
 from hushstat.sources.identity import Files, source_version
 from hushstat.sources.options import sheet_unsaid
 from hushstat.sources.paths import locate
@@ -85,7 +91,7 @@ def copy_table(config: TableConfig, path: Path) -> Copy:
         declared = {table.find(name): Kind.NUMBER for name in config.bounds}
         declared = {name: kind for name, kind in declared.items() if table.columns[name] is Kind.TEXT}
         declared |= {table.find(name): kind for name, kind in config.types.items()}
-        _require_own_types(table, config)
+        require_own_types(table, config)
         table = replace(table, promoted=frozenset(), typed_by_one=frozenset())
         if not config.public:
             require_totals_left_out(Table("served"), "served", table)
@@ -98,6 +104,7 @@ def copy_table(config: TableConfig, path: Path) -> Copy:
         # A decimal with many digits takes 50 times as long to read as the double that deadlines allow for.
         numbers = {name: kind for name, kind in table.columns.items() if kind is Kind.NUMBER}
         rows, table = converted(table, numbers | declared), replace(table, columns=table.columns | declared)
+        rows, table = as_the_owner_names(rows, table, config)
         rows, prepared = _prepared(rows, table, config.person and table.find(config.person))
         table = replace(table, query=_saved(session, rows, path), prepared=prepared)
         types = _types(session, table.query)
@@ -168,61 +175,16 @@ def _saved(session: DuckDBSession, rows: Select, path: Path) -> Select:
     )
 
 
-def _visible(table: OpenTable, config: TableConfig) -> OpenTable:
-    hidden = {table.find(name) for name in config.hidden} | table.repeated
-    # In the owner's order, since that of JSON keys depends on the rows.
-    named = config.columns and map(table.find, [*config.columns, *filter(None, [config.person])])
-    kept = {name: table.columns[name] for name in named or table.columns if name not in hidden}
-    for name in config.declared:
-        if table.find(name) not in kept:
-            raise InputError(
-                f"the column {name!r} is hidden or not among the columns, so it cannot be declared or be "
-                "the person."
-            )
-    if not kept:
-        raise InputError("every column is hidden. Leave at least one.")
-    return replace(table, columns=kept)
-
-
-def _require_public_names(format: Format, named: list[str], config: TableConfig) -> None:
-    """Analysts see the names of columns, so none may come from a person's row."""
-    if config.public or config.columns or format.has_schema:
-        return
-    remedy = 'List the columns that analysts may see, as in columns = ["age", "city"].'
-    if format is Format.JSON:
-        raise InputError(f"a JSON key can belong to one person alone, so keys are not shown. {remedy}")
-    if not named and not config.column_names:
-        raise InputError(
-            f"it needs the setting columns. {remedy} Without it, a file with no header would show analysts "
-            "its first person's row as the names."
-        )
-
-
-def _require_own_types(table: OpenTable, config: TableConfig) -> None:
-    """Analysts see the types of columns, so none may follow from one person's file."""
-    declared = set(map(table.find, config.types))
-    if mixed := sorted((table.promoted | table.typed_by_one) & table.columns.keys() - declared):
-        raise InputError(
-            f"its files differ in the type of {mixed[0]!r}. Save one type in every file, or declare one "
-            "under types."
-        )
-
-
 def _opened(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, list[str], str]:
     named = [*(config.columns or ()), *config.declared, *config.hidden]
     format, files = locate(config.source)
-    _require_public_names(format, named, config)
+    require_public_names(format, named, config)
     # The header is the row that holds the named columns. Only then is it known which others to read.
     first = session.open(config.source, config.reading, named, config.person)
     if first.is_one_of_several:  # two tables that were served from it would share their stored answers
         raise sheet_unsaid("its file")
-    if first.repeated and len(files) > 1 and not (config.public or config.columns):
-        # Such a column is left out, and analysts would see that one person's file had done it.
-        raise InputError(
-            f"one of its files has two columns called {min(first.repeated)!r}. Rename one, or list the "
-            "columns to serve under columns."
-        )
-    table = _visible(first, config)
+    table = visible(first, config)
+    require_one_header(table, config, len(files))
     if not table.columns.keys() <= set(table.chosen):
         whole = session.open(config.source, config.reading, [*named, *table.columns], config.person)
         table = replace(whole, columns={name: whole.columns[name] for name in table.columns})
@@ -232,7 +194,7 @@ def _opened(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, lis
 def _fetched(session: DuckDBSession, config: TableConfig) -> tuple[OpenTable, list[str], str]:
     with open_session([config.source]) as remote:
         whole = remote.open(config.source, config.reading, person=config.person)
-        table = _visible(whole, config)
+        table = visible(whole, config)
         _require_exact_copy(remote, table, config.person and table.find(config.person))
         values = list(remote.fetch(converted(table, table.columns)).values())
     rows = zip(*(column.tolist() for column in values), strict=True)

@@ -22,7 +22,7 @@ from hushstat.periods import Period
 from hushstat.query.expressions import Value
 from hushstat.query.keys import canonical_keys
 from hushstat.query.relations import Table
-from hushstat.releases.dating import dating_of, dating_of_alike, read_period
+from hushstat.releases.dating import dating_of, dating_of_alike, naming, read_period
 from hushstat.releases.exports import header_of_groups, require_no_export
 from hushstat.releases.origins import Source, full_footprint, viewpoint_of
 from hushstat.releases.series import require_rows, require_written_after
@@ -159,7 +159,8 @@ def _served(name: str, config: TableConfig, path: Path) -> Served:
     dated_by, periods = None, list[Period]()
     if config.periods:
         column, periods = read_period(config.periods)
-        if kinds[dated_by := find(column)] not in (Kind.DATE, Kind.TIMESTAMP):
+        dated_by = naming(find(column))
+        if kinds[find(column)] not in (Kind.DATE, Kind.TIMESTAMP):
             raise InputError(f'its periods need dates. Declare them, as in types = {{{column} = "date"}}.')
         if not home_engine(config.source):
             require_written_after(periods[-1], Files(config.source), "its source")

@@ -140,6 +140,7 @@ def combined(reading: Reading, parts: Sequence[Part], *, store: bool = False) ->
         frozenset(complete),
         frozenset(promoted),
         frozenset(typed_by_one),
+        headers=frozenset(tuple(part.choice.named) for part in parts),
         chosen=tuple(chosen),
     )
 

@@ -209,7 +209,8 @@ class Clauses:
         if not isinstance(node, exp.Literal):
             return None
         if node.is_string or node.name not in map(str, range(1, len(self.outputs) + 1)):
-            refuse(node, f"write a column, or the position of one from 1 to {len(self.outputs)}")
+            counted = f", or the position of one from 1 to {len(self.outputs)}" if self.outputs else ""
+            refuse(node, f"write a column{counted}")
         return int(node.name) - 1
 
     def order(self, names: Sequence[str] = ()) -> tuple[Sort, ...]:
