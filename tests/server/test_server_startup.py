@@ -352,8 +352,8 @@ def test_one_person_s_file_changes_neither_the_order_nor_the_spelling_of_columns
     (source / "b.csv").write_text("id,unit_price,w\n2,2,3\n")
     with pytest.raises(hs.InputError, match="spell or order"):
         copy_table(TableConfig(source=str(source), person="id"), tmp_path / "copy.parquet")
-    config = TableConfig(source=str(source), person="id", columns=["unit_price", "w"])
-    assert [*copy_table(config, tmp_path / "copy.parquet").table.columns] == ["unit_price", "w", "id"]
+    config = TableConfig(source=str(source), person="id", columns=["unit_price", "w"], hidden=["w"])
+    assert [*copy_table(config, tmp_path / "copy.parquet").table.columns] == ["unit_price", "id"]
 
 
 def test_a_date_whose_name_looks_like_a_call_gives_periods(serve, folder):

@@ -8,6 +8,7 @@ from decimal import Decimal
 from unicodedata import normalize
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -255,6 +256,44 @@ def test_wide_decimal_ids_keep_their_digits_or_are_refused():
     assert read(whole, IDS) == [(str(one),) for one in ids]
     with pytest.raises(InputError, match="cannot name a person"):
         read(pa.table({"customer": pa.array(ids, pa.decimal256(76, 2))}), IDS)
+
+
+def test_a_folder_with_coded_ids_in_only_some_files_is_refused(tmp_path):
+    for name, ids in (("a", pd.Categorical(["501", "502"])), ("b", [501, 502])):
+        pd.DataFrame({"customer": ids}).to_stata(tmp_path / f"{name}.dta", write_index=False)
+    with pytest.raises(InputError, match="labels of other numbers"):
+        read(tmp_path / "*.dta", IDS)
+
+
+def test_ids_that_sas_has_cut_to_four_bytes_are_refused(tmp_path):
+    def saved_in_four_bytes(number):
+        frame, path = pd.DataFrame({"customer": [number]}), tmp_path / "t.xpt"
+        pyreadstat.write_xport(frame, path, file_format_version=5)
+        content = bytearray(path.read_bytes())
+        content[content.find(b"HEADER RECORD*******NAMESTR") + 85] = 4  # the width
+        content[-76:-72] = b"    "
+        path.write_bytes(content)
+        return path
+
+    assert read(saved_in_four_bytes(7.0), IDS) == [("7",)]
+    with pytest.raises(InputError, match="rounded"):
+        read(saved_in_four_bytes(40_000_001.0), IDS)
+
+
+def test_a_name_that_fits_two_keys_of_a_json_record_is_refused(saved):
+    with pytest.raises(InputError, match="more than one column"):
+        read(saved('{"cust-omer": "a", "cust_omer": "b"}', "t.jsonl"), IDS)
+
+
+def test_a_header_that_is_merged_over_two_rows_makes_up_no_person(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["customer", "pay"], [None, "net"], [7, 1]):
+        book.active.append(row)
+    book.active.merge_cells("A1:A2")
+    book.save(path := tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match="--header-rows"):
+        read(path, IDS)
+    assert read(path, IDS, header_rows=2) == [("7",)]
 
 
 def test_numpy_s_durations_are_no_ids():

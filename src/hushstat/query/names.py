@@ -221,6 +221,8 @@ class Names:
         listed = ", ".join(known[:20]) + (", ..." if len(known) > 20 else "")
         if "," in name and all(part.strip() in known for part in name.split(",")):
             advice = "Name one column at a time, and repeat the option for the others."
+        elif name in known:
+            advice = "Only some of the stacked tables have it. Add it to the others, if need be as NULL."
         elif close:
             advice = f"Did you mean {close[0]!r}?"
         else:

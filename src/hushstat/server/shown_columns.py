@@ -66,7 +66,8 @@ def as_the_owner_names(rows: Select, table: OpenTable, config: TableConfig) -> t
     """A folder's listed columns, which would otherwise be spelled as in its first file."""
     if not config.columns or home_engine(config.source) or Files(config.source).is_single:
         return rows, table
-    names = {table.find(name): name.strip() for name in filter(None, [config.person, *config.columns])}
+    listed = filter(None, [config.person, *config.columns])
+    names = {match(name, table.columns): name.strip() for name in listed}
     kinds = {names[name]: kind for name, kind in table.columns.items()}
     renamed = rows.select({names[name]: rows.dialect.quoted(name) for name in table.columns})
     return renamed, replace(table, columns=kinds)

@@ -4,6 +4,7 @@ to hold, so the same code may mean something else in the next file."""
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
+from hushstat.cell_text import cell_text
 from hushstat.errors import InputError
 from hushstat.sources.header import loose_key
 
@@ -17,6 +18,7 @@ class Codes:
         self.are_ids = False  # whether most of some file's ids are such codes
         self._labels = defaultdict[str, _Labels](set)
         self._as_text: set[str] = set()
+        self._unlabelled_ids: set[str | None] = set()
 
     def add(
         self, name: str, values: Collection[object], labels: Mapping[object, str], file: str, *, is_id: bool
@@ -35,9 +37,17 @@ class Codes:
                 f"Column {name!r} is text in one file and labelled codes in another, one of them {file}. "
                 "Save it as text in all."
             )
-        if is_id and labels:
+        if is_id:
             ids, numbered = set(values), {code for code in labels if not isinstance(code, str)}
             self.are_ids |= 2 * len(ids & numbered) > len(ids)
+            self._unlabelled_ids.update(() if labels else map(cell_text, ids))
+            if any(
+                text in self._unlabelled_ids and text != cell_text(code) for code, text in self._labels[key]
+            ):
+                raise InputError(
+                    f"The ids in column {name!r} are numbers in one file and the labels of other numbers in "
+                    f"another, one of them {file}. Save the ids themselves in all."
+                )
 
 
 def _are_renumbered(earlier: _Labels, own: _Labels, *, are_ids: bool) -> bool:

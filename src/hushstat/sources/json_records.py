@@ -78,9 +78,10 @@ def _refuse_repeated_key(reading: Reading, records: str, name: str, keys: list[s
         return f"({' + '.join(f'json_exists(json, {_pointer(key)})::INTEGER' for key in some)})"
 
     close, has_row = [key for key in keys if name_key(key) == name_key(name)], reading.connection.has_row
+    close = close or keys
     if len(close) > 1 and has_row(records, f"{held(close)} > 1"):
         raise repeated_header(name, reading.label)
-    for other in (key for key in keys if close and key not in close):
+    for other in (key for key in keys if key not in close):
         if all(has_row(records, f"{held([other])} > 0 AND {held(close)} {test}") for test in ("> 0", "= 0")):
             raise InputError(
                 f"In {reading.label}, {shown(other)!r} and {name!r} are different columns, and some records "

@@ -13,11 +13,13 @@ from hushstat.errors import InputError
 from hushstat.extras import require
 from hushstat.sources.codes import Codes
 from hushstat.sources.frames import lists_part
+from hushstat.sources.ids import rounded_id
 from hushstat.sources.parts import Part, Reading, combined
 from hushstat.sources.table import OpenTable, shown
 
 _DAY = 24 * 60 * 60
 _MEMBER = b"HEADER RECORD*******MEMB"  # begins each data set in a SAS transport file
+_SAS_SPARE_BITS = {"sas7bdat": 11, "xpt": 8}  # of a number, which hold none of its digits
 _CARD_BYTES = 80  # such a file is filled out to a multiple
 
 
@@ -54,9 +56,18 @@ def _part(reading: Reading, path: Path, label: str, codes: Codes) -> Part:
     person = (own := reading.person_in(choice)) and names[choice.named[own]]
     if person in columns and about.readstat_variable_types[person] == "float":  # of 32 bits
         columns[person] = [value and np.float32(value) for value in columns[person]]
+    if person and person in columns and suffix in _SAS_SPARE_BITS:
+        exact_bits = 8 * about.variable_storage_width[person] - _SAS_SPARE_BITS[suffix]
+        if exact_bits < 53 and any(_is_cut(value, exact_bits) for value in columns[person]):
+            raise rounded_id(person, label)
     for name in used:
         codes.add(name, columns[name], about.variable_value_labels.get(name, {}), label, is_id=name == person)
     return lists_part(reading, label, choice, [list(columns[name]) for name in used])
+
+
+def _is_cut(value: object, exact_bits: int) -> bool:
+    """SAS drops a number's last bytes to fit its LENGTH."""
+    return isinstance(value, float) and (abs(value) >= 2**exact_bits or value % 1 > 0)
 
 
 def _require_one_whole_member(path: Path, label: str) -> None:

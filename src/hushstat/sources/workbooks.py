@@ -16,13 +16,14 @@ from hushstat.sources.header import ROWS_SEARCHED, loose_key, name_key
 from hushstat.sources.ids import EXACT_IN_A_DOUBLE
 from hushstat.sources.parts import Reading
 
-_UNCALCULATED, _MERGED = "#UNCALCULATED!", "#MERGED!"
+_UNCALCULATED, _MERGED, _HEADER = "#UNCALCULATED!", "#MERGED!", "#HEADER!"
 # What stands in the copy for a cell that cannot be read, and what to say if its column is used.
 DOUBTS = {
     _UNCALCULATED: "has formulas that were saved without their results. Open the workbook in a spreadsheet, "
     "recalculate it and save it.",
     _MERGED: "has a number merged over several rows, which could count once or for each. Unmerge it, and "
     "repeat it if it is a label.",
+    _HEADER: "has its name merged over several rows. Give their number with --header-rows.",
 }
 _Merge = tuple[tuple[int, int], tuple[int, int]]  # its first cell and one in its last row, as row and column
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
@@ -51,7 +52,8 @@ def copy_sheet_as_csv(reading: Reading, path: Path) -> Path:
             rows = sheets[0].to_python(skip_empty_area=False, preserve_errors=True)
             if path.suffix.lower() in (".xlsx", ".xlsm"):
                 _mark_uncalculated(rows, path, sheets[0].name)
-            _fill_merges(rows, _ods_merges(path, sheets[0].name) if is_ods else sheets[0].merged_cell_ranges)
+            merges = _ods_merges(path, sheets[0].name) if is_ods else sheets[0].merged_cell_ranges
+            _fill_merges(rows, merges, reading.person)
     except (calamine.CalamineError, zipfile.BadZipFile, ElementTree.ParseError, KeyError) as error:
         raise InputError(
             f"Cannot read {path.name} as a workbook: {error}. Save it again, or as CSV."
@@ -74,12 +76,13 @@ def _has_header(sheet: Any, wanted: Collection[str]) -> bool:
     return any(keys <= {loose_key(str(cell)) for cell in row} for row in sheet.to_python(nrows=ROWS_SEARCHED))
 
 
-def _fill_merges(rows: list[list[Any]], merges: Iterable[_Merge]) -> None:
+def _fill_merges(rows: list[list[Any]], merges: Iterable[_Merge], person: str | None) -> None:
     """A label merged down its column belongs to each of those rows. A number may be a label or an amount."""
     is_own = [any(cell != "" for cell in row) for row in rows]  # or else it only makes the row above taller
     for (top, left), (bottom, _) in merges:
         if top < len(rows) and left < len(rows[top]):
             value = rows[top][left]
+            value = _HEADER if person and loose_key(str(value)) == loose_key(person) else value
             for row in compress(rows[top + 1 : bottom + 1], is_own[top + 1 : bottom + 1]):
                 row.extend([""] * (left + 1 - len(row)))
                 row[left] = _MERGED if type(value) in (int, float) else value
