@@ -148,6 +148,26 @@ def test_a_spark_catalog_goes_by_where_it_leads_and_not_by_its_password(spark):
         spark.createDataFrame([], "id int")  # which makes it the active session again
 
 
+@pytest.mark.parametrize("is_cached", [False, True])
+def test_what_spark_derives_from_private_files_is_no_list_of_groups(spark, tmp_path, is_cached):
+    spark.createDataFrame(PATIENTS).write.parquet(folder := str(tmp_path / "patients"))
+    (frame := spark.read.parquet(folder)).createTempView("seen")
+    spark.sql("CREATE TEMP VIEW wards AS SELECT explode((SELECT collect_set(ward) FROM seen)) AS ward")
+    try:
+        for private in (
+            frame.cache() if is_cached else frame,
+            "spark:seen",
+            f"spark:parquet.`file://{folder}`",
+        ):
+            for groups in ("spark:wards", frame.select("ward").distinct()):
+                with pytest.raises(hs.InputError, match="cannot come from the private table"):
+                    count(private, "ward", groups=groups)
+    finally:
+        frame.unpersist()
+        for name in ("wards", "seen"):
+            spark.catalog.dropTempView(name)
+
+
 def test_a_spark_table_keeps_its_budget_when_its_files_are_named(spark):
     spark.createDataFrame(PATIENTS).write.saveAsTable("filed")
     folder = spark.table("filed").inputFiles()[0].removeprefix("file://").rpartition("/")[0]

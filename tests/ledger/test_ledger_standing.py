@@ -14,9 +14,10 @@ from typer.testing import CliRunner
 import hushstat as hs
 from hushstat import cli
 from hushstat.ledger.layouts import Layout, Paid
+from hushstat.ledger.request import Request
 from hushstat.releases.exports import require_no_export
 from hushstat.releases.origins import Origin, Source
-from hushstat.sources.identity import likenesses
+from hushstat.sources.identity import likenesses, within
 from tests.ledger.ledger_helpers import cost, people, spent, write_people
 
 
@@ -469,3 +470,12 @@ def test_a_version_tells_apart_columns_that_differ_only_in_their_gaps():
 def test_an_empty_version_is_refused(table):
     with pytest.raises(hs.InputError, match="version is empty"):
         count(table, version=" ")
+
+
+def test_a_view_that_joins_a_table_moves_with_it(ledger):
+    for name in "ab":
+        ledger.create_budget(name, cost(9))
+    for source, place in (("spark:t", "files"), ("spark:v", within("files"))):
+        request = Request(cost(1), "a count", "a", sources=(source,), places={source: [place]})
+        ledger.answer(request, lambda: None, lambda *_: b"")
+    assert ledger.move_source("spark:t", "b") == {"spark:t": "a", "spark:v": "a"}

@@ -1,6 +1,5 @@
 """Asking an engine what a source really is, since one name can mean many tables and one table has many."""
 
-import glob
 import hashlib
 import json
 import os
@@ -9,17 +8,16 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import dropwhile
 from typing import Any
-from urllib.parse import unquote
 
 from hushstat.backends.opening import open_session
+from hushstat.backends.spark_files import files_behind, stored_at
 from hushstat.dialects import POSTGRES, SPARK, Select
 from hushstat.extras import require
 from hushstat.kinds import Kind
 from hushstat.records import record
 from hushstat.sources.header import loose_key, name_key
-from hushstat.sources.identity import footprint, within
+from hushstat.sources.identity import within
 from hushstat.sources.options import ReadOptions
-from hushstat.sources.paths import MAX_FILES
 from hushstat.sources.remote import home_engine, postgres_table, spark_table
 
 # A table holds its partitions, and a view of one table holds that table. It also takes rows from the tables
@@ -56,7 +54,6 @@ _METASTORE_SETTINGS = ("spark.hadoop.hive.metastore.uris", "spark.hadoop.javax.j
 _SECRET = re.compile("(?i)password|secret|token|credential|key")  # such settings are replaced every so often
 _SECRET_IN_URL = re.compile("(?i)(?:password|pwd)=[^;&]*|:[^:/@]*(?=@)")
 _SPARK_FILES = re.compile(r"`?\w+`?[.]`(?P<path>[^`]+)`")  # as in parquet.`/data/visits`
-_LOCAL = re.compile("^file:(?://)?")
 _DETAILS = "# Detailed Table Information"  # above it are the columns, and one may be called Location
 _WITH_MICROSECONDS = "map('timestampNTZFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSS')"
 _POSTGRES_SERVER = "SELECT system_identifier::text AS server FROM pg_control_system()"
@@ -73,7 +70,7 @@ def locate(source: object) -> Location:
     if home_engine(source) == "postgres":
         return _in_postgres(str(source))
     name = spark_table(source)
-    return Location(None, frozenset()) if name is None else _in_spark(name)
+    return Location(None, files_behind(lambda: source)) if name is None else _in_spark(name)
 
 
 def _in_postgres(url: str) -> Location:
@@ -107,17 +104,15 @@ def _in_spark(name: str) -> Location:
     from hushstat.backends.spark_start import spark_for
 
     spark, failure = spark_for([]), require("pyspark.errors", "spark").PySparkException
+    read = files_behind(lambda: spark.table(name))
     try:
         table = spark.catalog.getTable(name)
     except failure:  # opening it will say what is wrong, unless it names files
         if files := _SPARK_FILES.fullmatch(name):
             is_relative = not re.match(r"/|\w+:", files["path"])
-            places = _stored_at(spark, files["path"]) | _files_read(spark, name)
+            places = stored_at(spark, files["path"]) | read
             return Location(json.dumps([name, os.getcwd()] if is_relative else name), places)
         return Location(None, frozenset())
-    read = _files_read(spark, name)
-    if table.isTemporary or table.tableType == "VIEW":  # which may join a public table too
-        read = frozenset(map(within, read))
     if table.isTemporary:  # it can stand for any frame
         return Location(None, read | {f"spark:{table.name}".lower()})
     parts = [table.catalog, *(table.namespace or ()), table.name]
@@ -129,7 +124,7 @@ def _in_spark(name: str) -> Location:
     # The last part alone is how a table in the default database is usually named.
     spellings = [parts[i:] for i in range(len(parts)) if i < len(parts) - 1 or parts[-2:-1] == ["default"]]
     places = frozenset(f"spark:{'.'.join(spelling)}".lower() for spelling in spellings)
-    places = places.union(read, *(_stored_at(spark, folder) for folder in folders))
+    places = places.union(read, *(stored_at(spark, folder) for folder in folders))
     return Location(json.dumps([parts, _catalog_digest(spark, table.catalog, quoted[:-1])]), places)
 
 
@@ -149,24 +144,6 @@ def _catalog_digest(spark: Any, catalog: str, database: Sequence[str]) -> str:
     with suppress(require("pyspark.errors", "spark").PySparkException):  # it may have no databases
         folder = spark.catalog.getDatabase(".".join(database)).locationUri
     return hashlib.sha256(json.dumps([sorted(settings.items()), folder]).encode()).hexdigest()
-
-
-def _files_read(spark: Any, name: str) -> frozenset[str]:
-    """Only Spark knows where its patterns, partitions and views lead."""
-    places: set[str] = set()
-    with suppress(require("pyspark.errors", "spark").PySparkException):  # opening it will say what is wrong
-        for uri in map(unquote, sorted(spark.table(name).inputFiles())[-MAX_FILES:]):
-            path = _LOCAL.sub("", uri)
-            places |= footprint(path) if os.path.isfile(path) else {f"spark files {path}"}
-    return frozenset(places)
-
-
-def _stored_at(spark: Any, location: str) -> frozenset[str]:
-    from hushstat.backends.spark_start import shares_our_disk
-
-    path = _LOCAL.sub("", location).rstrip("/")
-    is_ours = shares_our_disk(spark) and bool(os.path.exists(path) or glob.glob(path))
-    return footprint(path) if is_ours else frozenset({f"spark files {path}"})
 
 
 def rows_digest(source: object, options: ReadOptions, wanted: Collection[str]) -> str:

@@ -18,6 +18,7 @@ from hushstat.sources.identity import (
     is_likeness,
     may_hold,
     source_name,
+    within,
 )
 
 Places = Mapping[str, Collection[str]]
@@ -112,8 +113,9 @@ def move(db: Connection, source: str, budget: str) -> dict[str, str]:
     waiting = [source]
     while waiting:
         name = waiting.pop()
-        stored = (row["place"] for row in db.execute("SELECT place FROM places WHERE source = ?", (name,)))
+        stored = [row["place"] for row in db.execute("SELECT place FROM places WHERE source = ?", (name,))]
         found = sharing(db, name, {*stored, *footprint(name)})
+        found |= {view: str(budget_of(db, view)) for view in sorted(_kept_at(db, map(within, stored)))}
         waiting += found.keys() - moved.keys()
         moved |= found
     if not moved:

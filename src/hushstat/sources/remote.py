@@ -44,7 +44,8 @@ def is_spark_frame(source: object) -> bool:
 
 def spark_table(source: object) -> str | None:
     """The name in `spark:sales.purchases`."""
-    is_table = isinstance(source, str) and source.startswith(SPARK_PREFIX) and "://" not in source
+    is_table = isinstance(source, str) and source.startswith(SPARK_PREFIX)
+    is_table = is_table and not re.search("(?<!`file)://", str(source))  # a URL can hold a password
     return str(source).removeprefix(SPARK_PREFIX) if is_table else None
 
 
