@@ -15,6 +15,7 @@ from hushstat.server import limits, readings, running, turns
 from hushstat.server.device_routes import Enrolment, Post
 from hushstat.server.jobs import Asked
 from hushstat.server.owner_routes import Inviting, Revoking
+from hushstat.server.state import owner_token
 from hushstat.server.turns import Turns
 from hushstat.server.worker import WORKER
 from tests.server.serving import PURCHASES, as_command, bearer, make_token, write_config
@@ -65,6 +66,15 @@ def test_a_large_body_counts_as_many_requests(serve):
     site = serve(requests_per_minute=100)
     posts = [site.http.post("/v1/campaigns/noise/enrol", content=b" " * 500_000) for _ in range(2)]
     assert [reply.status_code for reply in posts] == [400, 429]
+
+
+def test_neither_an_analyst_nor_a_stranger_shuts_out_the_tokens_at_their_address(serve):
+    site, flooding, other = serve(requests_per_minute=100), make_token(), make_token()
+    for token in (flooding, "unknown"):
+        posts = [site.http.post("/v1/query", content=b" " * 500_000, headers=bearer(token)) for _ in range(2)]
+        assert posts[-1].status_code == 429
+    assert site.http.get("/v1/tables", headers=bearer(other)).status_code == 200
+    assert site.http.get("/v1/owner/overview", headers=bearer(owner_token())).status_code == 200
 
 
 def test_unfinished_bodies_cannot_fill_the_memory(serve, monkeypatch):

@@ -57,7 +57,7 @@ def test_rates(serve):
         PURCHASES + NOISE + 'enrolment = "open"',
         queries_per_minute=2,
         open_enrolments_per_minute=2,
-        requests_per_minute=10,
+        requests_per_minute=6,
     )
     one, other = make_token(), make_token()
     assert [site.ask(token, "x").status_code for token in (one, one, one, other)] == [400, 400, 429, 400]

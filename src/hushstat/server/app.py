@@ -1,9 +1,11 @@
 """The application: the three APIs and the pages, behind the limits."""
 
+import hmac
 import logging
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -31,7 +33,7 @@ from hushstat.server.origins import Origins
 from hushstat.server.owner_routes import owner_routes
 from hushstat.server.replies import Refusal, Reply, problems
 from hushstat.server.served import Served
-from hushstat.server.state import open_state
+from hushstat.server.state import hashed, open_state, owner_token
 from hushstat.server.tables import fix_datings, serve_tables
 from hushstat.server.turns import Admission, Turns
 
@@ -94,9 +96,16 @@ def _app(
     for kind in (Refusal, RequestValidationError, HTTPException, LedgerError, Exception):
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(Admission, turns=turns)
-    app.add_middleware(Gate, per_minute=settings.requests_per_minute)
+    is_token = partial(_is_token, ledger, hashed(owner_token()))
+    app.add_middleware(Gate, per_minute=settings.requests_per_minute, is_token=is_token)
     app.add_middleware(Origins, campaigns=config.campaigns)  # outermost, so that an app can read a refusal
     return app
+
+
+def _is_token(ledger: Ledger, owner: bytes, token: str) -> bool:
+    with suppress(LedgerError):  # which the route then reports
+        return hmac.compare_digest(hashed(token), owner) or ledger.authenticate(token) is not None
+    return False
 
 
 def _add_page(app: FastAPI, path: str, file: Path) -> None:

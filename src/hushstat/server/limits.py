@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
 
+from anyio import to_thread
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -15,7 +16,7 @@ from hushstat.server.replies import Refusal
 
 MAX_BODY_BYTES = 2 << 20
 BODY_SECONDS = 60
-MAX_ARRIVING_BYTES = 64 << 20  # of the unfinished bodies from one address
+MAX_ARRIVING_BYTES = 64 << 20  # of the unfinished bodies from one sender
 _BYTES_AS_A_REQUEST = 4096  # which take about as long to parse as a request takes to answer
 _HEADERS = [
     (
@@ -66,8 +67,11 @@ def _network(host: str) -> str:
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, per_minute: int) -> None:
-        self._app, self._rate = app, Rate(per_minute, "requests from one address")
+    """`is_token` tells those of analysts and the owner, who often share an address and are counted apart."""
+
+    def __init__(self, app: ASGIApp, per_minute: int, is_token: Callable[[str], bool]) -> None:
+        self._app, self._rate = app, Rate(per_minute, "requests from one address or token")
+        self._is_token = is_token
         self._arriving: Counter[str] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -81,8 +85,8 @@ class Gate:
             await send(message)
 
         try:
-            self._rate.take(address(scope))
-            unread = [await self._body(Request(scope, receive))]
+            self._rate.take(sender := await self._sender(request := Request(scope, receive)))
+            unread = [await self._body(request, sender)]
         except Refusal as refusal:
             await refusal.reply()(scope, receive, send_confined)
             return
@@ -94,11 +98,17 @@ class Gate:
 
         await self._app(scope, receive_again, send_confined)
 
-    async def _body(self, request: Request) -> bytes:
+    async def _sender(self, request: Request) -> str:
+        token = request.headers.get("authorization", "").partition(" ")[2].strip()
+        is_device = request.scope["path"].startswith("/v1/campaigns/")
+        is_known = token and not is_device and await to_thread.run_sync(self._is_token, token)
+        return f"token {token}" if is_known else address(request.scope)
+
+    async def _body(self, request: Request, sender: str) -> bytes:
         too_large = Refusal(413, f"A request can have {MAX_BODY_BYTES >> 20} MiB. Send it in smaller parts.")
         if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
             raise too_large
-        body, sender = bytearray(), address(request.scope)
+        body = bytearray()
         try:
             async with asyncio.timeout(BODY_SECONDS):
                 async for chunk in request.stream():
@@ -107,7 +117,7 @@ class Gate:
                     if len(body) > MAX_BODY_BYTES:
                         raise too_large
                     if self._arriving[sender] > MAX_ARRIVING_BYTES:
-                        message = "Too many large requests are arriving from one address. Send fewer at once."
+                        message = "Too many large requests are arriving from one sender. Send fewer at once."
                         raise Refusal(429, message, {"Retry-After": "10"})
         except TimeoutError:
             raise Refusal(408, f"The request took over {BODY_SECONDS} s to arrive. Send it again.") from None
