@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import closing, contextmanager
 from decimal import Decimal
+from fractions import Fraction
 from pathlib import Path
 
 import httpx
@@ -16,6 +17,7 @@ import pytest
 
 import hushstat as hs
 from hushstat.ledger.ledger import Ledger
+from hushstat.privacy.cost import Cost
 from hushstat.server.app import open_service
 from hushstat.server.config import TableConfig, load_config
 from hushstat.server.copying import copy_table
@@ -362,3 +364,21 @@ def test_a_date_whose_name_looks_like_a_call_gives_periods(serve, folder):
         PEOPLE + 'budget = "shoppers"\ntypes = {"Date(UTC)" = "date"}\nperiods = "Date(UTC)=2024-03"'
     )
     assert site.ask(make_token(), "SELECT COUNT(*) FROM t", period="2024-03").status_code == 200
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_table_and_its_view_that_are_dated_apart_are_refused_at_start_up(serve, order):
+    with Ledger() as ledger:
+        ledger.create_budget("monthly", Cost(Fraction(1), Fraction(0)), per="month")
+    with own_postgres() as (url, database):
+        database.execute(
+            "CREATE TABLE orders AS SELECT 1 AS id, date '2024-01-05' AS day, date '2024-01-06' AS paid; "
+            "CREATE TABLE one AS SELECT 1 AS n; CREATE VIEW payments AS SELECT id, paid FROM orders, one"
+        )
+        sections = [
+            f'[tables.{name}]\nperson = "id"\nsource = "{url}?table={name}"\nbudget = "monthly"\n'
+            f'periods = "{column}=2024-01"\n'
+            for name, column in (("orders", "day"), ("payments", "paid"))
+        ]
+        with pytest.raises(hs.InputError, match="dates the rows"):
+            serve("".join(sections[::order]))

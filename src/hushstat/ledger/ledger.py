@@ -242,10 +242,11 @@ class Ledger:
     def fix_datings(
         self, budget: str, datings: Sequence[Dating], places: membership.Places, *, is_trial: bool
     ) -> None:
-        """Ahead of any charge. A trial only refuses those that conflict."""
+        """Ahead of any charge, with the sources that have these places. A trial only refuses a conflict."""
         with self._store.trial() if is_trial else self._store.write() as db:
             if budgets.find(db, budget).per:
-                for dating in datings:
+                membership.join(db, budget, list(places), places)
+                for dating in (*datings, *datings):  # twice, since a table does not know the views of it
                     membership.fix_dating(db, budget, dating, places)
 
     def pin_versions(self, pins: Sequence[Pin], *, is_trial: bool = False) -> None:

@@ -82,17 +82,17 @@ def serve_tables(
 
 def fix_datings(tables: Iterable[Served], ledger: Ledger, *, is_trial: bool) -> None:
     """Privacy: a conflict can depend on one person's JSON key, so it is the owner who must be refused."""
-    datings, places = defaultdict[str, list[Dating]](list), {}
+    datings, places = defaultdict[str, list[Dating]](list), defaultdict[str, dict[str, frozenset[str]]](dict)
     for served in tables:
         if column := served.dated_by:
             title, layouts = str(served.source.ledger_name), (served.copy.header, served.columns)
-            places[title] = served.source.places
+            places[served.config.budget][title] = served.source.places
             datings[served.config.budget] += [
                 dating_of(title, column, served.source.options),
                 *(dating_of_alike(Layout.of(names, None), column) for names in layouts),
             ]
     for budget, own in datings.items():
-        ledger.fix_datings(budget, own, places, is_trial=is_trial)
+        ledger.fix_datings(budget, own, places[budget], is_trial=is_trial)
 
 
 def _require_no_other_budget(served: Served, ledger: Ledger, beside: Sequence[Paid]) -> None:
