@@ -194,12 +194,13 @@ def test_codes_that_each_stata_file_numbers_anew_neither_merge_people_nor_mix_gr
 def test_labels_may_be_lost_added_or_reworded_where_the_codes_stay(tmp_path):
     waves = [
         {"customer": {1: "Ann", 2: "Ann"}, "x": {-1: "Missing", 1: "Yes"}},
-        {"x": {-1: "Missing", -2: "Missing", 1: "yes"}},
+        {"customer": {1: "Ann", 2: "Ann", 3: "Bo"}, "x": {-1: "Missing", -2: "Missing", 1: "yes"}},
+        {"customer": {1: "Ann", 2: "Ann"}},
     ]
     for i, labels in enumerate(waves):
         frame = pd.DataFrame({"customer": [1.0, 2.0], "x": 1.0})
         pyreadstat.write_sav(frame, tmp_path / f"{i}.sav", variable_value_labels=labels)
-    assert read(tmp_path, {"customer": as_text, "x": as_number}) == [("1", 1), ("2", 1)] * 2
+    assert read(tmp_path, {"customer": as_text, "x": as_number}) == [("1", 1), ("2", 1)] * 3
 
 
 def test_a_virtual_table_of_an_unknown_kind_hides_no_other(tmp_path):

@@ -261,7 +261,7 @@ def test_wide_decimal_ids_keep_their_digits_or_are_refused():
 def test_a_folder_with_coded_ids_in_only_some_files_is_refused(tmp_path):
     for name, ids in (("a", pd.Categorical(["501", "502"])), ("b", [501, 502])):
         pd.DataFrame({"customer": ids}).to_stata(tmp_path / f"{name}.dta", write_index=False)
-    with pytest.raises(InputError, match="labels of other numbers"):
+    with pytest.raises(InputError, match=r"labelled codes in .*a\.dta but not in"):
         read(tmp_path / "*.dta", IDS)
 
 
@@ -294,6 +294,26 @@ def test_a_header_that_is_merged_over_two_rows_makes_up_no_person(tmp_path):
     with pytest.raises(InputError, match="--header-rows"):
         read(path, IDS)
     assert read(path, IDS, header_rows=2) == [("7",)]
+
+
+def test_a_heading_over_several_filled_columns_is_no_person_column(tmp_path):
+    def saved(below):
+        book = openpyxl.Workbook()
+        for row in (["customer", None, "pay"], below):
+            book.active.append(row)
+        book.active.merge_cells("A1:B1")
+        book.save(path := tmp_path / "t.xlsx")
+        return path
+
+    assert read(saved([7, None, 1]), IDS) == [("7",)]
+    with pytest.raises(InputError, match="heading over several columns"):
+        read(saved(["type", "id"]), IDS)
+
+
+@pytest.mark.parametrize("mark", [".", "NaT", "-"])
+def test_a_program_s_mark_for_a_missing_value_is_no_id(mark):
+    with pytest.raises(InputError, match="missing ids"):
+        read({"customer": ["7", mark]}, IDS)
 
 
 def test_numpy_s_durations_are_no_ids():

@@ -12,7 +12,8 @@ from hushstat.sources.ids import EXACT_IN_A_DOUBLE, TOO_PRECISE, WERE_ROUNDED, u
 from hushstat.sources.table import TOTAL_WORDS, OpenTable
 
 # In exact letter case, since Nan and Na are names.
-_MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
+_MISSING: tuple[str, ...] = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
+_MISSING += ("NaT", "(null)", "(blank)", ".", "-", "?")
 _TOTALS = (*sorted(TOTAL_WORDS), "All")  # pandas calls its margins so
 NO_IDS = ("", *_MISSING, *CELL_ERRORS, *_TOTALS)
 

@@ -104,7 +104,7 @@ def copy_table(config: TableConfig, path: Path) -> Copy:
         # A decimal with many digits takes 50 times as long to read as the double that deadlines allow for.
         numbers = {name: kind for name, kind in table.columns.items() if kind is Kind.NUMBER}
         rows, table = converted(table, numbers | declared), replace(table, columns=table.columns | declared)
-        rows, table = as_the_owner_names(rows, table, config)
+        rows, table = as_the_owner_names(rows, table, header, config)
         rows, prepared = _prepared(rows, table, config.person and table.find(config.person))
         table = replace(table, query=_saved(session, rows, path), prepared=prepared)
         types = _types(session, table.query)

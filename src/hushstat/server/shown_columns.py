@@ -62,12 +62,14 @@ def require_one_header(table: OpenTable, config: TableConfig, files: int) -> Non
         raise InputError(f"its files differ in their columns, or in how they spell or order them. {remedy}")
 
 
-def as_the_owner_names(rows: Select, table: OpenTable, config: TableConfig) -> tuple[Select, OpenTable]:
+def as_the_owner_names(
+    rows: Select, table: OpenTable, header: list[str], config: TableConfig
+) -> tuple[Select, OpenTable]:
     """A folder's listed columns, which would otherwise be spelled as in its first file."""
     if not config.columns or home_engine(config.source) or Files(config.source).is_single:
         return rows, table
     listed = filter(None, [config.person, *config.columns])
-    names = {match(name, table.columns): name.strip() for name in listed}
+    names = {match(name, header): name.strip() for name in listed}
     kinds = {names[name]: kind for name, kind in table.columns.items()}
     renamed = rows.select({names[name]: rows.dialect.quoted(name) for name in table.columns})
     return renamed, replace(table, columns=kinds)

@@ -4,7 +4,6 @@ to hold, so the same code may mean something else in the next file."""
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from hushstat.cell_text import cell_text
 from hushstat.errors import InputError
 from hushstat.sources.header import loose_key
 
@@ -15,10 +14,13 @@ class Codes:
     """Those of the files read so far."""
 
     def __init__(self) -> None:
-        self.are_ids = False  # whether most of some file's ids are such codes
+        self._file_by_coding: dict[bool, str] = {}  # one most of whose ids are such codes, and one without
         self._labels = defaultdict[str, _Labels](set)
         self._as_text: set[str] = set()
-        self._unlabelled_ids: set[str | None] = set()
+
+    @property
+    def are_ids(self) -> bool:
+        return True in self._file_by_coding
 
     def add(
         self, name: str, values: Collection[object], labels: Mapping[object, str], file: str, *, is_id: bool
@@ -37,16 +39,13 @@ class Codes:
                 f"Column {name!r} is text in one file and labelled codes in another, one of them {file}. "
                 "Save it as text in all."
             )
-        if is_id:
-            ids, numbered = set(values), {code for code in labels if not isinstance(code, str)}
-            self.are_ids |= 2 * len(ids & numbered) > len(ids)
-            self._unlabelled_ids.update(() if labels else map(cell_text, ids))
-            if any(
-                text in self._unlabelled_ids and text != cell_text(code) for code, text in self._labels[key]
-            ):
+        if is_id and (ids := set(values)):
+            numbered = {code for code in labels if not isinstance(code, str)}
+            self._file_by_coding[2 * len(ids & numbered) > len(ids)] = file
+            if len(files := self._file_by_coding) > 1:
                 raise InputError(
-                    f"The ids in column {name!r} are numbers in one file and the labels of other numbers in "
-                    f"another, one of them {file}. Save the ids themselves in all."
+                    f"The ids in column {name!r} are labelled codes in {files[True]} but not in "
+                    f"{files[False]}, so one person could have two. Save the ids themselves, without labels."
                 )
 
 
