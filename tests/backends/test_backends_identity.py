@@ -168,6 +168,14 @@ def test_what_spark_derives_from_private_files_is_no_list_of_groups(spark, tmp_p
             spark.catalog.dropTempView(name)
 
 
+def test_a_joined_spark_frame_s_own_keys_are_no_list_of_groups_but_its_lookup_is(spark, tmp_path):
+    spark.createDataFrame([("a",), ("b",)], "ward string").write.parquet(folder := str(tmp_path / "wards"))
+    joined = spark.createDataFrame(PATIENTS).join(wards := spark.read.parquet(folder), "ward", "left")
+    with pytest.raises(hs.InputError, match="cannot come from the private table"):
+        count(joined, "ward", groups=joined.select("ward").distinct())
+    assert count(joined, "ward", groups=wards)["groups"] == 2
+
+
 def test_a_spark_table_keeps_its_budget_when_its_files_are_named(spark):
     spark.createDataFrame(PATIENTS).write.saveAsTable("filed")
     folder = spark.table("filed").inputFiles()[0].removeprefix("file://").rpartition("/")[0]

@@ -70,7 +70,9 @@ def locate(source: object) -> Location:
     if home_engine(source) == "postgres":
         return _in_postgres(str(source))
     name = spark_table(source)
-    return Location(None, files_behind(lambda: source)) if name is None else _in_spark(name)
+    if name is None:
+        return Location(None, frozenset(map(within, files_behind(lambda: source))))
+    return _in_spark(name)
 
 
 def _in_postgres(url: str) -> Location:
@@ -113,6 +115,8 @@ def _in_spark(name: str) -> Location:
             places = stored_at(spark, files["path"]) | read
             return Location(json.dumps([name, os.getcwd()] if is_relative else name), places)
         return Location(None, frozenset())
+    if table.isTemporary or table.tableType == "VIEW":  # which may read a public table too, or a part of one
+        read = frozenset(map(within, read))
     if table.isTemporary:  # it can stand for any frame
         return Location(None, read | {f"spark:{table.name}".lower()})
     parts = [table.catalog, *(table.namespace or ()), table.name]

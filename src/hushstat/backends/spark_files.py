@@ -10,10 +10,11 @@ from urllib.parse import unquote
 
 from hushstat.backends.spark_start import shares_our_disk
 from hushstat.extras import require
-from hushstat.sources.identity import footprint, within
+from hushstat.sources.identity import footprint
 from hushstat.sources.paths import MAX_FILES
 
 _LOCAL = re.compile("^file:(?://)?")
+_NO_TABLES = ("CTERelationRef", "OneRowRelation")
 
 
 def stored_at(spark: Any, location: str) -> frozenset[str]:
@@ -23,21 +24,22 @@ def stored_at(spark: Any, location: str) -> frozenset[str]:
 
 
 def files_behind(opened: Callable[[], Any]) -> frozenset[str]:
-    """As places. A frame that reads several tables does not hold them, since one may be public."""
-    uris, tables = set[str](), []
+    """As places, with one for each table that it reads and that is not kept in files."""
+    uris, places = set[str](), set[str]()
     failures = (
         require("pyspark.errors", "spark").PySparkException,
         require("py4j.protocol", "spark").Py4JError,
     )
     with suppress(*failures):  # opening it will say what is wrong
         uris.update((frame := opened()).inputFiles())
-        for table in (tables := _tables_read(frame)):  # that leaves out what is cached, and subqueries
+        for table in _tables_read(frame):  # that leaves out what is cached, and subqueries
             if table.nodeName() == "LogicalRelation" and _is_of_files(table.relation()):
                 uris.update(table.relation().inputFiles())
-    places: set[str] = set()
+            elif table.nodeName() not in _NO_TABLES:
+                places.add(f"spark rows {table.semanticHash()}")
     for path in (_LOCAL.sub("", unquote(uri)) for uri in sorted(uris)[-MAX_FILES:]):
         places |= footprint(path) if os.path.isfile(path) else {f"spark files {path}"}
-    return frozenset(places if len(tables) == 1 else map(within, places))
+    return frozenset(places)
 
 
 def _tables_read(frame: Any) -> list[Any]:

@@ -27,7 +27,8 @@ def require_public(
         return
     places = full_footprint(data) | likenesses(data, earlier=True)
     others = {name: full_footprint(one.data) | likenesses(one.data) for name, one in private.items()}
-    if (name := source_name(data)) and (ledger or ledger_path().exists()):
+    name = source_name(data) or ("a Spark frame" if home_engine(data) else None)
+    if name and (ledger or ledger_path().exists()):
         with nullcontext(ledger) if ledger else Ledger() as opened:
             charged = [
                 *opened.sharing(name, places, alike=True),
