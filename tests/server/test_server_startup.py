@@ -1,3 +1,4 @@
+import pickle
 import shutil
 import socket
 import sqlite3
@@ -16,13 +17,16 @@ import pyarrow.parquet as pq
 import pytest
 
 import hushstat as hs
+from hushstat.ledger import membership
 from hushstat.ledger.ledger import Ledger
 from hushstat.privacy.cost import Cost
 from hushstat.server.app import open_service
 from hushstat.server.config import TableConfig, load_config
 from hushstat.server.copying import copy_table
+from hushstat.server.free_work import checked_job
 from hushstat.server.running import check
 from hushstat.server.state import owner_token_path
+from hushstat.server.worker import WORKER
 from tests.backends.conftest import need
 from tests.backends.servers import PASSWORD, postgres_programs, postgres_url, running_postgres
 from tests.server.serving import NOISE, PURCHASES, as_command, make_budget, make_token, write_config
@@ -367,7 +371,7 @@ def test_a_date_whose_name_looks_like_a_call_gives_periods(serve, folder):
 
 
 @pytest.mark.parametrize("order", [1, -1])
-def test_a_table_and_its_view_that_are_dated_apart_are_refused_at_start_up(serve, order):
+def test_a_table_and_its_view_that_are_dated_or_paid_for_apart_are_refused_at_start_up(serve, order):
     with Ledger() as ledger:
         ledger.create_budget("monthly", Cost(Fraction(1), Fraction(0)), per="month")
     with own_postgres() as (url, database):
@@ -380,5 +384,27 @@ def test_a_table_and_its_view_that_are_dated_apart_are_refused_at_start_up(serve
             f'periods = "{column}=2024-01"\n'
             for name, column in (("orders", "day"), ("payments", "paid"))
         ]
+        first, second = sections[::order]
+        with pytest.raises(hs.InputError, match="shares rows with"):
+            serve(first + second.replace("monthly", "shoppers"))
         with pytest.raises(hs.InputError, match="dates the rows"):
-            serve("".join(sections[::order]))
+            serve(first + second)
+        serve(first)
+        with pytest.raises(hs.InputError, match="dates the rows"):
+            serve(second)
+
+
+def test_a_query_does_no_work_that_grows_with_a_folder_s_files(serve, folder, monkeypatch):
+    sent, run = [], WORKER.run
+    for files in (2, 9):
+        for i in range(files):
+            (part := folder / f"parts{files}" / f"day={i}").mkdir(parents=True)
+            (part / "t.csv").write_text(f"id\n{i}\n")
+        table = f'source = "parts{files}"\nperson = "id"\nbudget = "shoppers"\nversion = "{files}"'
+        site, token = serve(f"[tables.t]\n{table}"), make_token()
+        with monkeypatch.context() as patch:
+            patch.setattr(membership, "sharing", lambda *_, **__: pytest.fail("The files were looked at."))
+            patch.setattr(WORKER, "run", lambda *task: sent.append(task) or run(*task))
+            assert site.ask(token, "SELECT COUNT(*) FROM t").status_code == 200
+    few, many = (len(pickle.dumps(task[3])) for task in sent if task[1] is checked_job)
+    assert few == many

@@ -66,6 +66,9 @@ def replayed_under(db: Connection, request: Request, name: str) -> str | None:
 
 
 def _record_sources(db: Connection, request: Request, budget: Budget) -> None:
+    # Privacy: a server has done this at start-up. It takes a time that tells how many files there are.
+    if request.analyst is not None and all(membership.budget_of(db, one) for one in request.sources):
+        return
     membership.require_one_budget(db, budget.name, request.sources, request.places)
     membership.join(db, budget.name, request.sources, request.places)
     for pin in request.pins:

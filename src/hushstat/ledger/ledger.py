@@ -14,7 +14,7 @@ from hushstat.ledger.balance import Balance
 from hushstat.ledger.budgets import Budget
 from hushstat.ledger.interruptions import FailedOnNoise, Noted, note_charge, telling_charges
 from hushstat.ledger.releases import Charge, Question, StoredRelease
-from hushstat.ledger.request import Dating, Pin, Request
+from hushstat.ledger.request import Claim, Pin, Request
 from hushstat.ledger.schema import MIGRATIONS, SCHEMA, VERSION
 from hushstat.ledger.store import ledger_path, open_store
 from hushstat.ledger.turns import turn
@@ -239,15 +239,16 @@ class Ledger:
         with self._store.read() as db:
             return releases.bytes_stored(db, analysts.find(db, analyst).name)
 
-    def fix_datings(
-        self, budget: str, datings: Sequence[Dating], places: membership.Places, *, is_trial: bool
-    ) -> None:
-        """Ahead of any charge, with the sources that have these places. A trial only refuses a conflict."""
+    def claim(self, claims: Sequence[Claim], *, is_trial: bool) -> None:
+        """Ties served sources to their budgets ahead of any charge. A trial only refuses a conflict."""
         with self._store.trial() if is_trial else self._store.write() as db:
-            if budgets.find(db, budget).per:
-                membership.join(db, budget, list(places), places)
-                for dating in (*datings, *datings):  # twice, since a table does not know the views of it
-                    membership.fix_dating(db, budget, dating, places)
+            payers = [budgets.find_stored(db, claim.budget) for claim in claims]
+            for claim, budget in zip(claims, payers, strict=True):
+                membership.join(db, budget.name, list(claim.places), claim.places)
+            for claim, budget in zip(claims, payers, strict=True):  # now that each can see the others
+                membership.require_one_budget(db, budget.name, list(claim.places), claim.places)
+                for dating in claim.datings if budget.per else ():
+                    membership.fix_dating(db, budget.name, dating, claim.places)
 
     def pin_versions(self, pins: Sequence[Pin], *, is_trial: bool = False) -> None:
         """Remember what each version of a table held, and refuse other contents under the same version."""

@@ -56,6 +56,10 @@ def _kept_at(db: Connection, places: Iterable[str]) -> set[str]:
     return {row["source"] for row in db.execute(statement, (json.dumps(list(places)),))}
 
 
+def _views_of(db: Connection, places: Iterable[str]) -> list[str]:
+    return sorted(_kept_at(db, map(within, places)))
+
+
 def payer(db: Connection, name: str | None, sources: Sequence[str], places: Places, default: str) -> str:
     """The budget that is named, else the one that the sources belong to, else the default."""
     is_named = name is not None
@@ -115,7 +119,7 @@ def move(db: Connection, source: str, budget: str) -> dict[str, str]:
         name = waiting.pop()
         stored = [row["place"] for row in db.execute("SELECT place FROM places WHERE source = ?", (name,))]
         found = sharing(db, name, {*stored, *footprint(name)})
-        found |= {view: str(budget_of(db, view)) for view in sorted(_kept_at(db, map(within, stored)))}
+        found |= {view: str(budget_of(db, view)) for view in _views_of(db, stored)}
         waiting += found.keys() - moved.keys()
         moved |= found
     if not moved:
@@ -142,7 +146,8 @@ def add_pin(db: Connection, pin: Pin) -> None:
 
 def fix_dating(db: Connection, budget: str, dating: Dating, places: Places) -> None:
     """Dated in two ways, one row could be read in two periods while each was charged only once."""
-    names = {dating.source, *sharing(db, dating.source, places.get(dating.source, ()))}
+    own = places.get(dating.source, ())
+    names = {dating.source, *sharing(db, dating.source, own), *_views_of(db, own)}
     statement = "SELECT source, dating FROM datings WHERE budget = ? AND dating <> ? ORDER BY source"
     for table, earlier in db.execute(statement, (budget, dating.by)):
         name, _, sheet = table.partition(_SHEET)

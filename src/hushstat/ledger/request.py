@@ -28,6 +28,14 @@ class Dating(NamedTuple):
     sheet: str | None = None  # where it is said which of a file's tables is read
 
 
+class Claim(NamedTuple):
+    """A table that a server offers."""
+
+    budget: str
+    places: Mapping[str, Collection[str]]  # by the name of its source
+    datings: tuple[Dating, ...]
+
+
 class EarlierFingerprint(NamedTuple):
     """A question's fingerprint in a ledger of format 1."""
 

@@ -133,13 +133,12 @@ def analyst_routes(answerer: Answerer, ledger: Ledger, store: Store, config: Ser
         rate.take(analyst.name)
         if not request.headers.get("content-type", "").partition(";")[0].strip().lower().endswith("json"):
             raise Refusal(400, JSON_WANTED)
-        start = time.monotonic()
-        try:
-            async with answerer.turns.turn(analyst.name, request):
-                start = time.monotonic()
+        async with answerer.turns.turn(analyst.name, request):
+            start = time.monotonic()
+            try:
                 return await to_thread.run_sync(answered, analyst, await request.body())
-        finally:
-            await asyncio.sleep((start - time.monotonic()) % config.time_step)
+            finally:  # within the turn, or the request that is next in line would show the exact time
+                await asyncio.sleep((start - time.monotonic()) % config.time_step)
 
     @router.get("/tables", response_model=Tables)
     def tables(analyst: Annotated[Analyst, Depends(authenticated)]) -> Any:

@@ -56,7 +56,8 @@ class Answerer:
     def __init__(
         self, tables: Mapping[str, Served], ledger: Ledger, config: ServerConfig, turns: Turns
     ) -> None:
-        self._tables, self._ledger, self._longest = tables, ledger, config.longest_query
+        self._tables = {name: served.without_findings() for name, served in tables.items()}
+        self._ledger, self._longest = ledger, config.longest_query
         self.turns = turns
         self._paused: set[str] = set()
         if tables:

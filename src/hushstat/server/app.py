@@ -34,7 +34,7 @@ from hushstat.server.owner_routes import owner_routes
 from hushstat.server.replies import Refusal, Reply, problems
 from hushstat.server.served import Served
 from hushstat.server.state import hashed, open_state, owner_token
-from hushstat.server.tables import fix_datings, serve_tables
+from hushstat.server.tables import claims_of, serve_tables
 from hushstat.server.turns import Admission, Turns
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ def open_service(config: Config, *, is_trial: bool = False) -> Iterator[Service]
         turns = Turns()
         app = _app(config, tables, campaigns, ledger, store, turns)
         if not is_trial:  # last, since it cannot be undone
-            fix_datings(tables.values(), ledger, is_trial=False)
+            ledger.claim(claims_of(tables.values()), is_trial=False)
         yield Service(app, tables, campaigns, turns)
 
 

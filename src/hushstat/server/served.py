@@ -1,7 +1,7 @@
 """A table on offer, with what its owner declared about it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hushstat.backends.duckdb import DuckDBSession
@@ -32,6 +32,11 @@ class Served:
 
     def is_offered_to(self, budget: str) -> bool:
         return self.config.public or self.config.budget == budget
+
+    def without_findings(self) -> "Served":
+        """Privacy: each query carries this to the worker, so its size must not follow the rows or files."""
+        copy = Copy(self.with_rows(), [], self.copy.types, "", "", self.copy.capacity, [])
+        return replace(self, source=replace(self.source, places=frozenset()), copy=copy, doubts=())
 
     def with_rows(self) -> OpenTable:
         return self._reading(self.copy.table.query)

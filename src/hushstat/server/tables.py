@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,7 +15,7 @@ from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.ledger.layouts import Layout, Paid
 from hushstat.ledger.ledger import Ledger
-from hushstat.ledger.request import Dating, Pin
+from hushstat.ledger.request import Claim, Dating, Pin
 from hushstat.measure.settings import checked_bounds
 from hushstat.periods import Period
 from hushstat.query.expressions import Value
@@ -72,7 +71,7 @@ def serve_tables(
     for name, served in tables.items():
         with _about(name):
             tables[name] = replace(served, doubts=tuple(doubtful_spellings(served, tables.values())))
-    fix_datings(tables.values(), ledger, is_trial=True)
+    ledger.claim(claims_of(tables.values()), is_trial=True)
     # Last, so that a table that is refused for a fault can be corrected under its version.
     ledger.pin_versions(pins, is_trial=is_trial)
     for paid in private:  # so that a later export of these people does not fall to `default`
@@ -80,19 +79,18 @@ def serve_tables(
     return tables
 
 
-def fix_datings(tables: Iterable[Served], ledger: Ledger, *, is_trial: bool) -> None:
+def claims_of(tables: Iterable[Served]) -> list[Claim]:
     """Privacy: a conflict can depend on one person's JSON key, so it is the owner who must be refused."""
-    datings, places = defaultdict[str, list[Dating]](list), defaultdict[str, dict[str, frozenset[str]]](dict)
-    for served in tables:
+    claims = []
+    for served in (one for one in tables if not one.config.public):
+        title, datings = str(served.source.ledger_name), list[Dating]()
         if column := served.dated_by:
-            title, layouts = str(served.source.ledger_name), (served.copy.header, served.columns)
-            places[served.config.budget][title] = served.source.places
-            datings[served.config.budget] += [
-                dating_of(title, column, served.source.options),
-                *(dating_of_alike(Layout.of(names, None), column) for names in layouts),
+            datings.append(dating_of(title, column, served.source.options))
+            datings += [
+                dating_of_alike(Layout.of(n, None), column) for n in (served.copy.header, served.columns)
             ]
-    for budget, own in datings.items():
-        ledger.fix_datings(budget, own, places[budget], is_trial=is_trial)
+        claims.append(Claim(served.config.budget, {title: served.source.places}, tuple(datings)))
+    return claims
 
 
 def _require_no_other_budget(served: Served, ledger: Ledger, beside: Sequence[Paid]) -> None:
