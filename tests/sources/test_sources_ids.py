@@ -261,7 +261,7 @@ def test_wide_decimal_ids_keep_their_digits_or_are_refused():
 def test_a_folder_with_coded_ids_in_only_some_files_is_refused(tmp_path):
     for name, ids in (("a", pd.Categorical(["501", "502"])), ("b", [501, 502])):
         pd.DataFrame({"customer": ids}).to_stata(tmp_path / f"{name}.dta", write_index=False)
-    with pytest.raises(InputError, match=r"labelled codes in .*a\.dta but not in"):
+    with pytest.raises(InputError, match="labelled codes and others are not"):
         read(tmp_path / "*.dta", IDS)
 
 
@@ -296,18 +296,26 @@ def test_a_header_that_is_merged_over_two_rows_makes_up_no_person(tmp_path):
     assert read(path, IDS, header_rows=2) == [("7",)]
 
 
-def test_a_heading_over_several_filled_columns_is_no_person_column(tmp_path):
-    def saved(below):
-        book = openpyxl.Workbook()
-        for row in (["customer", None, "pay"], below):
-            book.active.append(row)
-        book.active.merge_cells("A1:B1")
-        book.save(path := tmp_path / "t.xlsx")
-        return path
+def test_a_heading_over_several_filled_columns_is_no_person_column(saved):
+    assert read(saved("customer,,pay\n7,,1\n"), IDS) == [("7",)]
+    for rows in (None, 2):
+        with pytest.raises(InputError, match="heading over several columns"):
+            read(saved("customer,,pay\nrow,id,\n1,7,1\n"), IDS, header_rows=rows)
 
-    assert read(saved([7, None, 1]), IDS) == [("7",)]
-    with pytest.raises(InputError, match="heading over several columns"):
-        read(saved(["type", "id"]), IDS)
+
+def test_a_header_s_rows_that_were_counted_from_above_the_names_skip_nobody(saved):
+    source = saved("Buyer,,Pay,\ntype,customer,net,gross\na,1,2,3\na,2,2,3\n")
+    assert read(source, IDS) == [("1",), ("2",)]
+    with pytest.raises(InputError, match="may or may not count the rows above"):
+        read(source, IDS, header_rows=2)
+
+
+def test_an_id_is_not_another_s_label(tmp_path):
+    pyreadstat.write_sav(pd.DataFrame({"customer": ["P5"]}), tmp_path / "a.sav")
+    labels = {"customer": {"c0": "P5"}}
+    pyreadstat.write_sav(pd.DataFrame({"customer": ["c0"]}), tmp_path / "b.sav", variable_value_labels=labels)
+    with pytest.raises(InputError, match="labelled codes and others are not"):
+        read(tmp_path / "*.sav", IDS)
 
 
 @pytest.mark.parametrize("mark", [".", "NaT", "-"])

@@ -13,7 +13,7 @@ from hushstat.sources.table import TOTAL_WORDS, OpenTable
 
 # In exact letter case, since Nan and Na are names.
 _MISSING: tuple[str, ...] = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
-_MISSING += ("NaT", "(null)", "(blank)", ".", "-", "?")
+_MISSING += ("NaT", "(null)", "(blank)", "(Blank)", "(empty)", ".", "-", "--", "?")
 _TOTALS = (*sorted(TOTAL_WORDS), "All")  # pandas calls its margins so
 NO_IDS = ("", *_MISSING, *CELL_ERRORS, *_TOTALS)
 

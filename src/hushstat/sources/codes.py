@@ -4,6 +4,7 @@ to hold, so the same code may mean something else in the next file."""
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
+from hushstat.cell_text import cell_text
 from hushstat.errors import InputError
 from hushstat.sources.header import loose_key
 
@@ -14,13 +15,15 @@ class Codes:
     """Those of the files read so far."""
 
     def __init__(self) -> None:
-        self._file_by_coding: dict[bool, str] = {}  # one most of whose ids are such codes, and one without
+        self._are_mostly_coded: set[bool] = set()  # a file's ids
+        self._plain_ids: set[str | None] = set()
+        self._ids_as_labels: set[str] = set()
         self._labels = defaultdict[str, _Labels](set)
         self._as_text: set[str] = set()
 
     @property
     def are_ids(self) -> bool:
-        return True in self._file_by_coding
+        return True in self._are_mostly_coded
 
     def add(
         self, name: str, values: Collection[object], labels: Mapping[object, str], file: str, *, is_id: bool
@@ -39,14 +42,19 @@ class Codes:
                 f"Column {name!r} is text in one file and labelled codes in another, one of them {file}. "
                 "Save it as text in all."
             )
-        if is_id and (ids := set(values)):
-            numbered = {code for code in labels if not isinstance(code, str)}
-            self._file_by_coding[2 * len(ids & numbered) > len(ids)] = file
-            if len(files := self._file_by_coding) > 1:
-                raise InputError(
-                    f"The ids in column {name!r} are labelled codes in {files[True]} but not in "
-                    f"{files[False]}, so one person could have two. Save the ids themselves, without labels."
-                )
+        if is_id and (ids := set(values) - {None}):
+            self._add_ids(name, ids, labels, file)
+
+    def _add_ids(self, name: str, ids: set[object], labels: Mapping[object, str], file: str) -> None:
+        numbered = {code for code in labels if not isinstance(code, str)}
+        self._are_mostly_coded.add(2 * len(ids & numbered) > len(ids))
+        self._plain_ids.update(map(cell_text, ids - labels.keys()))
+        self._ids_as_labels.update(labels[code].strip() for code in ids & labels.keys())
+        if len(self._are_mostly_coded) > 1 or self._plain_ids & self._ids_as_labels:
+            raise InputError(
+                f"In {file} or an earlier file, some ids in column {name!r} are labelled codes and others "
+                "are not, so one person could have two. Save the ids themselves, without labels."
+            )
 
 
 def _are_renumbered(earlier: _Labels, own: _Labels, *, are_ids: bool) -> bool:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from enum import Enum, auto
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 from hushstat.cell_text import GUARDED
@@ -98,10 +98,8 @@ def find_header(
             _require_plain_titles(tables, separator, position, label)
         rows, height = tables[separator][position:], options.header_rows or 1
         written = rows[0].cells
-        if any(row.skipped for row in rows[1:height]):
-            raise InputError(
-                f"{label} has an empty row in its header, which may or may not count. Remove it."
-            )
+        _require_clear_height(rows[:height], label, has_title=position > 0)
+        _refuse_heading(rows[: max(height, 2)], person, label)
     if options.header_rows is None:
         _refuse_survey_header(rows, label)
     names, lines = options.names or tuple(written), rows[:height][-1].line if height else 0
@@ -111,6 +109,29 @@ def find_header(
         written, rows[height:], options, has_person=bool(person), only_counted=only_counted
     )
     return Header(names, separator, lines, line_end, tuple(written), alike)
+
+
+def _require_clear_height(header: list[_Row], label: str, *, has_title: bool) -> None:
+    """If the owner has counted other rows into --header-rows, someone's row would be skipped."""
+    if any(row.skipped for row in header[1:]):
+        raise InputError(f"{label} has an empty row in its header, which may or may not count. Remove it.")
+    if has_title and len(header) > 1:
+        raise InputError(
+            f"The names in {label} are on line {header[0].line}, and --header-rows may or may not count the "
+            "rows above. Remove those or, if the data begins right under the names, leave the option out."
+        )
+
+
+def _refuse_heading(rows: list[_Row], person: str | None, label: str) -> None:
+    """Over several columns, the person's name would stand for the first, which may hold no ids."""
+    names = [*map(loose_key, rows[0].cells)]
+    for i, (name, following) in enumerate(pairwise(names), start=1):
+        is_wide = person and name == loose_key(person) and not following
+        if is_wide and any(any(row.cells[i : i + 1]) for row in rows[1:]):
+            raise InputError(
+                f"In {label}, {person!r} could be a heading over several columns, since the next one has no "
+                "name. Give each column a name of its own, in one row."
+            )
 
 
 def _row_like_header(

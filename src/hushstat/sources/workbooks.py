@@ -25,7 +25,7 @@ DOUBTS = {
     "repeat it if it is a label.",
     _HEADER: "has its name merged over several rows. Give their number with --header-rows.",
 }
-_Merge = tuple[tuple[int, int], tuple[int, int]]  # its first and last cell, as row and column
+_Merge = tuple[tuple[int, int], tuple[int, int]]  # its first cell and one in its last row, as row and column
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
@@ -52,10 +52,8 @@ def copy_sheet_as_csv(reading: Reading, path: Path) -> Path:
             rows = sheets[0].to_python(skip_empty_area=False, preserve_errors=True)
             if path.suffix.lower() in (".xlsx", ".xlsm"):
                 _mark_uncalculated(rows, path, sheets[0].name)
-            merges = [*(_ods_merges(path, sheets[0].name) if is_ods else sheets[0].merged_cell_ranges)]
-            if reading.person and not options.names:
-                _refuse_heading(rows, merges, reading.person, path)
-            _fill_merges(rows, merges, reading.wanted or ())
+            merges = _ods_merges(path, sheets[0].name) if is_ods else sheets[0].merged_cell_ranges
+            _fill_merges(rows, merges, reading.person)
     except (calamine.CalamineError, zipfile.BadZipFile, ElementTree.ParseError, KeyError) as error:
         raise InputError(
             f"Cannot read {path.name} as a workbook: {error}. Save it again, or as CSV."
@@ -78,26 +76,13 @@ def _has_header(sheet: Any, wanted: Collection[str]) -> bool:
     return any(keys <= {loose_key(str(cell)) for cell in row} for row in sheet.to_python(nrows=ROWS_SEARCHED))
 
 
-def _refuse_heading(rows: list[list[Any]], merges: Iterable[_Merge], person: str, path: Path) -> None:
-    """Over several filled columns, the person's name would stand for the first, which may be no id."""
-    for (top, left), (bottom, right) in merges:
-        cell = [own for row in rows[top : top + 1] for own in row[left : left + 1]]
-        beside = (own for row in rows[bottom + 1 : bottom + 2] for own in row[left + 1 : right + 1])
-        if cell and loose_key(str(cell[0])) == loose_key(person) and any(own != "" for own in beside):
-            raise InputError(
-                f"In {path.name}, {person!r} is a heading over several columns. Name the one that holds the "
-                "ids, or unmerge it."
-            )
-
-
-def _fill_merges(rows: list[list[Any]], merges: Iterable[_Merge], wanted: Collection[str]) -> None:
+def _fill_merges(rows: list[list[Any]], merges: Iterable[_Merge], person: str | None) -> None:
     """A label merged down its column belongs to each of those rows. A number may be a label or an amount."""
     is_own = [any(cell != "" for cell in row) for row in rows]  # or else it only makes the row above taller
-    names = set(map(loose_key, wanted))
     for (top, left), (bottom, _) in merges:
         if top < len(rows) and left < len(rows[top]):
             value = rows[top][left]
-            value = _HEADER if isinstance(value, str) and loose_key(value) in names else value
+            value = _HEADER if person and loose_key(str(value)) == loose_key(person) else value
             for row in compress(rows[top + 1 : bottom + 1], is_own[top + 1 : bottom + 1]):
                 row.extend([""] * (left + 1 - len(row)))
                 row[left] = _MERGED if type(value) in (int, float) else value
@@ -107,7 +92,7 @@ def _ods_merges(path: Path, sheet: str) -> Iterator[_Merge]:
     """calamine does not give these."""
     with zipfile.ZipFile(path) as archive:
         content = archive.read("content.xml")
-    if b"-spanned" not in content:
+    if b"number-rows-spanned" not in content:
         return
 
     def number(element: ElementTree.Element, what: str) -> int:
@@ -120,9 +105,8 @@ def _ods_merges(path: Path, sheet: str) -> Iterator[_Merge]:
     for row in tables[sheet].iter(f"{_ODS}table-row"):
         left = 0
         for cell in row:
-            height, width = number(cell, "rows-spanned"), number(cell, "columns-spanned")
-            if height * width > 1:
-                yield (top, left), (top + height - 1, left + width - 1)
+            if (height := number(cell, "rows-spanned")) > 1:
+                yield (top, left), (top + height - 1, left)
             left += number(cell, "columns-repeated")
         top += number(row, "rows-repeated")
 
