@@ -8,6 +8,7 @@ import pytest
 import hushstat as hs
 from hushstat.ledger.ledger import Ledger
 from hushstat.privacy.cost import Cost
+from hushstat.sources.identity import footprint
 
 PATIENTS = pa.table({"id": range(50), "ward": ["a", "b"] * 25})
 
@@ -151,7 +152,9 @@ def test_a_spark_catalog_goes_by_where_it_leads_and_not_by_its_password(spark):
 @pytest.mark.parametrize("is_cached", [False, True])
 def test_what_spark_derives_from_private_files_is_no_list_of_groups(spark, tmp_path, is_cached):
     spark.createDataFrame(PATIENTS).write.parquet(folder := str(tmp_path / "patients"))
+    spark.createDataFrame(PATIENTS).write.parquet(folder, mode="append")
     (frame := spark.read.parquet(folder)).createTempView("seen")
+    first = frame.inputFiles()[0]
     spark.sql("CREATE TEMP VIEW wards AS SELECT explode((SELECT collect_set(ward) FROM seen)) AS ward")
     try:
         for private in (
@@ -159,7 +162,7 @@ def test_what_spark_derives_from_private_files_is_no_list_of_groups(spark, tmp_p
             "spark:seen",
             f"spark:parquet.`file://{folder}`",
         ):
-            for groups in ("spark:wards", frame.select("ward").distinct()):
+            for groups in ("spark:wards", frame.select("ward").distinct(), spark.read.parquet(first)):
                 with pytest.raises(hs.InputError, match="cannot come from the private table"):
                     count(private, "ward", groups=groups)
     finally:
@@ -174,6 +177,18 @@ def test_a_joined_spark_frame_s_own_keys_are_no_list_of_groups_but_its_lookup_is
     with pytest.raises(hs.InputError, match="cannot come from the private table"):
         count(joined, "ward", groups=joined.select("ward").distinct())
     assert count(joined, "ward", groups=wards)["groups"] == 2
+
+
+def test_a_spark_view_of_one_table_claims_it_unless_it_is_temporary(spark, tmp_path):
+    for kind in ("TEMP VIEW", "VIEW"):
+        spark.createDataFrame(PATIENTS).write.parquet(folder := str(tmp_path / kind))
+        spark.sql(f"CREATE {kind} claiming AS WITH c AS (SELECT * FROM parquet.`{folder}`) SELECT * FROM c")
+        try:
+            count("spark:claiming")
+            with Ledger() as ledger:
+                assert bool(ledger.sharing(folder, footprint(folder))) == (kind == "VIEW")
+        finally:
+            spark.sql("DROP VIEW claiming")
 
 
 def test_a_spark_table_keeps_its_budget_when_its_files_are_named(spark):

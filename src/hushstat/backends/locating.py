@@ -10,7 +10,7 @@ from itertools import dropwhile
 from typing import Any
 
 from hushstat.backends.opening import open_session
-from hushstat.backends.spark_files import files_behind, stored_at
+from hushstat.backends.spark_files import TablesRead, stored_at, tables_behind
 from hushstat.dialects import POSTGRES, SPARK, Select
 from hushstat.extras import require
 from hushstat.kinds import Kind
@@ -63,6 +63,7 @@ _POSTGRES_SERVER = "SELECT system_identifier::text AS server FROM pg_control_sys
 class Location:
     viewpoint: str | None  # all that decides which rows the name stands for; None if only the rows can tell
     places: frozenset[str]
+    behind: TablesRead = TablesRead()  # of a view or frame in Spark
 
 
 def locate(source: object) -> Location:
@@ -71,7 +72,8 @@ def locate(source: object) -> Location:
         return _in_postgres(str(source))
     name = spark_table(source)
     if name is None:
-        return Location(None, frozenset(map(within, files_behind(lambda: source))))
+        read = tables_behind(lambda: source)
+        return Location(None, frozenset(map(within, read.places)), read)
     return _in_spark(name)
 
 
@@ -106,19 +108,20 @@ def _in_spark(name: str) -> Location:
     from hushstat.backends.spark_start import spark_for
 
     spark, failure = spark_for([]), require("pyspark.errors", "spark").PySparkException
-    read = files_behind(lambda: spark.table(name))
+    read = tables_behind(lambda: spark.table(name))
     try:
         table = spark.catalog.getTable(name)
     except failure:  # opening it will say what is wrong, unless it names files
         if files := _SPARK_FILES.fullmatch(name):
             is_relative = not re.match(r"/|\w+:", files["path"])
-            places = stored_at(spark, files["path"]) | read
+            places = stored_at(spark, files["path"]) | read.places
             return Location(json.dumps([name, os.getcwd()] if is_relative else name), places)
         return Location(None, frozenset())
-    if table.isTemporary or table.tableType == "VIEW":  # which may read a public table too, or a part of one
-        read = frozenset(map(within, read))
+    # A view may join a public table, and a temporary one's name may stand for other people tomorrow.
+    holds_them = not table.isTemporary and (read.is_one or table.tableType != "VIEW")
+    own = read.places if holds_them else frozenset(map(within, read.places))
     if table.isTemporary:  # it can stand for any frame
-        return Location(None, read | {f"spark:{table.name}".lower()})
+        return Location(None, own | {f"spark:{table.name}".lower()}, read)
     parts = [table.catalog, *(table.namespace or ()), table.name]
     quoted = [SPARK.quoted(part) for part in parts if part]
     described = []
@@ -128,8 +131,8 @@ def _in_spark(name: str) -> Location:
     # The last part alone is how a table in the default database is usually named.
     spellings = [parts[i:] for i in range(len(parts)) if i < len(parts) - 1 or parts[-2:-1] == ["default"]]
     places = frozenset(f"spark:{'.'.join(spelling)}".lower() for spelling in spellings)
-    places = places.union(read, *(stored_at(spark, folder) for folder in folders))
-    return Location(json.dumps([parts, _catalog_digest(spark, table.catalog, quoted[:-1])]), places)
+    places = places.union(own, *(stored_at(spark, folder) for folder in folders))
+    return Location(json.dumps([parts, _catalog_digest(spark, table.catalog, quoted[:-1])]), places, read)
 
 
 def _catalog_digest(spark: Any, catalog: str, database: Sequence[str]) -> str:

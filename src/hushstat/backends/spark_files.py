@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from hushstat.backends.spark_start import shares_our_disk
@@ -17,33 +17,38 @@ _LOCAL = re.compile("^file:(?://)?")
 _NO_TABLES = ("CTERelationRef", "OneRowRelation")
 
 
+class TablesRead(NamedTuple):
+    places: frozenset[str] = frozenset()  # their files, and a number for each table that has none
+    is_one: bool = False  # as far as is known
+
+
 def stored_at(spark: Any, location: str) -> frozenset[str]:
     path = _LOCAL.sub("", location).rstrip("/")
     is_ours = shares_our_disk(spark) and bool(os.path.exists(path) or glob.glob(path))
     return footprint(path) if is_ours else frozenset({f"spark files {path}"})
 
 
-def files_behind(opened: Callable[[], Any]) -> frozenset[str]:
-    """As places, with one for each table that it reads and that is not kept in files."""
-    uris, places = set[str](), set[str]()
+def tables_behind(opened: Callable[[], Any]) -> TablesRead:
+    uris, tables = set[str](), set[frozenset[str]]()
     failures = (
         require("pyspark.errors", "spark").PySparkException,
         require("py4j.protocol", "spark").Py4JError,
     )
     with suppress(*failures):  # opening it will say what is wrong
         uris.update((frame := opened()).inputFiles())
-        for table in _tables_read(frame):  # that leaves out what is cached, and subqueries
-            if table.nodeName() == "LogicalRelation" and _is_of_files(table.relation()):
-                uris.update(table.relation().inputFiles())
-            elif table.nodeName() not in _NO_TABLES:
-                places.add(f"spark rows {table.semanticHash()}")
-    for path in (_LOCAL.sub("", unquote(uri)) for uri in sorted(uris)[-MAX_FILES:]):
+        for leaf in _leaves(frame):  # that leaves out what is cached, and subqueries
+            if leaf.nodeName() == "LogicalRelation" and _is_of_files(leaf.relation()):
+                tables.add(frozenset(leaf.relation().inputFiles()))
+            elif leaf.nodeName() not in _NO_TABLES:
+                tables.add(frozenset([f"rows {leaf.semanticHash()}"]))
+    places: set[str] = set()
+    for path in (_LOCAL.sub("", unquote(uri)) for uri in sorted(uris.union(*tables))[-MAX_FILES:]):
         places |= footprint(path) if os.path.isfile(path) else {f"spark files {path}"}
-    return frozenset(places)
+    return TablesRead(frozenset(places), is_one=len(tables) == 1)
 
 
-def _tables_read(frame: Any) -> list[Any]:
-    """The leaves of its plan, in Spark's own objects. Spark Connect shows none."""
+def _leaves(frame: Any) -> list[Any]:
+    """Of its plan, in Spark's own objects. Spark Connect shows none."""
     if "connect" in type(frame).__module__:
         return []
     plan = frame._jdf.queryExecution().analyzed()

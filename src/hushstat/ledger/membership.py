@@ -114,12 +114,12 @@ def join(db: Connection, budget: str, sources: Sequence[str], places: Places) ->
 def move(db: Connection, source: str, budget: str) -> dict[str, str]:
     """With all that share rows with it, since they cannot be apart. Returns the budget that each leaves."""
     moved: dict[str, str] = {}
-    waiting = [source]
+    waiting, views = [source], set[str]()
     while waiting:
         name = waiting.pop()
         stored = [row["place"] for row in db.execute("SELECT place FROM places WHERE source = ?", (name,))]
         found = sharing(db, name, {*stored, *footprint(name)})
-        found |= {view: str(budget_of(db, view)) for view in _views_of(db, stored)}
+        views.update(_views_of(db, stored))
         waiting += found.keys() - moved.keys()
         moved |= found
     if not moved:
@@ -127,6 +127,7 @@ def move(db: Connection, source: str, budget: str) -> dict[str, str]:
             f"{source_name(source)} has not been charged to any budget. `hushstat budget show NAME` lists "
             "the sources that have."
         )
+    moved |= {view: str(budget_of(db, view)) for view in sorted(views)}  # but not the other tables of those
     db.executemany("UPDATE sources SET budget = ? WHERE name = ?", [(budget, name) for name in moved])
     return moved
 

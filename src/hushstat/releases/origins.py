@@ -14,6 +14,7 @@ from hushstat.errors import InputError
 from hushstat.ledger.request import Pin
 from hushstat.sources.identity import (
     Files,
+    drawn_from,
     footprint,
     given_path,
     is_lazy,
@@ -57,6 +58,18 @@ class Source:
 def full_footprint(data: object) -> frozenset[str]:
     """With what only a table's own engine can tell."""
     return footprint(data) | (_located(data).places if home_engine(data) else frozenset())
+
+
+def private_places(data: object, public: Collection[str]) -> frozenset[str]:
+    """Where a table that has these `public` places must not meet a private source.
+
+    A Spark view or frame may join a public table, but not all that it reads can be public.
+    """
+    if not home_engine(data):
+        return footprint(data) | likenesses(data)
+    found = _located(data)
+    is_private = found.behind.is_one or found.behind.places <= drawn_from(public)
+    return footprint(data) | found.places | (found.behind.places if is_private else frozenset())
 
 
 def viewpoint_of(data: object) -> str | None:

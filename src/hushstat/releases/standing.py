@@ -11,7 +11,7 @@ from hushstat.ledger.layouts import Layout, Paid
 from hushstat.ledger.ledger import Ledger
 from hushstat.ledger.store import ledger_path
 from hushstat.releases.exports import layout_of
-from hushstat.releases.origins import Source, full_footprint
+from hushstat.releases.origins import Source, full_footprint, private_places
 from hushstat.sources.identity import footprint, likenesses, require_apart, source_name
 from hushstat.sources.remote import home_engine
 
@@ -26,7 +26,7 @@ def require_public(
     if any(source.name for source in private.values()):  # a server has checked the originals of its copies
         return
     places = full_footprint(data) | likenesses(data, earlier=True)
-    others = {name: full_footprint(one.data) | likenesses(one.data) for name, one in private.items()}
+    others = {name: private_places(one.data, places) for name, one in private.items()}
     name = source_name(data) or ("a Spark frame" if home_engine(data) else None)
     if name and (ledger or ledger_path().exists()):
         with nullcontext(ledger) if ledger else Ledger() as opened:

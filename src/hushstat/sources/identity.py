@@ -214,11 +214,8 @@ def _storable(path: str) -> str:
 
 def require_apart(public: frozenset[str], private: Mapping[str, frozenset[str]], what: str) -> None:
     """Refuse to treat as public any part of a private source. Each is given by its footprint."""
-    read = drawn_from(public)
     for name, other in private.items():
-        # A view may join a public table, but not all that it reads can be public.
-        behind = drawn_from(place for place in other if place.startswith(_WITHIN))
-        if other & read or (behind and behind <= read):
+        if not other.isdisjoint(drawn_from(public)):
             raise InputError(
                 f"{what} cannot come from the private table {name}: its values would get out with no noise. "
                 "Use a separate list that was not made from private data, or leave it out."
