@@ -1,5 +1,6 @@
 """A client that sends nonsense, reads nothing or goes away costs the others little, and delays no stop."""
 
+import asyncio
 import signal
 import socket
 import threading
@@ -149,3 +150,15 @@ def test_closing_its_terminal_stops_the_server_and_removes_the_copies(folder, le
     finally:
         signal.signal(signal.SIGHUP, usual)
     assert not list(ledger_path.parent.glob("served/*"))
+
+
+def test_a_silence_does_not_count_against_a_request_that_is_arriving():
+    async def arriving(wait):
+        async with limits.timeout_while_awake(0.2):
+            time.sleep(0.3)  # the loop stands still
+            await wait
+            return "arrived"
+
+    assert asyncio.run(arriving(asyncio.sleep(1e-6))) == "arrived"
+    with pytest.raises(TimeoutError):
+        asyncio.run(arriving(asyncio.sleep(60)))

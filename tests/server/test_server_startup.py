@@ -408,3 +408,11 @@ def test_a_query_does_no_work_that_grows_with_a_folder_s_files(serve, folder, mo
             assert site.ask(token, "SELECT COUNT(*) FROM t").status_code == 200
     few, many = (len(pickle.dumps(task[3])) for task in sent if task[1] is checked_job)
     assert few == many
+
+
+def test_a_check_leaves_no_mark_on_a_table(folder):
+    (folder / "t.csv").write_text("id,x,y\n1,2,3\n")
+    for settings in (PEOPLE + 'budget = "shoppers"', TABLE + "public = true"):
+        check(load_config(write_config(folder, settings)))
+    with Ledger() as ledger:
+        assert ledger.paid_for() == []

@@ -5,7 +5,8 @@ import ipaddress
 import math
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from functools import lru_cache
 
 from anyio import to_thread
@@ -18,6 +19,7 @@ MAX_BODY_BYTES = 2 << 20
 BODY_SECONDS = 60
 MAX_ARRIVING_BYTES = 64 << 20  # of the unfinished bodies from one sender
 _BYTES_AS_A_REQUEST = 4096  # which take about as long to parse as a request takes to answer
+_TICKS = 20
 _HEADERS = [
     (
         b"content-security-policy",
@@ -66,6 +68,26 @@ def _network(host: str) -> str:
     return str(parsed.ipv4_mapped or int(parsed) >> 64)
 
 
+@asynccontextmanager
+async def timeout_while_awake(seconds: float) -> AsyncIterator[None]:
+    """In ticks, so that the loop's standing still for someone's query counts as only one."""
+    loop = asyncio.get_running_loop()
+
+    def tick(left: int) -> None:
+        nonlocal following
+        if left:
+            following = loop.call_later(seconds / _TICKS, tick, left - 1)
+        else:
+            limit.reschedule(loop.time())
+
+    async with asyncio.timeout(None) as limit:
+        following = loop.call_later(seconds / _TICKS, tick, _TICKS - 1)
+        try:
+            yield
+        finally:
+            following.cancel()
+
+
 class Gate:
     """`is_token` tells those of analysts and the owner, who often share an address and are counted apart."""
 
@@ -110,7 +132,7 @@ class Gate:
             raise too_large
         body = bytearray()
         try:
-            async with asyncio.timeout(BODY_SECONDS):
+            async with timeout_while_awake(BODY_SECONDS):
                 async for chunk in request.stream():
                     body += chunk
                     self._arriving[sender] += len(chunk)

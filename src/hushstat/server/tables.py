@@ -74,7 +74,7 @@ def serve_tables(
     ledger.claim(claims_of(tables.values()), is_trial=True)
     # Last, so that a table that is refused for a fault can be corrected under its version.
     ledger.pin_versions(pins, is_trial=is_trial)
-    for paid in private:  # so that a later export of these people does not fall to `default`
+    for paid in () if is_trial else private:  # so that a later export does not fall to `default`
         ledger.add_layout(paid)
     return tables
 
