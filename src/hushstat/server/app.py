@@ -31,10 +31,11 @@ from hushstat.server.device_routes import device_routes
 from hushstat.server.limits import Gate
 from hushstat.server.origins import Origins
 from hushstat.server.owner_routes import owner_routes
+from hushstat.server.registering import register
 from hushstat.server.replies import Refusal, Reply, problems
 from hushstat.server.served import Served
 from hushstat.server.state import hashed, open_state, owner_token
-from hushstat.server.tables import claims_of, serve_tables
+from hushstat.server.tables import serve_tables
 from hushstat.server.turns import Admission, Turns
 
 log = logging.getLogger(__name__)
@@ -55,11 +56,11 @@ def open_service(config: Config, *, is_trial: bool = False) -> Iterator[Service]
     """Every table and campaign has been checked by the time this yields."""
     with Ledger() as ledger, open_state() as store, folder_for_copies() as folder:
         campaigns = collections(config.campaigns, store)
-        tables = serve_tables(config.tables, ledger, folder, is_trial=is_trial)
+        tables = serve_tables(config.tables, ledger, folder)
         turns = Turns()
         app = _app(config, tables, campaigns, ledger, store, turns)
         if not is_trial:  # last, since it cannot be undone
-            ledger.claim(claims_of(tables.values()), is_trial=False)
+            register(tables, ledger, is_trial=False)
         yield Service(app, tables, campaigns, turns)
 
 

@@ -71,21 +71,20 @@ def _network(host: str) -> str:
 @asynccontextmanager
 async def timeout_while_awake(seconds: float) -> AsyncIterator[None]:
     """In ticks, so that the loop's standing still for someone's query counts as only one."""
-    loop = asyncio.get_running_loop()
+    loop, ticks = asyncio.get_running_loop(), list[asyncio.TimerHandle]()
 
-    def tick(left: int) -> None:
-        nonlocal following
-        if left:
-            following = loop.call_later(seconds / _TICKS, tick, left - 1)
+    def tick() -> None:
+        if len(ticks) < _TICKS:
+            ticks.append(loop.call_later(seconds / _TICKS, tick))
         else:
             limit.reschedule(loop.time())
 
     async with asyncio.timeout(None) as limit:
-        following = loop.call_later(seconds / _TICKS, tick, _TICKS - 1)
+        tick()
         try:
             yield
         finally:
-            following.cancel()
+            ticks[-1].cancel()
 
 
 class Gate:

@@ -1,9 +1,8 @@
 """Opening the tables of a configuration, and checking them against each other and the ledger."""
 
-import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -15,13 +14,12 @@ from hushstat.errors import InputError
 from hushstat.kinds import Kind
 from hushstat.ledger.layouts import Layout, Paid
 from hushstat.ledger.ledger import Ledger
-from hushstat.ledger.request import Claim, Dating, Pin
 from hushstat.measure.settings import checked_bounds
 from hushstat.periods import Period
 from hushstat.query.expressions import Value
 from hushstat.query.keys import canonical_keys
 from hushstat.query.relations import Table
-from hushstat.releases.dating import dating_of, dating_of_alike, naming, read_period
+from hushstat.releases.dating import naming, read_period
 from hushstat.releases.exports import header_of_groups, require_no_export
 from hushstat.releases.origins import Source, full_footprint, viewpoint_of
 from hushstat.releases.series import require_rows, require_written_after
@@ -29,6 +27,7 @@ from hushstat.releases.standing import require_public, require_unlike_others
 from hushstat.server.capacity import require_numbers_apart
 from hushstat.server.config import TableConfig
 from hushstat.server.copying import copy_table
+from hushstat.server.registering import layouts_served, register
 from hushstat.server.served import Served
 from hushstat.server.spellings import doubtful_spellings, require_groups_as_spelled
 from hushstat.sources.identity import Files, footprint, given_path, likenesses, source_name
@@ -39,30 +38,18 @@ MAX_GROUPS = 100_000
 _FLAG = re.compile(r"--(budget|decimal|date-format|encoding|sheet)\b")
 
 
-def serve_tables(
-    configs: Mapping[str, TableConfig], ledger: Ledger, folder: Path, *, is_trial: bool = False
-) -> dict[str, Served]:
+def serve_tables(configs: Mapping[str, TableConfig], ledger: Ledger, folder: Path) -> dict[str, Served]:
+    """It leaves the ledger as it is, so that a table that is refused can be corrected."""
     _require_one_standing_each(configs, ledger)
-    tables, pins = {}, []
+    tables = {}
     for number, (name, config) in enumerate(configs.items()):
         with _about(name):
             tables[name] = _served(name, config, folder / f"{number}.parquet")
             require_groups_as_spelled(tables[name])
-        # Under both names, so that neither renaming the table nor swapping its file passes unnoticed.
-        names = [str(tables[name].source.ledger_name)]
-        names += [] if config.public else [f"{name} of the budget {config.budget}"]
-        naming = hashlib.sha256(tables[name].copy.naming.encode()).hexdigest()
-        for known_as in reversed(names):
-            pins.append(Pin(known_as, config.version, tables[name].copy.fingerprint))
-            pins.append(Pin(known_as, config.version, naming, " as it is named"))
     for budget in {config.budget for config in configs.values()}:
         _require_ids_alike([one for one in tables.values() if one.config.budget == budget])
     require_numbers_apart([(one.copy.table, one.table.person) for one in tables.values() if one.table.person])
-    private = [
-        Paid(str(one.source.ledger_name), one.config.budget, Layout.of(one.copy.header, one.table.person))
-        for one in tables.values()
-        if not one.config.public
-    ]
+    private = layouts_served(tables.values())
     _require_no_export(tables, [*private, *ledger.paid_for()])
     for name, served in tables.items():
         if not served.config.public and "budget" not in served.config.model_fields_set:
@@ -71,26 +58,8 @@ def serve_tables(
     for name, served in tables.items():
         with _about(name):
             tables[name] = replace(served, doubts=tuple(doubtful_spellings(served, tables.values())))
-    ledger.claim(claims_of(tables.values()), is_trial=True)
-    # Last, so that a table that is refused for a fault can be corrected under its version.
-    ledger.pin_versions(pins, is_trial=is_trial)
-    for paid in () if is_trial else private:  # so that a later export does not fall to `default`
-        ledger.add_layout(paid)
+    register(tables, ledger, is_trial=True)
     return tables
-
-
-def claims_of(tables: Iterable[Served]) -> list[Claim]:
-    """Privacy: a conflict can depend on one person's JSON key, so it is the owner who must be refused."""
-    claims = []
-    for served in (one for one in tables if not one.config.public):
-        title, datings = str(served.source.ledger_name), list[Dating]()
-        if column := served.dated_by:
-            datings.append(dating_of(title, column, served.source.options))
-            datings += [
-                dating_of_alike(Layout.of(n, None), column) for n in (served.copy.header, served.columns)
-            ]
-        claims.append(Claim(served.config.budget, {title: served.source.places}, tuple(datings)))
-    return claims
 
 
 def _require_no_other_budget(served: Served, ledger: Ledger, beside: Sequence[Paid]) -> None:
