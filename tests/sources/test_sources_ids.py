@@ -3,7 +3,7 @@
 import sqlite3
 import uuid
 from array import array
-from contextlib import closing
+from contextlib import closing, nullcontext
 from decimal import Decimal
 from unicodedata import normalize
 
@@ -298,9 +298,9 @@ def test_a_header_that_is_merged_over_two_rows_makes_up_no_person(tmp_path):
 
 def test_a_heading_over_several_filled_columns_is_no_person_column(saved):
     assert read(saved("customer,,pay\n7,,1\n"), IDS) == [("7",)]
-    for rows in (None, 2):
+    for rows, name in ((None, ""), (2, "Unnamed: 1")):
         with pytest.raises(InputError, match="heading over several columns"):
-            read(saved("customer,,pay\nrow,id,\n1,7,1\n"), IDS, header_rows=rows)
+            read(saved(f"customer,{name},pay\nrow,id,\n1,7,1\n"), IDS, header_rows=rows)
 
 
 def test_a_header_s_rows_that_were_counted_from_above_the_names_skip_nobody(saved):
@@ -308,6 +308,23 @@ def test_a_header_s_rows_that_were_counted_from_above_the_names_skip_nobody(save
     assert read(source, IDS) == [("1",), ("2",)]
     with pytest.raises(InputError, match="may or may not count the rows above"):
         read(source, IDS, header_rows=2)
+
+
+@pytest.mark.parametrize("names", [None, "customer,pay"])
+def test_a_header_s_rows_that_were_counted_with_empty_ones_skip_nobody(saved, names):
+    with pytest.raises(InputError, match="empty row in its header or above it"):
+        read(saved(",\ncustomer,pay\n1,2\n2,2\n"), IDS, header_rows=2, column_names=names)
+
+
+@pytest.mark.parametrize("top", ["customer", "buyer"])
+def test_a_name_that_is_merged_down_a_header_is_no_value(tmp_path, top):
+    book = openpyxl.Workbook()
+    for row in ([top, "city"], ["no." if top == "customer" else "customer"], [7, "Oslo"]):
+        book.active.append(row)
+    book.active.merge_cells("B1:B2")
+    book.save(path := tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match="--header-rows") if top == "customer" else nullcontext():
+        assert read(path, {"customer": as_text, "city": as_text}) == [("7", "Oslo")]
 
 
 def test_an_id_is_not_another_s_label(tmp_path):

@@ -20,6 +20,7 @@ MAX_LINE_BYTES = 2_000_000
 ROWS_SEARCHED = 50
 SEPARATORS = ",;\t|"
 _NUMBER = re.compile(r"\W*[0-9][\W0-9]*")  # with any signs around it, or a date
+_NO_NAME = re.compile("(?:unnamed:[0-9]+)?")  # as a loose key, also once pandas has saved it
 _NO_SEPARATOR = "\x1f"  # for a single column, whose values may hold any of those
 
 
@@ -92,6 +93,7 @@ def find_header(
         separator = _only_separator(tables, options, label)
         rows, height = tables[separator], options.header_rows or 0
         written = max(rows[:height], key=lambda row: row.filled).cells if height else []
+        _require_clear_height(rows[:height], label, has_title=False)
     else:
         separator, position = _first_naming(tables, wanted, person, label) or _first_spanning(tables)
         if only_counted:
@@ -99,7 +101,7 @@ def find_header(
         rows, height = tables[separator][position:], options.header_rows or 1
         written = rows[0].cells
         _require_clear_height(rows[:height], label, has_title=position > 0)
-        _refuse_heading(rows[: max(height, 2)], person, label)
+        _refuse_heading(rows[:ROWS_SEARCHED], person, label)
     if options.header_rows is None:
         _refuse_survey_header(rows, label)
     names, lines = options.names or tuple(written), rows[:height][-1].line if height else 0
@@ -113,12 +115,15 @@ def find_header(
 
 def _require_clear_height(header: list[_Row], label: str, *, has_title: bool) -> None:
     """If the owner has counted other rows into --header-rows, someone's row would be skipped."""
-    if any(row.skipped for row in header[1:]):
-        raise InputError(f"{label} has an empty row in its header, which may or may not count. Remove it.")
+    if len(header) > 1 and any(row.skipped for row in header):
+        raise InputError(
+            f"{label} has an empty row in its header or above it, which --header-rows may or may not count. "
+            "Delete it."
+        )
     if has_title and len(header) > 1:
         raise InputError(
             f"The names in {label} are on line {header[0].line}, and --header-rows may or may not count the "
-            "rows above. Remove those or, if the data begins right under the names, leave the option out."
+            "rows above. Delete those or, if the data begins right under the names, leave the option out."
         )
 
 
@@ -126,7 +131,7 @@ def _refuse_heading(rows: list[_Row], person: str | None, label: str) -> None:
     """Over several columns, the person's name would stand for the first, which may hold no ids."""
     names = [*map(loose_key, rows[0].cells)]
     for i, (name, following) in enumerate(pairwise(names), start=1):
-        is_wide = person and name == loose_key(person) and not following
+        is_wide = person and name == loose_key(person) and _NO_NAME.fullmatch(following)
         if is_wide and any(any(row.cells[i : i + 1]) for row in rows[1:]):
             raise InputError(
                 f"In {label}, {person!r} could be a heading over several columns, since the next one has no "

@@ -4,7 +4,6 @@ import csv
 import re
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
-from itertools import compress
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -53,7 +52,7 @@ def copy_sheet_as_csv(reading: Reading, path: Path) -> Path:
             if path.suffix.lower() in (".xlsx", ".xlsm"):
                 _mark_uncalculated(rows, path, sheets[0].name)
             merges = _ods_merges(path, sheets[0].name) if is_ods else sheets[0].merged_cell_ranges
-            _fill_merges(rows, merges, reading.person)
+            _fill_merges(rows, merges, reading.wanted or (), reading.person)
     except (calamine.CalamineError, zipfile.BadZipFile, ElementTree.ParseError, KeyError) as error:
         raise InputError(
             f"Cannot read {path.name} as a workbook: {error}. Save it again, or as CSV."
@@ -76,16 +75,26 @@ def _has_header(sheet: Any, wanted: Collection[str]) -> bool:
     return any(keys <= {loose_key(str(cell)) for cell in row} for row in sheet.to_python(nrows=ROWS_SEARCHED))
 
 
-def _fill_merges(rows: list[list[Any]], merges: Iterable[_Merge], person: str | None) -> None:
+def _fill_merges(
+    rows: list[list[Any]], merges: Iterable[_Merge], wanted: Collection[str], person: str | None
+) -> None:
     """A label merged down its column belongs to each of those rows. A number may be a label or an amount."""
     is_own = [any(cell != "" for cell in row) for row in rows]  # or else it only makes the row above taller
+    header = _first_naming(rows, [person] if person else wanted)
     for (top, left), (bottom, _) in merges:
         if top < len(rows) and left < len(rows[top]):
             value = rows[top][left]
-            value = _HEADER if person and loose_key(str(value)) == loose_key(person) else value
-            for row in compress(rows[top + 1 : bottom + 1], is_own[top + 1 : bottom + 1]):
-                row.extend([""] * (left + 1 - len(row)))
-                row[left] = _MERGED if type(value) in (int, float) else value
+            for i in filter(is_own.__getitem__, range(top + 1, min(bottom + 1, len(rows)))):
+                rows[i].extend([""] * (left + 1 - len(rows[i])))
+                is_of_header = header is not None and top <= header < i
+                rows[i][left] = _HEADER if is_of_header else _MERGED if type(value) in (int, float) else value
+
+
+def _first_naming(rows: list[list[Any]], names: Collection[str]) -> int | None:
+    keys = set(map(loose_key, names))
+    return next(
+        (i for i, row in enumerate(rows[:ROWS_SEARCHED]) if keys & {*map(loose_key, map(str, row))}), None
+    )
 
 
 def _ods_merges(path: Path, sheet: str) -> Iterator[_Merge]:
