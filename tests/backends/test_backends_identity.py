@@ -191,6 +191,16 @@ def test_a_spark_view_of_one_table_claims_it_unless_it_is_temporary(spark, tmp_p
             spark.sql("DROP VIEW claiming")
 
 
+def test_a_spark_view_keeps_its_claim_when_its_table_is_written_again(spark):
+    spark.createDataFrame(PATIENTS).write.saveAsTable("reloaded")
+    spark.sql("CREATE VIEW picked AS SELECT id FROM reloaded WHERE ward IN (SELECT * FROM VALUES 'a', 'b')")
+    count("spark:picked")
+    spark.sql("INSERT OVERWRITE reloaded VALUES (1, 'a')")
+    for groups in ("spark:reloaded", spark.table("reloaded").select("ward")):
+        with pytest.raises(hs.InputError, match="which the ledger has charged"):
+            count(PATIENTS, "ward", groups=groups)
+
+
 def test_a_spark_table_keeps_its_budget_when_its_files_are_named(spark):
     spark.createDataFrame(PATIENTS).write.saveAsTable("filed")
     folder = spark.table("filed").inputFiles()[0].removeprefix("file://").rpartition("/")[0]

@@ -118,7 +118,7 @@ def _in_spark(name: str) -> Location:
             return Location(json.dumps([name, os.getcwd()] if is_relative else name), places)
         return Location(None, frozenset())
     # A view may join a public table, and a temporary one's name may stand for other people tomorrow.
-    holds_them = not table.isTemporary and (read.is_one or table.tableType != "VIEW")
+    holds_them = not table.isTemporary and (read.stored == 1 or table.tableType != "VIEW")
     own = read.places if holds_them else frozenset(map(within, read.places))
     if table.isTemporary:  # it can stand for any frame
         return Location(None, own | {f"spark:{table.name}".lower()}, read)

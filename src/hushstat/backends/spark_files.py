@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -15,11 +15,15 @@ from hushstat.sources.paths import MAX_FILES
 
 _LOCAL = re.compile("^file:(?://)?")
 _NO_TABLES = ("CTERelationRef", "OneRowRelation")
+_IN_MEMORY = ("LocalRelation", "LogicalRDD", "Range")
 
 
 class TablesRead(NamedTuple):
-    places: frozenset[str] = frozenset()  # their files, and a number for each table that has none
-    is_one: bool = False  # as far as is known
+    """The counts are 0 where Spark does not tell."""
+
+    places: frozenset[str] = frozenset()
+    tables: int = 0
+    stored: int = 0  # without those that are spelled out or in memory
 
 
 def stored_at(spark: Any, location: str) -> frozenset[str]:
@@ -29,22 +33,30 @@ def stored_at(spark: Any, location: str) -> frozenset[str]:
 
 
 def tables_behind(opened: Callable[[], Any]) -> TablesRead:
-    uris, tables = set[str](), set[frozenset[str]]()
-    failures = (
-        require("pyspark.errors", "spark").PySparkException,
-        require("py4j.protocol", "spark").Py4JError,
-    )
-    with suppress(*failures):  # opening it will say what is wrong
-        uris.update((frame := opened()).inputFiles())
-        for leaf in _leaves(frame):  # that leaves out what is cached, and subqueries
-            if leaf.nodeName() == "LogicalRelation" and _is_of_files(leaf.relation()):
-                tables.add(frozenset(leaf.relation().inputFiles()))
-            elif leaf.nodeName() not in _NO_TABLES:
-                tables.add(frozenset([f"rows {leaf.semanticHash()}"]))
-    places: set[str] = set()
-    for path in (_LOCAL.sub("", unquote(uri)) for uri in sorted(uris.union(*tables))[-MAX_FILES:]):
-        places |= footprint(path) if os.path.isfile(path) else {f"spark files {path}"}
-    return TablesRead(frozenset(places), is_one=len(tables) == 1)
+    files, is_stored = list[str](), dict[frozenset[str], bool]()
+    errors, gateway = require("pyspark.errors", "spark"), require("py4j.protocol", "spark")
+    with suppress(errors.PySparkException, gateway.Py4JError):  # opening it will say what is wrong
+        frame = opened()
+        for leaf in _leaves(frame):
+            if leaf.nodeName() not in _NO_TABLES:
+                is_stored[_places_of(leaf)] = leaf.nodeName() not in _IN_MEMORY
+        files = frame.inputFiles()  # which leaves out what is cached, but knows every kind of table
+    return TablesRead(_of_files(files).union(*is_stored), len(is_stored), sum(is_stored.values()))
+
+
+def _places_of(leaf: Any) -> frozenset[str]:
+    """Its name and folders too, which outlast its files when it is written again."""
+    if leaf.nodeName() != "LogicalRelation" or not _is_of_files(relation := leaf.relation()):
+        return frozenset([f"spark rows {leaf.semanticHash()}"])
+    names = [f"spark:{one.qualifiedName()}".lower() for one in _items(leaf.catalogTable().toList())]
+    roots = [_LOCAL.sub("", one.toString()).rstrip("/") for one in _items(relation.location().rootPaths())]
+    folders = [os.path.realpath(one) if os.path.exists(one) else f"spark files {one}" for one in roots]
+    return _of_files(relation.inputFiles()).union(names, folders)
+
+
+def _of_files(uris: Iterable[str]) -> frozenset[str]:
+    paths = (_LOCAL.sub("", unquote(uri)) for uri in sorted(uris)[-MAX_FILES:])
+    return frozenset().union(*(footprint(p) if os.path.isfile(p) else [f"spark files {p}"] for p in paths))
 
 
 def _leaves(frame: Any) -> list[Any]:
