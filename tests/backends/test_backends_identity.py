@@ -9,6 +9,7 @@ import hushstat as hs
 from hushstat.ledger.ledger import Ledger
 from hushstat.privacy.cost import Cost
 from hushstat.sources.identity import footprint
+from tests.ledger.ledger_helpers import cost
 
 PATIENTS = pa.table({"id": range(50), "ward": ["a", "b"] * 25})
 
@@ -199,6 +200,24 @@ def test_a_spark_view_keeps_its_claim_when_its_table_is_written_again(spark):
     for groups in ("spark:reloaded", spark.table("reloaded").select("ward")):
         with pytest.raises(hs.InputError, match="which the ledger has charged"):
             count(PATIENTS, "ward", groups=groups)
+
+
+def test_spark_views_do_not_share_a_budget_for_a_list_of_values(spark):
+    for name in ("nurses", "pupils"):
+        with Ledger() as ledger:
+            ledger.create_budget(name, cost(9))
+        spark.createDataFrame(PATIENTS).write.saveAsTable(name)
+        spark.sql(f"CREATE VIEW some_{name} AS SELECT * FROM {name} WHERE ward IN (SELECT * FROM VALUES 'a')")
+        assert count(f"spark:some_{name}", budget=name)["budget"] == name
+
+
+def test_the_folder_above_a_spark_frame_s_parts_is_no_list_of_groups(spark, tmp_path):
+    spark.createDataFrame(PATIENTS).selectExpr("*", "id % 2 AS m").write.parquet(
+        folder := str(tmp_path / "visits"), partitionBy="m"
+    )
+    stacked = spark.read.parquet(f"{folder}/m=0").union(spark.read.parquet(f"{folder}/m=1"))
+    with pytest.raises(hs.InputError, match="cannot come from the private table"):
+        count(stacked, "ward", groups=spark.read.parquet(folder).select("ward"))
 
 
 def test_a_spark_table_keeps_its_budget_when_its_files_are_named(spark):

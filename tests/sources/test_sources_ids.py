@@ -294,6 +294,12 @@ def test_a_header_that_is_merged_over_two_rows_makes_up_no_person(tmp_path):
     with pytest.raises(InputError, match="--header-rows"):
         read(path, IDS)
     assert read(path, IDS, header_rows=2) == [("7",)]
+    for row in (["customer", "pay"], [None, "net"], [8, 1]):
+        book.active.append(row)
+    book.active.merge_cells("A4:A5")
+    book.save(path)
+    with pytest.raises(InputError, match="merged over several rows"):
+        read(path, IDS, header_rows=2)
 
 
 def test_a_heading_over_several_filled_columns_is_no_person_column(saved):

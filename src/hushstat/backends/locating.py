@@ -118,8 +118,9 @@ def _in_spark(name: str) -> Location:
             return Location(json.dumps([name, os.getcwd()] if is_relative else name), places)
         return Location(None, frozenset())
     # A view may join a public table, and a temporary one's name may stand for other people tomorrow.
-    holds_them = not table.isTemporary and (read.stored == 1 or table.tableType != "VIEW")
-    own = read.places if holds_them else frozenset(map(within, read.places))
+    holds_them = not table.isTemporary and (len(read.stored) == 1 or table.tableType != "VIEW")
+    held = read.on_disk if holds_them else frozenset()
+    own = held.union(map(within, read.places - held))
     if table.isTemporary:  # it can stand for any frame
         return Location(None, own | {f"spark:{table.name}".lower()}, read)
     parts = [table.catalog, *(table.namespace or ()), table.name]

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -19,11 +19,23 @@ _IN_MEMORY = ("LocalRelation", "LogicalRDD", "Range")
 
 
 class TablesRead(NamedTuple):
-    """The counts are 0 where Spark does not tell."""
+    """The places of each, if Spark shows its tables, and of the files that it names."""
 
-    places: frozenset[str] = frozenset()
-    tables: int = 0
-    stored: int = 0  # without those that are spelled out or in memory
+    stored: frozenset[frozenset[str]] = frozenset()
+    in_memory: frozenset[frozenset[str]] = frozenset()
+    files: frozenset[str] = frozenset()
+
+    @property
+    def on_disk(self) -> frozenset[str]:
+        return self.files.union(*self.stored)
+
+    @property
+    def places(self) -> frozenset[str]:
+        return self.on_disk.union(*self.in_memory)
+
+    def are_all_among(self, places: Collection[str]) -> bool:
+        tables = self.stored | self.in_memory
+        return all(not one.isdisjoint(places) for one in tables) if tables else self.files <= set(places)
 
 
 def stored_at(spark: Any, location: str) -> frozenset[str]:
@@ -33,15 +45,15 @@ def stored_at(spark: Any, location: str) -> frozenset[str]:
 
 
 def tables_behind(opened: Callable[[], Any]) -> TablesRead:
-    files, is_stored = list[str](), dict[frozenset[str], bool]()
+    files, stored, in_memory = list[str](), set[frozenset[str]](), set[frozenset[str]]()
     errors, gateway = require("pyspark.errors", "spark"), require("py4j.protocol", "spark")
     with suppress(errors.PySparkException, gateway.Py4JError):  # opening it will say what is wrong
         frame = opened()
         for leaf in _leaves(frame):
             if leaf.nodeName() not in _NO_TABLES:
-                is_stored[_places_of(leaf)] = leaf.nodeName() not in _IN_MEMORY
+                (in_memory if leaf.nodeName() in _IN_MEMORY else stored).add(_places_of(leaf))
         files = frame.inputFiles()  # which leaves out what is cached, but knows every kind of table
-    return TablesRead(_of_files(files).union(*is_stored), len(is_stored), sum(is_stored.values()))
+    return TablesRead(frozenset(stored), frozenset(in_memory), _of_files(files))
 
 
 def _places_of(leaf: Any) -> frozenset[str]:

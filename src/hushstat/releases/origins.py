@@ -68,7 +68,7 @@ def private_places(data: object, public: Collection[str]) -> frozenset[str]:
     if not home_engine(data):
         return footprint(data) | likenesses(data)
     found = _located(data)
-    is_private = found.behind.tables == 1 or found.behind.places <= drawn_from(public)
+    is_private = found.behind.are_all_among(drawn_from(public))
     return footprint(data) | found.places | (found.behind.places if is_private else frozenset())
 
 

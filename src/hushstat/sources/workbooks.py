@@ -84,9 +84,10 @@ def _fill_merges(
     for (top, left), (bottom, _) in merges:
         if top < len(rows) and left < len(rows[top]):
             value = rows[top][left]
+            is_person = person and loose_key(str(value)) == loose_key(person)  # also of a repeated header
             for i in filter(is_own.__getitem__, range(top + 1, min(bottom + 1, len(rows)))):
                 rows[i].extend([""] * (left + 1 - len(rows[i])))
-                is_of_header = header is not None and top <= header < i
+                is_of_header = is_person or (header is not None and top <= header < i)
                 rows[i][left] = _HEADER if is_of_header else _MERGED if type(value) in (int, float) else value
 
 
