@@ -113,10 +113,13 @@ def stored_sample():
 
 
 @pytest.mark.parametrize(
-    "payload", [to_bytes(*stored_sample()), (FIXTURES / "result-format-1.bin").read_bytes()]
+    ("payload", "is_old"),
+    [(to_bytes(*stored_sample()), False), ((FIXTURES / "result-format-1.bin").read_bytes(), True)],
 )
-def test_a_stored_result_opens_whole(payload):
+def test_a_stored_result_opens_whole(payload, is_old):
     (result, table), (expected, expected_table) = from_bytes(payload), stored_sample()
+    if is_old:
+        assert result.facts["notes"].pop().startswith("hushstat 0.1.0 made these figures")
     np.testing.assert_equal((vars(result), table.columns), (vars(expected), expected_table.columns))
 
 
