@@ -144,3 +144,10 @@ def test_tables_that_differ_only_in_their_listed_groups_can_change_places():
     first, second = (hs.run(report | {"tables": {n: tables[n] for n in order}}) for order in ("ab", "ba"))
     assert second.receipt["replayed"]
     assert [first[n].rows() for n in "ab"] == [second[n].rows() for n in "ab"]
+
+
+def test_a_rehearsal_s_table_is_no_list_of_groups(survey, tmp_path):
+    hs.run(publication(survey, {"jobs": "SELECT job, COUNT(*) FROM t GROUP BY 1"}), tmp_path, rehearse=True)
+    asked = hs.protect(survey, one_row_per_person=True).group_by("job").agg(hs.count())
+    with pytest.raises(hs.InputError, match="comes from a rehearsal"):
+        asked.publish(groups=tmp_path / "jobs.csv")

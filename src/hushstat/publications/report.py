@@ -9,6 +9,7 @@ from pathlib import Path
 from hushstat.errors import InputError
 from hushstat.output import tables as output
 from hushstat.publications.file import FORMAT_VERSION
+from hushstat.releases.exports import REHEARSAL_MARK
 from hushstat.releases.receipt import REHEARSAL, Receipt
 from hushstat.releases.release import Release, naming_the_release
 from hushstat.releases.result import Result
@@ -19,7 +20,6 @@ from hushstat.sources.paths import PathName
 
 WORKBOOK, PAGE, METHODS, RECEIPT = "report.xlsx", "report.html", "methods.md", "receipt.json"
 _MOST_ROWS_ON_A_SHEET = 100_000
-_MARK = "not_for_publication"  # the first column of a rehearsal's tables
 
 
 class Report(Mapping[str, Release]):
@@ -85,7 +85,7 @@ class Report(Mapping[str, Release]):
 
     def _sheets(self) -> dict[str, output.Columns]:
         """A table that is too long to read in a spreadsheet points to its CSV file."""
-        warning = {_MARK: [REHEARSAL]} if self.is_rehearsal else {}
+        warning = {REHEARSAL_MARK: [REHEARSAL]} if self.is_rehearsal else {}
         return {
             name: release.columns
             if len(release) <= _MOST_ROWS_ON_A_SHEET
@@ -115,7 +115,7 @@ def _refuse_rehearsed_tables(folder: Path, replaced: Collection[str]) -> None:
     for path in sorted(folder.glob("*.csv")):
         if path.name not in replaced and path.is_file():
             with path.open("rb") as file:
-                if _MARK.encode() in file.readline(len(_MARK) + 4):
+                if REHEARSAL_MARK.encode() in file.readline(len(REHEARSAL_MARK) + 4):
                     raise InputError(
                         f"{path} is left from a rehearsal, and must not go out with the report. Delete it, "
                         "or choose another folder."
@@ -124,7 +124,7 @@ def _refuse_rehearsed_tables(folder: Path, replaced: Collection[str]) -> None:
 
 def _marked(table: ResultTable) -> ResultTable:
     """On every row, so that no copied part loses the warning."""
-    name = _MARK
+    name = REHEARSAL_MARK
     while name in table.columns:
         name += "_"
     columns = {name: ["REHEARSAL: not for publication"] * len(table), **table.columns}

@@ -16,9 +16,16 @@ from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import home_engine
 from hushstat.sources.table import match
 
+REHEARSAL_MARK = "not_for_publication"  # the first column of a rehearsal's tables
+
 
 def require_no_export(what: str, columns: Collection[str], private: Iterable[Paid]) -> None:
     """`what` has these `columns`, and is said to be public."""
+    if any(name.startswith(REHEARSAL_MARK) for name in columns):
+        raise InputError(
+            f"{what} comes from a rehearsal, which nobody has paid for, so it is not public. Use a list that "
+            "was not made from private data, or one that has been published."
+        )
     public = Layout.of(columns, None)
     for one in private:
         if (layout := layout_of(one)) and layout.is_repeated_in(public):
