@@ -220,6 +220,17 @@ def test_the_folder_above_a_spark_frame_s_parts_is_no_list_of_groups(spark, tmp_
         count(stacked, "ward", groups=spark.read.parquet(folder).select("ward"))
 
 
+def test_a_frame_from_spark_s_newer_reader_is_known_by_its_files(spark, tmp_path):
+    spark.createDataFrame(PATIENTS).write.parquet(folder := str(tmp_path / "patients"))
+    wards = spark.read.parquet(folder).select("ward")
+    spark.conf.set("spark.sql.sources.useV1SourceList", "")
+    try:
+        with pytest.raises(hs.InputError, match="cannot come from the private table"):
+            count(spark.read.parquet(folder), "ward", groups=wards)
+    finally:
+        spark.conf.unset("spark.sql.sources.useV1SourceList")
+
+
 def test_a_spark_table_keeps_its_budget_when_its_files_are_named(spark):
     spark.createDataFrame(PATIENTS).write.saveAsTable("filed")
     folder = spark.table("filed").inputFiles()[0].removeprefix("file://").rpartition("/")[0]

@@ -35,6 +35,8 @@ class TablesRead(NamedTuple):
 
     def are_all_among(self, places: Collection[str]) -> bool:
         tables = self.stored | self.in_memory
+        if len(tables) == 1:
+            return not self.places.isdisjoint(places)
         return all(not one.isdisjoint(places) for one in tables) if tables else self.files <= set(places)
 
 
@@ -62,13 +64,16 @@ def _places_of(leaf: Any) -> frozenset[str]:
         return frozenset([f"spark rows {leaf.semanticHash()}"])
     names = [f"spark:{one.qualifiedName()}".lower() for one in _items(leaf.catalogTable().toList())]
     roots = [_LOCAL.sub("", one.toString()).rstrip("/") for one in _items(relation.location().rootPaths())]
-    folders = [os.path.realpath(one) if os.path.exists(one) else f"spark files {one}" for one in roots]
-    return _of_files(relation.inputFiles()).union(names, folders)
+    return _of_files(relation.inputFiles()).union(names, map(_named, roots))
 
 
 def _of_files(uris: Iterable[str]) -> frozenset[str]:
     paths = (_LOCAL.sub("", unquote(uri)) for uri in sorted(uris)[-MAX_FILES:])
-    return frozenset().union(*(footprint(p) if os.path.isfile(p) else [f"spark files {p}"] for p in paths))
+    return frozenset().union(*(footprint(p) if os.path.isfile(p) else [_named(p)] for p in paths))
+
+
+def _named(path: str) -> str:
+    return os.path.realpath(path) if os.path.exists(path) else f"spark files {path}"
 
 
 def _leaves(frame: Any) -> list[Any]:

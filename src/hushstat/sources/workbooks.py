@@ -22,7 +22,8 @@ DOUBTS = {
     "recalculate it and save it.",
     _MERGED: "has a number merged over several rows, which could count once or for each. Unmerge it, and "
     "repeat it if it is a label.",
-    _HEADER: "has its name merged over several rows. Give their number with --header-rows.",
+    _HEADER: "has its name merged over several rows. Give their number with --header-rows, and remove "
+    "any repeated header.",
 }
 _Merge = tuple[tuple[int, int], tuple[int, int]]  # its first cell and one in its last row, as row and column
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
@@ -84,18 +85,18 @@ def _fill_merges(
     for (top, left), (bottom, _) in merges:
         if top < len(rows) and left < len(rows[top]):
             value = rows[top][left]
-            is_person = person and loose_key(str(value)) == loose_key(person)  # also of a repeated header
+            is_name_again = top > header and value != "" and value in rows[header][left : left + 1]
             for i in filter(is_own.__getitem__, range(top + 1, min(bottom + 1, len(rows)))):
                 rows[i].extend([""] * (left + 1 - len(rows[i])))
-                is_of_header = is_person or (header is not None and top <= header < i)
+                is_of_header = top <= header < i or is_name_again
                 rows[i][left] = _HEADER if is_of_header else _MERGED if type(value) in (int, float) else value
 
 
-def _first_naming(rows: list[list[Any]], names: Collection[str]) -> int | None:
+def _first_naming(rows: list[list[Any]], names: Collection[str]) -> int:
+    """Past the last row if there is none."""
     keys = set(map(loose_key, names))
-    return next(
-        (i for i, row in enumerate(rows[:ROWS_SEARCHED]) if keys & {*map(loose_key, map(str, row))}), None
-    )
+    naming = (i for i, row in enumerate(rows[:ROWS_SEARCHED]) if keys & {loose_key(str(one)) for one in row})
+    return next(naming, len(rows))
 
 
 def _ods_merges(path: Path, sheet: str) -> Iterator[_Merge]:
