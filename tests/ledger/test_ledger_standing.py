@@ -479,3 +479,19 @@ def test_a_view_that_joins_a_table_moves_with_it(ledger):
         request = Request(cost(1), "a count", "a", sources=(source,), places={source: [place]})
         ledger.answer(request, lambda: None, lambda *_: b"")
     assert ledger.move_source("spark:t", "b") == {"spark:t": "a", "spark:v": "a"}
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [
+        lambda frame: frame.to_dict("records"),
+        lambda frame: {"team": frame},
+        lambda frame: {"team": frame.to_dict("records")},
+        lambda frame: [frame.team.to_numpy()],
+    ],
+)
+def test_whole_rows_and_columns_are_not_taken_for_the_values_of_groups(ledger, listed):
+    frame = pd.DataFrame(people(3)).assign(team="a")
+    with pytest.raises(hs.InputError, match=r"in place of a value|not a whole table"):
+        hs.protect(frame, "id").group_by("team").agg(hs.count()).publish(groups=listed(frame))
+    assert ledger.releases() == []

@@ -66,6 +66,8 @@ def _each_key(
         values = by_name[match(name, by_name) or name]
         if isinstance(values, str | bytes) or not isinstance(values, Iterable):
             raise InputError(f"The public groups need a list of values for {name}, not {values!r:.40}.")
+        if len(getattr(values, "shape", ())) > 1:
+            raise InputError(f"The public groups need one column of values for {name}, not a whole table.")
         column = values if isinstance(values, list | tuple | range | set) else {name: values}
         tables.append(_read(column, {i: name}, [i], set(), options))
     return tables
@@ -120,6 +122,11 @@ def _read(
 
 
 def _text(value: object) -> str | None:
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):  # its text could be a whole row
+        raise InputError(
+            f"A public group holds a {type(value).__name__} in place of a value. Give a list of values, a "
+            "list of tuples, or a table."
+        )
     text = as_kind(value, Kind.TEXT)
     # An engine would join two halves into one character, and so make two listed groups the same.
     if re.search("[\ud800-\udfff]", str(text)):
