@@ -222,11 +222,13 @@ def test_the_folder_above_a_spark_frame_s_parts_is_no_list_of_groups(spark, tmp_
 
 def test_a_frame_from_spark_s_newer_reader_is_known_by_its_files(spark, tmp_path):
     spark.createDataFrame(PATIENTS).write.parquet(folder := str(tmp_path / "patients"))
-    wards = spark.read.parquet(folder).select("ward")
+    spark.createDataFrame(PATIENTS).write.parquet(other := str(tmp_path / "others"))
+    wards = spark.read.parquet(folder, other).select("ward")
     spark.conf.set("spark.sql.sources.useV1SourceList", "")
     try:
-        with pytest.raises(hs.InputError, match="cannot come from the private table"):
-            count(spark.read.parquet(folder), "ward", groups=wards)
+        for private in (one := spark.read.parquet(folder), one.union(spark.read.parquet(other))):
+            with pytest.raises(hs.InputError, match="cannot come from the private table"):
+                count(private, "ward", groups=wards)
     finally:
         spark.conf.unset("spark.sql.sources.useV1SourceList")
 

@@ -294,7 +294,7 @@ def test_a_header_that_is_merged_over_two_rows_makes_up_no_person(tmp_path):
     with pytest.raises(InputError, match="--header-rows"):
         read(path, IDS)
     assert read(path, IDS, header_rows=2) == [("7",)]
-    for row in (["customer", "pay"], [None, "net"], [8, 1]):
+    for row in (["Customer", "pay"], [None, "net"], [8, 1]):
         book.active.append(row)
     book.active.merge_cells("A4:A5")
     book.save(path)

@@ -60,11 +60,15 @@ def tables_behind(opened: Callable[[], Any]) -> TablesRead:
 
 def _places_of(leaf: Any) -> frozenset[str]:
     """Its name and folders too, which outlast its files when it is written again."""
-    if leaf.nodeName() != "LogicalRelation" or not _is_of_files(relation := leaf.relation()):
+    if leaf.nodeName() == "LogicalRelation" and _is_a(leaf.relation(), "HadoopFsRelation"):
+        index, tables = leaf.relation().location(), _items(leaf.catalogTable().toList())
+    elif leaf.nodeName() == "DataSourceV2Relation" and _is_a(leaf.table(), "FileTable"):
+        index, tables = leaf.table().fileIndex(), []
+    else:
         return frozenset([f"spark rows {leaf.semanticHash()}"])
-    names = [f"spark:{one.qualifiedName()}".lower() for one in _items(leaf.catalogTable().toList())]
-    roots = [_LOCAL.sub("", one.toString()).rstrip("/") for one in _items(relation.location().rootPaths())]
-    return _of_files(relation.inputFiles()).union(names, map(_named, roots))
+    names = [f"spark:{one.qualifiedName()}".lower() for one in tables]
+    roots = [_LOCAL.sub("", one.toString()).rstrip("/") for one in _items(index.rootPaths())]
+    return _of_files(index.inputFiles()).union(names, map(_named, roots))
 
 
 def _of_files(uris: Iterable[str]) -> frozenset[str]:
@@ -84,8 +88,8 @@ def _leaves(frame: Any) -> list[Any]:
     return [leaf for one in (plan, *_items(plan.subqueriesAll())) for leaf in _items(one.collectLeaves())]
 
 
-def _is_of_files(relation: Any) -> bool:
-    return str(relation.getClass().getSimpleName()) == "HadoopFsRelation"
+def _is_a(thing: Any, class_name: str) -> bool:
+    return class_name in (thing.getClass().getSimpleName(), thing.getClass().getSuperclass().getSimpleName())
 
 
 def _items(sequence: Any) -> list[Any]:

@@ -85,7 +85,8 @@ def _fill_merges(
     for (top, left), (bottom, _) in merges:
         if top < len(rows) and left < len(rows[top]):
             value = rows[top][left]
-            is_name_again = top > header and value != "" and value in rows[header][left : left + 1]
+            above = rows[header][left : left + 1] if top > header and value != "" else []
+            is_name_again = any(loose_key(str(name)) == loose_key(str(value)) for name in above)
             for i in filter(is_own.__getitem__, range(top + 1, min(bottom + 1, len(rows)))):
                 rows[i].extend([""] * (left + 1 - len(rows[i])))
                 is_of_header = top <= header < i or is_name_again
