@@ -8,6 +8,7 @@ from contextlib import closing
 from itertools import product
 
 import pandas as pd
+import polars as pl
 import pytest
 from typer.testing import CliRunner
 
@@ -488,6 +489,12 @@ def test_a_view_that_joins_a_table_moves_with_it(ledger):
         lambda frame: {"team": frame},
         lambda frame: {"team": frame.to_dict("records")},
         lambda frame: [frame.team.to_numpy()],
+        lambda frame: [frame.team.unique],
+        lambda frame: {"team": frame.groupby("team")},
+        lambda frame: {"team": frame.to_records()},
+        lambda frame: pd.DataFrame({"team": frame.to_dict("records")}),
+        lambda frame: pl.from_pandas(frame).select(pl.col("team").value_counts()),
+        lambda frame: pl.from_pandas(frame).select(pl.col("team").value_counts()).to_arrow(),
     ],
 )
 def test_whole_rows_and_columns_are_not_taken_for_the_values_of_groups(ledger, listed):

@@ -12,6 +12,7 @@ from hushstat.measure.settings import MAX_GROUPS
 from hushstat.query.expressions import Expression, public_values
 from hushstat.query.keys import as_kind
 from hushstat.query.ordering import distinct_sorted
+from hushstat.releases.plain_values import require_plain_columns, require_plain_values
 from hushstat.sources.options import ReadOptions
 from hushstat.sources.remote import home_engine
 from hushstat.sources.table import match, shown
@@ -99,6 +100,8 @@ def _read(
         if not rows or any(len(row) != len(order) for row in rows):
             raise InputError(f"Each public group needs one value for each of: {', '.join(names.values())}.")
         columns = dict(zip(order, zip(*rows, strict=True), strict=True))
+        for column in columns.values():
+            require_plain_values(column)
         return {i: [_text(value) for value in columns[i]] for i in sorted(order)}
 
     from hushstat.backends.columns import column_names, read_columns
@@ -108,6 +111,7 @@ def _read(
 
         source = download_table(source, list(names.values()), MAX_GROUPS)
     options = options.for_other_tables()
+    require_plain_columns(source, names.values())
 
     def columns_of(wanted: Mapping[int, str]) -> dict[int, Texts]:
         read = read_columns(source, text=list(wanted.values()), options=options, allow_missing=True)
@@ -122,11 +126,6 @@ def _read(
 
 
 def _text(value: object) -> str | None:
-    if isinstance(value, Iterable) and not isinstance(value, str | bytes):  # its text could be a whole row
-        raise InputError(
-            f"A public group holds a {type(value).__name__} in place of a value. Give a list of values, a "
-            "list of tuples, or a table."
-        )
     text = as_kind(value, Kind.TEXT)
     # An engine would join two halves into one character, and so make two listed groups the same.
     if re.search("[\ud800-\udfff]", str(text)):
