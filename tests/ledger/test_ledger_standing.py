@@ -7,6 +7,7 @@ import sys
 from contextlib import closing
 from itertools import product
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -490,6 +491,7 @@ def test_a_view_that_joins_a_table_moves_with_it(ledger):
         lambda frame: {"team": frame.to_dict("records")},
         lambda frame: [frame.team.to_numpy()],
         lambda frame: [frame.team.unique],
+        lambda frame: {"team": frame.team.value_counts()},
         lambda frame: {"team": frame.groupby("team")},
         lambda frame: {"team": frame.to_records()},
         lambda frame: pd.DataFrame({"team": frame.to_dict("records")}),
@@ -499,6 +501,27 @@ def test_a_view_that_joins_a_table_moves_with_it(ledger):
 )
 def test_whole_rows_and_columns_are_not_taken_for_the_values_of_groups(ledger, listed):
     frame = pd.DataFrame(people(3)).assign(team="a")
-    with pytest.raises(hs.InputError, match=r"in place of a value|not a whole table"):
+    with pytest.raises(hs.InputError, match=r"in place of a value|not a whole table|Series' index"):
         hs.protect(frame, "id").group_by("team").agg(hs.count()).publish(groups=listed(frame))
     assert ledger.releases() == []
+
+
+@pytest.mark.parametrize(("name", "save"), [("g.parquet", "write_parquet"), ("g.jsonl", "write_ndjson")])
+def test_records_in_a_file_are_no_groups(tmp_path, name, save):
+    frame = pl.DataFrame({"id": [1, 2], "team": ["a", "b"]})
+    getattr(frame.select(pl.col("team").value_counts()), save)(tmp_path / name)
+    with pytest.raises(hs.InputError, match="in place of a value"):
+        hs.protect(frame, "id").group_by("team").agg(hs.count()).publish(groups=tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [
+        ["a", pd.NA],
+        {"team": np.ma.array(["a", "b"], mask=[0, 1], dtype=object)},
+        pl.LazyFrame({"team": ["a", None], "unused": "x"}).with_columns(pl.col("unused").cast(int)),
+    ],
+)
+def test_missing_values_and_unused_columns_are_no_records(groups):
+    asked = hs.protect({"id": [1], "team": ["a"]}, "id").group_by("team").agg(hs.count())
+    assert asked.publish(groups=groups).columns["team"] == ["a", None]

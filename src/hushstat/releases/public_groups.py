@@ -3,17 +3,22 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
+from hushstat.cell_text import cell_text
 from hushstat.errors import InputError
-from hushstat.kinds import Kind
 from hushstat.measure.settings import MAX_GROUPS
 from hushstat.query.expressions import Expression, public_values
-from hushstat.query.keys import as_kind
 from hushstat.query.ordering import distinct_sorted
-from hushstat.releases.plain_values import require_plain_columns, require_plain_values
+from hushstat.releases.plain_values import (
+    require_no_printed_record,
+    require_plain_columns,
+    require_plain_values,
+)
 from hushstat.sources.options import ReadOptions
+from hushstat.sources.paths import is_path
 from hushstat.sources.remote import home_engine
 from hushstat.sources.table import match, shown
 
@@ -39,6 +44,8 @@ def public_keys(
         tables = _each_key(source, names, set(spelled), options)
     else:
         tables = [] if source is None else [_read(source, names, asked_order, set(spelled), options)]
+        for column in tables[0].values() if is_path(source) else ():
+            require_no_printed_record(column)
     # The order is part of a question's fingerprint. It is that of one table of the same groups.
     factors = [
         dict(zip(table, distinct_sorted([*table.values()], repr), strict=True))
@@ -69,6 +76,9 @@ def _each_key(
             raise InputError(f"The public groups need a list of values for {name}, not {values!r:.40}.")
         if len(getattr(values, "shape", ())) > 1:
             raise InputError(f"The public groups need one column of values for {name}, not a whole table.")
+        series: Any = values
+        if hasattr(series, "iloc") and series.index.name == name != series.name:  # as value_counts gives
+            raise InputError(f"The public groups have {name} as a Series' index. Give a list of its values.")
         column = values if isinstance(values, list | tuple | range | set) else {name: values}
         tables.append(_read(column, {i: name}, [i], set(), options))
     return tables
@@ -126,7 +136,7 @@ def _read(
 
 
 def _text(value: object) -> str | None:
-    text = as_kind(value, Kind.TEXT)
+    text = cell_text(value)
     # An engine would join two halves into one character, and so make two listed groups the same.
     if re.search("[\ud800-\udfff]", str(text)):
         raise InputError(

@@ -22,6 +22,7 @@ from hushstat.query.relations import Table
 from hushstat.releases.dating import naming, read_period
 from hushstat.releases.exports import header_of_groups, require_no_export
 from hushstat.releases.origins import Source, full_footprint, viewpoint_of
+from hushstat.releases.plain_values import require_no_printed_record
 from hushstat.releases.series import require_rows, require_written_after
 from hushstat.releases.standing import require_public, require_unlike_others
 from hushstat.server.capacity import require_numbers_apart
@@ -140,6 +141,7 @@ def _groups(column: str, kind: Kind, config: TableConfig) -> list[Value]:
     if isinstance(listed, str):
         options = _reading_of_groups(config)
         listed = read_columns(listed, text=[column], options=options, allow_missing=True)[column].tolist()
+        require_no_printed_record(map(str, listed))
     texts = [(value.strip() or None) if isinstance(value, str) else value for value in listed]
     values = list(dict.fromkeys(canonical_keys(texts, kind)))
     if not 0 < len(values) <= MAX_GROUPS:
