@@ -192,6 +192,15 @@ def test_a_spark_view_of_one_table_claims_it_unless_it_is_temporary(spark, tmp_p
             spark.sql("DROP VIEW claiming")
 
 
+@pytest.fixture
+def views_dropped(spark):
+    """Other tests share the session."""
+    yield
+    for row in spark.sql("SHOW VIEWS").collect():
+        spark.sql(f"DROP VIEW {row.viewName}")
+
+
+@pytest.mark.usefixtures("views_dropped")
 def test_a_spark_view_keeps_its_claim_when_its_table_is_written_again(spark):
     spark.createDataFrame(PATIENTS).write.saveAsTable("reloaded")
     spark.sql("CREATE VIEW picked AS SELECT id FROM reloaded WHERE ward IN (SELECT * FROM VALUES 'a', 'b')")
@@ -202,6 +211,7 @@ def test_a_spark_view_keeps_its_claim_when_its_table_is_written_again(spark):
             count(PATIENTS, "ward", groups=groups)
 
 
+@pytest.mark.usefixtures("views_dropped")
 def test_spark_views_do_not_share_a_budget_for_a_list_of_values(spark):
     for name in ("nurses", "pupils"):
         with Ledger() as ledger:
@@ -233,6 +243,7 @@ def test_a_frame_from_spark_s_newer_reader_is_known_by_its_files(spark, tmp_path
         spark.conf.unset("spark.sql.sources.useV1SourceList")
 
 
+@pytest.mark.usefixtures("views_dropped")
 def test_a_spark_table_keeps_its_budget_when_its_files_are_named(spark):
     spark.createDataFrame(PATIENTS).write.saveAsTable("filed")
     folder = spark.table("filed").inputFiles()[0].removeprefix("file://").rpartition("/")[0]
