@@ -19,7 +19,7 @@ _IN_MEMORY = ("LocalRelation", "LogicalRDD", "Range")
 
 
 class TablesRead(NamedTuple):
-    """The places of each, if Spark shows its tables, and of the files that it names."""
+    """What a frame reads: a set of places for each table that Spark shows, and the files that it names."""
 
     stored: frozenset[frozenset[str]] = frozenset()
     in_memory: frozenset[frozenset[str]] = frozenset()

@@ -178,10 +178,8 @@ def _ids(dialect: Dialect, people: _People) -> Select:
 
 def _alike(ids: Select, way: Respelling) -> Select:
     """Pairs of different ids that have the same plain form."""
-    forms, pair = (
-        ids.select("id", {"plain": way.plain}, where=way.among),
-        {"one": "min(id)", "other": "max(id)"},
-    )
+    forms = ids.select("id", {"plain": way.plain}, where=way.among)
+    pair = {"one": "min(id)", "other": "max(id)"}
     return forms.select(pair, group_by=["plain"], having="min(id) <> max(id)")
 
 

@@ -95,7 +95,7 @@ def select_groups(
 
 
 def characters_of(keys: Sequence[Value]) -> int:
-    """In JSON, as which they go to the engine and the ledger. There an accented letter takes six."""
+    """Keys go to the engine and the ledger as JSON, in which an accented letter takes six."""
     return sum(len(json.dumps(key)) - len('""') for key in keys if isinstance(key, str))
 
 

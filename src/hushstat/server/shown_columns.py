@@ -1,12 +1,13 @@
 """The columns that analysts see. No name, type or order may come from one person's rows or file."""
 
+import os
 from dataclasses import replace
 
 from hushstat.dialects import Select
 from hushstat.errors import InputError
 from hushstat.server.config import TableConfig
 from hushstat.sources.formats import Format
-from hushstat.sources.identity import Files
+from hushstat.sources.paths import local_name
 from hushstat.sources.remote import home_engine
 from hushstat.sources.table import OpenTable, match
 
@@ -66,7 +67,7 @@ def as_the_owner_names(
     rows: Select, table: OpenTable, header: list[str], config: TableConfig
 ) -> tuple[Select, OpenTable]:
     """A folder's listed columns, which would otherwise be spelled as in its first file."""
-    if not config.columns or home_engine(config.source) or Files(config.source).is_single:
+    if not config.columns or home_engine(config.source) or os.path.isfile(local_name(config.source)):
         return rows, table
     listed = filter(None, [config.person, *config.columns])
     names = {match(name, header): name.strip() for name in listed}

@@ -30,7 +30,8 @@ def header_tests(header: Header, cells: Sequence[str], id_cell: str, label: str)
 
 def _may_be_header(named: dict[str, str], id_cell: str) -> str:
     """A cheap look at the first and last cell, and for any spelling of any name in the id's cell."""
-    names, (first, *_), (*_, last) = named.values(), named, named
+    names, cells = named.values(), list(named)
+    first, last = cells[0], cells[-1]
     cased = {form for name in names for form in (name, name.lower(), name.upper(), name.title())}
     listed = ", ".join(map(literal, sorted(cased)))
     respelled = {re.sub("[ _-]+", gap, name.lower()) for name in names for gap in ("", " ", "_", "-")}

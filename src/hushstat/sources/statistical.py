@@ -13,7 +13,7 @@ from hushstat.errors import InputError
 from hushstat.extras import require
 from hushstat.sources.codes import Codes
 from hushstat.sources.frames import lists_part
-from hushstat.sources.ids import rounded_id
+from hushstat.sources.ids import EXACT_IN_A_DOUBLE, rounded_id
 from hushstat.sources.parts import Part, Reading, combined
 from hushstat.sources.table import OpenTable, shown
 
@@ -58,7 +58,7 @@ def _part(reading: Reading, path: Path, label: str, codes: Codes) -> Part:
         columns[person] = [value and np.float32(value) for value in columns[person]]
     if person and person in columns and suffix in _SAS_SPARE_BITS:
         exact_bits = 8 * about.variable_storage_width[person] - _SAS_SPARE_BITS[suffix]
-        if exact_bits < 53 and any(_is_cut(value, exact_bits) for value in columns[person]):
+        if 2**exact_bits < EXACT_IN_A_DOUBLE and any(_is_cut(value, exact_bits) for value in columns[person]):
             raise rounded_id(person, label)
     for name in used:
         codes.add(name, columns[name], about.variable_value_labels.get(name, {}), label, is_id=name == person)

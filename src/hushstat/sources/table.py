@@ -48,9 +48,7 @@ class OpenTable:
     has_unique_ids: bool = False  # as a server's owner has declared, and its start-up has checked
     has_coded_ids: bool = False  # numbers that stand for labels, which another table may number otherwise
     is_one_of_several: bool = False  # other tables of its file have the person column too
-    headers: frozenset[tuple[str, ...]] = (
-        frozenset()
-    )  # the names, as each of its files spells and orders them
+    headers: frozenset[tuple[str, ...]] = frozenset()  # the names, as each file spells and orders them
     chosen: tuple[str, ...] = ()  # the columns that `query` gives
     totals_rows: tuple[TotalsRow, ...] = ()  # sought only where no person column would show them
     # For a column and a role (a kind, "code" or "person"), the column of `query` that holds it in that role.
